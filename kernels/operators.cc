@@ -1,0 +1,23 @@
+#include "kernels/operators.h"
+
+namespace tallow::ops {
+namespace {
+
+constexpr const Operator* kTable[] = {
+#define TALLOW_OPERATOR(name) &k##name,
+#include "kernels/operators.def"
+#undef TALLOW_OPERATOR
+};
+
+}  // namespace
+
+Span<const Operator* const> All() { return kTable; }
+
+const Operator* Find(std::string_view name) {
+  for (const Operator* op : kTable) {
+    if (name == op->name) return op;
+  }
+  return nullptr;
+}
+
+}  // namespace tallow::ops

@@ -1,0 +1,103 @@
+#include "kernels/portable/attention.h"
+
+#include <cmath>
+
+#include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+
+Heads::Heads(const Tensor& tensor, bool rows_first) : data(tensor.data), shape(tensor.shape) {
+  for (int i = 0; i < 4; ++i) strides[i] = shape[i] == 1 ? 0 : shape.Count(i + 1, 4);
+  if (rows_first) {
+    std::swap(shape[1], shape[2]);
+    std::swap(strides[1], strides[2]);
+  }
+}
+
+AttentionOperands::AttentionOperands(const Call& call)
+    : has_mask(call.input_count() > 3),
+      mask_is_bool(has_mask && call.input(3).type == DType::kBool),
+      causal(call.integer(0) != 0) {
+  const auto rows_first = [&](int operand) { return (call.integer(1) >> operand & 1) != 0; };
+  query = Heads(call.input(kQuery), rows_first(kQuery));
+  key = Heads(call.input(kKey), rows_first(kKey));
+  value = Heads(call.input(kValue), rows_first(kValue));
+  result = Heads(call.output(), rows_first(kResult));
+  if (has_mask) mask = Heads(call.input(3), false);
+  scale = call.floats.empty() ? 1 / std::sqrt(static_cast<double>(query.width())) : call.floats[0];
+}
+
+namespace {
+
+Status CheckAttention(const Call& call) {
+  const DType type = call.input(0).type;
+  for (size_t i = 0; i < call.input_count(); ++i) {
+    const Tensor& input = call.input(i);
+    TALLOW_REQUIRE(call, input.rank() == 4);
+    TALLOW_REQUIRE(call, input.type == type || (i == 3 && input.type == DType::kBool));
+  }
+  TALLOW_REQUIRE(call, call.output().rank() == 4 && call.output().type == type);
+  const AttentionOperands a(call);
+  const int64_t batch = a.query.shape[0];
+  for (const Heads* operand : {&a.key, &a.value}) {
+    TALLOW_REQUIRE(call, operand->shape[0] == batch || operand->shape[0] == 1);
+    TALLOW_REQUIRE(call, a.query.heads() == 0 ||
+                             (operand->heads() > 0 && a.query.heads() % operand->heads() == 0));
+  }
+  TALLOW_REQUIRE(call, a.key.width() == a.query.width() && a.value.rows() == a.key.rows());
+  TALLOW_REQUIRE(call, a.result.shape == WithSize(a.query.shape, 3, a.value.width()));
+  TALLOW_REQUIRE(call, BroadcastsTo(a.mask.shape, WithSize(a.query.shape, 3, a.key.rows())));
+  call.ReserveScratch(call.thread_count() * a.key.rows() * ElementBytes(type));
+  return {};
+}
+
+template <typename T>
+void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t row, T* scores) {
+  const int64_t keys = a.Visible(row);
+  T largest = Lowest<T>();
+  for (int64_t k = 0; k < keys; ++k) {
+    const T* key = a.key.Row<T>(batch, a.SharedHead(a.key, head), k);
+    scores[k] = Dot(a.query.Row<T>(batch, head, row), key, a.key.width()) * static_cast<T>(a.scale);
+    const int64_t at = k * a.mask.strides[3];
+    if (a.mask_is_bool) {
+      scores[k] += a.mask.Row<uint8_t>(batch, head, row)[at] != 0 ? 0 : Lowest<T>();
+    } else if (a.has_mask) {
+      scores[k] += a.mask.Row<T>(batch, head, row)[at];
+    }
+    largest = Larger(largest, scores[k]);
+  }
+  T* result = a.result.Row<T>(batch, head, row);
+  const int64_t width = a.value.width();
+  std::fill_n(result, width, T{0});
+  if (largest == Lowest<T>()) return;  // a row that is masked entirely gives zeros
+  double total = 0;
+  for (int64_t k = 0; k < keys; ++k) total += scores[k] = std::exp(scores[k] - largest);
+  for (int64_t k = 0; k < keys; ++k) {
+    const T weight = scores[k] / static_cast<T>(total);
+    const T* value = a.value.Row<T>(batch, a.SharedHead(a.value, head), k);
+    for (int64_t i = 0; i < width; ++i) result[i] += weight * value[i];
+  }
+}
+
+Status RunAttention(const Call& call) {
+  const AttentionOperands a(call);
+  return Dispatch<kFloats>(call.output().type, [&](auto zero) {
+    call.ParallelFor(a.query.shape.Count(0, 2), [&](int thread, int64_t index) {
+      auto* scores = call.scratch<decltype(zero)>() + thread * a.key.rows();
+      for (int64_t row = 0; row < a.query.rows(); ++row) {
+        AttendRow(a, index / a.query.heads(), index % a.query.heads(), row, scores);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+// Inputs: query, key, value, and an optional mask that is added or, if bool, selects.
+// Ints: causal, layout. Floats: optional scale.
+const Operator kAttention = {"attention", kFloats, {{3, 4}, 2, {0, 1}}, CheckAttention, RunAttention};
+
+}  // namespace tallow::ops

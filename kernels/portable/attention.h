@@ -1,0 +1,49 @@
+// The operands of attention, as the portable and the SIMD kernel see them.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/executor/operator.h"
+
+namespace tallow::ops {
+
+// A tensor seen as [batch, heads, rows, width]. Strides are in elements, and 0 where a size is 1.
+struct Heads {
+  Heads() = default;
+  Heads(const Tensor& tensor, bool rows_first);
+
+  template <typename T>
+  T* Row(int64_t batch, int64_t head, int64_t row) const {
+    return static_cast<T*>(data) + batch * strides[0] + head * strides[1] + row * strides[2];
+  }
+  int64_t heads() const { return shape[1]; }
+  int64_t rows() const { return shape[2]; }
+  int64_t width() const { return shape[3]; }
+
+  void* data = nullptr;
+  Shape shape;
+  int64_t strides[4] = {};
+};
+
+// In an attention call's layout integer, bit i says that operand i is [batch, rows, heads, width].
+enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kResult };
+
+struct AttentionOperands {
+  // The call's tensors must have rank 4.
+  explicit AttentionOperands(const Call& call);
+
+  // How many keys a query sees.
+  int64_t Visible(int64_t row) const { return causal ? std::min(row + 1, key.rows()) : key.rows(); }
+  // Several query heads may share one head of keys or values.
+  int64_t SharedHead(const Heads& operand, int64_t head) const {
+    return head / (query.heads() / operand.heads());
+  }
+
+  Heads query, key, value, result, mask;
+  bool has_mask;
+  bool mask_is_bool;
+  bool causal;
+  double scale;
+};
+
+}  // namespace tallow::ops

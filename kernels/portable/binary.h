@@ -1,0 +1,48 @@
+// The family of operators that map pairs of broadcast elements.
+#pragma once
+
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/strided.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+
+Status CheckBroadcast(const Call& call, DType result);
+Status CheckArithmetic(const Call& call);
+
+template <typename T, typename Function>
+void MapRow(const Row& shared, const Function& function) {
+  using Value = decltype(function(T(), T()));
+  using Result = std::conditional_t<std::is_same_v<Value, bool>, uint8_t, T>;
+  const Row row = shared;  // the stores below could otherwise change it
+  Result* output = row.start<Result>(0);
+  const T* a = row.start<T>(1);
+  const T* b = row.start<T>(2);
+  if (row.steps[1] == sizeof(T) && row.steps[2] == sizeof(T)) {
+    for (int64_t i = 0; i < row.count; ++i) output[i] = function(a[i], b[i]);
+  } else if (row.steps[1] == sizeof(T)) {
+    const T repeated = *b;
+    for (int64_t i = 0; i < row.count; ++i) output[i] = function(a[i], repeated);
+  } else {
+    for (int64_t i = 0; i < row.count; ++i) output[i] = function(*a, row.at<T>(2, i));
+  }
+}
+
+void ForEachBroadcastRow(const Call& call, FunctionRef<void(const Row&)> visit);
+
+template <TypeSet kTypes, typename Function>
+Status MapPairs(const Call& call, const Function& function) {
+  return Dispatch<kTypes>(call.input(0).type, [&](auto zero) {
+    ForEachBroadcastRow(call, [&](const Row& row) { MapRow<decltype(zero)>(row, function); });
+  });
+}
+
+}  // namespace tallow::ops
+
+// The expression sees the elements `a` and `b`.
+#define TALLOW_BINARY_KERNEL(types, ...) \
+  [](const Call& call) { return MapPairs<types>(call, [](auto a, auto b) { return __VA_ARGS__; }); }
+
+#define TALLOW_BINARY(id, name, types, ...) \
+  const Operator k##id = {                  \
+      name, types, {2}, CheckArithmetic, TALLOW_BINARY_KERNEL(types, __VA_ARGS__), kElementwise}

@@ -1,0 +1,111 @@
+#include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/types.h"
+#include "kernels/portable/window.h"
+
+namespace tallow::ops {
+namespace {
+
+template <bool kTransposed>
+Status CheckConvolution(const Call& call) {
+  TALLOW_TRY(CheckWindow(call));
+  const Tensor& input = call.input(0);
+  const Shape& weight = call.input(1).shape;
+  const int64_t groups = call.integer(0);
+  const int64_t channels = input.shape.back();
+  TALLOW_REQUIRE(call, HaveOneType(call) && weight.rank == input.rank());
+  TALLOW_REQUIRE(call, groups > 0 && weight[0] % groups == 0 && channels % groups == 0);
+  TALLOW_REQUIRE(call, channels / groups == weight.back());
+  TALLOW_REQUIRE(call, call.input_count() < 3 || call.input(2).shape == Shape{weight[0]});
+  const Window window(call);
+  Shape shape = {input.shape[0]};
+  for (int i = 1; i < input.rank() - 1; ++i) {
+    const WindowAxis& axis = window.axes[4 - input.rank() + i];
+    TALLOW_REQUIRE(call, axis.kernel == weight[i]);
+    if (kTransposed) {
+      const int64_t uncut = (axis.input - 1) * axis.stride + axis.extent();
+      TALLOW_REQUIRE(call, axis.output == uncut - axis.before - axis.after);
+    } else {
+      TALLOW_TRY(CheckSliding(call, axis));
+    }
+    shape.Append(axis.output);
+  }
+  shape.Append(weight[0]);
+  return call.ExpectOutput(input.type, shape);
+}
+
+// The input position that a tap of the kernel joins to an output position, or -1.
+template <bool kTransposed>
+int64_t Source(const WindowAxis& axis, int64_t position, int64_t tap) {
+  int64_t source = position * axis.stride - axis.before + tap * axis.dilation;
+  if (kTransposed) {
+    source = position + axis.before - tap * axis.dilation;
+    if (source % axis.stride != 0) return -1;
+    source /= axis.stride;
+  }
+  return source >= 0 && source < axis.input ? source : -1;
+}
+
+template <bool kTransposed, typename T>
+void ConvolvePixel(const Call& call, const Window& window, int64_t pixel) {
+  const Shape& weight_shape = call.input(1).shape;
+  const int64_t groups = call.integer(0);
+  const int64_t depth = weight_shape.back();
+  const int64_t filters = weight_shape[0];
+  const int64_t filter_size = weight_shape.Count(1, weight_shape.rank);
+  const auto& [z_axis, y_axis, x_axis] = window.axes;
+  int64_t position[3];
+  const int64_t image = window.Locate(pixel, position);
+  T* output = call.output().as<T>() + pixel * filters;
+  std::fill_n(output, filters, T{0});
+
+  const int64_t taps = depth == 0 ? 0 : filter_size / depth;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const int64_t line = tap / x_axis.kernel;
+    const int64_t z = Source<kTransposed>(z_axis, position[0], line / y_axis.kernel);
+    const int64_t y = Source<kTransposed>(y_axis, position[1], line % y_axis.kernel);
+    const int64_t x = Source<kTransposed>(x_axis, position[2], tap % x_axis.kernel);
+    if (z < 0 || y < 0 || x < 0) continue;
+    const int64_t source = ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input + x;
+    const T* input = call.input(0).as<T>() + source * groups * depth;
+    const T* weight = call.input(1).as<T>() + tap * depth;
+    const int64_t group_filters = filters / groups;
+    for (int64_t filter = 0; filter < filters; input += depth) {
+      for (const int64_t end = filter + group_filters; filter < end; ++filter) {
+        output[filter] += Dot(input, weight + filter * filter_size, depth);
+      }
+    }
+  }
+  const T* bias = call.input_count() > 2 ? call.input(2).as<T>() : nullptr;
+  for (int64_t filter = 0; filter < filters; ++filter) {
+    const T sum = bias != nullptr ? output[filter] + bias[filter] : output[filter];
+    output[filter] = Clamped<T>(sum, call.floats[0], call.floats[1]);
+  }
+}
+
+template <bool kTransposed>
+Status RunConvolution(const Call& call) {
+  const Window window(call);
+  const Tensor& output = call.output();
+  return Dispatch<kFloats>(output.type, [&](auto zero) {
+    call.ParallelFor(output.count() / output.shape.back(), [&](int /*thread*/, int64_t pixel) {
+      ConvolvePixel<kTransposed, decltype(zero)>(call, window, pixel);
+    });
+  });
+}
+
+constexpr Signature kSignature = {{2, 3}, kWindowInts, 2};
+
+}  // namespace
+
+// Inputs: tensor, weight [out, kernel..., in / groups], optional bias. Ints: groups, then the
+// window. Floats: the output's min and max.
+const Operator kConvolution = {"convolution", kFloats, kSignature, CheckConvolution<false>,
+                               RunConvolution<false>};
+
+// The same, but the padding is cut from the output, and adds to it where it is negative.
+const Operator kTransposedConvolution = {"transposed_convolution", kFloats, kSignature,
+                                         CheckConvolution<true>, RunConvolution<true>};
+
+}  // namespace tallow::ops

@@ -1,0 +1,234 @@
+// Operators that take positions from tensors. A bad position is found before anything is written,
+// so a failed update leaves state as it was.
+#include <cstring>
+
+#include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/strided.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+// Visits a run of elements: where it is in the indexed tensor, and in the tensor of picks.
+using RunVisitor = FunctionRef<void(int64_t indexed, int64_t picked, int64_t count)>;
+using Walk = Status (*)(const Call& call, RunVisitor visit);
+
+Status RefuseIndex(const Call& call, int64_t index, int64_t size) {
+  return TALLOW_FAIL(call.diagnostic(), kBadData,
+                     "index {} is out of range for a dimension of size {}", index, size);
+}
+
+// The shape that the indices, which are the inputs from `first` on, broadcast to.
+bool BroadcastIndices(const Call& call, size_t first, Shape* shape) {
+  for (size_t i = first; i < call.input_count(); ++i) {
+    const Tensor& index = call.input(i);
+    if (index.type != DType::kInt64 || !BroadcastInto(index.shape, shape)) return false;
+  }
+  return true;
+}
+
+// The shape of input0[:, ..., index0, index1, ..., :].
+Status PickedShape(const Call& call, size_t first, Shape* shape) {
+  const Tensor& input = call.input(0);
+  Shape positions;
+  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input) && BroadcastIndices(call, first, &positions));
+  const int indexed = static_cast<int>(call.input_count() - first);
+  TALLOW_REQUIRE(call, call.axis() + indexed <= input.rank());
+  TALLOW_REQUIRE(call, input.rank() - indexed + positions.rank <= kMaxRank);
+  for (int i = 0; i < call.axis(); ++i) shape->Append(input.shape[i]);
+  for (const int64_t size : positions) shape->Append(size);
+  for (int i = call.axis() + indexed; i < input.rank(); ++i) shape->Append(input.shape[i]);
+  return {};
+}
+
+// The element of `index` that broadcasts to a flat position in `shape`.
+int64_t BroadcastElement(const Tensor& index, const Shape& shape, int64_t position) {
+  int64_t offset = 0;
+  int64_t stride = 1;
+  for (int i = index.rank() - 1, k = shape.rank - 1; i >= 0; --i, --k) {
+    if (index.shape[i] != 1) offset += position % shape[k] * stride;
+    position /= shape[k];
+    stride *= index.shape[i];
+  }
+  return index.as<int64_t>()[offset];
+}
+
+template <size_t kFirst>
+Status WalkIndices(const Call& call, RunVisitor visit) {
+  const Shape& shape = call.input(0).shape;
+  const int indexed = static_cast<int>(call.input_count() - kFirst);
+  const Lanes lanes(shape, call.axis(), call.axis() + indexed);
+  const bool wraps = call.integer(1) != 0;
+  Shape positions;
+  BroadcastIndices(call, kFirst, &positions);
+  const int64_t count = positions.Count();
+  for (int64_t position = 0; position < count; ++position) {
+    int64_t row = 0;
+    for (int k = 0; k < indexed; ++k) {
+      const int64_t size = shape[call.axis() + k];
+      const int64_t index = BroadcastElement(call.input(kFirst + k), positions, position);
+      if (index >= size || index < (wraps ? -size : 0)) return RefuseIndex(call, index, size);
+      row = row * size + (index < 0 ? index + size : index);
+    }
+    for (int64_t outer = 0; outer < lanes.outer; ++outer) {
+      visit((outer * lanes.length + row) * lanes.inner, (outer * count + position) * lanes.inner,
+            lanes.inner);
+    }
+  }
+  return {};
+}
+
+// For gather and scatter, whose last input has one position along the axis for each pick.
+Status WalkAxis(const Call& call, RunVisitor visit) {
+  const Tensor& input = call.input(0);
+  const Tensor& index = call.input(call.input_count() - 1);
+  const int axis = call.axis();
+  const int64_t count = index.count();
+  for (int64_t pick = 0; pick < count; ++pick) {
+    const int64_t along = index.as<int64_t>()[pick];
+    if (along < 0 || along >= input.shape[axis]) return RefuseIndex(call, along, input.shape[axis]);
+    int64_t offset = 0;
+    int64_t stride = 1;
+    int64_t rest = pick;
+    for (int i = input.rank() - 1; i >= 0; --i) {
+      offset += (i == axis ? along : rest % index.shape[i]) * stride;
+      rest /= index.shape[i];
+      stride *= input.shape[i];
+    }
+    visit(offset, pick, 1);
+  }
+  return {};
+}
+
+Status CheckAxisIndex(const Call& call, const Tensor& index) {
+  const Tensor& input = call.input(0);
+  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input));
+  TALLOW_REQUIRE(call, index.type == DType::kInt64 && index.rank() == input.rank());
+  for (int i = 0; i < input.rank() && index.count() > 0; ++i) {
+    TALLOW_REQUIRE(call, i == call.axis() || index.shape[i] <= input.shape[i]);
+  }
+  return {};
+}
+
+// Input 1 holds the new elements, and the last integer says how to combine them.
+Status CheckUpdate(const Call& call, const Shape& picked) {
+  const Tensor& updates = call.input(1);
+  const int64_t combine = call.integer(call.int_count() - 1);
+  TALLOW_REQUIRE(call, updates.type == call.input(0).type && updates.shape == picked);
+  TALLOW_REQUIRE(call, combine >= kReplace && combine <= kCombineMin);
+  TALLOW_REQUIRE(call, combine == kReplace || Contains(kNumbers, updates.type));
+  return CheckSameShape(call);
+}
+
+void MoveElements(const Tensor& to, int64_t target, const Tensor& from, int64_t source,
+                  int64_t count) {
+  const int64_t width = ElementBytes(to.type);
+  std::memmove(to.as<uint8_t>() + target * width, from.as<uint8_t>() + source * width,
+               static_cast<size_t>(count * width));
+}
+
+template <Walk kWalk>
+Status RunPick(const Call& call) {
+  return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
+    MoveElements(call.output(), picked, call.input(0), indexed, count);
+  });
+}
+
+template <typename T>
+T Combined(int64_t combine, T old, T update) {
+  switch (combine) {
+    case kCombineAdd:
+      return Plus(old, update);
+    case kCombineMultiply:
+      return Times(old, update);
+    case kCombineMax:
+      return Larger(old, update);
+    default:
+      return Smaller(old, update);
+  }
+}
+
+template <Walk kWalk>
+Status RunUpdate(const Call& call) {
+  const Tensor& output = call.output();
+  const Tensor& updates = call.input(1);
+  const int64_t combine = call.integer(call.int_count() - 1);
+  TALLOW_TRY(kWalk(call, [](int64_t, int64_t, int64_t) {}));
+  CopyContents(output, call.input(0));
+  if (combine == kReplace) {
+    return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
+      MoveElements(output, indexed, updates, picked, count);
+    });
+  }
+  return Dispatch<kNumbers>(output.type, [&](auto zero) {
+    using T = decltype(zero);
+    return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
+      T* target = output.as<T>() + indexed;
+      const T* source = updates.as<T>() + picked;
+      for (int64_t i = 0; i < count; ++i) target[i] = Combined(combine, target[i], source[i]);
+    });
+  });
+}
+
+Status CheckIndex(const Call& call) {
+  Shape picked;
+  TALLOW_TRY(PickedShape(call, 1, &picked));
+  return call.ExpectOutput(call.input(0).type, picked);
+}
+
+Status CheckIndexPut(const Call& call) {
+  Shape picked;
+  TALLOW_TRY(PickedShape(call, 2, &picked));
+  return CheckUpdate(call, picked);
+}
+
+Status CheckGather(const Call& call) {
+  TALLOW_TRY(CheckAxisIndex(call, call.input(1)));
+  return call.ExpectOutput(call.input(0).type, call.input(1).shape);
+}
+
+Status CheckScatter(const Call& call) {
+  TALLOW_TRY(CheckAxisIndex(call, call.input(2)));
+  return CheckUpdate(call, call.input(2).shape);
+}
+
+Status CheckNonzero(const Call& call) {
+  return call.ExpectOutput(DType::kInt64, {call.output().count()});
+}
+
+Status RunNonzero(const Call& call) {
+  const uint8_t* mask = call.input(0).as<uint8_t>();
+  const int64_t count = call.input(0).count();
+  int64_t* next = call.output().as<int64_t>();
+  int64_t* end = next + call.output().count();
+  for (int64_t i = 0; i < count && next != end; ++i) {
+    if (mask[i] != 0) *next++ = i;
+  }
+  std::fill(next, end, -1);
+  return {};
+}
+
+}  // namespace
+
+// Inputs: tensor, then one index for each of a run of dimensions.
+// Ints: the run's first axis, and whether negative indices count from the end.
+const Operator kIndex = {
+    "index", kAnyType, {{2, 1 + kMaxRank}, 2}, CheckIndex, RunPick<WalkIndices<1>>};
+// Inputs: tensor, updates, indices. Ints: as for index, then a Combine.
+const Operator kIndexPut = {"index_put",   kAnyType,
+                            {{3, 2 + kMaxRank}, 3},
+                            CheckIndexPut, RunUpdate<WalkIndices<2>>,
+                            kUpdatesInput};
+
+// Inputs: tensor, index. Ints: axis.
+const Operator kGather = {"gather", kAnyType, {2, 1}, CheckGather, RunPick<WalkAxis>};
+// Inputs: tensor, updates, index. Ints: axis, a Combine.
+const Operator kScatter = {"scatter",    kAnyType,           {3, 2},
+                           CheckScatter, RunUpdate<WalkAxis>, kUpdatesInput};
+
+// The flat positions of the true elements. As many as the output holds, filled up with -1.
+const Operator kNonzero = {"nonzero", kBools, {1}, CheckNonzero, RunNonzero};
+
+}  // namespace tallow::ops

@@ -1,0 +1,97 @@
+#include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+Status CheckLinear(const Call& call) {
+  const Tensor& input = call.input(0);
+  const Tensor& weight = call.input(1);
+  TALLOW_REQUIRE(call, HaveOneType(call) && input.rank() > 0 && weight.rank() == 2);
+  TALLOW_REQUIRE(call, input.shape.back() == weight.shape[1]);
+  TALLOW_REQUIRE(call, call.input_count() < 3 || call.input(2).shape == Shape{weight.shape[0]});
+  return call.ExpectOutput(input.type, WithSize(input.shape, input.rank() - 1, weight.shape[0]));
+}
+
+Status RunLinear(const Call& call) {
+  const int64_t columns = call.input(1).shape[0];
+  const int64_t depth = call.input(1).shape[1];
+  return Dispatch<kFloats>(call.output().type, [&](auto zero) {
+    using T = decltype(zero);
+    const T* bias = call.input_count() > 2 ? call.input(2).as<T>() : nullptr;
+    call.ParallelFor(call.output().count() / columns, [&](int /*thread*/, int64_t row) {
+      const T* input = call.input(0).as<T>() + row * depth;
+      T* output = call.output().as<T>() + row * columns;
+      for (int64_t column = 0; column < columns; ++column) {
+        const T sum = Dot(input, call.input(1).as<T>() + column * depth, depth);
+        output[column] =
+            Clamped<T>(bias != nullptr ? sum + bias[column] : sum, call.floats[0], call.floats[1]);
+      }
+    });
+  });
+}
+
+Shape BatchOf(Shape shape) {
+  shape.rank -= 2;
+  return shape;
+}
+
+Status CheckMatmul(const Call& call) {
+  const Shape& a = call.input(0).shape;
+  const Shape& b = call.input(1).shape;
+  const bool transposed = call.integer(0) != 0;
+  TALLOW_REQUIRE(call, HaveOneType(call) && a.rank >= 2 && a.rank == b.rank);
+  TALLOW_REQUIRE(call, a.back() == b[b.rank - (transposed ? 1 : 2)]);
+  Shape shape = BatchOf(a);
+  TALLOW_REQUIRE(call, BroadcastInto(BatchOf(b), &shape));
+  shape.Append(a[a.rank - 2]);
+  shape.Append(b[b.rank - (transposed ? 2 : 1)]);
+  return call.ExpectOutput(call.input(0).type, shape);
+}
+
+// Where the operand's matrix for one of the output's matrices starts.
+int64_t MatrixStart(const Shape& operand, const Shape& output, int64_t matrix) {
+  int64_t start = 0;
+  for (int i = output.rank - 3; i >= 0; --i) {
+    if (operand[i] != 1) start += matrix % output[i] * operand.Count(i + 1, operand.rank);
+    matrix /= output[i];
+  }
+  return start;
+}
+
+Status RunMatmul(const Call& call) {
+  const Shape& shape = call.output().shape;
+  const int64_t rows = shape[shape.rank - 2];
+  const int64_t columns = shape.back();
+  const int64_t depth = call.input(0).shape.back();
+  return Dispatch<kNumbers>(call.output().type, [&](auto zero) {
+    using T = decltype(zero);
+    call.ParallelFor(shape.Count() / columns, [&](int /*thread*/, int64_t row) {
+      const T* a = call.input(0).as<T>() + MatrixStart(call.input(0).shape, shape, row / rows) +
+                   row % rows * depth;
+      const T* b = call.input(1).as<T>() + MatrixStart(call.input(1).shape, shape, row / rows);
+      T* output = call.output().as<T>() + row * columns;
+      if (call.integer(0) != 0) {
+        for (int64_t j = 0; j < columns; ++j) output[j] = Dot(a, b + j * depth, depth);
+        return;
+      }
+      std::fill_n(output, columns, zero);
+      for (int64_t k = 0; k < depth; ++k, b += columns) {
+        const T factor = a[k];
+        for (int64_t j = 0; j < columns; ++j) output[j] = Plus(output[j], Times(factor, b[j]));
+      }
+    });
+  });
+}
+
+}  // namespace
+
+// Inputs: [..., in], weight [out, in], optional bias. Floats: the output's min and max.
+const Operator kLinear = {"linear", kFloats, {{2, 3}, 0, 2}, CheckLinear, RunLinear};
+
+// Inputs of one rank, whose leading dimensions broadcast. Ints: whether input 1 is transposed.
+const Operator kMatmul = {"matmul", kNumbers, {2, 1}, CheckMatmul, RunMatmul};
+
+}  // namespace tallow::ops

@@ -1,0 +1,133 @@
+// Operators that fold the elements along an axis. Reduced dimensions stay, with size 1.
+#include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+// clang-format off
+#define TALLOW_FOLD(name, identity, function)                                        \
+  struct name {                                                                      \
+    template <typename T> static T Identity() { return identity; }                   \
+    template <typename T> static T Apply(T a, T b) { return function(a, b); }        \
+  }
+// clang-format on
+TALLOW_FOLD(Adding, 0, Plus);
+TALLOW_FOLD(Multiplying, 1, Times);
+TALLOW_FOLD(Maximising, Lowest<T>(), Larger);
+TALLOW_FOLD(Minimising, Highest<T>(), Smaller);
+
+Status CheckReduction(const Call& call) {
+  const Tensor& input = call.input(0);
+  const int64_t first = call.integer(0);
+  const int64_t last = call.integer(1);
+  TALLOW_REQUIRE(call, 0 <= first && first < last && last <= input.rank());
+  Shape shape = input.shape;
+  std::fill(shape.sizes + first, shape.sizes + last, 1);
+  return call.ExpectOutput(input.type, shape);
+}
+
+Status RequireElements(const Call& call, const Lanes& lanes) {
+  if (lanes.length > 0 || lanes.count() == 0) return {};
+  return TALLOW_REJECT(call, "at least one element to choose from");
+}
+
+Status CheckExtreme(const Call& call) {
+  TALLOW_TRY(CheckReduction(call));
+  return RequireElements(call, Lanes(call.input(0).shape, call.axis(0), call.axis(1)));
+}
+
+// Neighbouring lanes go together, so that memory is read in order.
+template <typename Fold, bool kAverage, typename T>
+void Reduce(const Lanes& lanes, const T* input, T* output) {
+  using Total = Accumulator<T>;
+  constexpr int64_t kBlock = 32;
+  for (int64_t outer = 0; outer < lanes.outer; ++outer) {
+    for (int64_t start = 0; start < lanes.inner; start += kBlock) {
+      const int64_t count = std::min(kBlock, lanes.inner - start);
+      Total totals[kBlock];
+      std::fill_n(totals, count, Fold::template Identity<Total>());
+      for (int64_t k = 0; k < lanes.length; ++k) {
+        const T* row = input + (outer * lanes.length + k) * lanes.inner + start;
+        for (int64_t i = 0; i < count; ++i) totals[i] = Fold::Apply(totals[i], Total{row[i]});
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        if constexpr (kAverage) totals[i] /= static_cast<Total>(lanes.length);
+        output[outer * lanes.inner + start + i] = static_cast<T>(totals[i]);
+      }
+    }
+  }
+}
+
+template <typename Fold, TypeSet kTypes = kNumbers, bool kAverage = false>
+Status RunReduction(const Call& call) {
+  const Tensor& input = call.input(0);
+  return Dispatch<kTypes>(input.type, [&](auto zero) {
+    using T = decltype(zero);
+    Reduce<Fold, kAverage>(Lanes(input.shape, call.axis(0), call.axis(1)), input.as<T>(),
+                           call.output().as<T>());
+  });
+}
+
+template <typename Fold>
+Status RunScan(const Call& call) {
+  const Lanes lanes(call.input(0).shape, call.axis());
+  return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
+    using T = decltype(zero);
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      auto total = Fold::template Identity<Accumulator<T>>();
+      for (int64_t k = 0, at = lanes.Start(lane); k < lanes.length; ++k, at += lanes.inner) {
+        total = Fold::Apply(total, Accumulator<T>{call.input(0).as<T>()[at]});
+        call.output().as<T>()[at] = static_cast<T>(total);
+      }
+    }
+  });
+}
+
+Status CheckArgExtreme(const Call& call) {
+  const Tensor& input = call.input(0);
+  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input));
+  TALLOW_TRY(RequireElements(call, Lanes(input.shape, call.axis())));
+  return call.ExpectOutput(DType::kInt64, WithSize(input.shape, call.axis(), 1));
+}
+
+// The first of the best elements wins, and NaN beats all.
+template <bool kLargest>
+Status RunArgExtreme(const Call& call) {
+  const Lanes lanes(call.input(0).shape, call.axis());
+  return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
+    using T = decltype(zero);
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      const T* values = call.input(0).as<T>() + lanes.Start(lane);
+      T best = values[0];
+      int64_t position = 0;
+      for (int64_t k = 1; k < lanes.length && !IsNan(best); ++k) {
+        const T value = values[k * lanes.inner];
+        if (kLargest ? value <= best : value >= best) continue;
+        best = value;
+        position = k;
+      }
+      call.output().as<int64_t>()[lane] = position;
+    }
+  });
+}
+
+}  // namespace
+
+// Ints: the first axis to reduce, and one past the last.
+const Operator kSum = {"sum", kNumbers, {1, 2}, CheckReduction, RunReduction<Adding>};
+const Operator kMean = {
+    "mean", kFloats, {1, 2}, CheckReduction, RunReduction<Adding, kFloats, true>};
+const Operator kProduct = {"product", kNumbers, {1, 2}, CheckReduction, RunReduction<Multiplying>};
+const Operator kMax = {"max", kNumbers, {1, 2}, CheckExtreme, RunReduction<Maximising>};
+const Operator kMin = {"min", kNumbers, {1, 2}, CheckExtreme, RunReduction<Minimising>};
+
+// Ints: axis.
+const Operator kCumSum = {"cum_sum", kNumbers, {1, 1}, CheckAlongAxis, RunScan<Adding>};
+const Operator kCumProd = {"cum_prod", kNumbers, {1, 1}, CheckAlongAxis, RunScan<Multiplying>};
+const Operator kArgMax = {"arg_max", kNumbers, {1, 1}, CheckArgExtreme, RunArgExtreme<true>};
+const Operator kArgMin = {"arg_min", kNumbers, {1, 1}, CheckArgExtreme, RunArgExtreme<false>};
+
+}  // namespace tallow::ops

@@ -1,0 +1,50 @@
+// Operators that make tensors from sizes, and the run-time assertion.
+#include <cstring>
+#include <numeric>
+
+#include "kernels/operators.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+Status CheckIota(const Call& call) {
+  return call.ExpectOutput(DType::kInt64, {call.output().count()});
+}
+
+Status RunIota(const Call& call) {
+  int64_t* begin = call.output().as<int64_t>();
+  std::iota(begin, begin + call.output().count(), int64_t{0});
+  return {};
+}
+
+Status CheckSizeValue(const Call& call) { return call.ExpectOutput(call.output().type, {}); }
+
+Status RunSizeValue(const Call& call) {
+  const int64_t bits = call.integer(0);
+  std::memcpy(call.output().data, &bits, sizeof(bits));
+  return {};
+}
+
+Status CheckAssert(const Call& call) {
+  TALLOW_REQUIRE(call, call.input(0).count() == 1);
+  return {};
+}
+
+Status RunAssert(const Call& call) {
+  if (*call.input(0).as<uint8_t>() != 0) return {};
+  return TALLOW_FAIL(call.diagnostic(), kBadData, "a check inside the model failed");
+}
+
+}  // namespace
+
+// 0, 1, 2, ...
+const Operator kIota = {"iota", SetOf(DType::kInt64), {0}, CheckIota, RunIota};
+
+// Ints: the value, which for a float64 is its bits.
+const Operator kSizeValue = {"size_value", SetOf(DType::kInt64) | SetOf(DType::kFloat64),
+                             {0, 1}, CheckSizeValue, RunSizeValue};
+
+const Operator kAssert = {"assert", kBools, {1, 0, 0, 0}, CheckAssert, RunAssert};
+
+}  // namespace tallow::ops

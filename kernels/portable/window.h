@@ -1,0 +1,55 @@
+// The geometry of convolution and pooling. Their tensors are [batch, spatial..., channels], with 2
+// or 3 spatial dimensions.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/executor/operator.h"
+
+namespace tallow::ops {
+
+struct WindowAxis {
+  int64_t extent() const { return (kernel - 1) * dilation + 1; }
+
+  // In the order of the call's integers.
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;  // padding
+  int64_t after = 0;
+
+  int64_t input = 1;
+  int64_t output = 1;
+};
+
+// The call's integers are one of its own, then five for each spatial dimension.
+inline constexpr int kIntsPerWindowAxis = 5;
+inline constexpr Arity kWindowInts = {1 + 2 * kIntsPerWindowAxis, 1 + 3 * kIntsPerWindowAxis};
+
+// Always three axes: a 2-D window has depth 1.
+struct Window {
+  // The call must have passed CheckWindow.
+  explicit Window(const Call& call);
+
+  int64_t input_pixels() const { return axes[0].input * axes[1].input * axes[2].input; }
+  int64_t output_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }
+
+  // From a flat output pixel to its position on each axis. Returns the image's number.
+  int64_t Locate(int64_t pixel, int64_t position[3]) const {
+    for (int i = 2; i >= 0; --i) {
+      position[i] = pixel % axes[i].output;
+      pixel /= axes[i].output;
+    }
+    return pixel;
+  }
+
+  WindowAxis axes[3];
+};
+
+// The ranks, and that the integers are small enough to compute with.
+Status CheckWindow(const Call& call);
+
+// That the output's size on this axis is the number of steps that the window can take.
+Status CheckSliding(const Call& call, const WindowAxis& axis);
+
+}  // namespace tallow::ops

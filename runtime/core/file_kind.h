@@ -1,0 +1,17 @@
+// Tells people what a file is, when it is not what Tallow expected.
+#pragma once
+
+#include "runtime/core/span.h"
+
+namespace tallow {
+
+struct FileKind {
+  const char* description;  // completes "it is ..."
+  const char* fix;          // null where the way to the expected file is the best advice
+};
+
+bool IsTallowFile(Bytes file);
+bool IsZipFile(Bytes file);
+FileKind IdentifyFile(Bytes file);
+
+}  // namespace tallow

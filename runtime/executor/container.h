@@ -1,0 +1,25 @@
+// The outermost layer of a .tlw file: its header, sections and checksums.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/core/span.h"
+#include "runtime/core/status.h"
+#include "schema/header.h"
+
+namespace tallow {
+
+struct Container {
+  Bytes sections[schema::kSectionCount];
+  uint64_t checksums[schema::kSectionCount] = {};
+};
+
+// Finds the sections, and checks the checksums of all but the constants.
+Status OpenContainer(Bytes file, Diagnostic& diagnostic, Container* container);
+
+// Reads every byte of the constants, so it is done only on request.
+Status CheckConstants(const Container& container, Diagnostic& diagnostic);
+
+uint64_t Checksum(Bytes bytes);
+
+}  // namespace tallow

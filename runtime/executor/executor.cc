@@ -1,0 +1,57 @@
+#include "runtime/executor/executor.h"
+
+#include <cstring>
+
+namespace tallow {
+
+Status Executor::Create(const Program& program, Allocator& allocator,
+                        const ExecutorOptions& options, Diagnostic& diagnostic,
+                        Owned<Executor>* executor) {
+  Owned<Executor> created;
+  TALLOW_TRY(New<Executor>(allocator, diagnostic, &created, Key(), program, allocator, options));
+  Resources& resources = created->resources_;
+  const schema::Program& root = program.root();
+
+  TALLOW_TRY(resources.states.Reset(allocator, root.states()->size(), diagnostic));
+  for (uint32_t i = 0; i < resources.states.size(); ++i) {
+    const uint64_t bytes = root.states()->Get(i)->bytes() + kTensorPadding;
+    TALLOW_TRY(resources.states[i].Reset(allocator, bytes, diagnostic));
+  }
+  created->Reset();
+
+  TALLOW_TRY(resources.sessions.Reset(allocator, root.backends()->size(), diagnostic));
+  for (uint32_t i = 0; i < resources.sessions.size(); ++i) {
+    TALLOW_TRY(program.store(i).OpenSession(allocator, options.threads, diagnostic,
+                                            &resources.sessions[i]));
+  }
+
+  TALLOW_TRY(created->plans_.Reset(allocator, root.methods()->size(), diagnostic));
+  for (uint32_t i = 0; i < created->plans_.size(); ++i) {
+    TALLOW_TRY(created->plans_[i].Initialize(resources, i, diagnostic));
+  }
+  *executor = std::move(created);
+  return {};
+}
+
+Status Executor::Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic) {
+  if (method >= plans_.size()) {
+    return TALLOW_FAIL(diagnostic, kBadCall, "the model has no method number {}", method);
+  }
+  resources_.cancelled.store(false, std::memory_order_relaxed);
+  return plans_[method].Run(inputs, diagnostic);
+}
+
+void Executor::Reset() {
+  for (uint32_t i = 0; i < resources_.states.size(); ++i) {
+    const schema::State& state = *resources_.program.root().states()->Get(i);
+    const auto bytes = static_cast<size_t>(state.bytes());
+    if (state.initial() == -1) {
+      std::memset(resources_.states[i].data(), 0, bytes);
+    } else {
+      std::memcpy(resources_.states[i].data(), resources_.program.Find(state.initial(), bytes),
+                  bytes);
+    }
+  }
+}
+
+}  // namespace tallow

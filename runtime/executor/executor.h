@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/core/memory.h"
+#include "runtime/executor/plan.h"
+#include "runtime/executor/program.h"
+
+namespace tallow {
+
+// Runs the methods of a program, one call at a time. It owns one arena and one copy of the state.
+class Executor {
+  struct Key {};
+
+ public:
+  // The program, the allocator and what the options point to must outlive the executor.
+  static Status Create(const Program& program, Allocator& allocator, const ExecutorOptions& options,
+                       Diagnostic& diagnostic, Owned<Executor>* executor);
+
+  // Only Create has the key.
+  Executor(Key /*key*/, const Program& program, Allocator& allocator,
+           const ExecutorOptions& options)
+      : resources_(program, allocator, options) {}
+
+  // Inputs are used in place. Where the program has a delegate, kTensorPadding bytes must be
+  // readable after each. Prepares the method if shapes have changed, and otherwise allocates nothing.
+  Status Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic);
+
+  // A result of the latest run, which succeeded. It is valid until the next run of any method.
+  const Tensor& output(uint32_t method, uint32_t index) const {
+    return plans_[method].output(index);
+  }
+
+  // Puts the state back to its initial values.
+  void Reset();
+
+  // From any thread: stops the run in progress before its next instruction.
+  void Cancel() { resources_.cancelled.store(true, std::memory_order_relaxed); }
+
+ private:
+  Resources resources_;
+  Array<Plan> plans_;
+};
+
+}  // namespace tallow

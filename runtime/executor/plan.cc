@@ -1,0 +1,113 @@
+#include "runtime/executor/plan.h"
+
+#include <cstring>
+
+#include "runtime/executor/input_checks.h"
+
+namespace tallow {
+
+Status Plan::Run(Span<const Tensor> inputs, Diagnostic& diagnostic) {
+  frame_.diagnostic = &diagnostic;
+  // Another method may have made the arena grow.
+  if (prepared_arena_ != resources_->arena.data() ||
+      prepared_arena_bytes_ != resources_->arena.size()) {
+    prepared_stages_ = 0;
+  }
+  TALLOW_TRY(BindInputs(inputs));
+  for (uint32_t stage = 0; stage < stages_.size(); ++stage) {
+    BindSymbols(stage);
+    if (stage >= prepared_stages_) {
+      TALLOW_TRY(Prepare(stage));
+      prepared_stages_ = stage + 1;
+    }
+    TALLOW_TRY(
+        resources_->scratch.Reserve(resources_->allocator, frame_.scratch_bytes, diagnostic));
+    frame_.scratch = resources_->scratch.data();
+    TALLOW_TRY(BindMovableValues(stages_[stage]));
+    TALLOW_TRY(Execute(stages_[stage]));
+  }
+  return {};
+}
+
+Status Plan::BindInputs(Span<const Tensor> inputs) {
+  TALLOW_TRY(CheckInputCount(*method_, inputs.size(), diagnostic()));
+  inputs_ = inputs;
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& input = inputs[i];
+    if (prepared_stages_ == 0 || input.type != tensors_[i].type ||
+        input.shape != tensors_[i].shape) {
+      TALLOW_TRY(CheckInput(*method_, i, input, diagnostic()));
+      prepared_stages_ = 0;
+    }
+    if ((input.data == nullptr && input.count() > 0) ||
+        reinterpret_cast<uintptr_t>(input.data) % ElementBytes(input.type) != 0) {
+      return TALLOW_FAIL(diagnostic(), kBadCall, "the data of input '{}' is null or misaligned",
+                         method_->inputs()->Get(i)->name()->c_str());
+    }
+    tensors_[i] = input;
+  }
+  return {};
+}
+
+void Plan::BindSymbols(uint32_t stage) {
+  for (const schema::Binding* binding : *method_->stages()->Get(stage)->bindings()) {
+    const Tensor& tensor = tensors_[binding->value()];
+    int64_t value = 0;
+    if (binding->dimension() == -1) {
+      std::memcpy(&value, tensor.data, sizeof(value));
+    } else {
+      value = tensor.shape[binding->dimension()];
+    }
+    if (sizes_[binding->symbol()] != value) prepared_stages_ = std::min(prepared_stages_, stage);
+    sizes_[binding->symbol()] = value;
+  }
+}
+
+Status Plan::BindMovableValues(const Stage& stage) {
+  if (OutputMemory* outputs = resources_->options.outputs; outputs != nullptr) {
+    for (uint32_t i = 0; i < method_->outputs()->size(); ++i) {
+      const uint32_t value = method_->outputs()->Get(i)->value();
+      if (value < stage.begin.values || value >= stage.end.values) continue;
+      void* memory = nullptr;
+      TALLOW_TRY(outputs->Provide(i, tensors_[value], diagnostic(), &memory));
+      blocks_[method_->values()->Get(value)->buffer()].data = static_cast<uint8_t*>(memory);
+    }
+  }
+  for (const uint32_t id : stage.movable) {
+    const schema::Value& value = *method_->values()->Get(id);
+    const schema::Buffer& buffer = *method_->buffers()->Get(value.buffer());
+    uint8_t* base = buffer.kind() == schema::BufferKind::Input
+                        ? inputs_[static_cast<size_t>(buffer.location())].as<uint8_t>()
+                        : blocks_[value.buffer()].data;
+    tensors_[id].data = base + sizes_[value.offset()];
+  }
+  return {};
+}
+
+Status Plan::Execute(const Stage& stage) {
+  uint32_t next = stage.begin.instructions;
+  while (next < stage.end.instructions) {
+    if (resources_->cancelled.load(std::memory_order_relaxed)) {
+      return TALLOW_FAIL(diagnostic(), kCancelled, "the run was stopped");
+    }
+    const Step& step = steps_[next];
+    if (step.run != nullptr || step.delegate != nullptr) {
+      const Status status =
+          step.run != nullptr ? step.run(step.call) : step.delegate->Run(step.call);
+      if (!status.ok()) return Locate(status, next);
+      ++next;
+    } else if (step.call.input_count() == 0 || *step.call.input(0).as<uint8_t>() == 0) {
+      next = step.jump_target;
+    } else {
+      ++next;
+    }
+  }
+  return {};
+}
+
+Status Plan::Locate(Status status, uint32_t instruction) const {
+  if (!status.ok()) resources_->program.AppendOrigin(method_index_, instruction, diagnostic());
+  return status;
+}
+
+}  // namespace tallow

@@ -1,0 +1,111 @@
+// One method in one executor. plan.cc runs it, and plan_prepare.cc fits it to new shapes.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/core/memory.h"
+#include "runtime/executor/program.h"
+#include "runtime/executor/verifier.h"
+
+namespace tallow {
+
+// Supplies the memory of outputs, once in each run and as soon as their sizes are known.
+class OutputMemory {
+ public:
+  // The memory must hold the tensor and kTensorPadding bytes more.
+  virtual Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
+                         void** memory) = 0;
+
+ protected:
+  ~OutputMemory() = default;
+};
+
+struct ExecutorOptions {
+  ThreadPool* threads = nullptr;
+  // Without it, outputs lie in the arena.
+  OutputMemory* outputs = nullptr;
+  // Take the arena once, for the largest sizes, and use the file's offsets. Otherwise the arena is
+  // planned for the sizes that are met, and grows with them.
+  bool fixed_arena = false;
+};
+
+// What the methods of one executor share.
+struct Resources {
+  Resources(const Program& program, Allocator& allocator, const ExecutorOptions& options)
+      : program(program), allocator(allocator), options(options) {}
+
+  const Program& program;
+  Allocator& allocator;
+  const ExecutorOptions options;
+  Array<uint8_t> arena;
+  Array<uint8_t> scratch;
+  Array<Array<uint8_t>> states;
+  Array<Owned<BackendSession>> sessions;
+  std::atomic<bool> cancelled{false};
+};
+
+class Plan {
+ public:
+  Status Initialize(Resources& resources, uint32_t method, Diagnostic& diagnostic);
+  Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
+
+  const Tensor& output(uint32_t index) const {
+    return tensors_[method_->outputs()->Get(index)->value()];
+  }
+
+ private:
+  struct Step {
+    Call call;
+    KernelFunction run = nullptr;  // null for a jump and a delegate
+    Owned<DelegateCall> delegate;
+    uint32_t jump_target = 0;
+  };
+
+  struct Stage {
+    StageBounds begin;
+    StageBounds end;
+    Array<uint8_t> arena;        // of a later stage, whose sizes the main arena cannot wait for
+    Array<uint32_t> movable;     // the values in inputs and outputs, which move from run to run
+  };
+
+  struct Block {
+    uint8_t* data = nullptr;
+    uint64_t bytes = 0;
+  };
+
+  Status BindInputs(Span<const Tensor> inputs);
+  void BindSymbols(uint32_t stage);
+  Status BindMovableValues(const Stage& stage);
+  Status Execute(const Stage& stage);
+  Status Locate(Status status, uint32_t instruction) const;
+
+  Status ListMovableValues(Stage& stage);
+  Status Prepare(uint32_t stage);
+  Status EvaluateSizes(uint32_t stage);
+  Status PlaceBuffers(Stage& stage);
+  Status PlaceInArena(Stage& stage);
+  Status PlaceValues(const Stage& stage);
+  Status PrepareStep(uint32_t instruction);
+  bool IsMovable(const schema::Buffer& buffer) const;
+  const Tensor* FindOutput(uint32_t buffer, uint32_t last_value) const;
+
+  Diagnostic& diagnostic() const { return *frame_.diagnostic; }
+
+  Resources* resources_ = nullptr;
+  const schema::Method* method_ = nullptr;
+  uint32_t method_index_ = 0;
+  uint32_t prepared_stages_ = 0;
+  const uint8_t* prepared_arena_ = nullptr;
+  size_t prepared_arena_bytes_ = 0;
+  Span<const Tensor> inputs_;
+  Frame frame_;
+  Array<int64_t> sizes_;
+  Array<Block> blocks_;
+  Array<Tensor> tensors_;
+  Array<Step> steps_;
+  Array<Stage> stages_;
+  Array<uint64_t> skyline_;
+};
+
+}  // namespace tallow

@@ -1,0 +1,251 @@
+// Fits a method to new shapes. All that the verifier could not check without them is checked here,
+// so that a run needs no checks.
+#include "runtime/executor/flatbuffer.h"
+#include "runtime/executor/input_checks.h"
+#include "runtime/executor/plan.h"
+#include "runtime/executor/size_arithmetic.h"
+
+namespace tallow {
+namespace {
+
+using schema::BufferKind;
+using schema::InstructionKind;
+using schema::SizeOp;
+
+Status Skip(const Call& /*call*/) { return {}; }
+
+Status RefuseLayout(Diagnostic& diagnostic) {
+  return TALLOW_FAIL(diagnostic, kDamagedFile, "a tensor of the model lies outside its memory");
+}
+
+KernelFunction ChooseKernel(const Registry& registry, const Operator& op, const Call& call) {
+  if (!HasWork(call)) return Skip;
+  for (const FastKernel* kernel : registry.fast_kernels) {
+    if (kernel->op == &op && kernel->accepts(call)) return kernel->run;
+  }
+  return op.run;
+}
+
+}  // namespace
+
+Status Plan::Initialize(Resources& resources, uint32_t method, Diagnostic& diagnostic) {
+  const schema::Program& root = resources.program.root();
+  Allocator& allocator = resources.allocator;
+  resources_ = &resources;
+  method_ = root.methods()->Get(method);
+  method_index_ = method;
+  TALLOW_TRY(sizes_.Reset(allocator, method_->sizes()->size(), diagnostic));
+  TALLOW_TRY(blocks_.Reset(allocator, method_->buffers()->size(), diagnostic));
+  TALLOW_TRY(tensors_.Reset(allocator, method_->values()->size(), diagnostic));
+  TALLOW_TRY(steps_.Reset(allocator, method_->instructions()->size(), diagnostic));
+  TALLOW_TRY(stages_.Reset(allocator, method_->stages()->size(), diagnostic));
+  frame_ = {tensors_.data(), sizes_.data(), &diagnostic, resources.options.threads};
+
+  for (uint32_t i = 0; i < stages_.size(); ++i) {
+    if (i > 0) stages_[i].begin = stages_[i - 1].end;
+    stages_[i].end = StageBounds(*method_->stages()->Get(i));
+    TALLOW_TRY(ListMovableValues(stages_[i]));
+  }
+  for (uint32_t i = 0; i < steps_.size(); ++i) {
+    const schema::Instruction& instruction = *method_->instructions()->Get(i);
+    steps_[i].call = {&frame_, View(instruction.inputs()), View(instruction.outputs()),
+                      View(instruction.ints()), View(instruction.floats())};
+    steps_[i].jump_target = instruction.target();
+    if (instruction.kind() != InstructionKind::Delegate) continue;
+    const schema::Blob& blob = *root.blobs()->Get(instruction.target());
+    TALLOW_TRY(resources.sessions[blob.backend()]->Instantiate(View(blob.data()), diagnostic,
+                                                               &steps_[i].delegate));
+  }
+
+  if (!resources.options.fixed_arena) {
+    return skyline_.Reset(allocator, steps_.size() + 1, diagnostic);
+  }
+  uint64_t largest = 0;  // taken at once, as an Arena gives nothing back
+  for (const schema::Method* other : *root.methods()) {
+    if (other->fixed_arena_bytes() < 0) {
+      return TALLOW_FAIL(diagnostic, kUnsupportedModel,
+                         "method '{}' cannot run in a fixed arena"  //
+                         TALLOW_CAUSE("one of its sizes has no upper bound")
+                             TALLOW_FIX("export with a max for every Dim"),
+                         other->name()->c_str());
+    }
+    largest = std::max<uint64_t>(largest, other->fixed_arena_bytes());
+  }
+  return resources.arena.Reserve(allocator, largest + kTensorPadding, diagnostic);
+}
+
+bool Plan::IsMovable(const schema::Buffer& buffer) const {
+  return buffer.kind() == BufferKind::Input ||
+         (buffer.kind() == BufferKind::Output && resources_->options.outputs != nullptr);
+}
+
+Status Plan::ListMovableValues(Stage& stage) {
+  const auto is_movable = [&](uint32_t id) {
+    return IsMovable(*method_->buffers()->Get(method_->values()->Get(id)->buffer()));
+  };
+  size_t count = 0;
+  for (uint32_t id = stage.begin.values; id < stage.end.values; ++id) count += is_movable(id);
+  TALLOW_TRY(stage.movable.Reset(resources_->allocator, count, diagnostic()));
+  for (uint32_t id = stage.begin.values; id < stage.end.values; ++id) {
+    if (is_movable(id)) stage.movable[--count] = id;
+  }
+  return {};
+}
+
+Status Plan::Prepare(uint32_t index) {
+  Stage& stage = stages_[index];
+  TALLOW_TRY(EvaluateSizes(index));
+  TALLOW_TRY(PlaceBuffers(stage));
+  TALLOW_TRY(PlaceValues(stage));
+  for (uint32_t i = stage.begin.instructions; i < stage.end.instructions; ++i) {
+    TALLOW_TRY(Locate(PrepareStep(i), i));
+  }
+  return {};
+}
+
+Status Plan::EvaluateSizes(uint32_t index) {
+  bool defined = true;
+  for (uint32_t i = stages_[index].begin.sizes; i < stages_[index].end.sizes; ++i) {
+    const schema::Size& size = *method_->sizes()->Get(i);
+    if (size.op() == SizeOp::Constant) {
+      sizes_[i] = static_cast<int64_t>(uint64_t{size.right()} << 32 | size.left());
+    } else if (size.op() != SizeOp::Symbol) {
+      defined &= ApplySizeOp(size.op(), sizes_[size.left()], sizes_[size.right()], &sizes_[i]);
+    }
+  }
+  if (index == 0) TALLOW_TRY(CheckTiedSizes(*method_, inputs_, sizes_.data(), diagnostic()));
+  for (const schema::Guard* guard : *method_->stages()->Get(index)->guards()) {
+    if (sizes_[guard->condition()] != 0) continue;
+    return TALLOW_FAIL(diagnostic(), kInputShape,
+                       "the inputs break the model's condition {}"  //
+                       TALLOW_CAUSE("PyTorch assumed it when it exported the model")
+                           TALLOW_FIX("change the inputs, or export with examples like them"),
+                       guard->text()->c_str());
+  }
+  if (defined) return {};
+  return TALLOW_FAIL(diagnostic(), kBadOperands, "a size overflows or is divided by zero");
+}
+
+Status Plan::PlaceBuffers(Stage& stage) {
+  const Container& container = resources_->program.container();
+  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
+    const schema::Buffer& buffer = *method_->buffers()->Get(i);
+    const int64_t bytes = sizes_[buffer.bytes()];
+    if (bytes < 0 || bytes > kMaxTensorBytes) {
+      return TALLOW_FAIL(diagnostic(), kBadOperands, "a tensor would have {} bytes", bytes);
+    }
+    const auto index = static_cast<size_t>(buffer.location());
+    Bytes memory;
+    uint64_t offset = 0;
+    switch (buffer.kind()) {
+      case BufferKind::Input:
+        blocks_[i] = {nullptr, inputs_[index].bytes()};
+        continue;
+      case BufferKind::State:
+        memory = {resources_->states[index].data(),
+                  resources_->states[index].size() - kTensorPadding};
+        break;
+      case BufferKind::Weight:
+      case BufferKind::WideConstant:
+        memory = container.sections[buffer.kind() == BufferKind::Weight
+                                        ? schema::kWeightSection
+                                        : schema::kWideConstantSection];
+        offset = buffer.location();
+        break;
+      default:
+        blocks_[i] = {nullptr, static_cast<uint64_t>(bytes)};
+        continue;
+    }
+    if (!FitsWithin(offset, bytes, memory.size())) return RefuseLayout(diagnostic());
+    // The verifier has shown that no instruction writes to a constant.
+    blocks_[i] = {const_cast<uint8_t*>(memory.data()) + offset, static_cast<uint64_t>(bytes)};
+  }
+  return PlaceInArena(stage);
+}
+
+// Each buffer is stacked on those placed before it that live at the same time. That cannot overlap
+// for any sizes, and the compiler has chosen an order that packs well.
+Status Plan::PlaceInArena(Stage& stage) {
+  const bool fixed = resources_->options.fixed_arena;
+  const auto for_each_offset = [&](FunctionRef<void(Block&, uint64_t)> visit) {
+    std::fill(skyline_.begin(), skyline_.end(), 0);
+    for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
+      const schema::Buffer& buffer = *method_->buffers()->Get(i);
+      if (buffer.kind() > BufferKind::Output || IsMovable(buffer)) continue;
+      uint64_t offset = buffer.location();
+      if (!fixed) {
+        uint64_t* first = &skyline_[buffer.first_use()];
+        uint64_t* last = &skyline_[buffer.last_use()] + 1;
+        offset = *std::max_element(first, last);
+        std::fill(first, last, RoundUp(offset + blocks_[i].bytes, kDataAlignment));
+      }
+      visit(blocks_[i], offset);
+    }
+  };
+
+  uint64_t needed = 0;
+  for_each_offset([&](Block& block, uint64_t offset) {
+    needed = std::max(needed, std::min<uint64_t>(offset, INT64_MAX) + block.bytes);
+  });
+  Array<uint8_t>& arena = fixed || &stage == stages_.begin() ? resources_->arena : stage.arena;
+  if (fixed && needed + kTensorPadding > arena.size()) return RefuseLayout(diagnostic());
+  TALLOW_TRY(arena.Reserve(resources_->allocator, needed + kTensorPadding, diagnostic()));
+  for_each_offset([&](Block& block, uint64_t offset) { block.data = arena.data() + offset; });
+  prepared_arena_ = resources_->arena.data();
+  prepared_arena_bytes_ = resources_->arena.size();
+  return {};
+}
+
+Status Plan::PlaceValues(const Stage& stage) {
+  for (uint32_t i = stage.begin.values; i < stage.end.values; ++i) {
+    const schema::Value& value = *method_->values()->Get(i);
+    Tensor& tensor = tensors_[i];
+    tensor.type = static_cast<DType>(value.type());
+    tensor.shape = {};
+    for (const uint32_t size : *value.shape()) tensor.shape.Append(sizes_[size]);
+    if (!IsValidShape(tensor.shape, tensor.type)) {
+      return TALLOW_FAIL(diagnostic(), kBadOperands, "a tensor would have the shape {}",
+                         tensor.shape);
+    }
+    const schema::Buffer& buffer = *method_->buffers()->Get(value.buffer());
+    const Block& block = blocks_[value.buffer()];
+    const auto offset = static_cast<uint64_t>(sizes_[value.offset()]);
+    if (!FitsWithin(offset, tensor.bytes(), block.bytes)) return RefuseLayout(diagnostic());
+    // Memory that the caller supplies is only as aligned as its own elements.
+    uintptr_t alignment = reinterpret_cast<uintptr_t>(block.data);
+    if (buffer.kind() == BufferKind::Input) {
+      alignment = ElementBytes(inputs_[static_cast<size_t>(buffer.location())].type);
+    } else if (buffer.kind() == BufferKind::Output) {
+      const Tensor* owner = FindOutput(value.buffer(), i);
+      if (owner == nullptr || owner->bytes() != block.bytes) return RefuseLayout(diagnostic());
+      alignment |= ElementBytes(owner->type);
+    }
+    if ((alignment | offset) % ElementBytes(tensor.type) != 0) return RefuseLayout(diagnostic());
+    tensor.data = IsMovable(buffer) ? nullptr : block.data + offset;
+  }
+  return {};
+}
+
+// The output that a buffer holds. The compiler lists it before the buffer's other values.
+const Tensor* Plan::FindOutput(uint32_t buffer, uint32_t last_value) const {
+  const Tensor* found = nullptr;
+  for (const schema::Output* output : *method_->outputs()) {
+    if (method_->values()->Get(output->value())->buffer() != buffer) continue;
+    if (found != nullptr || output->value() > last_value) return nullptr;
+    found = &tensors_[output->value()];
+  }
+  return found;
+}
+
+Status Plan::PrepareStep(uint32_t index) {
+  const schema::Instruction& instruction = *method_->instructions()->Get(index);
+  Step& step = steps_[index];
+  if (step.delegate != nullptr) return step.delegate->Prepare(step.call);
+  if (instruction.kind() != InstructionKind::Kernel) return {};
+  const Operator& op = resources_->program.op(instruction.target());
+  TALLOW_TRY(CheckCall(op, step.call));
+  step.run = ChooseKernel(resources_->program.registry(), op, step.call);
+  return {};
+}
+
+}  // namespace tallow

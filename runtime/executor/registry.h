@@ -1,0 +1,15 @@
+#pragma once
+
+#include "runtime/executor/backend.h"
+#include "runtime/executor/operator.h"
+
+namespace tallow {
+
+// All that a program may call. The caller passes constant tables, so only those are linked.
+struct Registry {
+  Span<const Operator* const> operators;
+  Span<const FastKernel* const> fast_kernels = {};
+  Span<const Backend* const> backends = {};
+};
+
+}  // namespace tallow

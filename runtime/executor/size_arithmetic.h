@@ -1,0 +1,26 @@
+// The meaning of each operation on sizes, for the executor and the compiler alike.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "schema/program_generated.h"
+
+namespace tallow {
+
+inline int64_t BitsOf(double value) {
+  int64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(bits));
+  return bits;
+}
+
+inline double DoubleOf(int64_t bits) {
+  double value = 0;
+  std::memcpy(&value, &bits, sizeof(value));
+  return value;
+}
+
+// False on overflow and on division by zero. `op` is neither Constant nor Symbol.
+bool ApplySizeOp(schema::SizeOp op, int64_t left, int64_t right, int64_t* result);
+
+}  // namespace tallow

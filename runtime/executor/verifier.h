@@ -1,0 +1,30 @@
+// Checks all that does not depend on shapes: that every index in a program is in range, and that
+// no instruction writes to constants. What depends on shapes is checked by Plan.
+#pragma once
+
+#include "runtime/core/status.h"
+#include "schema/debug_generated.h"
+#include "schema/program_generated.h"
+
+namespace tallow {
+
+Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagnostic& diagnostic);
+Status VerifyDebug(const schema::Debug& debug, const schema::Program& program,
+                   Diagnostic& diagnostic);
+
+// The entries of a method that one stage owns are those from one of these to the next.
+struct StageBounds {
+  StageBounds() = default;
+  explicit StageBounds(const schema::Stage& stage)
+      : sizes(stage.sizes_end()),
+        buffers(stage.buffers_end()),
+        values(stage.values_end()),
+        instructions(stage.instructions_end()) {}
+
+  uint32_t sizes = 0;
+  uint32_t buffers = 0;
+  uint32_t values = 0;
+  uint32_t instructions = 0;
+};
+
+}  // namespace tallow

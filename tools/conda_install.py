@@ -1,0 +1,24 @@
+"""Installs conda-forge packages on a machine that has no conda client.
+
+Usage: conda_install.py DOWNLOADS PREFIX PACKAGE...
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def install(downloads: Path, prefix: Path, packages: list[str]) -> None:
+    records = await rattler.solve(
+        ["conda-forge"],
+        packages,
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=downloads)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))

@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder: where downloads live, and how to get them.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${TALLOW_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tallow}
+
+step() { printf '==> %s\n' "$*" >&2; }
+
+# fail WHAT CAUSE FIX
+fail() {
+  printf 'error: %s\n  cause: %s\n  fix:   %s\n' "$@" >&2
+  exit 1
+}
+
+# need PROGRAM DEBIAN_PACKAGE
+need() {
+  command -v "$1" >/dev/null ||
+    fail "$1 was not found" "it is not installed, or not on the PATH" \
+      "install it; on Debian and Ubuntu: sudo apt-get install $2"
+}
+
+# install_once FOLDER STAMP COMMAND...
+# Runs COMMAND to fill FOLDER, unless it was filled for this STAMP. An interrupted run starts afresh.
+install_once() {
+  local folder=$1 stamp=$2
+  shift 2
+  [[ -f $folder/.installed && $(<"$folder/.installed") == "$stamp" ]] && return
+  rm -rf "$folder"
+  mkdir -p "$cache"
+  "$@" >&2 && echo "$stamp" >"$folder/.installed"
+}
+
+create_venv() {
+  local folder=$1
+  shift
+  step "Installing $* into $folder"
+  python3 -m venv "$folder" && "$folder/bin/pip" install --quiet "$@"
+}
+
+create_conda_environment() {
+  local folder=$1 client
+  shift
+  step "Installing $* into $folder"
+  for client in micromamba mamba conda; do
+    if command -v "$client" >/dev/null; then
+      CONDA_PKGS_DIRS=$cache/conda-packages \
+        "$client" create --yes --quiet --prefix "$folder" --override-channels -c conda-forge "$@"
+      return
+    fi
+  done
+  local installer=py-rattler==0.30.0
+  install_once "$cache/rattler" "$installer" create_venv "$cache/rattler" "$installer" &&
+    "$cache/rattler/bin/python" "$root/tools/conda_install.py" "$cache/conda-packages" "$folder" "$@"
+}
+
+# conda_environment NAME PACKAGE...
+# Makes sure that $cache/NAME holds these packages from conda-forge.
+conda_environment() {
+  local folder=$cache/$1
+  shift
+  install_once "$folder" "$*" create_conda_environment "$folder" "$@" ||
+    fail "cannot install $*" \
+      "conda-forge cannot be reached, or there is neither a conda client nor Python 3.10+ with venv" \
+      "check the network, and install micromamba (or, on Debian and Ubuntu, python3-venv)"
+}
+
+# PyTorch and the rest of what the Python tests need, in $cache/test.
+test_environment() {
+  local packages
+  read -r -d '' -a packages <"$root/test/environment.txt" || true
+  conda_environment test "${packages[@]}"
+}
