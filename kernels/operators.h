@@ -23,4 +23,14 @@ enum Combine : uint8_t { kReplace, kCombineAdd, kCombineMultiply, kCombineMax, k
 inline constexpr int64_t kCountInside = 0;
 inline constexpr int64_t kCountWithPadding = -1;
 
+// How kResize and kGridSample interpolate. Stored in files.
+enum Interpolation : uint8_t {
+  kBilinear,
+  kNearest,
+  kBicubic,
+  kNearestExact,
+  kBilinearAntialiased,
+  kBicubicAntialiased,
+};
+
 }  // namespace tallow::ops

@@ -61,6 +61,14 @@ T Logistic(T x) {
   return 1 / (1 + std::exp(-x));
 }
 
+// The weight of a sample at this distance in cubic interpolation with the coefficient `a`.
+template <typename T>
+T CubicWeight(T distance, T a) {
+  const T x = std::fabs(distance);
+  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
+  return x < 2 ? ((a * x - 5 * a) * x + 8 * a) * x - 4 * a : 0;
+}
+
 template <typename T>
 constexpr T Lowest() {
   using Limits = std::numeric_limits<T>;

@@ -16,6 +16,11 @@ Status CheckReshape(const Call& call) {
   return call.ExpectOutput(call.input(0).type, call.output().shape);
 }
 
+Status CheckBitcast(const Call& call) {
+  TALLOW_REQUIRE(call, call.input(0).bytes() == call.output().bytes());
+  return {};
+}
+
 Status RunCopy(const Call& call) {
   CopyContents(call.output(), call.input(0));
   return {};
@@ -176,6 +181,7 @@ constexpr Arity kAnyNumber = {0, Arity::kMany};
 // keeps a copy apart from its input.
 const Operator kReshape = {"reshape", kAnyType, {1}, CheckReshape, RunCopy};
 const Operator kCopy = {"copy", kAnyType, {1}, CheckSameShape, RunCopy};
+const Operator kBitcast = {"bitcast", kAnyType, {1}, CheckBitcast, RunCopy};
 const Operator kExpand = {"expand", kAnyType, {1}, CheckExpand, RunExpand};
 
 // Ints: for each dimension of the output, that of the input.

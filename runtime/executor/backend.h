@@ -47,7 +47,7 @@ class BackendStore {
 
 struct Backend {
   const char* name;  // stored in files
-  Status (*open)(const Weights& weights, Allocator& allocator, Diagnostic& diagnostic,
+  Status (*open)(const Backend& self, const Weights& weights, Allocator& allocator, Diagnostic& diagnostic,
                  Owned<BackendStore>* store);
 };
 

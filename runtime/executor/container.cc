@@ -55,6 +55,7 @@ Status OpenContainer(Bytes file, Diagnostic& diagnostic, Container* container) {
                        "the model is truncated: it has {} bytes, and needs at least {}",
                        file.size(), header.file_bytes);
   }
+  container->format_version = header.format_version;
   uint64_t previous_end = sizeof(header);
   for (int id = 0; id < schema::kSectionCount; ++id) {
     const schema::Section& section = header.sections[id];

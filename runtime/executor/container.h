@@ -10,6 +10,7 @@
 namespace tallow {
 
 struct Container {
+  uint32_t format_version = 0;
   Bytes sections[schema::kSectionCount];
   uint64_t checksums[schema::kSectionCount] = {};
 };

@@ -3,6 +3,7 @@
 
 #include "flatbuffers/flatbuffers.h"
 #include "runtime/core/span.h"
+#include "runtime/core/status.h"
 
 namespace tallow {
 
@@ -36,3 +37,11 @@ const Root* VerifiedRoot(Bytes bytes, const char* identifier = nullptr) {
 }
 
 }  // namespace tallow
+
+// For a function that has a `diagnostic`: fails unless the file is as a compiler would write it.
+#define TALLOW_VERIFY(condition) \
+  do { \
+    if (!(condition)) { \
+      return TALLOW_FAIL(diagnostic, kDamagedFile, "the model is malformed: {} does not hold", #condition); \
+    } \
+  } while (false)

@@ -11,6 +11,8 @@
 
 namespace tallow {
 
+struct Operator;
+
 // What all calls of one method share.
 struct Frame {
   const Tensor* tensors = nullptr;
@@ -54,6 +56,7 @@ struct Call {
   Span<const uint32_t> output_ids;
   Span<const uint32_t> int_ids;
   Span<const double> floats;
+  const Operator* op = nullptr;  // for operators that are made at run time, which need their own data
 };
 
 #ifdef TALLOW_NO_MESSAGES
@@ -82,7 +85,7 @@ struct Arity {
 };
 
 struct Signature {
-  Arity inputs;
+  Arity inputs = 0;
   Arity ints = 0;
   Arity floats = 0;
   Arity outputs = 1;

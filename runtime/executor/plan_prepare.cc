@@ -127,7 +127,7 @@ Status Plan::EvaluateSizes(uint32_t index) {
 }
 
 Status Plan::PlaceBuffers(Stage& stage) {
-  const Container& container = resources_->program.container();
+  const Container& container = resources_->program.file().container();
   for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
     const schema::Buffer& buffer = *method_->buffers()->Get(i);
     const int64_t bytes = sizes_[buffer.bytes()];
@@ -243,6 +243,7 @@ Status Plan::PrepareStep(uint32_t index) {
   if (step.delegate != nullptr) return step.delegate->Prepare(step.call);
   if (instruction.kind() != InstructionKind::Kernel) return {};
   const Operator& op = resources_->program.op(instruction.target());
+  step.call.op = &op;
   TALLOW_TRY(CheckCall(op, step.call));
   step.run = ChooseKernel(resources_->program.registry(), op, step.call);
   return {};

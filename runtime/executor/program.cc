@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "runtime/executor/flatbuffer.h"
-#include "runtime/executor/verifier.h"
 
 namespace tallow {
 namespace {
@@ -22,113 +21,46 @@ Status Program::Load(Bytes file, const Registry& registry, Allocator& allocator,
                      Diagnostic& diagnostic, Owned<Program>* program) {
   Owned<Program> loaded;
   TALLOW_TRY(New<Program>(allocator, diagnostic, &loaded, Key(), registry));
-  TALLOW_TRY(OpenContainer(file, diagnostic, &loaded->container_));
-  TALLOW_TRY(loaded->Align(allocator, diagnostic));
-  TALLOW_TRY(loaded->Verify(diagnostic));
+  TALLOW_TRY(loaded->file_.Open(file, allocator, diagnostic));
   TALLOW_TRY(loaded->Link(allocator, diagnostic));
   *program = std::move(loaded);
   return {};
 }
 
-Status Program::Align(Allocator& allocator, Diagnostic& diagnostic) {
-  Bytes& program = container_.sections[schema::kProgramSection];
-  Bytes& wide = container_.sections[schema::kWideConstantSection];
-  const uintptr_t misalignment = reinterpret_cast<uintptr_t>(program.data()) % 8;
-  if (misalignment == 0) return {};
-  if (misalignment != 4) {
-    return TALLOW_FAIL(diagnostic, kBadCall,
-                       "the model's address is not a multiple of 4"  //
-                       TALLOW_CAUSE("weights are used where they lie")
-                           TALLOW_FIX("align the buffer, or load the model from its path"));
-  }
-  const size_t bytes = wide.end() - program.begin() + kTensorPadding;
-  TALLOW_TRY(aligned_copy_.Reset(allocator, bytes, diagnostic));
-  std::memcpy(aligned_copy_.data(), program.data(), bytes);
-  wide = {aligned_copy_.data() + (wide.begin() - program.begin()), wide.size()};
-  program = {aligned_copy_.data(), program.size()};
-  return {};
-}
-
-Status Program::Verify(Diagnostic& diagnostic) {
-  root_ = VerifiedRoot<schema::Program>(container_.sections[schema::kProgramSection]);
-  if (root_ == nullptr) {
-    return TALLOW_FAIL(diagnostic, kDamagedFile, "the model's program is malformed");
-  }
-  TALLOW_TRY(VerifyProgram(*root_, container_.sections[schema::kWeightSection].size(), diagnostic));
-#ifndef TALLOW_NO_MESSAGES
-  if (const Bytes section = container_.sections[schema::kDebugSection]; !section.empty()) {
-    debug_ = VerifiedRoot<schema::Debug>(section);
-    if (debug_ == nullptr) {
-      return TALLOW_FAIL(diagnostic, kDamagedFile, "the model's debug information is malformed");
-    }
-    TALLOW_TRY(VerifyDebug(*debug_, *root_, diagnostic));
-  }
-#endif
-  return {};
-}
-
 Status Program::Link(Allocator& allocator, Diagnostic& diagnostic) {
-  TALLOW_TRY(operators_.Reset(allocator, root_->operators()->size(), diagnostic));
+  TALLOW_TRY(operators_.Reset(allocator, root().operators()->size(), diagnostic));
   for (uint32_t i = 0; i < operators_.size(); ++i) {
-    const char* name = root_->operators()->Get(i)->c_str();
+    const char* name = root().operators()->Get(i)->c_str();
     operators_[i] = FindByName(registry_.operators, name);
     if (operators_[i] == nullptr) {
       return TALLOW_FAIL(diagnostic, kMissingOperator,
-                         "the model needs the operator '{}', which this runtime lacks", name);
+                         "the model needs the operator '{}', which this runtime lacks"  //
+TALLOW_CAUSE("it is a custom operator, or a newer Tallow compiled the model")
+TALLOW_FIX("load the model with its plugin, or upgrade Tallow"), name);
     }
   }
-  TALLOW_TRY(stores_.Reset(allocator, root_->backends()->size(), diagnostic));
+  TALLOW_TRY(stores_.Reset(allocator, root().backends()->size(), diagnostic));
   for (uint32_t i = 0; i < stores_.size(); ++i) {
-    const char* name = root_->backends()->Get(i)->c_str();
+    const char* name = root().backends()->Get(i)->c_str();
     const Backend* backend = FindByName(registry_.backends, name);
     if (backend == nullptr) {
       return TALLOW_FAIL(diagnostic, kMissingOperator,
                          "the model needs the delegate '{}', which this runtime lacks"  //
-                         TALLOW_CAUSE("it was built without that delegate, as firmware is")
-                             TALLOW_FIX("compile the model with --delegate none"),
+                         TALLOW_CAUSE("it is in a plugin, or this build leaves it out, as firmware does")
+                             TALLOW_FIX("load its plugin, or compile the model with --delegate none"),
                          name);
     }
-    TALLOW_TRY(backend->open(*this, allocator, diagnostic, &stores_[i]));
+    TALLOW_TRY(backend->open(*backend, *this, allocator, diagnostic, &stores_[i]));
   }
-  for (const schema::Blob* blob : *root_->blobs()) {
+  for (const schema::Blob* blob : *root().blobs()) {
     TALLOW_TRY(stores_[blob->backend()]->Verify(View(blob->data()), diagnostic));
   }
   return {};
 }
 
-Status Program::FindMethod(const char* name, Diagnostic& diagnostic, uint32_t* index) const {
-  const auto& methods = *root_->methods();
-  for (*index = 0; *index < methods.size(); ++*index) {
-    if (std::strcmp(methods[*index]->name()->c_str(), name) == 0) return {};
-  }
-  const Status status = TALLOW_FAIL(diagnostic, kBadCall,
-                                    "the model has no method '{}'"  //
-                                    TALLOW_CAUSE("methods are named when a model is compiled")
-                                        TALLOW_FIX("call one of:"),
-                                    name);
-#ifndef TALLOW_NO_MESSAGES
-  for (const schema::Method* method : methods) diagnostic.Append(" {}", method->name()->c_str());
-#endif
-  return status;
-}
-
 const void* Program::Find(uint64_t offset, uint64_t bytes) const {
-  const Bytes section = container_.sections[schema::kWeightSection];
+  const Bytes section = file_.container().sections[schema::kWeightSection];
   return FitsWithin(offset, bytes, section.size()) ? section.data() + offset : nullptr;
-}
-
-void Program::AppendOrigin([[maybe_unused]] uint32_t method, [[maybe_unused]] uint32_t instruction,
-                           [[maybe_unused]] Diagnostic& diagnostic) const {
-#ifndef TALLOW_NO_MESSAGES
-  if (debug_ == nullptr) return;
-  const auto& handles =
-      *debug_->methods()->Get(method)->instructions()->Get(instruction)->handles();
-  if (handles.size() == 0) return;
-  const schema::Origin& origin = *debug_->origins()->Get(handles[0]);
-  diagnostic.Append(handles.size() == 1 ? "\n  at:    {} {}" : "\n  after: {} {}",
-                    origin.operator_name()->c_str(), origin.source()->c_str());
-  if (origin.module_path()->size() > 0) diagnostic.Append(" in {}", origin.module_path()->c_str());
-#endif
 }
 
 }  // namespace tallow

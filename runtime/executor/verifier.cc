@@ -2,14 +2,6 @@
 
 #include "runtime/executor/flatbuffer.h"
 
-#define VERIFY(condition)                                                                   \
-  do {                                                                                      \
-    if (!(condition)) {                                                                     \
-      return TALLOW_FAIL(diagnostic, kDamagedFile, "the model is malformed: {} does not hold", \
-                         #condition);                                                       \
-    }                                                                                       \
-  } while (false)
-
 namespace tallow {
 namespace {
 
@@ -20,12 +12,12 @@ using schema::SizeOp;
 // Verifies one stage, given that those before it are sound.
 struct StageVerifier {
   Status Verify(const schema::Stage& stage, bool is_first) const {
-    VERIFY(begin.sizes <= end.sizes && end.sizes <= method.sizes()->size());
-    VERIFY(begin.buffers <= end.buffers && end.buffers <= method.buffers()->size());
-    VERIFY(begin.values <= end.values && end.values <= method.values()->size());
-    VERIFY(begin.instructions <= end.instructions &&
+    TALLOW_VERIFY(begin.sizes <= end.sizes && end.sizes <= method.sizes()->size());
+    TALLOW_VERIFY(begin.buffers <= end.buffers && end.buffers <= method.buffers()->size());
+    TALLOW_VERIFY(begin.values <= end.values && end.values <= method.values()->size());
+    TALLOW_VERIFY(begin.instructions <= end.instructions &&
            end.instructions <= method.instructions()->size());
-    VERIFY(method.inputs()->size() <= end.values);
+    TALLOW_VERIFY(method.inputs()->size() <= end.values);
     TALLOW_TRY(VerifySizes());
     TALLOW_TRY(VerifyBuffers());
     TALLOW_TRY(VerifyValues());
@@ -33,7 +25,7 @@ struct StageVerifier {
     for (const schema::Binding* binding : *stage.bindings()) {
       TALLOW_TRY(VerifyBinding(*binding, known_values));
     }
-    for (const schema::Guard* guard : *stage.guards()) VERIFY(guard->condition() < end.sizes);
+    for (const schema::Guard* guard : *stage.guards()) TALLOW_VERIFY(guard->condition() < end.sizes);
     for (uint32_t i = begin.instructions; i < end.instructions; ++i) {
       TALLOW_TRY(VerifyInstruction(*method.instructions()->Get(i)));
     }
@@ -43,8 +35,8 @@ struct StageVerifier {
   Status VerifySizes() const {
     for (uint32_t i = begin.sizes; i < end.sizes; ++i) {
       const schema::Size& size = *method.sizes()->Get(i);
-      VERIFY(size.op() <= SizeOp::MAX);
-      VERIFY(size.op() <= SizeOp::Symbol || (size.left() < i && size.right() < i));
+      TALLOW_VERIFY(size.op() <= SizeOp::MAX);
+      TALLOW_VERIFY(size.op() <= SizeOp::Symbol || (size.left() < i && size.right() < i));
     }
     return {};
   }
@@ -52,11 +44,11 @@ struct StageVerifier {
   Status VerifyBuffers() const {
     for (uint32_t i = begin.buffers; i < end.buffers; ++i) {
       const schema::Buffer& buffer = *method.buffers()->Get(i);
-      VERIFY(buffer.kind() <= BufferKind::MAX && buffer.bytes() < end.sizes);
-      VERIFY(buffer.first_use() <= buffer.last_use() &&
+      TALLOW_VERIFY(buffer.kind() <= BufferKind::MAX && buffer.bytes() < end.sizes);
+      TALLOW_VERIFY(buffer.first_use() <= buffer.last_use() &&
              buffer.last_use() <= method.instructions()->size());
-      VERIFY(buffer.kind() != BufferKind::Input || buffer.location() < method.inputs()->size());
-      VERIFY(buffer.kind() != BufferKind::State || buffer.location() < program.states()->size());
+      TALLOW_VERIFY(buffer.kind() != BufferKind::Input || buffer.location() < method.inputs()->size());
+      TALLOW_VERIFY(buffer.kind() != BufferKind::State || buffer.location() < program.states()->size());
     }
     return {};
   }
@@ -64,43 +56,43 @@ struct StageVerifier {
   Status VerifyValues() const {
     for (uint32_t i = begin.values; i < end.values; ++i) {
       const schema::Value& value = *method.values()->Get(i);
-      VERIFY(value.type() < kTypeCount && value.shape()->size() <= kMaxRank);
-      VERIFY(AllBelow(View(value.shape()), end.sizes));
-      VERIFY(value.buffer() < end.buffers && value.offset() < end.sizes);
+      TALLOW_VERIFY(value.type() < kTypeCount && value.shape()->size() <= kMaxRank);
+      TALLOW_VERIFY(AllBelow(View(value.shape()), end.sizes));
+      TALLOW_VERIFY(value.buffer() < end.buffers && value.offset() < end.sizes);
     }
     return {};
   }
 
   Status VerifyBinding(const schema::Binding& binding, uint32_t known_values) const {
-    VERIFY(binding.symbol() >= begin.sizes && binding.symbol() < end.sizes);
-    VERIFY(method.sizes()->Get(binding.symbol())->op() == SizeOp::Symbol);
-    VERIFY(binding.value() < known_values);
+    TALLOW_VERIFY(binding.symbol() >= begin.sizes && binding.symbol() < end.sizes);
+    TALLOW_VERIFY(method.sizes()->Get(binding.symbol())->op() == SizeOp::Symbol);
+    TALLOW_VERIFY(binding.value() < known_values);
     const schema::Value& value = *method.values()->Get(binding.value());
     if (binding.dimension() == -1) {
-      VERIFY(value.shape()->size() == 0 && ElementBytes(static_cast<DType>(value.type())) == 8);
+      TALLOW_VERIFY(value.shape()->size() == 0 && ElementBytes(static_cast<DType>(value.type())) == 8);
     } else {
-      VERIFY(static_cast<uint32_t>(binding.dimension()) < value.shape()->size());
+      TALLOW_VERIFY(static_cast<uint32_t>(binding.dimension()) < value.shape()->size());
     }
     return {};
   }
 
   Status VerifyInstruction(const schema::Instruction& instruction) const {
     const Span<const uint32_t> inputs = View(instruction.inputs());
-    VERIFY(AllBelow(inputs, end.values) && AllBelow(View(instruction.outputs()), end.values));
-    VERIFY(AllBelow(View(instruction.ints()), end.sizes) && IsWideAligned(instruction.floats()));
-    for (const uint32_t output : View(instruction.outputs())) VERIFY(IsWritable(output));
+    TALLOW_VERIFY(AllBelow(inputs, end.values) && AllBelow(View(instruction.outputs()), end.values));
+    TALLOW_VERIFY(AllBelow(View(instruction.ints()), end.sizes) && IsWideAligned(instruction.floats()));
+    for (const uint32_t output : View(instruction.outputs())) TALLOW_VERIFY(IsWritable(output));
     const uint32_t target = instruction.target();
     switch (instruction.kind()) {
       case InstructionKind::Kernel:
-        VERIFY(target < program.operators()->size());
+        TALLOW_VERIFY(target < program.operators()->size());
         return {};
       case InstructionKind::Delegate:
-        VERIFY(target < program.blobs()->size());
+        TALLOW_VERIFY(target < program.blobs()->size());
         return {};
       default:
-        VERIFY(instruction.kind() == InstructionKind::Jump);
-        VERIFY(target >= begin.instructions && target <= end.instructions);
-        VERIFY(inputs.empty() || method.values()->Get(inputs[0])->shape()->size() == 0);
+        TALLOW_VERIFY(instruction.kind() == InstructionKind::Jump);
+        TALLOW_VERIFY(target >= begin.instructions && target <= end.instructions);
+        TALLOW_VERIFY(inputs.empty() || method.values()->Get(inputs[0])->shape()->size() == 0);
         return {};
     }
   }
@@ -125,25 +117,25 @@ Status VerifyInterface(const schema::Method& method, Diagnostic& diagnostic) {
     const schema::Input& input = *method.inputs()->Get(i);
     const schema::Value& value = *method.values()->Get(i);
     const schema::Buffer& buffer = *method.buffers()->Get(value.buffer());
-    VERIFY(buffer.kind() == BufferKind::Input && buffer.location() == i);
-    VERIFY(input.ranges()->size() == value.shape()->size() && IsWideAligned(input.ranges()));
-    VERIFY(input.size_names()->size() == value.shape()->size());
+    TALLOW_VERIFY(buffer.kind() == BufferKind::Input && buffer.location() == i);
+    TALLOW_VERIFY(input.ranges()->size() == value.shape()->size() && IsWideAligned(input.ranges()));
+    TALLOW_VERIFY(input.size_names()->size() == value.shape()->size());
     for (const schema::Range* range : *input.ranges()) {
-      VERIFY(range->min() >= 0 && range->step() >= 1);
+      TALLOW_VERIFY(range->min() >= 0 && range->step() >= 1);
     }
   }
   for (const schema::Output* output : *method.outputs()) {
-    VERIFY(output->value() < method.values()->size());
+    TALLOW_VERIFY(output->value() < method.values()->size());
     const schema::Value& value = *method.values()->Get(output->value());
-    VERIFY(method.buffers()->Get(value.buffer())->kind() == BufferKind::Output);
-    VERIFY(output->size_names()->size() == value.shape()->size());
+    TALLOW_VERIFY(method.buffers()->Get(value.buffer())->kind() == BufferKind::Output);
+    TALLOW_VERIFY(output->size_names()->size() == value.shape()->size());
   }
   return {};
 }
 
 Status VerifyMethod(const schema::Program& program, const schema::Method& method,
                     Diagnostic& diagnostic) {
-  VERIFY(method.stages()->size() > 0);
+  TALLOW_VERIFY(method.stages()->size() > 0);
   StageBounds begin;
   for (uint32_t i = 0; i < method.stages()->size(); ++i) {
     const schema::Stage& stage = *method.stages()->Get(i);
@@ -151,8 +143,8 @@ Status VerifyMethod(const schema::Program& program, const schema::Method& method
     TALLOW_TRY(verifier.Verify(stage, i == 0));
     begin = verifier.end;
   }
-  VERIFY(begin.sizes == method.sizes()->size() && begin.buffers == method.buffers()->size());
-  VERIFY(begin.values == method.values()->size() &&
+  TALLOW_VERIFY(begin.sizes == method.sizes()->size() && begin.buffers == method.buffers()->size());
+  TALLOW_VERIFY(begin.values == method.values()->size() &&
          begin.instructions == method.instructions()->size());
   return VerifyInterface(method, diagnostic);
 }
@@ -161,11 +153,11 @@ Status VerifyMethod(const schema::Program& program, const schema::Method& method
 
 Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagnostic& diagnostic) {
   for (const schema::Blob* blob : *program.blobs()) {
-    VERIFY(blob->backend() < program.backends()->size() && IsWideAligned(blob->data()));
+    TALLOW_VERIFY(blob->backend() < program.backends()->size() && IsWideAligned(blob->data()));
   }
   for (const schema::State* state : *program.states()) {
-    VERIFY(state->bytes() <= static_cast<uint64_t>(kMaxTensorBytes));
-    VERIFY(state->initial() == -1 || FitsWithin(state->initial(), state->bytes(), weight_bytes));
+    TALLOW_VERIFY(state->bytes() <= static_cast<uint64_t>(kMaxTensorBytes));
+    TALLOW_VERIFY(state->initial() == -1 || FitsWithin(state->initial(), state->bytes(), weight_bytes));
   }
   for (const schema::Method* method : *program.methods()) {
     TALLOW_TRY(VerifyMethod(program, *method, diagnostic));
@@ -175,12 +167,12 @@ Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagno
 
 Status VerifyDebug(const schema::Debug& debug, const schema::Program& program,
                    Diagnostic& diagnostic) {
-  VERIFY(debug.methods()->size() == program.methods()->size());
+  TALLOW_VERIFY(debug.methods()->size() == program.methods()->size());
   for (uint32_t i = 0; i < debug.methods()->size(); ++i) {
     const auto& instructions = *debug.methods()->Get(i)->instructions();
-    VERIFY(instructions.size() == program.methods()->Get(i)->instructions()->size());
+    TALLOW_VERIFY(instructions.size() == program.methods()->Get(i)->instructions()->size());
     for (const schema::InstructionDebug* instruction : instructions) {
-      VERIFY(AllBelow(View(instruction->handles()), debug.origins()->size()));
+      TALLOW_VERIFY(AllBelow(View(instruction->handles()), debug.origins()->size()));
     }
   }
   return {};

@@ -1,0 +1,131 @@
+#include "tallow/compiler.h"
+
+#include <cstring>
+
+#include "bindings/c/plugin_delegate.h"
+#include "compiler/compile.h"
+#include "compiler/emit/report.h"
+#include "compiler/import/refusals.h"
+#include "delegates/xnnpack/preprocess/delegate.h"
+#include "nlohmann/json.hpp"
+#include "runtime/platform/heap.h"
+
+namespace tallow {
+namespace {
+
+using compiler::Failure;
+using compiler::Text;
+using compiler::ThrowIfFails;
+using Json = nlohmann::json;
+using Strings = std::vector<std::string>;
+
+// JSON holds only UTF-8, and a path may be any bytes. So a path is text, or a list of bytes.
+std::string PathOf(const Json& path) {
+  if (path.is_string()) return path;
+  const auto bytes = path.get<std::vector<uint8_t>>();
+  return {bytes.begin(), bytes.end()};
+}
+
+std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const Json& request, const Catalogue& catalogue) {
+  if (name == "xnnpack") {
+    return std::make_unique<xnnpack::Delegate>(request.value("delegate_options", std::map<std::string, std::string>()));
+  }
+  Strings known = {"xnnpack", "none"};
+  for (const PluginBackend& backend : catalogue.plugin_backends()) {
+    if (name == backend.name) return std::make_unique<PluginDelegate>(backend);
+    known.emplace_back(backend.name);
+  }
+  throw Failure(Error::kBadCall, Text("there is no delegate '", name, "'"),
+                "the name is misspelt, or its plugin was not given", "choose from: " + compiler::Join(known));
+}
+
+void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins) {
+  const std::set<std::string> keys = {"sources", "output", "delegate", "delegate_options", "disabled_ops", "plugins", "strip"};
+  for (const auto& [key, value] : request.items()) {
+    if (keys.count(key) == 0) throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
+  }
+  Catalogue catalogue;
+  ThrowIfFails([&](Diagnostic& diagnostic) {
+    for (const Json& path : request.value("plugins", Json::array())) {
+      TALLOW_TRY(LoadPlugin(PathOf(path).c_str(), diagnostic, &plugins.emplace_back()));
+    }
+    return catalogue.Assemble(plugins, diagnostic);
+  });
+
+  compiler::Options options;
+  options.custom_operators = catalogue.custom_operators();
+  options.disabled_ops = request.value("disabled_ops", std::set<std::string>());
+  options.strip = request.value("strip", false);
+  std::vector<std::unique_ptr<compiler::Delegate>> delegates;
+  std::istringstream names(request.value("delegate", "xnnpack"));
+  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+    if (name == "none") continue;
+    delegates.push_back(MakeDelegate(name, request, catalogue));
+    options.delegates.push_back(delegates.back().get());
+  }
+  std::vector<compiler::Source> sources;
+  for (const Json& source : request.at("sources")) {
+    sources.push_back({PathOf(source.at("path")), source.value("method", "")});
+  }
+  compiler::Compile(sources, options, PathOf(request.at("output")));
+}
+
+template <typename Function>
+std::string Attempt(const Function& function, Error* error) {
+  Json reply = {{"operators", Json::array()}};
+  const auto describe = [&](const Failure& failure) {
+    *error = failure.error();
+    reply["error"] = failure.what();
+  };
+  try {
+    return function();
+  } catch (const compiler::Refusal& refusal) {
+    describe(refusal);
+    reply["operators"] = refusal.operators();
+  } catch (const Failure& failure) {
+    describe(failure);
+  } catch (const Json::exception& exception) {
+    describe(Failure::Usual(Error::kBadCall, Text("the request is malformed: ", exception.what())));
+  } catch (const std::bad_alloc&) {
+    describe(Failure::Usual(Error::kOutOfMemory, "the compiler ran out of memory"));
+  } catch (const std::exception& exception) {
+    describe(Failure::Usual(Error::kInternal, Text("the compiler failed: ", exception.what())));
+  }
+  return reply.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename Function>
+int32_t Reply(char** reply, const Function& function) {
+  if (reply == nullptr) return static_cast<int32_t>(Error::kBadCall);
+  Error error = Error::kNone;
+  try {
+    *reply = strdup(Attempt(function, &error).c_str());
+  } catch (const std::exception&) {
+    *reply = nullptr;
+  }
+  return static_cast<int32_t>(*reply != nullptr ? error : Error::kOutOfMemory);
+}
+
+}  // namespace
+}  // namespace tallow
+
+int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins, size_t plugin_count, char** reply) {
+  return tallow::Reply(reply, [&] {
+    tallow::CompileRequest(tallow::Json::parse(request != nullptr ? request : ""),
+                           {plugins, plugins + (plugins != nullptr ? plugin_count : 0)});
+    return std::string("{}");
+  });
+}
+
+int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** reply) {
+  return tallow::Reply(reply, [&] {
+    tallow::ProgramFile file;
+    tallow::ThrowIfFails([&](tallow::Diagnostic& diagnostic) {
+      TALLOW_TRY(file.Open({static_cast<const uint8_t*>(data), data != nullptr ? size : 0}, tallow::Heap(), diagnostic));
+      return check != 0 ? CheckConstants(file.container(), diagnostic) : tallow::Status();
+    });
+    return tallow::compiler::Report(file, size);
+  });
+}
+
+void tallow_reply_free(char* reply) { std::free(reply); }

@@ -1,0 +1,52 @@
+// An executor for callers whose tensors may be strided, unpadded or missing.
+#pragma once
+
+#include <atomic>
+
+#include "runtime/executor/executor.h"
+#include "runtime/platform/threads.h"
+#include "tallow/tallow.h"
+
+namespace tallow {
+
+// Checks the type, the rank and the sizes.
+Status ImportTensor(const tallow_tensor& from, Diagnostic& diagnostic, Tensor* to);
+tallow_tensor ExportTensor(const Tensor& tensor);
+
+class Session final : private OutputMemory {
+ public:
+  // Outputs that it allocates come from `allocator` too.
+  Session(const Program& program, Allocator& allocator) : program_(program), allocator_(allocator) {}
+
+  Status Start(int threads, Diagnostic& diagnostic);
+  Status Run(const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs, Diagnostic& diagnostic);
+  Status Reset(Diagnostic& diagnostic);
+  void Cancel() { executor_->Cancel(); }
+
+ private:
+  // Memory that stands in for a caller's tensor.
+  struct Slot {
+    Array<uint8_t> copy;
+    bool is_copied = false;
+    bool is_allocated = false;  // an output that the caller will own
+  };
+
+  Status RunAlone(uint32_t method, Diagnostic& diagnostic);
+  Status Stage(size_t index, Diagnostic& diagnostic);
+  Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic, void** memory) override;
+  bool OverlapsInput(const tallow_tensor& output) const;
+  void CopyBack(uint32_t method);
+
+  const Program& program_;
+  Allocator& allocator_;
+  Threads threads_;
+  Owned<Executor> executor_;
+  std::atomic<bool> is_busy_{false};
+  Span<const tallow_tensor> inputs_;
+  Span<tallow_tensor> outputs_;
+  Array<Tensor> tensors_;
+  Array<Slot> input_slots_;
+  Array<Slot> output_slots_;
+};
+
+}  // namespace tallow

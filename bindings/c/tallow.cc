@@ -1,0 +1,204 @@
+#include "tallow/tallow.h"
+
+#include <cstring>
+
+#include "bindings/c/plugins.h"
+#include "bindings/c/session.h"
+#include "runtime/platform/heap.h"
+#include "runtime/platform/mapped_file.h"
+
+using tallow::Diagnostic;
+using tallow::Heap;
+using tallow::Owned;
+using tallow::Status;
+
+struct tallow_error {
+  tallow::Error code;
+  const char* message;
+};
+
+struct tallow_program {
+  mutable std::atomic<int> references{1};
+  tallow::MappedFile file;
+  tallow::Bytes bytes;
+  tallow::Catalogue catalogue;
+  Owned<tallow::Program> program;
+};
+
+struct tallow_executor {
+  explicit tallow_executor(const tallow_program& owner)
+      : program(const_cast<tallow_program*>(&owner), tallow_program_free), session(*owner.program, Heap()) {
+    owner.references.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  std::unique_ptr<tallow_program, void (*)(tallow_program*)> program;
+  tallow::Session session;
+};
+
+namespace {
+
+tallow_error no_memory_for_message = {
+    tallow::Error::kOutOfMemory,
+    "out of memory" TALLOW_CAUSE("there was none even for this message") TALLOW_FIX("make more memory available")};
+
+template <typename Function>
+tallow_error* Attempt(const Function& function) {
+  Diagnostic diagnostic;
+  const Status status = function(diagnostic);
+  if (status.ok()) return nullptr;
+  const size_t bytes = std::strlen(diagnostic.text()) + 1;
+  auto* error = static_cast<tallow_error*>(Heap().Allocate(sizeof(tallow_error) + bytes));
+  if (error == nullptr) return &no_memory_for_message;
+  *error = {status.error(), static_cast<char*>(std::memcpy(error + 1, diagnostic.text(), bytes))};
+  return error;
+}
+
+Status Require(std::initializer_list<const void*> pointers, Diagnostic& diagnostic) {
+  if (std::find(pointers.begin(), pointers.end(), nullptr) == pointers.end()) return {};
+  return TALLOW_FAIL(diagnostic, kBadCall, "a pointer that must not be null is null");
+}
+
+// A caller may have been built against an older or a newer header, with a shorter or longer struct.
+template <typename Options>
+Status ReadOptions(const Options* given, Diagnostic& diagnostic, Options* options) {
+  *options = {};
+  if (given == nullptr) return {};
+  if (given->struct_size < sizeof(size_t)) {
+    return TALLOW_FAIL(diagnostic, kBadCall, "the options' struct_size is not set");
+  }
+  std::memcpy(options, given, std::min(given->struct_size, sizeof(Options)));
+  return {};
+}
+
+Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options* given,
+            Diagnostic& diagnostic, tallow_program** result) {
+  *result = nullptr;
+  tallow_program_options options;
+  TALLOW_TRY(ReadOptions(given, diagnostic, &options));
+  if (options.plugin_count > 0) TALLOW_TRY(Require({options.plugins}, diagnostic));
+  Owned<tallow_program> program;
+  TALLOW_TRY(tallow::New<tallow_program>(Heap(), diagnostic, &program));
+  if (path != nullptr) TALLOW_TRY(program->file.Open(path, diagnostic));
+  program->bytes = path != nullptr ? program->file.bytes() : bytes;
+  TALLOW_TRY(program->catalogue.Assemble({options.plugins, options.plugin_count}, diagnostic));
+  const Status status = tallow::Program::Load(program->bytes, program->catalogue.registry(), Heap(), diagnostic, &program->program);
+  if (!status.ok() && path != nullptr) diagnostic.Append("\n  file:  {}", path);
+  if (status.ok()) *result = program.release();
+  return status;
+}
+
+const char* MethodName(const char* method) { return method != nullptr ? method : "forward"; }
+
+}  // namespace
+
+const char* tallow_version() { return TALLOW_VERSION; }
+
+const char* tallow_error_message(const tallow_error* error) { return error != nullptr ? error->message : ""; }
+
+int32_t tallow_error_code(const tallow_error* error) {
+  return error != nullptr ? static_cast<int32_t>(error->code) : 0;
+}
+
+void tallow_error_free(tallow_error* error) {
+  if (error != &no_memory_for_message) Heap().Free(error);
+}
+
+tallow_error* tallow_tensor_allocate(tallow_tensor* tensor) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({tensor}, diagnostic));
+    tallow::Tensor checked;
+    TALLOW_TRY(tallow::ImportTensor(*tensor, diagnostic, &checked));
+    const size_t capacity = checked.bytes() + tallow::kTensorPadding;
+    TALLOW_TRY(tallow::AllocateElements(Heap(), capacity, 1, diagnostic, &checked.data));
+    std::memset(checked.data, 0, capacity);
+    *tensor = tallow::ExportTensor(checked);
+    return Status();
+  });
+}
+
+void tallow_tensor_free(void* data) { Heap().Free(data); }
+
+tallow_error* tallow_plugin_load(const char* path, const tallow_plugin** plugin) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({path, plugin}, diagnostic));
+    return tallow::LoadPlugin(path, diagnostic, plugin);
+  });
+}
+
+tallow_error* tallow_program_load(const char* path, const tallow_program_options* options, tallow_program** program) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({path, program}, diagnostic));
+    return Load(path, {}, options, diagnostic, program);
+  });
+}
+
+tallow_error* tallow_program_load_buffer(const void* data, size_t size, const tallow_program_options* options,
+                                         tallow_program** program) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({size > 0 ? data : "", program}, diagnostic));
+    return Load(nullptr, {static_cast<const uint8_t*>(data), size}, options, diagnostic, program);
+  });
+}
+
+void tallow_program_free(tallow_program* program) {
+  if (program != nullptr && program->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    tallow::Deleter{&Heap()}(program);
+  }
+}
+
+const void* tallow_program_bytes(const tallow_program* program, size_t* size) {
+  const tallow::Bytes bytes = program != nullptr ? program->bytes : tallow::Bytes();
+  if (size != nullptr) *size = bytes.size();
+  return bytes.data();
+}
+
+tallow_error* tallow_program_method(const tallow_program* program, const char* method, tallow_method_info* info) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({program, info}, diagnostic));
+    uint32_t index = 0;
+    TALLOW_TRY(program->program->file().FindMethod(MethodName(method), diagnostic, &index));
+    const tallow::schema::Method& found = *program->program->root().methods()->Get(index);
+    *info = {found.inputs()->size(), found.outputs()->size(), found.signature()->c_str()};
+    return Status();
+  });
+}
+
+tallow_error* tallow_executor_create(const tallow_program* program, const tallow_executor_options* options,
+                                     tallow_executor** executor) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({program, executor}, diagnostic));
+    *executor = nullptr;
+    tallow_executor_options read;
+    TALLOW_TRY(ReadOptions(options, diagnostic, &read));
+    Owned<tallow_executor> created;
+    TALLOW_TRY(tallow::New<tallow_executor>(Heap(), diagnostic, &created, *program));
+    TALLOW_TRY(created->session.Start(read.threads, diagnostic));
+    *executor = created.release();
+    return Status();
+  });
+}
+
+void tallow_executor_free(tallow_executor* executor) {
+  if (executor != nullptr) tallow::Deleter{&Heap()}(executor);
+}
+
+tallow_error* tallow_executor_run(tallow_executor* executor, const char* method, const tallow_tensor* inputs,
+                                  size_t input_count, tallow_tensor* outputs, size_t output_count) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({executor}, diagnostic));
+    if (input_count > 0) TALLOW_TRY(Require({inputs}, diagnostic));
+    if (output_count > 0) TALLOW_TRY(Require({outputs}, diagnostic));
+    return executor->session.Run(MethodName(method), {inputs, input_count}, {outputs, output_count}, diagnostic);
+  });
+}
+
+tallow_error* tallow_executor_reset(tallow_executor* executor) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require({executor}, diagnostic));
+    return executor->session.Reset(diagnostic);
+  });
+}
+
+void tallow_executor_cancel(tallow_executor* executor) {
+  if (executor != nullptr) executor->session.Cancel();
+}

@@ -1,0 +1,183 @@
+// Tallow for C++17: a thin, owning layer over tallow/tallow.h. Every failure is a tallow::Error.
+// Code that is built without exceptions uses the C header.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "tallow/tallow.h"
+
+namespace tallow {
+// Keeps these names apart from the runtime's own when both are linked statically.
+inline namespace v1 {
+
+class Error : public std::runtime_error {
+ public:
+  Error(int code, const std::string& message) : runtime_error(message), code_(code) {}
+  // One of the numbers in docs/errors.md.
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+enum class Type : int32_t {  // NOLINT(performance-enum-size): as in the C ABI
+  kFloat32 = TALLOW_FLOAT32,
+  kFloat64 = TALLOW_FLOAT64,
+  kFloat16 = TALLOW_FLOAT16,
+  kBFloat16 = TALLOW_BFLOAT16,
+  kInt64 = TALLOW_INT64,
+  kInt32 = TALLOW_INT32,
+  kInt16 = TALLOW_INT16,
+  kInt8 = TALLOW_INT8,
+  kUInt8 = TALLOW_UINT8,
+  kBool = TALLOW_BOOL,
+};
+
+namespace detail {
+
+inline void Check(tallow_error* error) {
+  const std::unique_ptr<tallow_error, void (*)(tallow_error*)> owner(error, tallow_error_free);
+  if (error != nullptr) throw Error(tallow_error_code(error), tallow_error_message(error));
+}
+
+[[noreturn]] inline void BadCall(const std::string& what) {
+  constexpr int kBadCall = 7;
+  throw Error(kBadCall, what + "\n  cause: the calling code passed a wrong argument\n  fix:   correct the call");
+}
+
+template <typename T>
+constexpr Type TypeOf() {
+  if constexpr (std::is_same_v<T, float>) return Type::kFloat32;
+  else if constexpr (std::is_same_v<T, double>) return Type::kFloat64;
+  else if constexpr (std::is_same_v<T, int64_t>) return Type::kInt64;
+  else if constexpr (std::is_same_v<T, int32_t>) return Type::kInt32;
+  else if constexpr (std::is_same_v<T, int16_t>) return Type::kInt16;
+  else if constexpr (std::is_same_v<T, int8_t>) return Type::kInt8;
+  else if constexpr (std::is_same_v<T, uint8_t>) return Type::kUInt8;
+  else {
+    static_assert(std::is_same_v<T, bool>, "Tallow has no such element type");
+    return Type::kBool;
+  }
+}
+
+}  // namespace detail
+
+// Contiguous elements. Copies of a Tensor share them.
+class Tensor {
+ public:
+  // Zeros, in memory that Tallow uses in place.
+  explicit Tensor(const std::vector<int64_t>& shape, Type type = Type::kFloat32) : Tensor(nullptr, 0, shape, type) {
+    detail::Check(tallow_tensor_allocate(&view_));
+    owner_.reset(view_.data, tallow_tensor_free);
+  }
+
+  // Memory of the caller's that outlives the tensor. It is copied in each run, unless its capacity
+  // in bytes leaves TALLOW_PADDING after the elements.
+  Tensor(void* data, size_t capacity, const std::vector<int64_t>& shape, Type type = Type::kFloat32)
+      : view_{data, capacity, static_cast<int32_t>(type), static_cast<int32_t>(shape.size()), {}, nullptr} {
+    if (shape.size() > TALLOW_MAX_RANK) detail::BadCall("a tensor has more than 8 dimensions");
+    std::copy(shape.begin(), shape.end(), view_.sizes);
+  }
+
+  Type type() const { return static_cast<Type>(view_.type); }
+  std::vector<int64_t> shape() const { return {view_.sizes, view_.sizes + view_.rank}; }
+  // The number of elements.
+  size_t size() const {
+    size_t count = 1;
+    for (int32_t i = 0; i < view_.rank; ++i) count *= static_cast<size_t>(view_.sizes[i]);
+    return count;
+  }
+
+  // T must be the tensor's element type, or void.
+  template <typename T>
+  T* data() const {
+    if constexpr (!std::is_void_v<T>) {
+      if (type() != detail::TypeOf<std::remove_const_t<T>>()) detail::BadCall("the tensor has another type");
+    }
+    return static_cast<T*>(view_.data);
+  }
+
+ private:
+  friend class Executor;
+
+  tallow_tensor view_;
+  std::shared_ptr<void> owner_;
+};
+
+// A verified model. Copies share it, and any number of threads may use it.
+class Program {
+ public:
+  explicit Program(const std::string& path, const std::vector<const tallow_plugin*>& plugins = {}) {
+    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size()};
+    tallow_program* program = nullptr;
+    detail::Check(tallow_program_load(path.c_str(), &options, &program));
+    handle_.reset(program, tallow_program_free);
+  }
+
+  // The bytes must be 4-byte aligned, and outlive the program and its executors.
+  Program(const void* data, size_t size, const std::vector<const tallow_plugin*>& plugins = {}) {
+    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size()};
+    tallow_program* program = nullptr;
+    detail::Check(tallow_program_load_buffer(data, size, &options, &program));
+    handle_.reset(program, tallow_program_free);
+  }
+
+ private:
+  friend class Executor;
+
+  std::shared_ptr<tallow_program> handle_;
+};
+
+// Runs a program, one call at a time.
+class Executor {
+ public:
+  // 0 threads means one for each fast core.
+  explicit Executor(Program program, int threads = 0) : program_(std::move(program)) {
+    const tallow_executor_options options = {sizeof(options), threads};
+    tallow_executor* executor = nullptr;
+    detail::Check(tallow_executor_create(program_.handle_.get(), &options, &executor));
+    handle_.reset(executor);
+  }
+
+  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) { return Run("forward", inputs); }
+
+  std::vector<Tensor> Run(const std::string& method, const std::vector<Tensor>& inputs) {
+    tallow_method_info info = {};
+    detail::Check(tallow_program_method(program_.handle_.get(), method.c_str(), &info));
+    std::vector<Tensor> outputs(info.output_count, Tensor(nullptr, 0, {}));
+    Run(method, inputs, outputs);
+    return outputs;
+  }
+
+  // Writes into the outputs' own memory, and gives them the results' shapes.
+  void Run(const std::string& method, const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) {
+    std::vector<tallow_tensor> views;
+    views.reserve(inputs.size() + outputs.size());
+    for (const Tensor& input : inputs) views.push_back(input.view_);
+    for (const Tensor& output : outputs) views.push_back(output.view_);
+    tallow_tensor* results = views.data() + inputs.size();
+    detail::Check(tallow_executor_run(handle_.get(), method.c_str(), views.data(), inputs.size(), results, outputs.size()));
+    for (Tensor& output : outputs) {
+      if (output.view_.data == nullptr) output.owner_.reset(results->data, tallow_tensor_free);
+      output.view_ = *results++;
+    }
+  }
+
+  // Puts the model's state back to its initial values.
+  void Reset() { detail::Check(tallow_executor_reset(handle_.get())); }
+  // From any thread: makes the run in progress fail before its next instruction.
+  void Cancel() { tallow_executor_cancel(handle_.get()); }
+
+ private:
+  Program program_;
+  std::unique_ptr<tallow_executor, void (*)(tallow_executor*)> handle_{nullptr, tallow_executor_free};
+};
+
+}  // namespace v1
+}  // namespace tallow

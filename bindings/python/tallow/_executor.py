@@ -1,0 +1,87 @@
+"""Running a program."""
+
+import ctypes
+import json
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from tallow import _native
+from tallow._errors import DAMAGED_FILE, explain
+from tallow._program import Program
+
+if TYPE_CHECKING:
+    from tallow._signature import Signature
+
+
+class Executor:
+    """The memory, state and threads for running a program, one call at a time.
+
+    NumPy arrays in give NumPy arrays out, and torch tensors give torch tensors. Arguments and
+    results are nested as the model's own, and the results belong to the caller.
+    """
+
+    __module__ = "tallow"
+
+    def __init__(self, program: Program, threads: int | None = None) -> None:
+        """`threads` includes the caller's. The default is one for each fast core."""
+        if not isinstance(program, Program):
+            raise explain(
+                f"an Executor needs a Program, not a {type(program).__name__}",
+                "a path or a model was passed directly",
+                "pass the result of tallow.load or tallow.compile",
+            )
+        if threads is not None and not (isinstance(threads, int) and 0 < threads < 2**31):
+            raise explain(f"cannot run on {threads!r} threads", "the count must be a positive int", "leave it out to use the fast cores")
+        self._library = _native.runtime()
+        self._program = program
+        self._signatures: dict[str, Signature] = {}
+        self._handle = ctypes.c_void_p()
+        options = _native.ExecutorOptions(ctypes.sizeof(_native.ExecutorOptions), threads or 0)
+        _native.check(
+            self._library.tallow_executor_create(program._handle, ctypes.byref(options), ctypes.byref(self._handle))
+        )
+        # At exit, a daemon thread may still be running it.
+        weakref.finalize(self, self._library.tallow_executor_free, self._handle).atexit = False
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs the method "forward"."""
+        return self.run("forward", *args, **kwargs)
+
+    def run(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs a method by name."""
+        signature = self._signature(method)
+        inputs = signature.pack(args, kwargs)
+        outputs = (_native.Tensor * signature.output_count)()
+        _native.check(
+            self._library.tallow_executor_run(
+                self._handle, signature.method, inputs.views, len(inputs.views), outputs, len(outputs)
+            )
+        )
+        return signature.unpack(outputs, inputs)
+
+    def reset(self) -> None:
+        """Puts the model's state back to its initial values."""
+        _native.check(self._library.tallow_executor_reset(self._handle))
+
+    def cancel(self) -> None:
+        """From another thread: makes the run in progress fail before its next instruction."""
+        self._library.tallow_executor_cancel(self._handle)
+
+    def _signature(self, method: str) -> "Signature":
+        if not isinstance(method, str):
+            raise explain(
+                f"the method's name is a {type(method).__name__}",
+                "run takes the name first",
+                'call executor(x) or executor.run("forward", x)',
+            )
+        if method not in self._signatures:
+            from tallow._signature import Signature  # here, so that `import tallow` needs no NumPy
+
+            name = method.encode(errors="replace")
+            info = _native.MethodInfo()
+            _native.check(self._library.tallow_program_method(self._program._handle, name, ctypes.byref(info)))
+            try:
+                self._signatures[method] = Signature(name, json.loads(info.signature), info.output_count)
+            except (ValueError, KeyError, TypeError, IndexError) as error:
+                raise explain("the model's signature is malformed", "the file is damaged", "compile the model again", DAMAGED_FILE) from error
+        return self._signatures[method]

@@ -1,0 +1,126 @@
+"""The two C ABIs, through ctypes, which releases the GIL during each call."""
+
+import ctypes
+import functools
+import json
+import os
+from collections.abc import Iterable
+from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+from tallow._errors import FILE_ACCESS, OUT_OF_MEMORY, Error, explain
+
+PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+MAX_RANK = 8
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("capacity", c_size_t),
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("sizes", c_int64 * MAX_RANK),
+        ("strides", POINTER(c_int64)),
+    )
+
+
+class ProgramOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("plugins", POINTER(c_void_p)), ("plugin_count", c_size_t))
+
+
+class ExecutorOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("threads", c_int32))
+
+
+class MethodInfo(ctypes.Structure):
+    _fields_ = (("input_count", c_size_t), ("output_count", c_size_t), ("signature", c_char_p))
+
+
+def _open(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    """Loads a library. Each function has its result type, then those of its arguments."""
+    try:
+        library = ctypes.CDLL(str(Path(__file__).with_name(name)))
+    except OSError as error:
+        raise explain(
+            f"cannot load {name}: {error}",
+            "the package was not built, or was built for another system",
+            "install it with pip, on this machine",
+            FILE_ACCESS,
+        ) from error
+    for function, (result, *arguments) in functions.items():
+        entry = getattr(library, f"tallow_{function}")
+        entry.restype, entry.argtypes = result, arguments
+    return library
+
+
+@functools.cache
+def runtime() -> ctypes.CDLL:
+    pointer = c_void_p
+    return _open(
+        "libtallow.so",
+        {
+            "error_message": (c_char_p, pointer),
+            "error_code": (c_int32, pointer),
+            "error_free": (None, pointer),
+            "tensor_free": (None, pointer),
+            "plugin_load": (pointer, c_char_p, pointer),
+            "program_load": (pointer, c_char_p, pointer, pointer),
+            "program_free": (None, pointer),
+            "program_bytes": (pointer, pointer, pointer),
+            "program_method": (pointer, pointer, c_char_p, pointer),
+            "executor_create": (pointer, pointer, pointer, pointer),
+            "executor_free": (None, pointer),
+            "executor_run": (pointer, pointer, c_char_p, pointer, c_size_t, pointer, c_size_t),
+            "executor_reset": (pointer, pointer),
+            "executor_cancel": (None, pointer),
+        },
+    )
+
+
+@functools.cache
+def _compiler() -> ctypes.CDLL:
+    return _open(
+        "libtallow_compiler.so",
+        {
+            "compile": (c_int32, c_char_p, c_void_p, c_size_t, c_void_p),
+            "inspect": (c_int32, c_void_p, c_size_t, c_int32, c_void_p),
+            "reply_free": (None, c_void_p),
+        },
+    )
+
+
+def check(error: int | None) -> None:
+    if error is None:
+        return
+    library = runtime()
+    message = library.tallow_error_message(error).decode(errors="replace")
+    code = library.tallow_error_code(error)
+    library.tallow_error_free(error)
+    raise Error(message, code)
+
+
+def call_compiler(function: str, *arguments: object) -> tuple[Error | None, Any]:
+    """Gives the error, if there is one, and the reply."""
+    library = _compiler()
+    text = c_char_p()
+    code = getattr(library, f"tallow_{function}")(*arguments, ctypes.byref(text))
+    if text.value is None:
+        raise explain("out of memory", "the model is too large", "free some memory", OUT_OF_MEMORY)
+    reply = json.loads(text.value)
+    library.tallow_reply_free(text)
+    return (Error(reply["error"], code) if code else None), reply
+
+
+def encode_path(path: PathLike) -> bytes:
+    if not isinstance(path, str | bytes | os.PathLike) or b"\0" in os.fsencode(path):
+        raise explain(f"{path!r:.80} is not a path", "a file's path is needed here", "pass a str or a Path")
+    return os.fsencode(path)
+
+
+def encode_paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
+    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
+        return [encode_path(paths)]
+    return [encode_path(path) for path in paths]

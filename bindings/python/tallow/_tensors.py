@@ -1,0 +1,137 @@
+"""Between NumPy arrays or torch tensors and the C ABI's tensors."""
+
+import ctypes
+import sys
+from typing import Any
+
+import numpy as np
+
+from tallow import _native
+from tallow._errors import INPUT_TYPE, explain
+
+# In the order of the C ABI.
+_TYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+_BFLOAT16 = _TYPES.index("bfloat16")
+# NumPy has no bfloat16, so its bits travel as int16.
+_DTYPES = [np.dtype("int16" if name == "bfloat16" else name) for name in _TYPES]
+_CODES = {dtype: code for code, dtype in enumerate(_DTYPES) if code != _BFLOAT16}
+
+
+class _Result:
+    """Memory from a run, which lives as long as the arrays that view it."""
+
+    def __init__(self, tensor: _native.Tensor) -> None:
+        self._address: int = tensor.data
+        self._free = _native.runtime().tallow_tensor_free
+        self.end: int = tensor.data + tensor.capacity
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (tensor.data, False),
+            "shape": tuple(tensor.sizes[: tensor.rank]),
+            "typestr": _DTYPES[tensor.type].str,
+        }
+
+    def __del__(self) -> None:
+        self._free(self._address)
+
+
+class Inputs:
+    """The tensors of one call, with all that their pointers point to."""
+
+    def __init__(self, count: int) -> None:
+        self.views = (_native.Tensor * count)()
+        self.uses_torch = False
+        self._kept: list[object] = []
+
+    def set(self, index: int, value: Any, name: str, mutated: bool) -> None:
+        torch = sys.modules.get("torch")
+        if torch is not None and isinstance(value, torch.Tensor):
+            self.uses_torch = True
+            self._set_torch(index, value, name)
+        else:
+            self._set_numpy(index, value, name, mutated)
+
+    def _set_torch(self, index: int, tensor: Any, name: str) -> None:
+        if tensor.device.type != "cpu" or str(tensor.layout) != "torch.strided" or tensor.is_nested:
+            raise explain(
+                f"input {name} is not a dense tensor on the CPU",
+                "Tallow reads only the CPU's memory",
+                "pass tensor.cpu() or tensor.to_dense()",
+                INPUT_TYPE,
+            )
+        tensor = tensor.resolve_neg()
+        code = _code_of(str(tensor.dtype).removeprefix("torch."), name)
+        storage = tensor.untyped_storage()
+        end = storage.data_ptr() + storage.nbytes()
+        self._fill(index, tensor, name, code, tensor.data_ptr(), end, tensor.stride())
+
+    def _set_numpy(self, index: int, value: Any, name: str, mutated: bool) -> None:
+        if not isinstance(value, np.ndarray | np.generic):
+            raise explain(
+                f"input {name} is a {type(value).__name__}",
+                "the model takes a tensor there",
+                "pass a NumPy array or a torch tensor",
+                INPUT_TYPE,
+            )
+        array = np.asarray(value)
+        code = _CODES.get(array.dtype)
+        if code is None:
+            code = _code_of(array.dtype.name, name)
+        if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
+            array = array.astype(array.dtype.newbyteorder("="), order="C")
+        if mutated and (array is not value or not array.flags.writeable):
+            raise explain(
+                f"cannot write to input {name}",
+                "the model changes this input, and the array is read-only or not in native form",
+                "pass a plain, writable array",
+            )
+        owner: Any = array
+        while isinstance(owner, np.ndarray) and owner.base is not None:
+            owner = owner.base
+        end = 0
+        if isinstance(owner, _Result):
+            end = owner.end
+        elif owner is not array and isinstance(owner, np.ndarray):
+            end = owner.ctypes.data + owner.nbytes
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        self._fill(index, array, name, code, array.ctypes.data, end, strides)
+
+    def _fill(self, index: int, source: Any, name: str, code: int, address: int, end: int, strides: tuple[int, ...]) -> None:
+        rank = len(strides)
+        if rank > _native.MAX_RANK:
+            raise explain(f"input {name} has {rank} dimensions", "Tallow takes at most 8", "reshape it")
+        view = self.views[index]
+        view.data = address
+        view.capacity = max(end - address, 0)
+        view.type = code
+        view.rank = rank
+        view.sizes[:rank] = tuple(source.shape)
+        view.strides = (ctypes.c_int64 * rank)(*strides)
+        self._kept.append(source)
+
+
+def _code_of(type_name: str, name: str) -> int:
+    if type_name not in _TYPES:
+        raise explain(
+            f"input {name} has type {type_name}",
+            "Tallow has no such type",
+            "convert it to the type that the model was exported with",
+            INPUT_TYPE,
+        )
+    return _TYPES.index(type_name)
+
+
+def adopt(tensor: _native.Tensor, kind: str, as_torch: bool) -> Any:
+    """Takes over the memory of an output."""
+    array = np.asarray(_Result(tensor))
+    if kind in ("int", "float", "bool"):
+        return array.item()
+    if kind == "complex":
+        array = array.view(np.complex64)[..., 0]
+    if as_torch:
+        torch = sys.modules["torch"]
+        result = torch.from_numpy(array)
+        return result.view(torch.bfloat16) if tensor.type == _BFLOAT16 else result
+    if tensor.type == _BFLOAT16:
+        return np.asarray(array.astype(np.int32) << 16).view(np.float32)
+    return array

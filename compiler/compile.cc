@@ -1,0 +1,54 @@
+#include "compiler/compile.h"
+
+#include <filesystem>
+
+#include "compiler/emit/emit.h"
+#include "compiler/import/importer.h"
+#include "compiler/ir/failure.h"
+#include "compiler/partition/partition.h"
+#include "compiler/passes/passes.h"
+
+namespace tallow::compiler {
+namespace {
+
+std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources, const std::string& output) {
+  std::vector<ExportedProgram> all;
+  std::set<std::string> names;
+  for (const Source& source : sources) {
+    if (std::error_code ignored; std::filesystem::equivalent(source.path, output, ignored)) {
+      throw Failure(Error::kBadCall, Text("the output '", output, "' is the input"),
+                    "compiling would destroy it", "give the output another name, such as model.tlw");
+    }
+    std::vector<ExportedProgram> programs = ReadPt2(source.path);
+    for (ExportedProgram& program : programs) {
+      if (programs.size() == 1) program.name = source.method.empty() ? "forward" : source.method;
+      if (!names.insert(program.name).second) {
+        throw Failure::Usual(Error::kBadCall, Text("two methods have the name '", program.name, "'"));
+      }
+      all.push_back(std::move(program));
+    }
+  }
+  if (all.empty()) throw Failure::Usual(Error::kBadCall, "there is no method to compile");
+  return all;
+}
+
+}  // namespace
+
+void Compile(const std::vector<Source>& sources, const Options& options, const std::string& output) {
+  Module module;
+  module.custom_operators = options.custom_operators;
+  Import(ReadAll(sources, output), module);
+  CompileModule(module, options, output);
+}
+
+void CompileModule(Module& module, const Options& options, const std::string& output) {
+  Optimize(module);
+  Sections sections;
+  for (const Delegate* delegate : options.delegates) {
+    Partition(module, *delegate, options.disabled_ops, sections.weights);
+  }
+  Emit(module, options.strip, sections);
+  WriteFile(sections, output);
+}
+
+}  // namespace tallow::compiler

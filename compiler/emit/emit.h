@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/constant_pool.h"
+#include "compiler/ir/graph.h"
+
+namespace tallow::compiler {
+
+// The sections of a .tlw file.
+struct Sections {
+  std::vector<uint8_t> program;
+  ConstantPool wide_constants;
+  ConstantPool weights;  // delegates have added theirs before the program is emitted
+  std::vector<uint8_t> debug;
+};
+
+// Plans the memory of each method, and fills in the sections.
+void Emit(Module& module, bool strip, Sections& sections);
+
+// What was at the path stays, unless all goes well.
+void WriteFile(const Sections& sections, const std::string& path);
+
+}  // namespace tallow::compiler

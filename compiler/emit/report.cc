@@ -1,0 +1,114 @@
+#include "compiler/emit/report.h"
+
+#include "nlohmann/json.hpp"
+
+namespace tallow::compiler {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json DescribeTensor(const flatbuffers::String& name, const schema::Value& value,
+                    const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>& sizes) {
+  Json shape = Json::array();
+  for (const flatbuffers::String* size : sizes) {
+    const Json number = Json::parse(size->str(), nullptr, false);
+    shape.push_back(number.is_number_integer() ? number : Json(size->str()));
+  }
+  return {{"name", name.str()}, {"type", TypeName(static_cast<DType>(value.type()))}, {"shape", shape}};
+}
+
+Json DescribeInputs(const schema::Method& method) {
+  Json inputs = Json::array();
+  for (uint32_t i = 0; i < method.inputs()->size(); ++i) {
+    const schema::Input& input = *method.inputs()->Get(i);
+    Json entry = DescribeTensor(*input.name(), *method.values()->Get(i), *input.size_names());
+    entry["ranges"] = Json::array();
+    for (const schema::Range* range : *input.ranges()) {
+      entry["ranges"].push_back({{"min", range->min()},
+                                 {"max", range->max() < 0 ? Json() : Json(range->max())},
+                                 {"step", range->step()}, {"example", range->example()}});
+    }
+    entry["mutated"] = input.mutated();
+    inputs.push_back(entry);
+  }
+  return inputs;
+}
+
+void AddOrigin(const schema::Debug& debug, uint32_t handle, Json& entry) {
+  const schema::Origin& origin = *debug.origins()->Get(handle);
+  entry["aten"] = origin.operator_name()->str();
+  entry["module"] = origin.module_path()->str();
+  entry["source"] = origin.source()->str();
+}
+
+Json DescribeInstruction(const ProgramFile& program, uint32_t method, uint32_t index) {
+  const schema::Program& root = program.root();
+  const schema::Instruction& instruction = *root.methods()->Get(method)->instructions()->Get(index);
+  const uint32_t target = instruction.target();
+  if (instruction.kind() == schema::InstructionKind::Jump) {
+    return {{"kind", "jump"}, {"target", target}};
+  }
+  const schema::Debug* debug = program.debug();
+  const schema::InstructionDebug* details =
+      debug != nullptr ? debug->methods()->Get(method)->instructions()->Get(index) : nullptr;
+  if (instruction.kind() == schema::InstructionKind::Kernel) {
+    Json entry = {{"kind", "kernel"}, {"operator", root.operators()->Get(target)->str()}};
+    if (details == nullptr) return entry;
+    if (details->handles()->size() > 0) AddOrigin(*debug, details->handles()->Get(0), entry);
+    entry["reason"] = flatbuffers::GetString(details->reason());
+    return entry;
+  }
+  const uint32_t backend = root.blobs()->Get(target)->backend();
+  Json entry = {{"kind", "delegate"}, {"backend", root.backends()->Get(backend)->str()}};
+  if (details == nullptr || details->operators() == nullptr) return entry;
+  entry["nodes"] = Json::array();
+  for (uint32_t i = 0; i < std::min(details->operators()->size(), details->handles()->size()); ++i) {
+    Json node = {{"operator", details->operators()->Get(i)->str()}};
+    AddOrigin(*debug, details->handles()->Get(i), node);
+    entry["nodes"].push_back(node);
+  }
+  return entry;
+}
+
+Json DescribeMethod(const ProgramFile& program, uint32_t index) {
+  const schema::Method& method = *program.root().methods()->Get(index);
+  Json outputs = Json::array();
+  for (const schema::Output* output : *method.outputs()) {
+    outputs.push_back(
+        DescribeTensor(*output->name(), *method.values()->Get(output->value()), *output->size_names()));
+  }
+  Json instructions = Json::array();
+  for (uint32_t i = 0; i < method.instructions()->size(); ++i) {
+    instructions.push_back(DescribeInstruction(program, index, i));
+  }
+  const int64_t arena = method.fixed_arena_bytes();
+  return {{"name", method.name()->str()},
+          {"inputs", DescribeInputs(method)},
+          {"outputs", outputs},
+          {"max_arena_bytes", arena < 0 ? Json() : Json(arena)},
+          {"instructions", instructions}};
+}
+
+}  // namespace
+
+std::string Report(const ProgramFile& program, uint64_t file_bytes) {
+  const Bytes* sections = program.container().sections;
+  Json report = {{"format_version", program.container().format_version},
+                 {"bytes",
+                  {{"file", file_bytes},
+                   {"program", sections[schema::kProgramSection].size()},
+                   {"constants", sections[schema::kWideConstantSection].size() +
+                                     sections[schema::kWeightSection].size()},
+                   {"debug", sections[schema::kDebugSection].size()}}},
+                 {"state", Json::array()},
+                 {"methods", Json::array()}};
+  for (const schema::State* state : *program.root().states()) {
+    report["state"].push_back({{"name", state->name()->str()}, {"bytes", state->bytes()}});
+  }
+  for (uint32_t i = 0; i < program.root().methods()->size(); ++i) {
+    report["methods"].push_back(DescribeMethod(program, i));
+  }
+  return report.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,54 @@
+// Turns PyTorch's in-place writes into values that never change.
+//
+// A view is a chain of movement nodes from its storage's contents. A write runs that chain
+// backwards to give new contents, and the next read of any view runs its chain again on those.
+#pragma once
+
+#include <memory>
+
+#include "compiler/import/exported_program.h"
+#include "compiler/import/symbols.h"
+#include "compiler/ir/builder.h"
+
+namespace tallow::compiler {
+
+struct Storage {
+  bool was_written() const { return current != initial; }
+
+  Value* initial;
+  Value* current;
+  const TensorMeta* layout;  // how PyTorch held the contents
+};
+
+// One of PyTorch's tensors.
+class TensorRef {
+ public:
+  // A tensor with a storage of its own.
+  TensorRef(Value* value, const TensorMeta& meta);
+  // `view` must come from `of`'s latest Read by movement nodes alone.
+  TensorRef(Value* view, const TensorMeta& meta, const TensorRef& of);
+
+  Expr Read(Builder& builder);
+  void Write(Expr contents);
+
+  // The whole storage as one dimension, in PyTorch's order, and where that starts.
+  Expr ReadStorage(Builder& builder, Symbols& symbols, Size* offset);
+
+  const TensorMeta& meta() const { return *meta_; }
+  const Storage& storage() const { return *storage_; }
+
+ private:
+  std::shared_ptr<Storage> storage_;
+  Value* base_;  // the contents that `view_` comes from
+  Value* view_;
+  const TensorMeta* meta_;
+};
+
+// Whether the two visit the same memory in the same order. Operators such as reshape, contiguous
+// and `to` give a view exactly then.
+bool HaveSameLayout(const TensorMeta& a, const TensorMeta& b, Symbols& symbols);
+
+// Gives `base` with the elements that `view` selects from it replaced.
+Expr WriteThrough(Expr base, Expr view, Expr contents);
+
+}  // namespace tallow::compiler

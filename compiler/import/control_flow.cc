@@ -1,0 +1,123 @@
+// PyTorch's higher-order operators, whose arguments go by position.
+#include "compiler/import/node_importer.h"
+
+namespace tallow::compiler {
+namespace {
+
+const ExportedGraph& GraphOf(const Argument& argument) {
+  if (argument.graph == nullptr) Unsupported("it has something else where a graph should be");
+  return *argument.graph;
+}
+
+}  // namespace
+
+bool NodeImporter::ImportControlFlow(const ExportedNode& node, const std::string& target) {
+  if (target == "higher_order.wrap_with_set_grad_enabled") {
+    Inline(node, 1);
+  } else if (target == "higher_order.wrap_with_autocast") {
+    // Its casts are implicit, but lowerings round their operands to the recorded type of the result.
+    Inline(node, 4);
+  } else if (target == "higher_order.cond") {
+    ImportIf(node);
+  } else if (target == "higher_order.while_loop") {
+    ImportWhile(node);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void NodeImporter::Inline(const ExportedNode& node, size_t graph_position) {
+  const ExportedGraph& graph = GraphOf(node.inputs.at(graph_position).second);
+  const std::vector<const Argument*> operands = node.SpreadInputs(graph_position + 1);
+  Scope inner(graph, scope_.symbols, builder_);
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (graph.inputs[i].kind != Argument::kTensor) continue;
+    inner.tensors[graph.inputs[i].text] = scope_.Ref(*operands.at(i));
+  }
+  NodeImporter(inner, refusals_, is_conditional_).Run();
+  const AtenCall call(node, scope_, "");
+  for (size_t i = 0; i < call.results().size(); ++i) {
+    if (call.results()[i]->kind != Argument::kTensor) continue;
+    scope_.tensors[call.results()[i]->text] = inner.Ref(graph.outputs.at(i));
+  }
+}
+
+std::vector<TensorType> NodeImporter::ResultTypes(const ExportedNode& node) {
+  const AtenCall call(node, scope_, "");
+  std::vector<TensorType> types;
+  for (size_t i = 0; i < call.results().size(); ++i) {
+    if (call.results()[i]->kind != Argument::kTensor) {
+      Unsupported("it gives a Python number; give a tensor instead");
+    }
+    if (!call.has_shape(i)) Unsupported("the shape of its result depends on data");
+    types.push_back({call.type(i), call.shape(i)});
+  }
+  return types;
+}
+
+Graph NodeImporter::ImportBlock(const Argument& block, const std::vector<const Argument*>& operands,
+                                const std::vector<TensorType>& results) {
+  const ExportedGraph& exported = GraphOf(block);
+  Graph graph;
+  Builder builder(builder_.module(), graph.nodes);
+  Scope inner(exported, scope_.symbols, builder);
+  std::vector<std::shared_ptr<TensorRef>> parameters;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i]->kind != Argument::kTensor) continue;
+    const Expr outer = scope_.Ref(*operands[i])->Read(builder_);
+    graph.inputs.push_back(builder.module().NewValue(outer.type(), outer.shape()));
+    parameters.push_back(std::make_shared<TensorRef>(graph.inputs.back(), scope_.Meta(*operands[i])));
+    inner.tensors[exported.inputs.at(i).text] = parameters.back();
+  }
+  NodeImporter(inner, refusals_, true).Run();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Expr result = inner.Operand(exported.outputs.at(i), results[i].type);
+    graph.outputs.push_back(Reshape(result, results[i].shape).value());
+  }
+  for (const auto& parameter : parameters) {
+    if (parameter->storage().was_written()) Unsupported("its body writes to a tensor from outside");
+  }
+  for (const Node* inner_node : graph.nodes) {
+    if (inner_node->kind == NodeKind::kBind) Unsupported("its body has a size or an item() that depends on data");
+  }
+  return graph;
+}
+
+void NodeImporter::AddControlNode(Node control, const ExportedNode& node,
+                                  const std::vector<const Argument*>& operands) {
+  for (const Argument* operand : operands) {
+    if (operand->kind == Argument::kTensor) control.inputs.push_back(scope_.Ref(*operand)->Read(builder_).value());
+  }
+  const AtenCall call(node, scope_, "");
+  for (size_t i = 0; i < call.results().size(); ++i) {
+    const Argument& result = *call.results()[i];
+    control.outputs.push_back(builder_.module().NewValue(call.type(i), call.shape(i)));
+    scope_.Define(result, control.outputs.back());
+  }
+  builder_.Add(std::move(control));
+}
+
+void NodeImporter::ImportIf(const ExportedNode& node) {
+  const std::vector<const Argument*> operands = node.SpreadInputs(3);
+  const std::vector<TensorType> results = ResultTypes(node);
+  Node control;
+  control.kind = NodeKind::kIf;
+  control.inputs = {Reshape(scope_.Operand(node.inputs.at(0).second, DType::kBool), {}).value()};
+  for (const size_t position : {1, 2}) {
+    control.blocks.push_back(ImportBlock(node.inputs.at(position).second, operands, results));
+  }
+  AddControlNode(std::move(control), node, operands);
+}
+
+void NodeImporter::ImportWhile(const ExportedNode& node) {
+  const std::vector<const Argument*> operands = node.SpreadInputs(2);
+  const std::vector<TensorType> results = ResultTypes(node);
+  Node control;
+  control.kind = NodeKind::kWhile;
+  control.blocks.push_back(ImportBlock(node.inputs.at(0).second, operands, {{DType::kBool, {}}}));
+  control.blocks.push_back(ImportBlock(node.inputs.at(1).second, operands, results));
+  AddControlNode(std::move(control), node, operands);
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,25 @@
+// Reads PyTorch's size expressions: sympy's srepr text, and the Python of its guards.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "compiler/ir/size.h"
+
+namespace tallow::compiler {
+
+// A bool is the integer 0 or 1.
+struct Number {
+  static Number Float(double value);
+
+  Size value;  // the bits of a float
+  bool is_float = false;
+};
+
+// Gives the value of a symbol, such as s0, or of a reference, such as L['x'].size()[0].
+using Resolver = std::function<Number(const std::string& name)>;
+
+// Throws a Failure for what it cannot read.
+Number ParseFormula(const std::string& text, const Resolver& resolve);
+
+}  // namespace tallow::compiler

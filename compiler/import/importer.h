@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/import/exported_program.h"
+#include "compiler/ir/graph.h"
+
+namespace tallow::compiler {
+
+// Adds a method to the module for each program. A weight that any of them writes to becomes state,
+// which they share by name. Throws a Refusal that lists all that cannot be compiled.
+void Import(const std::vector<ExportedProgram>& programs, Module& module);
+
+}  // namespace tallow::compiler

@@ -1,0 +1,55 @@
+#include "compiler/import/lowering.h"
+
+namespace tallow::compiler {
+namespace {
+
+ops::Interpolation ModeOf(const AtenCall& call) {
+  if (call.name_has("nearest")) return call.name_has("exact") ? ops::kNearestExact : ops::kNearest;
+  if (call.name_has("cubic")) return call.name_has("_aa") ? ops::kBicubicAntialiased : ops::kBicubic;
+  return call.name_has("_aa") ? ops::kBilinearAntialiased : ops::kBilinear;
+}
+
+// The scale that the user gave for an axis, counted from the last.
+std::vector<double> GivenScale(AtenCall& call, int from_last) {
+  if (const Argument* factors = call.find("scale_factors"); factors != nullptr) {
+    const Argument& factor = factors->items.at(factors->items.size() - 1 - from_last);
+    if (factor.kind == Argument::kSymbolic) Unsupported("its scale factor is not fixed");
+    return {factor.real};
+  }
+  constexpr const char* kNames[] = {"scales_w", "scales_h", "scales_d"};
+  const double scale = call.real(kNames[from_last], call.real("scales"));
+  return scale > 0 ? std::vector{scale} : std::vector<double>();
+}
+
+Results LowerUpsample(AtenCall& call) {
+  call.ignore({"output_size"});
+  const ops::Interpolation mode = ModeOf(call);
+  if (!IsFloat(call.type()) && !call.name_has("nearest")) Unsupported("it interpolates integers");
+  Expr x = Cast(call.self(), IsFloat(call.type()) ? ComputeType(call.type()) : DType::kFloat32);
+  const Dims shape = call.shape();
+  for (int axis = x.rank() - 1; axis >= 2; --axis) {
+    x = call.builder().Emit(ops::kResize, {x}, x.type(), WithSize(x.shape(), axis, shape.at(axis)),
+                            {{axis, mode, call.flag("align_corners")}, GivenScale(call, std::min(x.rank() - 1 - axis, 2))});
+  }
+  return x;
+}
+
+Results LowerGridSample(AtenCall& call) {
+  const Expr x = call.promoted("input");
+  const Dims ints = {call.size("interpolation_mode"), call.size("padding_mode"), call.size("align_corners")};
+  return call.builder().Emit(ops::kGridSample, {x, call.promoted("grid")}, x.type(), call.shape(), {ints});
+}
+
+}  // namespace
+
+Lowerings ResamplingLowerings() {
+  return {
+      {"upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
+       "_upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d "
+       "upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
+       LowerUpsample},
+      {"grid_sampler grid_sampler_2d grid_sampler_3d", LowerGridSample},
+  };
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,222 @@
+// Operators whose results share their input's memory, and the scatters that undo them.
+#include "compiler/import/lowering.h"
+
+namespace tallow::compiler {
+namespace {
+
+Size Wrapped(const Size& index, const Size& size) { return index + IsLess(index, 0) * size; }
+
+// As Python clamps the ends of a slice.
+Size SliceEnd(const Size& index, const Size& size) {
+  if (index.is_constant() && index.constant() >= kMaxTensorBytes) return size;
+  if (index.is_constant() && index.constant() <= -kMaxTensorBytes) return 0;
+  return Min(Max(Wrapped(index, size), 0), size);
+}
+
+Expr AsStrided(Expr x, const Size& offset, const Dims& shape, Dims strides) {
+  strides.insert(strides.begin(), offset);
+  return x.builder().Emit(ops::kAsStrided, {x}, x.type(), shape, {strides});
+}
+
+Expr SliceView(AtenCall& call, Expr x) {
+  const int axis = call.axis("dim", x.rank());
+  const Size start = SliceEnd(call.size("start"), x.size(axis));
+  const Size end = SliceEnd(call.size("end", x.size(axis)), x.size(axis));
+  const Size step = call.size("step", 1);
+  // PyTorch's own formula for the length saves a guard.
+  const bool is_recorded = call.name() == "slice" && call.has_shape();
+  return Slice(x, axis, start, is_recorded ? call.shape().at(axis) : (Max(end - start, 0) + step - 1) / step, step);
+}
+
+Expr SelectView(AtenCall& call, Expr x) {
+  const int axis = call.axis("dim", x.rank());
+  return Select(x, axis, Wrapped(call.size("index"), x.size(axis)));
+}
+
+Expr DiagonalView(AtenCall& call, Expr x) {
+  return Diagonal(x, call.axis("dim1", x.rank()), call.axis("dim2", x.rank(), 1), call.size("offset"));
+}
+
+template <Expr (*kView)(AtenCall&, Expr)>
+Results LowerView(AtenCall& call) {
+  return kView(call, call.self());
+}
+
+template <Expr (*kView)(AtenCall&, Expr)>
+Results LowerScatter(AtenCall& call) {
+  const Expr x = call.self();
+  const Expr view = kView(call, x);
+  return WriteThrough(x, view, Expand(call.operand("src", x.type()), view.shape()));
+}
+
+Results LowerReshape(AtenCall& call) {
+  call.ignore({"size", "sizes", "shape", "stride", "dim", "start_dim", "end_dim", "other"});
+  return call.Shaped(call.self());
+}
+
+Results LowerAsStrided(AtenCall& call) {
+  TensorRef& ref = *call.scope().Ref(call.get("self"));
+  Symbols& symbols = call.scope().symbols;
+  Size start;
+  const Expr storage = ref.ReadStorage(call.builder(), symbols, &start);
+  const Size offset = call.size("storage_offset", symbols.Evaluate(ref.meta().offset).value);
+  const Expr view = AsStrided(storage, offset - start, call.sizes("size"), call.sizes("stride"));
+  if (call.name() == "as_strided") return view;
+  const Expr written = WriteThrough(storage, view, call.operand("src", storage.type()));
+  return AsStrided(written, symbols.Evaluate(ref.meta().offset).value - start, call.self().shape(),
+                   symbols.Shape(ref.meta().strides));
+}
+
+Results LowerSplit(AtenCall& call) {
+  call.ignore({"split_size", "chunks", "sections"});
+  const Expr x = call.self();
+  const int axis = call.axis("dim", x.rank());
+  const Dims lengths = call.sizes("split_sizes");
+  std::vector<Expr> parts;
+  Size start = 0;
+  for (size_t i = 0; i < call.results().size(); ++i) {
+    Size length = 1;
+    if (call.name() != "unbind") length = call.has_shape(i) ? call.shape(i).at(axis) : lengths.at(i);
+    const Expr part = Slice(x, axis, start, length);
+    parts.push_back(call.name() == "unbind" ? Squeeze(part, axis) : part);
+    start = start + length;
+  }
+  call.builder().Guard(IsEqual(start, x.size(axis)), Text(start, " == ", x.size(axis)));
+  return parts;
+}
+
+Results LowerMoveAxes(AtenCall& call) {
+  const Expr x = call.self();
+  const std::vector<int> from = call.axes("source", x.rank());
+  const std::vector<int> to = call.axes("destination", x.rank());
+  if (x.rank() == 0) return x;
+  std::vector<int> order(x.rank(), -1);
+  for (size_t i = 0; i < from.size(); ++i) order[to.at(i)] = from[i];
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (std::count(from.begin(), from.end(), axis) == 0) *std::find(order.begin(), order.end(), -1) = axis;
+  }
+  return Permute(x, order);
+}
+
+Results LowerGrid(AtenCall& call) {
+  std::vector<Expr> parts = call.tensors("tensors");
+  const int count = static_cast<int>(parts.size());
+  const bool swaps = call.text("indexing") == "xy" && count > 1;
+  for (int i = 0; i < count; ++i) {
+    if (call.name() == "meshgrid") parts[i] = AlongAxis(parts[i], swaps && i < 2 ? 1 - i : i, count);
+    parts[i] = Expand(parts[i], call.shape(i));
+  }
+  return parts;
+}
+
+Results LowerDropout(AtenCall& call) {
+  const double chance = call.real("p");
+  if (call.flag("train", true) && chance != 0) RefuseTraining("it drops values at random");
+  if (call.name() != "native_dropout") return call.self();
+  return {call.self(), Full(call.builder(), call.shape(1), 1, DType::kBool)};
+}
+
+}  // namespace
+
+Expr Diagonal(Expr x, int first, int second, const Size& offset) {
+  Dims shape;
+  Dims strides;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis == first || axis == second) continue;
+    shape.push_back(x.size(axis));
+    strides.push_back(Count(x.shape(), axis + 1));
+  }
+  const Size row = Max(-offset, 0);
+  const Size column = Max(offset, 0);
+  const Size row_stride = Count(x.shape(), first + 1);
+  const Size column_stride = Count(x.shape(), second + 1);
+  shape.push_back(Max(Min(x.size(first) - row, x.size(second) - column), 0));
+  strides.push_back(row_stride + column_stride);
+  return AsStrided(x, row * row_stride + column * column_stride, shape, strides);
+}
+
+Expr Unfold(Expr x, int axis, const Size& size, const Size& step) {
+  Dims shape = WithSize(x.shape(), axis, (x.size(axis) - size) / step + 1);
+  Dims strides;
+  for (int i = 0; i < x.rank(); ++i) strides.push_back(Count(x.shape(), i + 1));
+  shape.push_back(size);
+  strides.push_back(Size(strides[axis]));
+  strides[axis] = strides[axis] * step;
+  return AsStrided(x, 0, shape, strides);
+}
+
+Lowerings ViewLowerings() {
+  constexpr Effect kViews = Effect::kViews;
+  return {
+      {"alias detach lift_fresh positive resolve_conj resolve_neg real conj _conj",
+       [](AtenCall& c) -> Results { return c.self(); }, kViews},
+      {"view _unsafe_view view_as _reshape_alias unflatten squeeze unsqueeze", LowerReshape, kViews},
+      {"reshape reshape_as flatten ravel contiguous", LowerReshape, Effect::kMayView},
+      {"to type_as",
+       [](AtenCall& c) -> Results {
+         c.ignore({"copy", "other"});
+         return c.self();
+       },
+       Effect::kMayView},
+      {"dropout feature_dropout alpha_dropout feature_alpha_dropout", LowerDropout, kViews},
+      {"native_dropout", LowerDropout},
+      {"view.dtype",
+       [](AtenCall& c) -> Results { return c.builder().Emit(ops::kBitcast, {c.self()}, c.type(), c.shape()); },
+       kViews},
+      {"permute", [](AtenCall& c) -> Results { return Permute(c.self(), c.axes("dims", c.self().rank())); }, kViews},
+      {"transpose swapaxes swapdims",
+       [](AtenCall& c) -> Results {
+         const Expr x = c.self();
+         return Transpose(x, c.axis(c.argument_name(1), x.rank()), c.axis(c.argument_name(2), x.rank()));
+       },
+       kViews},
+      {"t mT",
+       [](AtenCall& c) -> Results {
+         const Expr x = c.self();
+         return x.rank() < 2 ? x : Transpose(x, x.rank() - 2, x.rank() - 1);
+       },
+       kViews},
+      {"numpy_T",
+       [](AtenCall& c) -> Results {
+         std::vector<int> order;
+         for (int axis = c.self().rank() - 1; axis >= 0; --axis) order.push_back(axis);
+         return Permute(c.self(), order);
+       },
+       kViews},
+      {"movedim moveaxis", LowerMoveAxes, kViews},
+      {"expand expand_as broadcast_to",
+       [](AtenCall& c) -> Results {
+         c.ignore({"size", "other", "implicit"});
+         return Expand(c.self(), c.shape());
+       },
+       kViews},
+      {"meshgrid broadcast_tensors", LowerGrid, kViews},
+      {"slice", LowerView<SliceView>, kViews},
+      {"select", LowerView<SelectView>, kViews},
+      {"diagonal", LowerView<DiagonalView>, kViews},
+      {"slice_scatter", LowerScatter<SliceView>, Effect::kMoves},
+      {"select_scatter", LowerScatter<SelectView>, Effect::kMoves},
+      {"diagonal_scatter", LowerScatter<DiagonalView>, Effect::kMoves},
+      {"narrow.default",
+       [](AtenCall& c) -> Results {
+         const Expr x = c.self();
+         const int axis = c.axis("dim", x.rank());
+         return Slice(x, axis, Wrapped(c.size("start"), x.size(axis)), c.size("length"));
+       },
+       kViews},
+      {"unfold",
+       [](AtenCall& c) -> Results {
+         const Expr x = c.vector();
+         const Expr windows = Unfold(x, c.axis("dimension", x.rank()), c.size("size"), c.size("step"));
+         return c.self().rank() == 0 ? Slice(Flatten(x), 0, 0, c.size("size")) : windows;
+       },
+       kViews},
+      {"as_strided", LowerAsStrided, kViews},
+      {"as_strided_scatter", LowerAsStrided, Effect::kMoves},
+      {"split split_with_sizes unsafe_split unsafe_split_with_sizes chunk unsafe_chunk unbind "
+       "tensor_split.sections",
+       LowerSplit, kViews},
+  };
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,76 @@
+// The table that maps PyTorch's operators onto Tallow's.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "compiler/import/aten_call.h"
+
+namespace tallow::compiler {
+
+// One for each of the node's results. The importer casts each to its recorded type and checks its
+// shape. A result that nothing reads may be empty or left off.
+struct Results : std::vector<Expr> {
+  Results(Expr result) : vector{result} {}
+  Results(std::initializer_list<Expr> results) : vector(results) {}
+  Results(std::vector<Expr> results) : vector(std::move(results)) {}
+};
+
+enum class Effect : uint8_t {
+  kComputes,
+  kMoves,    // only moves elements, so it serves complex tensors too
+  kViews,    // the same, and the results share the first argument's memory
+  kMayView,  // a view where the recorded strides allow it, and else a copy
+};
+
+struct Lowering {
+  // Separated by spaces. A name covers all overloads that have no row of their own, with their
+  // in-place and out= forms. One that starts with "complex:" is for nodes with complex tensors.
+  const char* names;
+  Results (*lower)(AtenCall& call);
+  Effect effect = Effect::kComputes;
+};
+
+using Lowerings = std::vector<Lowering>;
+
+Lowerings ConvolutionLowerings();
+Lowerings CreationLowerings();
+Lowerings ElementwiseLowerings();
+Lowerings IndexingLowerings();
+Lowerings MatrixLowerings();
+Lowerings MovementLowerings();
+Lowerings NormalizationLowerings();
+Lowerings RecurrentLowerings();
+Lowerings ReductionLowerings();
+Lowerings ResamplingLowerings();
+Lowerings SpectralLowerings();
+Lowerings ViewLowerings();
+
+struct Match {
+  const Lowering* lowering = nullptr;  // null if there is none
+  std::string name;
+  bool in_place = false;
+  bool copies = false;  // a form such as view_copy
+};
+
+// The target is as in the file, without "torch.ops.".
+Match FindLowering(const std::string& target, bool has_complex);
+
+// Every name in the table, sorted.
+std::vector<std::string> LoweredNames();
+
+// What several lowerings share.
+[[noreturn]] void RefuseTraining(const std::string& what);
+Expr Full(Builder& builder, const Dims& shape, double value, DType type);
+Expr Diagonal(Expr x, int first, int second, const Size& offset = 0);
+Expr Unfold(Expr x, int axis, const Size& size, const Size& step);
+// The amounts are as for torch.nn.functional.pad.
+Expr PadWithMode(Expr x, const Dims& amounts, const std::string& mode, Expr fill);
+// One index for each dimension of the mask. It ends a stage.
+std::vector<Expr> TruePositions(Expr mask);
+Expr ArgSort(Expr x, int axis, bool descending, const Size& count);
+// A complex tensor as float32, with a last dimension for the two parts.
+Expr ComplexToPairs(Expr x);
+
+}  // namespace tallow::compiler

@@ -1,0 +1,217 @@
+#include "compiler/import/node_importer.h"
+
+#include "runtime/executor/size_arithmetic.h"
+
+namespace tallow::compiler {
+namespace {
+
+// Counts the tensors among the arguments, and how many of them are complex.
+struct Census {
+  void Add(const Argument& argument, const Scope& scope) {
+    for (const Argument& item : argument.items) Add(item, scope);
+    if (argument.kind != Argument::kTensor) return;
+    const TensorMeta& meta = scope.Meta(argument);
+    complex += meta.is_complex() ? 1 : 0;
+    real += !meta.is_complex() && IsFloat(meta.type()) ? 1 : 0;
+  }
+
+  int complex = 0;
+  int real = 0;
+};
+
+bool StartsWithAny(const std::string& text, std::initializer_list<const char*> starts) {
+  return std::any_of(starts.begin(), starts.end(), [&](const char* s) { return text.rfind(s, 0) == 0; });
+}
+
+[[noreturn]] void RefuseOperator(const std::string& target, bool has_complex) {
+  if (StartsWithAny(target, {"aten.rand", "aten.bernoulli", "aten.multinomial", "aten.normal", "aten.uniform"})) {
+    throw Failure(Error::kUnsupportedModel, "it draws random numbers",
+                  "Tallow has no generator, and could not give PyTorch's numbers",
+                  "pass the random numbers in as an input");
+  }
+  throw Failure(Error::kUnsupportedModel,
+                has_complex ? "Tallow lacks this operator for complex numbers" : "Tallow lacks this operator",
+                target.rfind("aten.", 0) == 0 ? "it is not among those that the compiler reads directly"
+                                              : "it is a custom or higher-order operator",
+                "compile with tallow.compile in Python, which decomposes all that PyTorch can; if "
+                "that fails too, use other operators or supply this one in a plugin");
+}
+
+}  // namespace
+
+void NodeImporter::Run() {
+  for (const ExportedNode& node : scope_.graph.nodes) {
+    std::vector<Origin>& origins = builder_.module().origins;
+    origins.push_back(OriginOf(node));
+    builder_.set_debug_handle(origins.size() - 1);
+    try {
+      Import(node, std::string(origins.back().operator_name));
+      continue;
+    } catch (const MissingOperand& failure) {
+      if (refusals_.empty()) refusals_.Add(&node, failure);
+    } catch (const Failure& failure) {
+      const bool is_worded = failure.error() == Error::kUnsupportedModel;
+      refusals_.Add(&node, is_worded ? failure : Failure::Usual(Error::kUnsupportedModel, failure.headline()));
+    } catch (const std::logic_error&) {
+      refusals_.Add(&node, Failure::Usual(Error::kUnsupportedModel, "this form of it is not supported"));
+    }
+    StandInForResults(node);
+  }
+}
+
+// Lets the nodes after a refused one be checked too.
+void NodeImporter::StandInForResults(const ExportedNode& node) {
+  const AtenCall call(node, scope_, "");
+  for (size_t i = 0; i < call.results().size(); ++i) {
+    const Argument& result = *call.results()[i];
+    if (result.kind != Argument::kTensor) continue;
+    try {
+      scope_.Define(result, builder_.module().NewValue(call.type(i), call.shape(i)));
+    } catch (const Failure&) {
+      scope_.tensors.erase(result.text);
+    }
+  }
+}
+
+void NodeImporter::Import(const ExportedNode& node, const std::string& target) {
+  AtenCall call(node, scope_, target);
+  if (ImportControlFlow(node, target) || ImportScalarNode(call, target)) return;
+  if (!ImportCustomOperator(node, target)) ImportOperator(node, target);
+}
+
+bool NodeImporter::ImportScalarNode(AtenCall& call, const std::string& target) {
+  if (StartsWithAny(target, {"aten.item.", "aten._local_scalar_dense.", "aten.is_nonzero."})) {
+    ImportItem(call);
+  } else if (StartsWithAny(target, {"aten._assert_scalar."}) && !is_conditional_) {
+    const Size condition = call.size("self");
+    const Origin& origin = builder_.module().origins[builder_.debug_handle()];
+    builder_.Guard(condition, Text(condition, " at ", origin.source));
+  } else if (StartsWithAny(target, {"aten._assert_scalar.", "aten._assert_async."})) {
+    builder_.EmitAll(ops::kAssert, {call.operand("self", DType::kBool)}, {});
+  } else {
+    // The file has a formula for each size, so the nodes that compute sizes are not needed. Ranges
+    // and types are checked where they arise.
+    return StartsWithAny(target, {"_operator.", "torch.sym_", "torch._sym_", "math.", "aten.sym_",
+                                  "aten._assert_tensor_metadata.", "profiler."});
+  }
+  return true;
+}
+
+void NodeImporter::ImportItem(AtenCall& call) {
+  if (call.results().empty() || call.results()[0]->kind != Argument::kSymbolic) return;
+  const Formula& formula = scope_.graph.scalars.at(call.results()[0]->text);
+  const bool is_float = formula.kind == Argument::kFloat;
+  const Expr tensor = formula.kind == Argument::kBool ? Cast(call.self(), DType::kBool) : call.self();
+  const Expr scalar = Cast(tensor, is_float ? DType::kFloat64 : DType::kInt64);
+  // A bool is written as a symbol compared with 1.
+  Formula symbol = formula;
+  if (formula.kind == Argument::kBool) symbol.text.erase(0, symbol.text.find("Symbol("));
+  if (const std::optional<std::string> name = scope_.symbols.Undefined(symbol)) {
+    const Interval range = is_float ? Interval() : scope_.symbols.RangeOf(*name);
+    scope_.symbols.Define(*name, {builder_.Bind(scalar, range), is_float});
+    return;
+  }
+  // PyTorch has concluded what the value must be.
+  const Expr expected = scope_.Operand(*call.results()[0], scalar.type());
+  builder_.EmitAll(ops::kAssert, {(scalar == expected) | (scalar != scalar)}, {});
+}
+
+bool NodeImporter::ImportCustomOperator(const ExportedNode& node, const std::string& target) {
+  const Span<const Operator* const> known = builder_.module().custom_operators;
+  const auto* op = std::find_if(known.begin(), known.end(), [&](const Operator* candidate) {
+    return target == candidate->name || target == Text(candidate->name, ".default");
+  });
+  if (op == known.end()) return false;
+  std::vector<Expr> inputs;
+  Attributes attributes;
+  for (const Argument* argument : node.SpreadInputs()) {
+    if (argument->kind == Argument::kTensor) {
+      inputs.push_back(scope_.Ref(*argument)->Read(builder_));
+    } else if (argument->kind != Argument::kNone) {
+      const Number number = scope_.Evaluate(*argument);
+      if (number.is_float) attributes.floats.push_back(DoubleOf(FixedValue(number.value)));
+      if (!number.is_float) attributes.ints.push_back(number.value);
+    }
+  }
+  const AtenCall call(node, scope_, target);
+  const std::vector<TensorType> types = ResultTypes(node);
+  if (types.empty()) Unsupported("a custom operator must return its results, and change no input");
+  const std::vector<Expr> results = builder_.EmitAll(**op, inputs, types, attributes);
+  for (size_t i = 0; i < results.size(); ++i) scope_.Define(*call.results()[i], results[i].value());
+  return true;
+}
+
+void NodeImporter::ImportOperator(const ExportedNode& node, const std::string& target) {
+  if (FindLowering(target, false).lowering == nullptr && FindLowering(target, true).lowering == nullptr) {
+    RefuseOperator(target, false);
+  }
+  Census census;
+  for (const auto& [name, argument] : node.inputs) census.Add(argument, scope_);
+  for (const Argument& output : node.outputs) census.Add(output, scope_);
+  const Match match = FindLowering(target, census.complex > 0);
+  if (match.lowering == nullptr) RefuseOperator(target, census.complex > 0);
+  const bool is_for_complex = std::string(match.lowering->names).rfind("complex:", 0) == 0;
+  if (census.complex > 0 && census.real > 0 && !is_for_complex) RefuseOperator(target, true);
+
+  AtenCall call(node, scope_, match.name);
+  Results results = match.lowering->lower(call);
+  call.ignore({"out"});
+  if (const std::vector<std::string> unread = call.Unread(); !unread.empty()) {
+    Unsupported(Text("its argument '", Join(unread, "', '"), "' is not supported"));
+  }
+  results.resize(call.results().size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]) {
+      Define(node, call, match, i, Conform(results[i], scope_.Meta(*call.results()[i])));
+    } else if (call.is_read(i)) {
+      Unsupported(Text("its result number ", i, " is not supported"));
+    }
+  }
+}
+
+// PyTorch's record of each result is an independent check on the lowering.
+Expr NodeImporter::Conform(Expr value, const TensorMeta& meta) {
+  Symbols& symbols = scope_.symbols;
+  const size_t rank = std::min(meta.sizes.size(), value.shape().size());
+  for (size_t i = 0; i < rank; ++i) {
+    if (const auto name = symbols.Undefined(meta.sizes[i])) symbols.Define(*name, {value.shape()[i]});
+  }
+  const Dims shape = symbols.Shape(meta.sizes);
+  bool agrees = shape.size() == value.shape().size();
+  for (size_t i = 0; i < rank; ++i) {
+    const Size& own = value.shape()[i];
+    agrees &= own.hint() == shape[i].hint() || own.depends_on_data() || shape[i].depends_on_data();
+    builder_.Guard(IsEqual(own, shape[i]), Text(own, " == ", shape[i]));
+  }
+  if (!agrees) {
+    Unsupported(Text("Tallow would give the shape [", Join(value.shape()), "], and PyTorch gives [",
+                     Join(shape), "]"));
+  }
+  return Cast(Reshape(value, shape), meta.type());
+}
+
+void NodeImporter::Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index,
+                          Expr value) {
+  const Argument& result = *call.results()[index];
+  const TensorMeta& meta = scope_.Meta(result);
+  const Effect effect = match.copies ? Effect::kMoves : match.lowering->effect;
+  std::shared_ptr<TensorRef> ref;
+  if (call.has("out") || (match.in_place && effect < Effect::kViews)) {
+    ref = scope_.Ref(call.has("out") ? call.get("out") : node.inputs.at(0).second);
+    if (ref->Read(builder_).shape() != value.shape()) Unsupported("it resizes the tensor that it writes to");
+    ref->Write(value);
+  } else if (effect >= Effect::kViews) {
+    const Argument& first = node.inputs.at(0).second;
+    const std::shared_ptr<TensorRef>& source =
+        scope_.Ref(first.kind == Argument::kList ? first.items.at(index) : first);
+    if (effect == Effect::kViews ||
+        (!call.flag("copy") && HaveSameLayout(source->meta(), meta, scope_.symbols))) {
+      ref = std::make_shared<TensorRef>(value.value(), meta, *source);
+    }
+    // Operators such as unsqueeze_ change the tensor and not its memory.
+    if (match.in_place && ref != nullptr) *source = *ref;
+  }
+  scope_.tensors[result.text] = ref != nullptr ? ref : std::make_shared<TensorRef>(value.value(), meta);
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compiler/import/lowering.h"
+#include "compiler/import/refusals.h"
+
+namespace tallow::compiler {
+
+// Lowers the nodes of one of PyTorch's graphs, whose inputs the scope already has.
+class NodeImporter {
+ public:
+  NodeImporter(Scope& scope, Refusals& refusals, bool is_conditional = false)
+      : scope_(scope), builder_(scope.builder), refusals_(refusals), is_conditional_(is_conditional) {}
+
+  // Goes on past a node that it refuses.
+  void Run();
+
+ private:
+  void Import(const ExportedNode& node, const std::string& target);
+  bool ImportScalarNode(AtenCall& call, const std::string& target);
+  void ImportItem(AtenCall& call);
+  bool ImportCustomOperator(const ExportedNode& node, const std::string& target);
+  void ImportOperator(const ExportedNode& node, const std::string& target);
+  void Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index, Expr value);
+  Expr Conform(Expr value, const TensorMeta& meta);
+  void StandInForResults(const ExportedNode& node);
+
+  // In control_flow.cc.
+  bool ImportControlFlow(const ExportedNode& node, const std::string& target);
+  void Inline(const ExportedNode& node, size_t graph_position);
+  void ImportIf(const ExportedNode& node);
+  void ImportWhile(const ExportedNode& node);
+  Graph ImportBlock(const Argument& block, const std::vector<const Argument*>& operands,
+                    const std::vector<TensorType>& results);
+  void AddControlNode(Node control, const ExportedNode& node, const std::vector<const Argument*>& operands);
+  std::vector<TensorType> ResultTypes(const ExportedNode& node);
+
+  Scope& scope_;
+  Builder& builder_;
+  Refusals& refusals_;
+  bool is_conditional_;
+};
+
+}  // namespace tallow::compiler

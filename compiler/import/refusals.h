@@ -1,0 +1,53 @@
+// Collects all that is wrong with a model, so that people learn of it at once.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/import/exported_program.h"
+#include "compiler/ir/failure.h"
+
+namespace tallow::compiler {
+
+// The innermost frame of a node's stack trace that is not PyTorch's own.
+struct SourceLine {
+  explicit SourceLine(const std::string& stack_trace);
+
+  std::string place;  // file name and line, without the folders of the user's machine
+  std::string code;
+};
+
+Origin OriginOf(const ExportedNode& node);
+
+class Refusal : public Failure {
+ public:
+  Refusal(const std::string& message, std::set<std::string> operators)
+      : Failure(Error::kUnsupportedModel, message), operators_(std::move(operators)) {}
+
+  // Those that PyTorch might decompose into others.
+  const std::set<std::string>& operators() const { return operators_; }
+
+ private:
+  std::set<std::string> operators_;
+};
+
+class Refusals {
+ public:
+  // The node is null for what concerns the model as a whole.
+  void Add(const ExportedNode* node, const Failure& failure);
+  bool empty() const { return entries_.empty(); }
+  // Throws a Refusal, unless nothing was added.
+  void ThrowAll() const;
+
+ private:
+  struct Entry {
+    std::string message;
+    std::vector<std::string> places;
+  };
+
+  std::vector<Entry> entries_;
+  std::set<std::string> operators_;
+};
+
+}  // namespace tallow::compiler

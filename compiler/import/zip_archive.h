@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "compiler/ir/graph.h"
+#include "runtime/platform/mapped_file.h"
+
+namespace tallow::compiler {
+
+// A zip file. Entries that are stored and aligned, as PyTorch writes them, are used where they lie.
+class ZipArchive {
+ public:
+  struct Entry {
+    uint64_t directory_position;
+    uint64_t number;
+  };
+
+  ZipArchive(std::shared_ptr<const MappedFile> file, std::string path);
+  ZipArchive(const ZipArchive&) = delete;
+  ZipArchive& operator=(const ZipArchive&) = delete;
+
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  Data Read(const std::string& name);
+  [[noreturn]] void FailDamaged(const std::string& detail) const;
+
+ private:
+  std::shared_ptr<const MappedFile> file_;
+  std::string path_;
+  std::unique_ptr<void, int (*)(void*)> zip_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace tallow::compiler

@@ -1,0 +1,156 @@
+// Adds nodes to a graph. With Expr, lowerings and rewrite rules read like array code.
+#pragma once
+
+#include <initializer_list>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace tallow::compiler {
+
+class Builder;
+
+// A value, and the builder that operations on it go to.
+class Expr {
+ public:
+  Expr() = default;
+  Expr(Builder& builder, Value* value) : builder_(&builder), value_(value) {}
+
+  explicit operator bool() const { return value_ != nullptr; }
+  Value* value() const { return value_; }
+  Builder& builder() const { return *builder_; }
+  DType type() const { return value_->type; }
+  const Dims& shape() const { return value_->shape; }
+  int rank() const { return value_->rank(); }
+  // A negative axis counts from the end.
+  const Size& size(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
+
+ private:
+  Builder* builder_ = nullptr;
+  Value* value_ = nullptr;
+};
+
+struct Attributes {
+  Dims ints = {};
+  std::vector<double> floats = {};
+};
+
+struct TensorType {
+  DType type;
+  Dims shape;
+};
+
+class Builder {
+ public:
+  Builder(Module& module, std::vector<Node*>& nodes) : module_(module), nodes_(nodes) {}
+
+  Module& module() const { return module_; }
+  void set_debug_handle(uint32_t handle) { debug_handle_ = handle; }
+  uint32_t debug_handle() const { return debug_handle_; }
+  Expr operator()(Value* value) { return {*this, value}; }
+
+  // Each of these throws if the operator's shape function refuses the node.
+  Node* Add(Node node);
+  std::vector<Expr> EmitAll(const Operator& op, const std::vector<Expr>& inputs,
+                            const std::vector<TensorType>& results, Attributes attributes = {});
+  Expr Emit(const Operator& op, const std::vector<Expr>& inputs, DType type, Dims shape,
+            Attributes attributes = {});
+
+  Expr Constant(DType type, Dims shape, Data data);
+  Expr Real(double value, DType type);
+  Expr Integer(const Size& value, DType type = DType::kInt64);
+  // 0, 1, ..., count - 1.
+  Expr Iota(const Size& count);
+
+  // Ends a stage, and gives the scalar's value as a size. For a float64, that is its bits.
+  Size Bind(Expr scalar, Interval bounds);
+  void Guard(const Size& condition, const std::string& wording);
+
+ private:
+  Module& module_;
+  std::vector<Node*>& nodes_;
+  uint32_t debug_handle_ = 0;
+};
+
+// The narrowest type that arithmetic kernels have and that holds this one.
+DType ComputeType(DType type);
+
+Dims WithSize(Dims shape, int axis, const Size& size);
+Dims BroadcastShape(const Dims& a, const Dims& b);
+std::vector<int> Inverse(const std::vector<int>& order);
+std::vector<int> OrderOf(const Node& permute);
+
+// Each of these gives its operand back where there is nothing to do.
+Expr Cast(Expr x, DType type);
+Expr Reshape(Expr x, const Dims& shape);
+Expr Permute(Expr x, const std::vector<int>& order);
+Expr Expand(Expr x, const Dims& shape);
+Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& step = 1);
+Expr Concat(const std::vector<Expr>& parts, int axis);
+// Before and after, for each dimension.
+Expr Pad(Expr x, const Dims& padding, Expr fill);
+
+Expr Unsqueeze(Expr x, int axis);
+Expr Squeeze(Expr x, int axis);
+Expr Flatten(Expr x);
+// Adds leading dimensions of size 1.
+Expr WithRank(Expr x, int rank);
+// Shapes a vector so that it broadcasts along one axis of a tensor of this rank.
+Expr AlongAxis(Expr vector, int axis, int rank);
+Expr Transpose(Expr x, int a, int b);
+Expr MoveAxis(Expr x, int from, int to);
+Expr Select(Expr x, int axis, const Size& index);
+Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& step = 1);
+// The indices address the dimensions from `axis` on.
+Expr Index(Expr x, const std::vector<Expr>& indices, int axis, bool wrap = false);
+Expr IndexPut(Expr x, const std::vector<Expr>& indices, Expr updates, int axis,
+              ops::Combine combine = ops::kReplace, bool wrap = false);
+Expr Gather(Expr x, Expr index, int axis);
+
+// These compute in a wider type where the operator lacks the operands' own.
+Expr Apply(const Operator& op, Expr x, Attributes attributes = {});
+Expr Apply(const Operator& op, Expr a, Expr b);
+Expr Compare(const Operator& op, Expr a, Expr b);
+// Reduced dimensions stay, with size 1.
+Expr Reduce(const Operator& op, Expr x, std::vector<int> axes);
+
+Expr Where(Expr condition, Expr a, Expr b);
+Expr Not(Expr condition);
+Expr Clamp(Expr x, double min, double max);
+// Both have rank 2 or more.
+Expr Matmul(Expr a, Expr b, bool b_transposed = false);
+Expr Linear(Expr x, Expr weight, Expr bias = {});
+
+// A scalar of the type of x.
+inline Expr Like(Expr x, double value) { return x.builder().Real(value, x.type()); }
+inline Expr Like(Expr x, const Size& value) { return x.builder().Integer(value, x.type()); }
+inline Expr Like(Expr x, int value) { return Like(x, Size(value)); }
+
+#define TALLOW_EXPR_OPERATOR(sign, expression)                                  \
+  inline Expr operator sign(Expr a, Expr b) { return expression; }              \
+  template <typename Number, typename = decltype(Like(Expr(), Number()))>       \
+  Expr operator sign(Expr a, const Number& b) {                                 \
+    return a sign Like(a, b);                                                   \
+  }                                                                             \
+  template <typename Number, typename = decltype(Like(Expr(), Number()))>       \
+  Expr operator sign(const Number& a, Expr b) {                                 \
+    return Like(b, a) sign b;                                                   \
+  }
+TALLOW_EXPR_OPERATOR(+, Apply(ops::kAdd, a, b))
+TALLOW_EXPR_OPERATOR(-, Apply(ops::kSubtract, a, b))
+TALLOW_EXPR_OPERATOR(*, Apply(ops::kMultiply, a, b))
+TALLOW_EXPR_OPERATOR(/, Apply(ops::kDivide, a, b))
+TALLOW_EXPR_OPERATOR(%, Apply(ops::kRemainder, a, b))
+TALLOW_EXPR_OPERATOR(&, Apply(ops::kBitwiseAnd, a, b))
+TALLOW_EXPR_OPERATOR(|, Apply(ops::kBitwiseOr, a, b))
+TALLOW_EXPR_OPERATOR(==, Compare(ops::kEqual, a, b))
+TALLOW_EXPR_OPERATOR(!=, Compare(ops::kNotEqual, a, b))
+TALLOW_EXPR_OPERATOR(<, Compare(ops::kLess, a, b))
+TALLOW_EXPR_OPERATOR(<=, Compare(ops::kLessEqual, a, b))
+TALLOW_EXPR_OPERATOR(>, Compare(ops::kLess, b, a))
+TALLOW_EXPR_OPERATOR(>=, Compare(ops::kLessEqual, b, a))
+#undef TALLOW_EXPR_OPERATOR
+
+inline Expr operator-(Expr x) { return Apply(ops::kNegate, x); }
+
+}  // namespace tallow::compiler

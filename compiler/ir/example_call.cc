@@ -1,0 +1,115 @@
+#include "compiler/ir/example_call.h"
+
+#include <numeric>
+#include <unordered_set>
+
+#include "compiler/ir/failure.h"
+
+namespace tallow::compiler {
+namespace {
+
+bool DependsOnData(const Dims& dims) {
+  return std::any_of(dims.begin(), dims.end(), [](const Size& s) { return s.depends_on_data(); });
+}
+
+bool DependsOnData(const std::vector<Value*>& values) {
+  return std::any_of(values.begin(), values.end(),
+                     [](const Value* value) { return DependsOnData(value->shape); });
+}
+
+void CheckAlike(const std::vector<Value*>& a, size_t a_first, const std::vector<Value*>& b,
+                size_t count) {
+  Ensure(a.size() == a_first + count && b.size() >= count, "a block fits its node");
+  for (size_t i = 0; i < count; ++i) {
+    Ensure(a[a_first + i]->type == b[i]->type && a[a_first + i]->shape == b[i]->shape,
+           "a block's values have the types and shapes of its node's");
+  }
+}
+
+void CheckBlocks(const Node& node) {
+  const bool is_if = node.kind == NodeKind::kIf;
+  for (const Graph& block : node.blocks) {
+    CheckGraph(block);
+    CheckAlike(node.inputs, is_if ? 1 : 0, block.inputs, block.inputs.size());
+    if (is_if || &block == &node.blocks[1]) {
+      CheckAlike(block.outputs, 0, node.outputs, node.outputs.size());
+    }
+  }
+}
+
+}  // namespace
+
+ExampleCall::ExampleCall(const Node& node, Diagnostic& diagnostic) {
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const Value* value : *values) {
+      Tensor& tensor = tensors_.emplace_back();
+      tensor.type = value->type;
+      for (const Size& size : value->shape) tensor.shape.Append(size.hint());
+      if (value->constant) tensor.data = const_cast<uint8_t*>(value->constant->bytes.data());
+    }
+  }
+  for (const Size& size : node.ints) sizes_.push_back(size.hint());
+  ids_.resize(std::max(tensors_.size(), sizes_.size()));
+  std::iota(ids_.begin(), ids_.end(), 0);
+  frame_ = {tensors_.data(), sizes_.data(), &diagnostic};
+  call_ = {&frame_,
+           {ids_.data(), node.inputs.size()},
+           {ids_.data() + node.inputs.size(), node.outputs.size()},
+           {ids_.data(), sizes_.size()},
+           node.floats, node.op};
+}
+
+Status ExampleCall::CheckShapes() const {
+  for (const Tensor& tensor : tensors_) {
+    if (IsValidShape(tensor.shape, tensor.type)) continue;
+    return TALLOW_FAIL(call_.diagnostic(), kBadOperands, "a tensor would have the shape {}",
+                       tensor.shape);
+  }
+  return {};
+}
+
+Status ExampleCall::Evaluate(const Operator& op, std::vector<Data>* outputs) {
+  TALLOW_TRY(CheckShapes());
+  TALLOW_TRY(CheckCall(op, call_));
+  for (const uint32_t id : call_.output_ids) {
+    uint8_t* contents = nullptr;
+    outputs->push_back(Data::Allocate(tensors_[id].bytes(), &contents));
+    tensors_[id].data = contents;
+  }
+  std::vector<uint8_t> scratch(frame_.scratch_bytes);
+  frame_.scratch = scratch.data();
+  const Status status = HasWork(call_) ? op.run(call_) : Status();
+  frame_.scratch = nullptr;
+  return status;
+}
+
+void CheckNode(const Node& node) {
+  if (node.kind != NodeKind::kKernel) return;
+  // Guessed sizes need not fit together. The executor checks the real ones.
+  if (DependsOnData(node.inputs) || DependsOnData(node.outputs) || DependsOnData(node.ints)) return;
+  ThrowIfFails([&](Diagnostic& diagnostic) {
+    const ExampleCall example(node, diagnostic);
+    TALLOW_TRY(example.CheckShapes());
+    return CheckCall(*node.op, example.call());
+  });
+}
+
+void CheckGraph(const Graph& graph) {
+  std::unordered_set<const Value*> defined(graph.inputs.begin(), graph.inputs.end());
+  const auto check_defined = [&](const std::vector<Value*>& values) {
+    for (const Value* value : values) {
+      Ensure(value->constant || defined.count(value) != 0, "a value is defined before it is read");
+    }
+  };
+  for (const Node* node : graph.nodes) {
+    check_defined(node->inputs);
+    CheckNode(*node);
+    CheckBlocks(*node);
+    for (const Value* output : node->outputs) {
+      Ensure(output->producer == node && defined.insert(output).second, "a value has one producer");
+    }
+  }
+  check_defined(graph.outputs);
+}
+
+}  // namespace tallow::compiler

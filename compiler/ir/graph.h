@@ -1,0 +1,165 @@
+// The compiler's picture of a model. Each value is defined once and never changes.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/size.h"
+#include "kernels/operators.h"
+
+namespace tallow::compiler {
+
+// Immutable bytes, in a mapped file or on the heap, with kTensorPadding more that can be read.
+struct Data {
+  // The caller fills in the contents.
+  static Data Allocate(size_t bytes, uint8_t** contents);
+
+  std::shared_ptr<const void> owner;
+  Bytes bytes;
+};
+
+struct Node;
+
+struct Value {
+  int rank() const { return static_cast<int>(shape.size()); }
+  Size bytes() const { return Count(shape) * ElementBytes(type); }
+  std::string Describe() const;
+
+  DType type = DType::kFloat32;
+  Dims shape;
+  Node* producer = nullptr;  // null for a constant and for a graph's input
+  std::optional<Data> constant;
+  std::string name;
+  // Dimensions from outermost to innermost in memory. Empty means the default, which is all that
+  // Tallow's own importer and passes make.
+  std::vector<int> dim_order;
+
+  // Kept by the rewriter. During a pass the count may be too high, but never too low.
+  int uses = 0;
+  Value* replacement = nullptr;
+  std::vector<int> permuted_as;  // by some node of the graph
+};
+
+// Nodes stand in an order in which they can run. They read constants, the graph's inputs and each
+// other's outputs, and nothing of an enclosing graph.
+struct Graph {
+  std::vector<Value*> inputs;
+  std::vector<Node*> nodes;
+  std::vector<Value*> outputs;
+};
+
+struct Blob {
+  std::string backend;
+  std::vector<uint8_t> data;
+  // For each node of the blob.
+  std::vector<uint32_t> debug_handles;
+  std::vector<std::string> operators;
+};
+
+enum class NodeKind : uint8_t {
+  kKernel,
+  kDelegate,
+  // Gives the symbol ints[0] the value of input 0. Nodes that use the symbol come later.
+  kBind,
+  // Requires that ints[0] is not 0.
+  kGuard,
+  // Inputs: a condition, then the blocks' inputs. Blocks: then, else.
+  kIf,
+  // Inputs: the loop's variables, then what else the blocks read. Blocks: condition, body.
+  kWhile,
+};
+
+struct Node {
+  Value* output() const { return outputs[0]; }
+  int axis(size_t index = 0) const { return static_cast<int>(ints[index].constant()); }
+
+  NodeKind kind = NodeKind::kKernel;
+  const Operator* op = nullptr;  // only for a kernel
+  std::vector<Value*> inputs;
+  std::vector<Value*> outputs;
+  Dims ints;
+  std::vector<double> floats;
+  std::vector<Graph> blocks;
+  Blob blob;
+  uint32_t debug_handle = 0;  // indexes Module::origins
+  std::string note;           // the wording of a guard or a symbol, or why no delegate took a kernel
+};
+
+// Where in the user's model a node came from.
+struct Origin {
+  std::string operator_name;
+  std::string module_path;
+  std::string source;  // file name and line
+};
+
+struct InputRange {
+  Interval bounds;
+  int64_t step = 1;
+};
+
+// Gives a symbol the size of an input's dimension or, for dimension -1, the input's value.
+struct InputBinding {
+  Size symbol;
+  size_t input;
+  int dimension;
+};
+
+struct Method {
+  std::string name;
+  // Inputs: the caller's, then state. Outputs: the caller's, then new contents for some inputs.
+  Graph graph;
+  std::vector<std::vector<InputRange>> input_ranges;  // for each of the caller's inputs
+  std::vector<size_t> states;                         // for each other input, which state it is
+  std::vector<std::string> output_names;              // for each of the caller's outputs
+  std::vector<size_t> updated_inputs;                 // for each other output, where it goes
+  std::vector<InputBinding> bindings;
+  std::string signature;
+};
+
+struct State {
+  std::string name;
+  Data initial;
+};
+
+// Owns all values and nodes.
+class Module {
+ public:
+  Value* NewValue(DType type, Dims shape);
+  // Becomes the producer of its outputs.
+  Node* NewNode(Node node);
+  // Frees the data of the constants that no method reads.
+  void ReleaseUnusedConstants();
+
+  std::vector<Method> methods;
+  std::vector<State> states;
+  std::vector<Origin> origins = {{}};  // handle 0 is for what the compiler adds
+  Span<const Operator* const> custom_operators;
+  int data_symbol_count = 0;
+
+ private:
+  std::deque<Value> values_;
+  std::deque<Node> nodes_;
+};
+
+// The node that made the value, if it is a kernel of this operator.
+inline Node* MadeBy(const Value* value, const Operator& op) {
+  return value->producer != nullptr && value->producer->op == &op ? value->producer : nullptr;
+}
+
+// If the node's output is one run of its input's bytes, where that starts.
+std::optional<Size> ViewOffset(const Node& node);
+
+// Calls the function for the graph, and then for each graph nested in it.
+template <typename GraphType, typename Function>
+void ForEachGraph(GraphType& graph, const Function& function) {
+  function(graph);
+  for (Node* node : graph.nodes) {
+    for (Graph& block : node->blocks) ForEachGraph<GraphType>(block, function);
+  }
+}
+
+}  // namespace tallow::compiler

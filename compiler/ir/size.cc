@@ -1,0 +1,285 @@
+#include "compiler/ir/size.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/ir/failure.h"
+#include "runtime/executor/size_arithmetic.h"
+
+namespace tallow::compiler {
+namespace {
+
+using FactorPtr = std::shared_ptr<const Factor>;
+
+int64_t Exact(SizeOp op, int64_t left, int64_t right) {
+  int64_t result = 0;
+  if (!ApplySizeOp(op, left, right, &result)) Unsupported("a size overflows or is divided by zero");
+  return result;
+}
+
+// Hints are only examples, so one that is undefined may be anything.
+int64_t Lenient(SizeOp op, int64_t left, int64_t right) {
+  int64_t result = 0;
+  return ApplySizeOp(op, left, right, &result) ? result : 0;
+}
+
+int64_t Saturated(__int128 value) {
+  return static_cast<int64_t>(std::clamp<__int128>(value, -kUnbounded, kUnbounded));
+}
+
+Interval operator+(Interval a, Interval b) {
+  return {std::min(a.min, b.min) <= -kUnbounded ? -kUnbounded : Saturated(__int128{a.min} + b.min),
+          std::max(a.max, b.max) >= kUnbounded ? kUnbounded : Saturated(__int128{a.max} + b.max)};
+}
+
+Interval operator*(Interval a, Interval b) {
+  const auto [low, high] = std::minmax({__int128{a.min} * b.min, __int128{a.min} * b.max,
+                                        __int128{a.max} * b.min, __int128{a.max} * b.max});
+  return {Saturated(low), Saturated(high)};
+}
+
+Interval BoundsOf(SizeOp op, Interval a, Interval b) {
+  switch (op) {
+    case SizeOp::Min:
+      return {std::min(a.min, b.min), std::min(a.max, b.max)};
+    case SizeOp::Max:
+      return {std::max(a.min, b.min), std::max(a.max, b.max)};
+    case SizeOp::Equal:
+    case SizeOp::Less:
+    case SizeOp::FloatLess:
+      return {0, 1};
+    case SizeOp::Modulo:
+      if (b.min < 0) return {};
+      return {0, b.max >= kUnbounded ? kUnbounded : std::max<int64_t>(b.max - 1, 0)};
+    case SizeOp::FloorDivide: {
+      if (b.min < 0 || b.max < 1) return {};
+      const int64_t least = std::max<int64_t>(b.min, 1);
+      return {a.min <= -kUnbounded ? a.min : Exact(op, a.min, a.min < 0 ? least : b.max),
+              a.max >= kUnbounded ? a.max : Exact(op, a.max, a.max < 0 ? b.max : least)};
+    }
+    default:
+      return {};
+  }
+}
+
+std::string TextOf(SizeOp op, const Size& left, const Size& right) {
+  const auto infix = [&](const char* sign) {
+    const auto wrapped = [](const Size& size) {
+      const bool simple = size.terms().size() + (size.constant() != 0 ? 1 : 0) <= 1 &&
+                          size.text().find('*') == std::string::npos;
+      return simple ? size.text() : Text("(", size, ")");
+    };
+    return Text("(", wrapped(left), sign, wrapped(right), ")");
+  };
+  switch (op) {
+    case SizeOp::FloorDivide:
+      return infix(" // ");
+    case SizeOp::Modulo:
+      return infix(" % ");
+    case SizeOp::Equal:
+      return infix(" == ");
+    case SizeOp::Less:
+      return infix(" < ");
+    default:
+      return Text(schema::EnumNameSizeOp(op), "(", left, ", ", right, ")");
+  }
+}
+
+bool ByName(const FactorPtr& a, const FactorPtr& b) { return a->facts.name < b->facts.name; }
+
+std::string TextOf(const std::vector<FactorPtr>& factors) {
+  std::string text;
+  for (const FactorPtr& factor : factors) text += (text.empty() ? "" : "*") + factor->facts.name;
+  return text;
+}
+
+std::vector<Term> AllTerms(const Size& size) {
+  std::vector<Term> terms = size.terms();
+  if (size.constant() != 0) terms.push_back({size.constant(), {}});
+  return terms;
+}
+
+}  // namespace
+
+Size Size::Of(const Symbol& symbol) {
+  return Sum(0, {{1, {std::make_shared<Factor>(Factor{SizeOp::Symbol, 0, 0, symbol})}}});
+}
+
+Size Size::Unsimplified(SizeOp op, const Size& left, const Size& right) {
+  const Symbol facts = {TextOf(op, left, right), BoundsOf(op, left.bounds(), right.bounds()),
+                        Lenient(op, left.hint(), right.hint()),
+                        left.depends_on_data() || right.depends_on_data()};
+  return Sum(0, {{1, {std::make_shared<Factor>(Factor{op, left, right, facts})}}});
+}
+
+Size Size::Sum(int64_t constant, std::vector<Term> terms) {
+  std::map<std::string, Term> merged;
+  for (Term& term : terms) {
+    if (term.factors.empty()) {
+      constant = Exact(SizeOp::Add, constant, term.coefficient);
+      continue;
+    }
+    std::sort(term.factors.begin(), term.factors.end(), ByName);
+    Term& sum = merged.try_emplace(TextOf(term.factors), Term{0, term.factors}).first->second;
+    sum.coefficient = Exact(SizeOp::Add, sum.coefficient, term.coefficient);
+  }
+  terms.clear();
+  for (auto& [text, term] : merged) {
+    if (term.coefficient != 0) terms.push_back(std::move(term));
+  }
+  Size result = constant;
+  if (!terms.empty()) result.terms_ = std::make_shared<std::vector<Term>>(std::move(terms));
+  return result;
+}
+
+Size Size::Product(const Size& left, const Size& right) {
+  std::vector<Term> terms;
+  for (const Term& a : AllTerms(left)) {
+    for (const Term& b : AllTerms(right)) {
+      terms.push_back({Exact(SizeOp::Multiply, a.coefficient, b.coefficient), a.factors});
+      terms.back().factors.insert(terms.back().factors.end(), b.factors.begin(), b.factors.end());
+    }
+  }
+  return Sum(0, std::move(terms));
+}
+
+// Takes out the terms that the divisor goes into exactly.
+Size Size::Divide(SizeOp op, const Size& left, const Size& right) {
+  const std::vector<Term> divisors = AllTerms(right);
+  if (divisors.size() != 1 || divisors[0].coefficient < 0) return Unsimplified(op, left, right);
+  const Term& divisor = divisors[0];
+  std::vector<Term> whole;
+  std::vector<Term> rest;
+  for (const Term& term : AllTerms(left)) {
+    if (term.factors.empty() && right.is_constant()) {
+      whole.push_back({Exact(SizeOp::FloorDivide, term.coefficient, divisor.coefficient), {}});
+      rest.push_back({Exact(SizeOp::Modulo, term.coefficient, divisor.coefficient), {}});
+    } else if (term.coefficient % divisor.coefficient == 0 &&
+               std::includes(term.factors.begin(), term.factors.end(), divisor.factors.begin(),
+                             divisor.factors.end(), ByName)) {
+      whole.push_back({term.coefficient / divisor.coefficient, {}});
+      std::set_difference(term.factors.begin(), term.factors.end(), divisor.factors.begin(),
+                          divisor.factors.end(), std::back_inserter(whole.back().factors), ByName);
+    } else {
+      rest.push_back(term);
+    }
+  }
+  const Size remainder = Sum(0, std::move(rest));
+  const Interval range = remainder.bounds();
+  const bool small = remainder == 0 || (range.min >= 0 && range.max < right.bounds().min);
+  if (op == SizeOp::Modulo) return small ? remainder : Unsimplified(op, remainder, right);
+  return Sum(0, std::move(whole)) + (small ? 0 : Unsimplified(op, remainder, right));
+}
+
+Size Size::Apply(SizeOp op, const Size& left, const Size& right) {
+  if (left.is_constant() && right.is_constant()) return Exact(op, left.constant_, right.constant_);
+  switch (op) {
+    case SizeOp::Add: {
+      std::vector<Term> terms = AllTerms(left);
+      terms.insert(terms.end(), right.terms().begin(), right.terms().end());
+      return Sum(right.constant_, std::move(terms));
+    }
+    case SizeOp::Multiply:
+      return Product(left, right);
+    case SizeOp::FloorDivide:
+    case SizeOp::Modulo:
+      return Divide(op, left, right);
+    case SizeOp::Min:
+    case SizeOp::Max:
+    case SizeOp::Equal:
+    case SizeOp::Less:
+      break;
+    default:
+      return Unsimplified(op, left, right);
+  }
+  const Interval difference = (left - right).bounds();
+  if (op == SizeOp::Less) {
+    if (difference.max < 0 || difference.min >= 0) return difference.max < 0;
+    return Unsimplified(op, left, right);
+  }
+  if (op == SizeOp::Equal) {
+    if (left == right || difference.max < 0 || difference.min > 0) return left == right;
+  } else if (difference.max <= 0 || difference.min >= 0) {
+    return (op == SizeOp::Min) == (difference.max <= 0) ? left : right;
+  }
+  return left.text() < right.text() ? Unsimplified(op, right, left) : Unsimplified(op, left, right);
+}
+
+const std::vector<Term>& Size::terms() const {
+  static const std::vector<Term> none;
+  return terms_ != nullptr ? *terms_ : none;
+}
+
+Interval Size::bounds() const {
+  Interval total = {Saturated(constant_), Saturated(constant_)};
+  for (const Term& term : terms()) {
+    Interval product = {term.coefficient, term.coefficient};
+    for (const FactorPtr& factor : term.factors) product = product * factor->facts.bounds;
+    total = total + product;
+  }
+  return total;
+}
+
+int64_t Size::hint() const {
+  int64_t total = constant_;
+  for (const Term& term : terms()) {
+    int64_t product = term.coefficient;
+    for (const FactorPtr& factor : term.factors) {
+      product = Lenient(SizeOp::Multiply, product, factor->facts.hint);
+    }
+    total = Lenient(SizeOp::Add, total, product);
+  }
+  return total;
+}
+
+bool Size::depends_on_data() const {
+  for (const Term& term : terms()) {
+    for (const FactorPtr& factor : term.factors) {
+      if (factor->facts.depends_on_data) return true;
+    }
+  }
+  return false;
+}
+
+void Size::CollectSymbols(std::vector<std::string>* names) const {
+  for (const Term& term : terms()) {
+    for (const FactorPtr& factor : term.factors) {
+      if (factor->op == SizeOp::Symbol) names->push_back(factor->facts.name);
+      factor->left.CollectSymbols(names);
+      factor->right.CollectSymbols(names);
+    }
+  }
+}
+
+std::string Size::text() const {
+  if (is_constant()) return std::to_string(constant_);
+  std::string text;
+  for (const Term& term : AllTerms(*this)) {
+    std::string number = std::to_string(term.coefficient);
+    if (term.coefficient < 0) {
+      number.erase(0, 1);
+      text += text.empty() ? "-" : " - ";
+    } else if (!text.empty()) {
+      text += " + ";
+    }
+    if (term.factors.empty()) {
+      text += number;
+    } else {
+      text += (number == "1" ? "" : number + "*") + TextOf(term.factors);
+    }
+  }
+  return text;
+}
+
+bool Size::operator==(const Size& other) const {
+  if (constant_ != other.constant_ || is_constant() != other.is_constant()) return false;
+  return terms_ == other.terms_ || text() == other.text();
+}
+
+Size Count(const Dims& dims, size_t first, size_t last) {
+  Size count = 1;
+  for (size_t i = first; i < std::min(last, dims.size()); ++i) count = count * dims[i];
+  return count;
+}
+
+}  // namespace tallow::compiler

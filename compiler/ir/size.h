@@ -1,0 +1,98 @@
+// Symbolic integers, kept as polynomials in a canonical form so that equal sizes compare equal.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "schema/program_generated.h"
+
+namespace tallow::compiler {
+
+using schema::SizeOp;
+
+// An end of an Interval that is this large is no bound.
+inline constexpr int64_t kUnbounded = int64_t{1} << 62;
+
+struct Interval {
+  int64_t min = -kUnbounded;
+  int64_t max = kUnbounded;
+};
+
+struct Symbol {
+  std::string name;  // unique in its method, and shown to people
+  Interval bounds;   // enforced when the model runs
+  int64_t hint = 0;  // its value in the example, or a guess if it depends on data
+  bool depends_on_data = false;
+};
+
+struct Factor;
+
+struct Term {
+  int64_t coefficient;
+  std::vector<std::shared_ptr<const Factor>> factors;
+};
+
+class Size {
+ public:
+  Size(int64_t constant = 0) : constant_(constant) {}
+  static Size Of(const Symbol& symbol);
+  // Simplifies where the operands' forms and bounds allow it.
+  static Size Apply(SizeOp op, const Size& left, const Size& right = 0);
+  static Size Unsimplified(SizeOp op, const Size& left, const Size& right);
+
+  bool is_constant() const { return terms_ == nullptr; }
+  // The size is this plus the sum of its terms.
+  int64_t constant() const { return constant_; }
+  const std::vector<Term>& terms() const;
+
+  Interval bounds() const;
+  int64_t hint() const;
+  bool depends_on_data() const;
+  void CollectSymbols(std::vector<std::string>* names) const;
+  std::string text() const;
+
+  // Equal in form, which implies equal in value.
+  bool operator==(const Size& other) const;
+  bool operator!=(const Size& other) const { return !(*this == other); }
+
+ private:
+  static Size Sum(int64_t constant, std::vector<Term> terms);
+  static Size Product(const Size& left, const Size& right);
+  static Size Divide(SizeOp op, const Size& left, const Size& right);
+
+  int64_t constant_;
+  std::shared_ptr<const std::vector<Term>> terms_;
+};
+
+// A symbol, or an operation that a polynomial cannot express.
+struct Factor {
+  SizeOp op;
+  Size left;
+  Size right;
+  Symbol facts;  // its name is the factor's text
+};
+
+inline Size operator+(const Size& a, const Size& b) { return Size::Apply(SizeOp::Add, a, b); }
+inline Size operator*(const Size& a, const Size& b) { return Size::Apply(SizeOp::Multiply, a, b); }
+inline Size operator-(const Size& a) { return a * -1; }
+inline Size operator-(const Size& a, const Size& b) { return a + -b; }
+// These two round as Python does.
+inline Size operator/(const Size& a, const Size& b) { return Size::Apply(SizeOp::FloorDivide, a, b); }
+inline Size operator%(const Size& a, const Size& b) { return Size::Apply(SizeOp::Modulo, a, b); }
+inline Size Min(const Size& a, const Size& b) { return Size::Apply(SizeOp::Min, a, b); }
+inline Size Max(const Size& a, const Size& b) { return Size::Apply(SizeOp::Max, a, b); }
+// These two give 0 or 1.
+inline Size IsEqual(const Size& a, const Size& b) { return Size::Apply(SizeOp::Equal, a, b); }
+inline Size IsLess(const Size& a, const Size& b) { return Size::Apply(SizeOp::Less, a, b); }
+
+inline std::ostream& operator<<(std::ostream& out, const Size& size) { return out << size.text(); }
+
+using Dims = std::vector<Size>;
+
+// The product of the dimensions [first, last).
+Size Count(const Dims& dims, size_t first = 0, size_t last = SIZE_MAX);
+
+}  // namespace tallow::compiler

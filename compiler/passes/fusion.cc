@@ -1,0 +1,121 @@
+#include <cmath>
+
+#include "compiler/passes/passes.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/window.h"
+
+namespace tallow::compiler {
+namespace {
+
+// The convolution or linear node whose result goes only into this value, perhaps through a reshape
+// that keeps the channels.
+const Node* SoleLayer(const Value* value) {
+  if (value->uses > 1 || value->producer == nullptr || value->rank() == 0) return nullptr;
+  const Node* node = value->producer;
+  if (node->op == &ops::kReshape) {
+    const Value* inner = node->inputs[0];
+    return inner->rank() > 0 && inner->shape.back() == value->shape.back() ? SoleLayer(inner) : nullptr;
+  }
+  const bool is_layer = node->op == &ops::kLinear || node->op == &ops::kConvolution ||
+                        node->op == &ops::kTransposedConvolution;
+  return is_layer ? node : nullptr;
+}
+
+template <typename Predicate>
+bool AllElements(const Value& constant, const Predicate& predicate) {
+  const auto check = [&](auto zero) {
+    const auto* begin = reinterpret_cast<const decltype(zero)*>(constant.constant->bytes.data());
+    return std::all_of(begin, begin + Count(constant.shape).constant(), predicate);
+  };
+  return constant.type == DType::kFloat32 ? check(float{}) : check(double{});
+}
+
+// A layer with constant weights and no activation, and a finite constant for each of its channels.
+struct ChannelOperation {
+  const Node* layer = nullptr;
+  Expr constant;
+};
+
+ChannelOperation MatchChannelOperation(Builder& b, const Node& node, bool commutes) {
+  for (size_t side = 0; side < (commutes ? 2 : 1); ++side) {
+    const Node* layer = SoleLayer(node.inputs[side]);
+    Value* other = node.inputs[1 - side];
+    if (layer == nullptr || !other->constant) continue;
+    const Size channels = layer->output()->shape.back();
+    const Size count = Count(other->shape);
+    const bool per_channel = count == 1 || (count == channels && other->shape.back() == channels);
+    const bool is_plain = layer->floats[0] == -HUGE_VAL && layer->floats[1] == HUGE_VAL &&
+                          std::all_of(layer->inputs.begin() + 1, layer->inputs.end(),
+                                      [](const Value* input) { return input->constant; });
+    if (per_channel && is_plain && AllElements(*other, [](auto x) { return std::isfinite(x); })) {
+      return {layer, Expand(Flatten(b(other)), {channels})};
+    }
+  }
+  return {};
+}
+
+// layer(x, w, bias) * s -> layer(x, w * s, bias * s)
+Expr FoldScale(Builder& b, const Node& node) {
+  // A weight that others use would be stored twice.
+  for (const Value* input : node.inputs) {
+    if (const Node* layer = SoleLayer(input); layer != nullptr && layer->inputs[1]->uses > 1) return {};
+  }
+  const auto [layer, scale] = MatchChannelOperation(b, node, true);
+  if (layer == nullptr) return {};
+  std::vector<Expr> inputs = InputsOf(b, *layer);
+  inputs[1] = inputs[1] * AlongAxis(scale, 0, inputs[1].rank());
+  if (inputs.size() > 2) inputs[2] = inputs[2] * scale;
+  return Rebuild(b, *layer, inputs, layer->output()->shape, {layer->ints, layer->floats});
+}
+
+// layer(x, w, bias) + c -> layer(x, w, bias + c), and likewise for -
+Expr FoldShift(Builder& b, const Node& node) {
+  const bool adds = node.op == &ops::kAdd;
+  const auto [layer, constant] = MatchChannelOperation(b, node, adds);
+  if (layer == nullptr) return {};
+  const Expr shift = adds ? constant : -constant;
+  const Expr bias = layer->inputs.size() > 2 ? b(layer->inputs[2]) + shift : shift;
+  return Rebuild(b, *layer, {b(layer->inputs[0]), b(layer->inputs[1]), bias},
+                 layer->output()->shape, {layer->ints, layer->floats});
+}
+
+// clamp(layer(x)) -> layer(x) with bounds
+Expr FuseClamp(Builder& b, const Node& node) {
+  const Node* layer = SoleLayer(node.inputs[0]);
+  if (layer == nullptr) return {};
+  // Clamping the earlier bounds is right even where the two ranges do not meet.
+  std::vector<double> bounds = layer->floats;
+  for (double& bound : bounds) bound = ops::Clamped(bound, node.floats[0], node.floats[1]);
+  return Rebuild(b, *layer, InputsOf(b, *layer), layer->output()->shape, {layer->ints, bounds});
+}
+
+// convolution(pad(x, 0)) -> convolution(x) with more padding
+Expr FusePadding(Builder& b, const Node& node) {
+  const Node* pad = MadeBy(node.inputs[0], ops::kPad);
+  if (pad == nullptr || !pad->inputs[1]->constant) return {};
+  if (!AllElements(*pad->inputs[1], [](auto x) { return x == 0; })) return {};
+  const Dims& before = pad->inputs[0]->shape;
+  const Dims& after = pad->output()->shape;
+  if (before.front() != after.front() || before.back() != after.back()) return {};
+  Dims ints = node.ints;
+  for (size_t i = 2; i + 2 < pad->ints.size(); ++i) {
+    Size& padding = ints[(i / 2) * ops::kIntsPerWindowAxis - 1 + i % 2];
+    padding = padding + pad->ints[i];
+  }
+  std::vector<Expr> inputs = InputsOf(b, node);
+  inputs[0] = b(pad->inputs[0]);
+  return Rebuild(b, node, inputs, node.output()->shape, {ints, node.floats});
+}
+
+}  // namespace
+
+// A batch norm arrives as a scale and a shift, so the first rules fold it.
+Rules FusionRules() {
+  return {{"fold_scale", &ops::kMultiply, FoldScale},
+          {"fold_shift", &ops::kAdd, FoldShift},
+          {"fold_shift", &ops::kSubtract, FoldShift},
+          {"fuse_clamp", &ops::kClamp, FuseClamp},
+          {"fuse_padding", &ops::kConvolution, FusePadding}};
+}
+
+}  // namespace tallow::compiler

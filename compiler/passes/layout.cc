@@ -1,0 +1,140 @@
+#include "compiler/passes/passes.h"
+#include "kernels/portable/attention.h"
+
+namespace tallow::compiler {
+namespace {
+
+using Order = std::vector<int>;
+
+// Whether permuting changes the order of the elements in memory.
+bool MovesData(const Dims& shape, const Order& order) {
+  Order moved;
+  std::copy_if(order.begin(), order.end(), std::back_inserter(moved),
+               [&](int axis) { return shape[axis] != 1; });
+  return !std::is_sorted(moved.begin(), moved.end());
+}
+
+Dims Permuted(const Dims& shape, const Order& order) {
+  Dims result;
+  for (const int axis : order) result.push_back(shape[axis]);
+  return result;
+}
+
+// The permute that made one of the node's operands of full rank.
+const Node* LeadingPermute(const Node& node) {
+  const Node* found = nullptr;
+  for (const Value* input : node.inputs) {
+    const Node* permute = MadeBy(input, ops::kPermute);
+    if (permute == nullptr || input->rank() != node.output()->rank()) continue;
+    if (MovesData(permute->inputs[0]->shape, OrderOf(*permute))) return permute;
+    if (found == nullptr) found = permute;
+  }
+  return found;
+}
+
+// Whether the value, permuted by `order`, can be had without moving any more data at run time.
+bool IsFreeToPermute(const Value& value, const Order& order) {
+  if (value.constant) return true;
+  const Node* permute = MadeBy(&value, ops::kPermute);
+  if (permute != nullptr && Inverse(OrderOf(*permute)) == order) return true;
+  if (value.permuted_as == order) return true;
+  Dims shape = value.shape;
+  shape.insert(shape.begin(), order.size() - shape.size(), 1);
+  return !MovesData(shape, order);
+}
+
+Expr Unpermute(Expr x, const Order& undo) {
+  const Node* permute = MadeBy(x.value(), ops::kPermute);
+  if (permute != nullptr && Inverse(OrderOf(*permute)) == undo) return x.builder()(permute->inputs[0]);
+  return x.rank() == 0 ? x : Permute(WithRank(x, static_cast<int>(undo.size())), undo);
+}
+
+// The node's integers for operands that are not permuted, or nothing if it needs its own layout.
+std::optional<Dims> UnpermutedInts(const Node& node, const Order& order) {
+  const auto is = [&](std::initializer_list<const Operator*> family) {
+    return std::find(family.begin(), family.end(), node.op) != family.end();
+  };
+  Dims ints = node.ints;
+  if (node.op->trait == kElementwise) return ints;
+  if (node.op == &ops::kPad) {
+    for (size_t i = 0; i < ints.size(); ++i) ints[order[i / 2] * size_t{2} + i % 2] = node.ints[i];
+    return ints;
+  }
+  if (is({&ops::kSum, &ops::kMean, &ops::kProduct, &ops::kMax, &ops::kMin})) {
+    const auto [first, last] =
+        std::minmax_element(order.begin() + node.axis(0), order.begin() + node.axis(1));
+    if (*last - *first + 1 != node.axis(1) - node.axis(0)) return std::nullopt;
+    return Dims{*first, *last + 1};
+  }
+  const int last_axis = static_cast<int>(order.size()) - 1;
+  // Softmax is fastest along the last axis.
+  const bool is_softmax = is({&ops::kSoftmax, &ops::kLogSoftmax});
+  if (is_softmax && node.axis() == last_axis && order[last_axis] != last_axis) return std::nullopt;
+  if (!is_softmax && !is({&ops::kConcat, &ops::kSlice, &ops::kArgMax, &ops::kArgMin, &ops::kResize})) {
+    return std::nullopt;
+  }
+  ints[0] = order[node.axis()];
+  return ints;
+}
+
+// f(permute(x), y) -> permute(f(x, unpermute(y))), if unpermute(y) is free
+Expr SinkPermute(Builder& b, const Node& node) {
+  if (node.op == &ops::kPermute) node.inputs[0]->permuted_as = OrderOf(node);
+  const Node* permute = LeadingPermute(node);
+  if (permute == nullptr) return {};
+  const Order order = OrderOf(*permute);
+  const Order undo = Inverse(order);
+  const std::optional<Dims> ints = UnpermutedInts(node, order);
+  if (!ints) return {};
+  for (const Value* input : node.inputs) {
+    if (!IsFreeToPermute(*input, undo)) return {};
+  }
+  std::vector<Expr> inputs = InputsOf(b, node);
+  for (Expr& input : inputs) input = Unpermute(input, undo);
+  const Dims shape = Permuted(node.output()->shape, undo);
+  return Permute(Rebuild(b, node, inputs, shape, {*ints, node.floats}), order);
+}
+
+bool SwapsHeadsAndRows(const Node* permute) {
+  return permute != nullptr && OrderOf(*permute) == Order{0, 2, 1, 3};
+}
+
+// attention(swap(q), ...) -> attention(q, ...), which reads either layout
+Expr AbsorbIntoAttention(Builder& b, const Node& node) {
+  std::vector<Expr> inputs = InputsOf(b, node);
+  int64_t layout = node.ints[1].constant();
+  for (const int operand : {ops::kQuery, ops::kKey, ops::kValue}) {
+    const Node* permute = MadeBy(node.inputs[operand], ops::kPermute);
+    if (!SwapsHeadsAndRows(permute)) continue;
+    inputs[operand] = b(permute->inputs[0]);
+    layout ^= 1 << operand;
+  }
+  if (node.ints[1] == layout) return {};
+  return Rebuild(b, node, inputs, node.output()->shape, {{node.ints[0], layout}, node.floats});
+}
+
+// swap(attention(...)) -> attention(...), which writes either layout
+Expr AbsorbAfterAttention(Builder& b, const Node& node) {
+  const Node* attention = MadeBy(node.inputs[0], ops::kAttention);
+  if (attention == nullptr || node.inputs[0]->uses > 1 || !SwapsHeadsAndRows(&node)) return {};
+  const Dims ints = {attention->ints[0], attention->ints[1].constant() ^ (1 << ops::kResult)};
+  return Rebuild(b, *attention, InputsOf(b, *attention), node.output()->shape,
+                 {ints, attention->floats});
+}
+
+// permute(x) -> reshape(x), if only dimensions of size 1 move
+Expr PermuteToView(Builder& b, const Node& node) {
+  return MovesData(node.inputs[0]->shape, OrderOf(node)) ? Expr() : b(node.inputs[0]);
+}
+
+}  // namespace
+
+Rules LayoutRules() {
+  return {{"sink_permute", nullptr, SinkPermute},
+          {"absorb_into_attention", &ops::kAttention, AbsorbIntoAttention},
+          {"absorb_after_attention", &ops::kPermute, AbsorbAfterAttention}};
+}
+
+Rules ViewRules() { return {{"permute_to_view", &ops::kPermute, PermuteToView}}; }
+
+}  // namespace tallow::compiler

@@ -1,0 +1,32 @@
+// Runs rewrite rules to a fixed point, together with constant folding, common subexpressions and
+// dead code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/builder.h"
+
+namespace tallow::compiler {
+
+struct Rule {
+  const char* name;
+  const Operator* op;  // null for any kernel with one output
+  // Gives what replaces the node's output, or nothing. It emits nodes only if it succeeds.
+  Expr (*apply)(Builder& builder, const Node& node);
+};
+
+using Rules = std::vector<Rule>;
+
+// Covers nested graphs too, and checks the graph afterwards.
+void RunPass(const std::string& name, const Rules& rules, Module& module, Graph& graph);
+
+// Also counts each value's uses.
+void RemoveDeadCode(Graph& graph);
+
+// For rules: the node again, on other operands.
+Expr Rebuild(Builder& builder, const Node& node, const std::vector<Expr>& inputs, Dims shape,
+             Attributes attributes);
+std::vector<Expr> InputsOf(Builder& builder, const Node& node);
+
+}  // namespace tallow::compiler

@@ -1,0 +1,128 @@
+#include "compiler/plan/schedule.h"
+
+#include "compiler/ir/failure.h"
+
+namespace tallow::compiler {
+namespace {
+
+class Scheduler {
+ public:
+  explicit Scheduler(Module& module) : module_(module) {}
+
+  void AddGraph(const Graph& graph) {
+    for (const Node* node : graph.nodes) {
+      for (const Value* output : node->outputs) Define(output);
+      AddNode(*node);
+    }
+  }
+
+  Schedule schedule;
+
+ private:
+  void Define(const Value* value) { schedule.value_stages[value] = schedule.stages.size() - 1; }
+
+  void Alias(const Value* view, Value* of, const Size& offset) {
+    const View base = schedule.ViewOf(of);
+    schedule.views[view] = {base.root, base.offset + offset};
+    Define(view);
+  }
+
+  void AddNode(const Node& node) {
+    switch (node.kind) {
+      case NodeKind::kBind:
+        Ensure(depth_ == 0, "no stage begins within control flow");
+        schedule.stages.push_back({schedule.end(), &node, {}});
+        return;
+      case NodeKind::kGuard:
+        schedule.stages.back().guards.push_back(&node);
+        return;
+      case NodeKind::kIf:
+        return AddIf(node);
+      case NodeKind::kWhile:
+        return AddWhile(node);
+      default:
+        if (const std::optional<Size> offset = ViewOffset(node)) {
+          Alias(node.output(), node.inputs[0], *offset);
+        } else {
+          schedule.steps.push_back({&node, node.inputs, node.outputs});
+        }
+    }
+  }
+
+  void AddBlock(const Graph& block, Value* const* arguments) {
+    for (size_t i = 0; i < block.inputs.size(); ++i) Alias(block.inputs[i], arguments[i], 0);
+    ++depth_;
+    AddGraph(block);
+    --depth_;
+  }
+
+  uint32_t AddJump(std::vector<Value*> condition, uint32_t target = 0) {
+    schedule.steps.push_back({nullptr, std::move(condition), {}, target});
+    return schedule.end() - 1;
+  }
+
+  void AddIf(const Node& node) {
+    const auto add_branch = [&](const Graph& block) {
+      AddBlock(block, node.inputs.data() + 1);
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        schedule.AppendCopy(module_, block.outputs[i], node.outputs[i]);
+      }
+    };
+    const uint32_t to_else = AddJump({node.inputs[0]});
+    add_branch(node.blocks[0]);
+    const uint32_t to_end = AddJump({});
+    schedule.steps[to_else].target = schedule.end();
+    add_branch(node.blocks[1]);
+    schedule.steps[to_end].target = schedule.end();
+  }
+
+  // The node's outputs serve as the loop's variables.
+  void AddWhile(const Node& node) {
+    const std::vector<Value*>& variables = node.outputs;
+    std::vector<Value*> arguments = node.inputs;
+    for (size_t i = 0; i < variables.size(); ++i) {
+      arguments[i] = schedule.AppendCopy(module_, node.inputs[i], variables[i]);
+    }
+    const uint32_t start = schedule.end();
+    AddBlock(node.blocks[0], arguments.data());
+    const uint32_t to_end = AddJump({node.blocks[0].outputs[0]});
+    AddBlock(node.blocks[1], arguments.data());
+    std::vector<Value*> results = node.blocks[1].outputs;
+    for (Value*& result : results) {
+      // All variables change at once, so one that is read here is saved first.
+      if (std::count(variables.begin(), variables.end(), schedule.RootOf(result)) != 0) {
+        result = schedule.AppendCopy(module_, result);
+      }
+    }
+    for (size_t i = 0; i < variables.size(); ++i) {
+      schedule.AppendCopy(module_, results[i], variables[i]);
+    }
+    AddJump({}, start);
+    schedule.steps[to_end].target = schedule.end();
+  }
+
+  Module& module_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Value* Schedule::AppendCopy(Module& module, Value* from, Value* to) {
+  if (to == nullptr) {
+    to = module.NewValue(from->type, from->shape);
+    value_stages[to] = stages.size() - 1;
+  }
+  Node copy;
+  copy.op = &ops::kCopy;
+  copy.note = "the memory plan needs this copy";
+  steps.push_back({module.NewNode(std::move(copy)), {from}, {to}});
+  return to;
+}
+
+Schedule MakeSchedule(Module& module, const Graph& graph) {
+  Scheduler scheduler(module);
+  scheduler.AddGraph(graph);
+  return std::move(scheduler.schedule);
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,58 @@
+#include "delegates/xnnpack/backend/backend.h"
+
+#include "delegates/xnnpack/backend/graph_call.h"
+#include "delegates/xnnpack/backend/verify_blob.h"
+
+namespace tallow::xnnpack {
+namespace {
+
+// All of an executor's partitions share one workspace, as only one runs at a time.
+class Session final : public BackendSession {
+ public:
+  explicit Session(const Environment& environment) : environment_(environment) {}
+  ~Session() override {
+    if (environment_.workspace != nullptr) xnn_release_workspace(environment_.workspace);
+  }
+
+  Status Instantiate(Bytes blob, Diagnostic& diagnostic, Owned<DelegateCall>* call) override {
+    if (environment_.workspace == nullptr) {
+      TALLOW_TRY(Translate(xnn_create_workspace(&environment_.workspace), "start", diagnostic));
+    }
+    return New<GraphCall>(environment_.allocator, diagnostic, call, environment_,
+                          *schema::xnnpack::GetGraph(blob.data()));
+  }
+
+ private:
+  Environment environment_;
+};
+
+class Store final : public BackendStore {
+ public:
+  Store(const Weights& weights, Allocator& allocator) : weights_(weights), allocator_(allocator), packed_(allocator) {}
+
+  Status Verify(Bytes blob, Diagnostic& diagnostic) override {
+    return VerifyBlob(blob, weights_, allocator_, diagnostic);
+  }
+
+  Status OpenSession(Allocator& allocator, ThreadPool* threads, Diagnostic& diagnostic,
+                     Owned<BackendSession>* session) override {
+    auto* pool = static_cast<pthreadpool_t>(threads != nullptr ? threads->native() : nullptr);
+    return New<Session>(allocator, diagnostic, session, Environment{weights_, packed_, allocator, pool});
+  }
+
+ private:
+  const Weights& weights_;
+  Allocator& allocator_;
+  PackedWeights packed_;
+};
+
+Status Open(const Backend& /*self*/, const Weights& weights, Allocator& allocator, Diagnostic& diagnostic, Owned<BackendStore>* store) {
+  TALLOW_TRY(Translate(xnn_initialize(nullptr), "start on this CPU", diagnostic));
+  return New<Store>(allocator, diagnostic, store, weights, allocator);
+}
+
+}  // namespace
+
+const Backend kBackend = {"xnnpack", Open};
+
+}  // namespace tallow::xnnpack

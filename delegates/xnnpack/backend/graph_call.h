@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "delegates/xnnpack/backend/node_table.h"
+#include "delegates/xnnpack/backend/packed_weights.h"
+#include "runtime/executor/backend.h"
+
+namespace tallow::xnnpack {
+
+// What the calls of one executor share.
+struct Environment {
+  const Weights& weights;
+  PackedWeights& packed_weights;
+  Allocator& allocator;
+  pthreadpool_t threads;
+  xnn_workspace_t workspace = nullptr;
+};
+
+Status Translate(xnn_status status, const char* action, Diagnostic& diagnostic);
+
+// Runs one verified blob.
+//
+// New shapes get a new xnn_runtime, with the weights already packed. XNNPACK can reshape a runtime,
+// but not its slices, pads and reshapes, and it then keeps in-place plans that no longer hold.
+// Shapes that XNNPACK cannot take, such as empty ones, run on the portable kernels.
+class GraphCall final : public DelegateCall {
+ public:
+  GraphCall(const Environment& environment, const schema::xnnpack::Graph& graph)
+      : environment_(environment), graph_(graph), provider_(environment.packed_weights) {}
+
+  Status Prepare(const Call& call) override;
+  Status Run(const Call& call) override;
+
+ private:
+  Status Allocate(Diagnostic& diagnostic);
+  Status ShapeValues(Diagnostic& diagnostic);
+  Status CheckNodes(bool* fits_xnnpack);
+  Status Build();
+  Status Define(xnn_subgraph_t subgraph, size_t* key_count);
+  Status CheckInferredShapes();
+  Status ReservePortableMemory();
+  Status RunPortably();
+  const Tensor& Operand(const Call& call, uint32_t id) const;
+  const NodeKind& KindAt(uint32_t node) const { return KindOf(graph_.nodes()->Get(node)->op()); }
+  bool IsInternal(uint32_t id) const {
+    return id >= externals_.size() && graph_.values()->Get(id)->constant() == 0;
+  }
+
+  const Environment& environment_;
+  const schema::xnnpack::Graph& graph_;
+  bool is_prepared_ = false;
+  bool is_set_up_ = false;
+  Frame frame_;
+  Array<int64_t> sizes_;
+  Array<Tensor> tensors_;
+  Array<uint32_t> output_ids_;
+  Array<Call> calls_;
+  Array<xnn_external_value> externals_;
+  Array<PackingKey> keys_;
+  Array<uint8_t> portable_memory_;
+  WeightsProvider provider_;
+  std::unique_ptr<xnn_runtime, xnn_status (*)(xnn_runtime_t)> runtime_{nullptr, xnn_delete_runtime};
+};
+
+}  // namespace tallow::xnnpack

@@ -1,0 +1,233 @@
+#include "delegates/xnnpack/backend/node_table.h"
+
+#include <cmath>
+
+#include "kernels/operators.h"
+#include "kernels/portable/window.h"
+
+namespace tallow::xnnpack {
+namespace {
+
+uint32_t In(const Call& call, size_t index = 0) {
+  return index < call.input_count() ? call.input_ids[index] : XNN_INVALID_VALUE_ID;
+}
+uint32_t Out(const Call& call) { return call.output_ids[0]; }
+float Float(const Call& call, size_t index) { return static_cast<float>(call.floats[index]); }
+
+struct Dims {
+  Dims() = default;
+  explicit Dims(const Shape& shape) { std::copy(shape.begin(), shape.end(), values); }
+  size_t values[kMaxRank] = {};
+};
+
+// Every `step`th integer of the call, from `first` on.
+Dims IntsOf(const Call& call, size_t first = 0, size_t step = 1) {
+  Dims dims;
+  for (size_t i = first; i < call.int_count(); i += step) dims.values[i / step] = call.integer(i);
+  return dims;
+}
+
+template <xnn_unary_operator kType>
+xnn_status DefineUnary(xnn_subgraph_t subgraph, const Call& call) {
+  xnn_unary_params params = {};
+  if (kType == xnn_unary_clamp) params.clamp = {Float(call, 0), Float(call, 1)};
+  if (kType == xnn_unary_leaky_relu) params.leaky_relu = {Float(call, 0)};
+  return xnn_define_unary(subgraph, kType, &params, In(call), Out(call), 0);
+}
+
+template <xnn_binary_operator kType>
+xnn_status DefineBinary(xnn_subgraph_t subgraph, const Call& call) {
+  return xnn_define_binary(subgraph, kType, nullptr, In(call), In(call, 1), Out(call), 0);
+}
+
+template <xnn_reduce_operator kType>
+xnn_status DefineReduction(xnn_subgraph_t subgraph, const Call& call) {
+  Dims axes;
+  size_t count = 0;
+  for (int axis = call.axis(0); axis < call.axis(1); ++axis) axes.values[count++] = axis;
+  return xnn_define_static_reduce(subgraph, kType, count, axes.values, In(call), Out(call), XNN_FLAG_KEEP_DIMS);
+}
+
+xnn_status DefineReshape(xnn_subgraph_t subgraph, const Call& call) {
+  const Shape& shape = call.output().shape;
+  return xnn_define_static_reshape(subgraph, shape.rank, Dims(shape).values, In(call), Out(call), 0);
+}
+
+xnn_status DefinePermute(xnn_subgraph_t subgraph, const Call& call) {
+  return xnn_define_static_transpose(subgraph, call.int_count(), IntsOf(call).values, In(call), Out(call), 0);
+}
+
+xnn_status DefineSlice(xnn_subgraph_t subgraph, const Call& call) {
+  const Shape& shape = call.output().shape;
+  Dims offsets;
+  offsets.values[call.axis()] = call.integer(1);
+  return xnn_define_static_slice(subgraph, shape.rank, offsets.values, Dims(shape).values, In(call), Out(call), 0);
+}
+
+xnn_status DefinePad(xnn_subgraph_t subgraph, const Call& call) {
+  if (call.input(0).shape == call.output().shape) return DefineReshape(subgraph, call);
+  return xnn_define_static_constant_pad(subgraph, IntsOf(call, 0, 2).values, IntsOf(call, 1, 2).values,
+                                        *call.input(1).as<float>(), In(call), Out(call), 0);
+}
+
+xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
+  switch (c.input_count()) {
+    case 2:
+      return xnn_define_concatenate2(subgraph, c.axis(), In(c), In(c, 1), Out(c), 0);
+    case 3:
+      return xnn_define_concatenate3(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), Out(c), 0);
+    case 4:
+      return xnn_define_concatenate4(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), In(c, 3), Out(c), 0);
+    default:
+      return xnn_status_invalid_parameter;
+  }
+}
+
+xnn_status DefineSoftmax(xnn_subgraph_t subgraph, const Call& call) {
+  return xnn_define_softmax(subgraph, In(call), Out(call), 0);
+}
+
+xnn_status DefineLinear(xnn_subgraph_t subgraph, const Call& c) {
+  return xnn_define_fully_connected(subgraph, Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+}
+
+xnn_status DefineMatmul(xnn_subgraph_t subgraph, const Call& call) {
+  return xnn_define_batch_matrix_multiply(subgraph, In(call), In(call, 1), Out(call),
+                                          call.integer(0) != 0 ? XNN_FLAG_TRANSPOSE_B : 0);
+}
+
+xnn_status DefineConvolution(xnn_subgraph_t subgraph, const Call& c) {
+  const auto [z, y, x] = ops::Window(c).axes;
+  const Shape& weight = c.input(1).shape;
+  const int64_t groups = c.integer(0);
+  return xnn_define_convolution_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel, x.kernel,
+                                   y.stride, x.stride, y.dilation, x.dilation, groups, weight[3],
+                                   weight[0] / groups, Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+}
+
+xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const Call& c) {
+  const auto [z, y, x] = ops::Window(c).axes;
+  const Shape& weight = c.input(1).shape;
+  const int64_t groups = c.integer(0);
+  const auto cut = [](const ops::WindowAxis& axis) { return std::max<int64_t>(axis.after, 0); };
+  return xnn_define_deconvolution_2d(subgraph, y.before, cut(x), cut(y), x.before, cut(y) - y.after,
+                                     cut(x) - x.after, y.kernel, x.kernel, y.stride, x.stride, y.dilation,
+                                     x.dilation, groups, weight[3], weight[0] / groups, Float(c, 0),
+                                     Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+}
+
+xnn_status DefineMaxPool(xnn_subgraph_t subgraph, const Call& call) {
+  const auto [z, y, x] = ops::Window(call).axes;
+  return xnn_define_max_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel, x.kernel,
+                                   y.stride, x.stride, 1, 1, -INFINITY, INFINITY, In(call), Out(call), 0);
+}
+
+xnn_status DefineAveragePool(xnn_subgraph_t subgraph, const Call& call) {
+  const auto [z, y, x] = ops::Window(call).axes;
+  return xnn_define_average_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel, x.kernel,
+                                       y.stride, x.stride, -INFINITY, INFINITY, In(call), Out(call), 0);
+}
+
+const char* BoundsLimit(const Call& call) {
+  return Float(call, 0) < Float(call, 1) ? nullptr : "XNNPACK needs a min below the max";
+}
+
+const char* SlopeLimit(const Call& call) {
+  return std::isfinite(Float(call, 0)) ? nullptr : "XNNPACK needs a finite slope";
+}
+
+const char* SliceLimit(const Call& call) {
+  return call.integer(2) == 1 ? nullptr : "XNNPACK has no slice with a step";
+}
+
+const char* PadLimit(const Call& call) {
+  return call.input(1).data != nullptr ? nullptr : "XNNPACK pads only with a constant";
+}
+
+const char* SoftmaxLimit(const Call& call) {
+  return call.axis() == call.input(0).rank() - 1 ? nullptr : "XNNPACK has softmax only over the last dimension";
+}
+
+const char* ConvolutionLimit(const Call& call) {
+  if (call.input(0).rank() != 4) return "XNNPACK has no 3-D convolution";
+  for (size_t i = 1; i < call.input_count(); ++i) {
+    if (call.input(i).data == nullptr) return "XNNPACK needs constant weights";
+  }
+  return BoundsLimit(call);
+}
+
+const char* TransposedConvolutionLimit(const Call& call) {
+  for (const ops::WindowAxis& axis : ops::Window(call).axes) {
+    // Below that, its sizes underflow.
+    if (axis.output < axis.stride) return "XNNPACK needs an output as large as the stride";
+    if (axis.before < 0 || -axis.after >= axis.stride) return "XNNPACK lacks this output padding";
+  }
+  return ConvolutionLimit(call);
+}
+
+const char* PoolLimit(const Call& call) {
+  if (call.input(0).rank() != 4) return "XNNPACK has no 3-D pooling";
+  if (call.output_count() > 1) return "XNNPACK gives no indices";
+  const ops::Window window(call);
+  for (const ops::WindowAxis& axis : window.axes) {
+    if (axis.kernel == 0) return "XNNPACK has no adaptive pooling";
+    if (axis.stride > axis.kernel || axis.dilation != 1) return "XNNPACK has no pooling with gaps";
+    if (std::max(axis.before, axis.after) >= axis.kernel) return "XNNPACK needs input in each window";
+  }
+  return window.axes[1].kernel * window.axes[2].kernel > 1 ? nullptr : "XNNPACK has no 1x1 pooling";
+}
+
+const char* AveragePoolLimit(const Call& call) {
+  const auto [z, y, x] = ops::Window(call).axes;
+  const bool counts_inside = call.integer(0) == ops::kCountInside ||
+                             (call.integer(0) == ops::kCountWithPadding && y.before + x.before == 0);
+  return counts_inside ? PoolLimit(call) : "XNNPACK divides only by the number of inputs";
+}
+
+// In the order of schema::xnnpack::Op.
+constexpr NodeKind kKinds[] = {
+    {&ops::kAbs, DefineUnary<xnn_unary_abs>},
+    {&ops::kAdd, DefineBinary<xnn_binary_add>},
+    {&ops::kAveragePool, DefineAveragePool, AveragePoolLimit},
+    {&ops::kClamp, DefineUnary<xnn_unary_clamp>, BoundsLimit},
+    {&ops::kConcat, DefineConcat},
+    {&ops::kConvolution, DefineConvolution, ConvolutionLimit},
+    {&ops::kDivide, DefineBinary<xnn_binary_divide>},
+    {&ops::kGelu, DefineUnary<xnn_unary_gelu>},
+    {&ops::kHardSwish, DefineUnary<xnn_unary_hardswish>},
+    {&ops::kLeakyRelu, DefineUnary<xnn_unary_leaky_relu>, SlopeLimit},
+    {&ops::kLinear, DefineLinear, BoundsLimit},
+    {&ops::kMatmul, DefineMatmul},
+    {&ops::kMaxPool, DefineMaxPool, PoolLimit},
+    {&ops::kMean, DefineReduction<xnn_reduce_mean>},
+    {&ops::kMultiply, DefineBinary<xnn_binary_multiply>},
+    {&ops::kNegate, DefineUnary<xnn_unary_negate>},
+    {&ops::kPad, DefinePad, PadLimit},
+    {&ops::kPermute, DefinePermute},
+    {&ops::kReshape, DefineReshape},
+    {&ops::kSigmoid, DefineUnary<xnn_unary_sigmoid>},
+    {&ops::kSlice, DefineSlice, SliceLimit},
+    {&ops::kSoftmax, DefineSoftmax, SoftmaxLimit},
+    {&ops::kSubtract, DefineBinary<xnn_binary_subtract>},
+    {&ops::kSum, DefineReduction<xnn_reduce_sum>},
+    {&ops::kTanh, DefineUnary<xnn_unary_tanh>},
+    {&ops::kTransposedConvolution, DefineTransposedConvolution, TransposedConvolutionLimit},
+};
+static_assert(std::size(kKinds) == static_cast<size_t>(schema::xnnpack::Op::MAX) + 1);
+
+}  // namespace
+
+const NodeKind& KindOf(schema::xnnpack::Op op) { return kKinds[static_cast<size_t>(op)]; }
+
+const char* FindLimit(const NodeKind& kind, const Call& call) {
+  for (size_t i = 0; i <= call.input_count(); ++i) {
+    const Tensor& tensor = i < call.input_count() ? call.input(i) : call.output();
+    if (tensor.type != DType::kFloat32) return "XNNPACK is used only for float32";
+    if (tensor.rank() > XNN_MAX_TENSOR_DIMS) return "XNNPACK takes at most 6 dimensions";
+    if (tensor.count() == 0) return "XNNPACK takes no empty tensors";
+  }
+  if (call.output().rank() == 0) return "its result is a scalar";
+  return kind.limit != nullptr ? kind.limit(call) : nullptr;
+}
+
+}  // namespace tallow::xnnpack

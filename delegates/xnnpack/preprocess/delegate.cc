@@ -1,0 +1,83 @@
+#include "delegates/xnnpack/preprocess/delegate.h"
+
+#include <set>
+#include <sstream>
+
+#include "compiler/ir/failure.h"
+#include "delegates/xnnpack/backend/backend.h"
+#include "delegates/xnnpack/preprocess/blob_builder.h"
+#include "delegates/xnnpack/preprocess/passes.h"
+#include "delegates/xnnpack/preprocess/visitors.h"
+
+namespace tallow::xnnpack {
+
+using compiler::Failure;
+using compiler::Text;
+
+Delegate::Delegate(const std::map<std::string, std::string>& specs) {
+  std::set<std::string> known;
+  for (const compiler::Rule& rule : Passes()) known.insert(rule.name);
+  std::set<std::string> selected = known;
+  for (const auto& [key, value] : specs) {
+    if (key != "passes") {
+      throw Failure(Error::kBadCall, Text("the XNNPACK delegate has no option '", key, "'"),
+                    "the name is misspelt, or belongs to another delegate", "use: passes");
+    }
+    selected.clear();
+    std::istringstream names(value);
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+      if (known.count(name) == 0) {
+        throw Failure(Error::kBadCall, Text("the XNNPACK delegate has no pass '", name, "'"),
+                      "the name is misspelt", "choose from: " + compiler::Join(known));
+      }
+      selected.insert(name);
+    }
+  }
+  for (const compiler::Rule& rule : Passes()) {
+    if (selected.count(rule.name) != 0) rules_.push_back(rule);
+  }
+}
+
+const Backend& Delegate::backend() const { return kBackend; }
+
+// A node is taken if all that the passes make of it has a visitor.
+std::string Delegate::WhyNot(const compiler::Node& node) const {
+  compiler::Module scratch;
+  compiler::Graph graph;
+  compiler::Node copy = node;
+  for (auto* values : {&copy.inputs, &copy.outputs}) {
+    for (compiler::Value*& value : *values) {
+      const std::optional<compiler::Data> constant = value->constant;
+      value = scratch.NewValue(value->type, value->shape);
+      value->constant = constant;
+    }
+  }
+  graph.inputs = copy.inputs;
+  graph.outputs = copy.outputs;
+  graph.nodes = {scratch.NewNode(std::move(copy))};
+  const auto rewrites = [&](const compiler::Rule& rule) { return rule.op == node.op; };
+  if (std::any_of(rules_.begin(), rules_.end(), rewrites)) RunPass("xnnpack", rules_, scratch, graph);
+  for (const compiler::Node* part : graph.nodes) {
+    if (std::string reason = WhyNoVisit(*part); !reason.empty()) return reason;
+  }
+  return "";
+}
+
+compiler::Preprocessed Delegate::Preprocess(compiler::Module& module, compiler::Graph& partition,
+                                            compiler::ConstantPool& weights) const {
+  RunPass("xnnpack", rules_, module, partition);
+  BlobBuilder blob(weights);
+  blob.AddExternals(module, partition);
+  for (const compiler::Node* node : partition.nodes) {
+    if (const std::string reason = WhyNoVisit(*node); !reason.empty()) {
+      const compiler::Origin& origin = module.origins[node->debug_handle];
+      throw Failure(Error::kDelegateFailed,
+                    Text("the XNNPACK delegate cannot take ", node->op->name, " from ", origin.operator_name, " ", origin.source),
+                    reason, "leave it out of the partition, with disabled_ops");
+    }
+    blob.AddNode(FindVisitor(*node).value(), *node);
+  }
+  return blob.Finish();
+}
+
+}  // namespace tallow::xnnpack

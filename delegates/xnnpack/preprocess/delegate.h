@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "compiler/partition/delegate.h"
+#include "compiler/passes/rewriter.h"
+
+namespace tallow::xnnpack {
+
+class Delegate final : public compiler::Delegate {
+ public:
+  // The one compile spec is "passes": the names of the passes to run, separated by commas.
+  explicit Delegate(const std::map<std::string, std::string>& specs = {});
+
+  const Backend& backend() const override;
+  std::string WhyNot(const compiler::Node& node) const override;
+  compiler::Preprocessed Preprocess(compiler::Module& module, compiler::Graph& partition,
+                                    compiler::ConstantPool& weights) const override;
+
+ private:
+  compiler::Rules rules_;
+};
+
+}  // namespace tallow::xnnpack

@@ -1,0 +1,91 @@
+// A mixed-radix transform in double precision. A length costs in proportion to the sum of its prime
+// factors, so a large prime is slow.
+#include <cmath>
+
+#include "kernels/operators.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+struct Complex {
+  double real;
+  double imaginary;
+};
+
+// One pass of Stockham's scheme: joins `radix` transforms of length `done` into longer ones.
+void Pass(const Complex* from, Complex* to, const Complex* roots, int64_t length, int64_t done,
+          int64_t radix) {
+  const int64_t groups = length / (done * radix);
+  for (int64_t frequency = 0; frequency < done * radix; ++frequency) {
+    const Complex* sources = from + frequency % done * radix * groups;
+    for (int64_t group = 0; group < groups; ++group) {
+      Complex sum = sources[group];
+      for (int64_t part = 1, root = 0; part < radix; ++part) {
+        root += frequency * groups;
+        if (root >= length) root -= length;
+        const Complex x = sources[part * groups + group];
+        sum.real += x.real * roots[root].real - x.imaginary * roots[root].imaginary;
+        sum.imaginary += x.real * roots[root].imaginary + x.imaginary * roots[root].real;
+      }
+      to[frequency * groups + group] = sum;
+    }
+  }
+}
+
+// Returns whichever of the two buffers holds the result.
+const Complex* Transform(Complex* data, Complex* spare, const Complex* roots, int64_t length) {
+  for (int64_t done = 1, radix = 2; done < length;) {
+    if (length / done % radix != 0) {
+      ++radix;
+      continue;
+    }
+    Pass(data, spare, roots, length, done, radix);
+    std::swap(data, spare);
+    done *= radix;
+  }
+  return data;
+}
+
+Status CheckFft(const Call& call) {
+  const Tensor& input = call.input(0);
+  TALLOW_TRY(CheckAlongAxis(call));
+  TALLOW_REQUIRE(call, call.axis() < input.rank() - 1 && input.shape.back() == 2);
+  call.ReserveScratch(3 * input.shape[call.axis()] * sizeof(Complex));
+  return {};
+}
+
+Status RunFft(const Call& call) {
+  constexpr double kTurn = 6.283185307179586476925;
+  const Lanes lanes(call.input(0).shape, call.axis());
+  Complex* roots = call.scratch<Complex>();
+  Complex* data = roots + lanes.length;
+  const double step = (call.integer(1) != 0 ? kTurn : -kTurn) / static_cast<double>(lanes.length);
+  for (int64_t k = 0; k < lanes.length; ++k) {
+    const double angle = step * static_cast<double>(k);
+    roots[k] = {std::cos(angle), std::sin(angle)};
+  }
+  return Dispatch<kFloats>(call.output().type, [&](auto zero) {
+    using T = decltype(zero);
+    for (int64_t lane = 0; lane < lanes.count(); lane += 2) {
+      const T* input = call.input(0).as<T>() + lanes.Start(lane);
+      T* output = call.output().as<T>() + lanes.Start(lane);
+      for (int64_t k = 0; k < lanes.length; ++k) {
+        data[k] = {input[k * lanes.inner], input[k * lanes.inner + 1]};
+      }
+      const Complex* result = Transform(data, data + lanes.length, roots, lanes.length);
+      for (int64_t k = 0; k < lanes.length; ++k) {
+        output[k * lanes.inner] = static_cast<T>(result[k].real);
+        output[k * lanes.inner + 1] = static_cast<T>(result[k].imaginary);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+// Not normalised. The last dimension holds real and imaginary parts. Ints: axis, inverse.
+const Operator kFft = {"fft", kFloats, {1, 2}, CheckFft, RunFft};
+
+}  // namespace tallow::ops

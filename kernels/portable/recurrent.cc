@@ -1,0 +1,101 @@
+// One direction of one layer. What the inputs add to the gates is a linear layer before it.
+#include <cmath>
+
+#include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/portable/strided.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+enum Operand : uint8_t { kGates, kWeight, kBias, kHidden, kCell, kProjection };
+
+template <int kGateCount>
+Status CheckRecurrent(const Call& call) {
+  const Shape& gates = call.input(kGates).shape;
+  const Shape& hidden = call.input(kHidden).shape;
+  const DType type = call.input(0).type;
+  TALLOW_REQUIRE(call, HaveOneType(call) && gates.rank == 3 && hidden.rank == 2);
+  TALLOW_REQUIRE(call, gates[2] % kGateCount == 0 && hidden[0] == gates[1]);
+  const int64_t cells = gates[2] / kGateCount;
+  TALLOW_REQUIRE(call, (call.input(kWeight).shape == Shape{gates[2], hidden[1]}));
+  TALLOW_REQUIRE(call, call.input(kBias).shape == Shape{gates[2]});
+  if (call.input_count() > kProjection) {
+    TALLOW_REQUIRE(call, (call.input(kProjection).shape == Shape{hidden[1], cells}));
+  } else {
+    TALLOW_REQUIRE(call, hidden[1] == cells);
+  }
+  if (call.input_count() > kCell) {
+    TALLOW_REQUIRE(call, (call.input(kCell).shape == Shape{gates[1], cells}));
+    TALLOW_TRY(call.ExpectOutput(type, call.input(kCell).shape, 2));
+  }
+  call.ReserveScratch(call.thread_count() * gates[2] * ElementBytes(type));
+  TALLOW_TRY(call.ExpectOutput(type, hidden, 1));
+  return call.ExpectOutput(type, {gates[0], gates[1], hidden[1]});
+}
+
+// `outer` and `inner` are what the input and the hidden state add to the gates.
+template <typename T>
+void StepLstm(const Call& call, int64_t item, const T* outer, T* inner, T* hidden) {
+  const int64_t cells = call.input(kCell).shape[1];
+  T* state = call.output(2).as<T>() + item * cells;
+  const bool projects = call.input_count() > kProjection;
+  for (int64_t i = 0; i < cells; ++i) {
+    const auto gate = [&](int index) { return outer[index * cells + i] + inner[index * cells + i]; };
+    state[i] = Logistic(gate(1)) * state[i] + Logistic(gate(0)) * std::tanh(gate(2));
+    (projects ? inner : hidden)[i] = Logistic(gate(3)) * std::tanh(state[i]);
+  }
+  for (int64_t i = 0; projects && i < call.input(kHidden).shape[1]; ++i) {
+    hidden[i] = Dot(inner, call.input(kProjection).as<T>() + i * cells, cells);
+  }
+}
+
+template <typename T>
+void StepGru(int64_t cells, const T* outer, const T* inner, T* hidden) {
+  for (int64_t i = 0; i < cells; ++i) {
+    const T reset = Logistic(outer[i] + inner[i]);
+    const T keep = Logistic(outer[cells + i] + inner[cells + i]);
+    const T fresh = std::tanh(outer[2 * cells + i] + reset * inner[2 * cells + i]);
+    hidden[i] = (hidden[i] - fresh) * keep + fresh;
+  }
+}
+
+template <bool kIsLstm>
+Status RunRecurrent(const Call& call) {
+  const Shape& gates = call.input(kGates).shape;
+  const int64_t width = call.input(kHidden).shape[1];
+  CopyContents(call.output(1), call.input(kHidden));
+  if (kIsLstm) CopyContents(call.output(2), call.input(kCell));
+  return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
+    using T = decltype(zero);
+    call.ParallelFor(gates[1], [&](int thread, int64_t item) {
+      T* inner = call.scratch<T>() + thread * gates[2];
+      T* hidden = call.output(1).as<T>() + item * width;
+      for (int64_t step = 0; step < gates[0]; ++step) {
+        const int64_t row = (call.integer(0) != 0 ? gates[0] - 1 - step : step) * gates[1] + item;
+        const T* outer = call.input(kGates).as<T>() + row * gates[2];
+        for (int64_t i = 0; i < gates[2]; ++i) {
+          inner[i] = Dot(hidden, call.input(kWeight).as<T>() + i * width, width) +
+                     call.input(kBias).as<T>()[i];
+        }
+        if constexpr (kIsLstm) {
+          StepLstm(call, item, outer, inner, hidden);
+        } else {
+          StepGru(width, outer, inner, hidden);
+        }
+        std::copy_n(hidden, width, call.output().as<T>() + row * width);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+// Inputs: as in Operand, with gates [time, batch, gates]. Ints: whether time runs backwards.
+// Outputs: the hidden state at each time, the last one, and for an LSTM the last cell state.
+const Operator kLstm = {"lstm", kFloats, {{5, 6}, 1, 0, 3}, CheckRecurrent<4>, RunRecurrent<true>};
+const Operator kGru = {"gru", kFloats, {4, 1, 0, 2}, CheckRecurrent<3>, RunRecurrent<false>};
+
+}  // namespace tallow::ops

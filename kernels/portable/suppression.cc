@@ -1,0 +1,42 @@
+#include "kernels/operators.h"
+#include "kernels/portable/types.h"
+
+namespace tallow::ops {
+namespace {
+
+template <typename T>
+T IntersectionOverUnion(const T* a, const T* b) {
+  const T width = std::max<T>(0, std::min(a[2], b[2]) - std::max(a[0], b[0]));
+  const T height = std::max<T>(0, std::min(a[3], b[3]) - std::max(a[1], b[1]));
+  const T both = width * height;
+  return both / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - both);
+}
+
+Status CheckSuppressBoxes(const Call& call) {
+  const Tensor& boxes = call.input(0);
+  TALLOW_REQUIRE(call, boxes.rank() == 2 && boxes.shape[1] == 4);
+  return call.ExpectOutput(DType::kBool, {boxes.shape[0]});
+}
+
+Status RunSuppressBoxes(const Call& call) {
+  const int64_t count = call.output().count();
+  uint8_t* keep = call.output().as<uint8_t>();
+  std::fill_n(keep, count, 1);
+  return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
+    const auto* boxes = call.input(0).as<decltype(zero)>();
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t j = i + 1; keep[i] != 0 && j < count; ++j) {
+        if (keep[j] == 0) continue;
+        if (IntersectionOverUnion(boxes + 4 * i, boxes + 4 * j) > call.floats[0]) keep[j] = 0;
+      }
+    }
+  });
+}
+
+}  // namespace
+
+// Which boxes survive non-maximum suppression, given the best first. Floats: the overlap allowed.
+const Operator kSuppressBoxes = {
+    "suppress_boxes", kFloats, {1, 0, 1}, CheckSuppressBoxes, RunSuppressBoxes};
+
+}  // namespace tallow::ops

@@ -1,0 +1,33 @@
+// The subcommands. Each throws a compiler::Failure on an error.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tallow::cli {
+
+struct CompileArguments {
+  std::vector<std::string> sources;  // each a path, or METHOD=path
+  std::string output;
+  std::string delegate = "xnnpack";
+  std::vector<std::string> delegate_options;  // each KEY=VALUE
+  std::vector<std::string> disabled_ops;
+  std::vector<std::string> plugins;
+  bool strip = false;
+};
+
+// What `run` and `bench` share.
+struct CallArguments {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::string method = "forward";
+  int threads = 0;
+  std::vector<std::string> plugins;
+};
+
+void Compile(const CompileArguments& arguments);
+void Run(const CallArguments& arguments, const std::string& output_folder);
+void Bench(const CallArguments& arguments, bool json);
+void Inspect(const std::string& model, bool json, bool check);
+
+}  // namespace tallow::cli

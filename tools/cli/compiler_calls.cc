@@ -1,0 +1,53 @@
+#include "tools/cli/compiler_calls.h"
+
+#include <filesystem>
+
+#include "compiler/ir/failure.h"
+#include "tallow/compiler.h"
+#include "tools/cli/commands.h"
+
+namespace tallow::cli {
+namespace {
+
+Json TakeReply(int32_t status, char* text) {
+  const std::unique_ptr<char, void (*)(char*)> owner(text, tallow_reply_free);
+  if (text == nullptr) throw std::bad_alloc();
+  Json reply = Json::parse(text);
+  if (status != 0) throw compiler::Failure(static_cast<Error>(status), reply.at("error"));
+  return reply;
+}
+
+Json PathBytes(const std::string& path) { return std::vector<uint8_t>(path.begin(), path.end()); }
+
+}  // namespace
+
+Json Report(Bytes model, bool check) {
+  char* reply = nullptr;
+  const int32_t status = tallow_inspect(model.data(), model.size(), check ? 1 : 0, &reply);
+  return TakeReply(status, reply);
+}
+
+void Compile(const CompileArguments& arguments) {
+  Json request = {{"output", PathBytes(arguments.output)},
+                  {"delegate", arguments.delegate},
+                  {"disabled_ops", arguments.disabled_ops},
+                  {"strip", arguments.strip}};
+  for (const std::string& source : arguments.sources) {
+    const size_t sign = source.find('=');
+    std::error_code ignored;
+    const bool is_named = sign < source.find('/') && !std::filesystem::exists(source, ignored);
+    request["sources"].push_back({{"method", is_named ? source.substr(0, sign) : ""},
+                                  {"path", PathBytes(is_named ? source.substr(sign + 1) : source)}});
+  }
+  for (const std::string& option : arguments.delegate_options) {
+    const size_t sign = std::min(option.find('='), option.size());
+    request["delegate_options"][option.substr(0, sign)] = option.substr(std::min(sign + 1, option.size()));
+  }
+  for (const std::string& plugin : arguments.plugins) request["plugins"].push_back(PathBytes(plugin));
+  char* reply = nullptr;
+  const std::string text = request.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const int32_t status = tallow_compile(text.c_str(), nullptr, 0, &reply);
+  TakeReply(status, reply);
+}
+
+}  // namespace tallow::cli

@@ -1,0 +1,98 @@
+#include <iomanip>
+#include <iostream>
+
+#include "compiler/ir/failure.h"
+#include "runtime/platform/mapped_file.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/compiler_calls.h"
+
+namespace tallow::cli {
+namespace {
+
+using compiler::Text;
+
+std::string Readable(uint64_t bytes) {
+  if (bytes < 1000) return Text(bytes, " B");
+  auto amount = static_cast<double>(bytes) / 1000;
+  const char* unit = "kMGT";
+  for (; amount >= 1000 && unit[1] != '\0'; ++unit) amount /= 1000;
+  return Text(std::fixed, std::setprecision(1), amount, " ", *unit, "B");
+}
+
+// Names come from the file, and must not steer the terminal.
+std::string Plain(const Json& value) {
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+void PrintTensor(const char* role, const Json& tensor) {
+  std::vector<std::string> sizes;
+  for (size_t i = 0; i < tensor.at("shape").size(); ++i) {
+    sizes.push_back(Plain(tensor["shape"][i]));
+    if (!tensor.contains("ranges") || tensor["shape"][i].is_number()) continue;
+    const Json& range = tensor["ranges"].at(i);
+    sizes.back() += Text(" in ", range.at("min"), "..", range.at("max").is_null() ? "" : range["max"].dump());
+  }
+  std::cout << "  " << role << Plain(tensor.at("name")) << ": " << Plain(tensor.at("type")) << " ["
+            << compiler::Join(sizes) << "]" << (tensor.value("mutated", false) ? ", written back\n" : "\n");
+}
+
+void PrintInstructions(const Json& instructions) {
+  struct Group {
+    int count = 0;
+    std::string first_place;
+  };
+  std::map<std::string, std::pair<int, size_t>> delegates;  // partitions and nodes
+  std::map<std::pair<std::string, std::string>, Group> kernels;
+  for (const Json& instruction : instructions) {
+    if (instruction.at("kind") == "delegate") {
+      auto& [partitions, nodes] = delegates[Plain(instruction.at("backend"))];
+      ++partitions;
+      nodes += instruction.value("nodes", Json::array()).size();
+    } else if (instruction.at("kind") == "kernel") {
+      Group& group = kernels[{Plain(instruction.at("operator")), Plain(instruction.value("reason", ""))}];
+      if (group.count++ > 0) continue;
+      const std::string module = Plain(instruction.value("module", ""));
+      group.first_place = Plain(instruction.value("source", "")) + (module.empty() ? "" : " in " + module);
+    }
+  }
+  for (const auto& [name, counts] : delegates) {
+    std::cout << "  " << name << ": " << counts.first << " partition(s)"
+              << (counts.second > 0 ? Text(" with ", counts.second, " operator(s)\n") : "\n");
+  }
+  if (!kernels.empty()) std::cout << "  on Tallow's kernels:\n";
+  for (const auto& [key, group] : kernels) {
+    std::cout << std::setw(7) << group.count << " x " << key.first << (key.second.empty() ? "" : ": " + key.second)
+              << (group.first_place.empty() ? "" : " (" + group.first_place + ")") << '\n';
+  }
+}
+
+}  // namespace
+
+void Inspect(const std::string& model, bool json, bool check) {
+  MappedFile file;
+  compiler::ThrowIfFails([&](Diagnostic& diagnostic) { return file.Open(model.c_str(), diagnostic); });
+  const Json report = Report(file.bytes(), check);
+  if (json) {
+    std::cout << report.dump(2) << '\n';
+    return;
+  }
+  const Json& bytes = report.at("bytes");
+  std::cout << model << ": " << Readable(bytes.at("file")) << " (constants " << Readable(bytes.at("constants"))
+            << ", program " << Readable(bytes.at("program")) << ", debug " << Readable(bytes.at("debug")) << ")"
+            << (check ? ", all checksums hold\n" : "\n");
+  for (const Json& state : report.at("state")) {
+    std::cout << "state " << Plain(state.at("name")) << ": " << Readable(state.at("bytes")) << '\n';
+  }
+  for (const Json& method : report.at("methods")) {
+    std::cout << "method " << Plain(method.at("name")) << '\n';
+    for (const Json& input : method.at("inputs")) PrintTensor("takes ", input);
+    for (const Json& output : method.at("outputs")) PrintTensor("gives ", output);
+    const Json& arena = method.at("max_arena_bytes");
+    std::cout << "  arena: " << (arena.is_null() ? "grows with the inputs" : "at most " + Readable(arena)) << '\n';
+    PrintInstructions(method.at("instructions"));
+  }
+}
+
+}  // namespace tallow::cli
