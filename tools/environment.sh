@@ -4,6 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${TALLOW_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tallow}
 
+checkout=$(printf %s "$root" | cksum | cut -d ' ' -f 1)
+output_base=$cache/output/${TALLOW_OUTPUT_NAME:-$checkout}
+
 step() { printf '==> %s\n' "$*" >&2; }
 
 # fail WHAT CAUSE FIX
@@ -69,4 +72,17 @@ test_environment() {
   local packages
   read -r -d '' -a packages <"$root/test/environment.txt" || true
   conda_environment test "${packages[@]}"
+  # PyTorch's operator samples import this, and conda-forge lacks it.
+  "$cache/test/bin/python" -c 'import expecttest' 2>/dev/null ||
+    "$cache/test/bin/python" -m pip install --quiet expecttest==0.3.0
+}
+
+# install_package PYTHON
+# Builds the checkout and installs it into the folder $package, apart from any environment.
+install_package() {
+  step "Building Tallow"
+  "$root/tools/bazel" build //bindings/python:native
+  package=$cache/package/$checkout
+  rm -rf "$package"
+  TALLOW_OUTPUT_NAME=${output_base##*/} "$1" -m pip install --quiet --no-deps --target "$package" "$root"
 }

@@ -1,0 +1,186 @@
+"""Runs PyTorch's own operator samples through Tallow, with and without the delegate.
+
+Usage: python -m test.conformance.op_db [--types TYPE...] [--entries NAME...] [--samples N] [--json FILE]
+"""
+
+import argparse
+import collections
+import contextlib
+import functools
+import io
+import itertools
+import json
+import logging
+import multiprocessing
+import sys
+import warnings
+from dataclasses import asdict, dataclass
+
+import torch
+from torch.utils import _pytree as pytree
+
+import tallow
+from test.conformance import exceptions
+from test.support import DELEGATES, Function, clone
+
+TYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+# From best to worst. An entry gets the worst verdict of its samples.
+VERDICTS = ("not exportable", "passed", "refused", "failed after compiling", "wrong")
+# Samples go through torch.export together, as it has a large fixed cost.
+BATCH = 24
+REQUIRED_SHARE = 0.8
+
+
+@dataclass
+class Outcome:
+    entry: str
+    type: str
+    verdict: str
+    detail: str = ""
+
+
+@functools.cache
+def entries():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return {info.full_name: info for info in op_db}
+
+
+class Sample:
+    """One call, with its tensors as run-time inputs and all else fixed."""
+
+    def __init__(self, info, sample):
+        self._operator = info.get_op()
+        self._leaves, self._spec = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+        self.tensors = [leaf.detach() for leaf in self._leaves if isinstance(leaf, torch.Tensor)]
+        self.summary = sample.summary()
+        self.expected = self(*map(_copy_with_strides, self.tensors))
+
+    def __call__(self, *tensors):
+        given = iter(tensors)
+        leaves = [next(given) if isinstance(leaf, torch.Tensor) else leaf for leaf in self._leaves]
+        first, args, kwargs = pytree.tree_unflatten(leaves, self._spec)
+        return pytree.tree_leaves(self._operator(first, *args, **kwargs))
+
+
+def _copy_with_strides(tensor):
+    if tensor.layout != torch.strided:
+        return tensor.clone()
+    storage = tensor.untyped_storage().clone()
+    return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _copy_inputs(samples):
+    return tuple([_copy_with_strides(tensor) for tensor in sample.tensors] for sample in samples)
+
+
+def _compare(info, dtype, sample, actual):
+    if len(actual) != len(sample.expected):
+        raise AssertionError("the number of results differs")
+    actual = [torch.from_numpy(x) if hasattr(x, "__array_interface__") else x for x in actual]
+    for got, want in exceptions.comparable(info, sample, actual):
+        if isinstance(want, torch.Tensor):
+            if want.dtype == torch.bfloat16 and not sample.tensors:
+                got = got.bfloat16()  # without a torch input, results are NumPy's
+            rtol, atol = exceptions.tolerance(info, dtype, want.dtype)
+            torch.testing.assert_close(got, want.resolve_conj(), rtol=rtol, atol=atol, equal_nan=True)
+        elif got != want:
+            raise AssertionError(f"{got!r} is not {want!r}")
+
+
+def _judge_together(info, dtype, samples):
+    module = Function(lambda *groups: [sample(*group) for sample, group in zip(samples, groups, strict=True)])
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):
+            exported = torch.export.export(module, _copy_inputs(samples))
+    except Exception as error:
+        return "not exportable", type(error).__name__
+    for delegate in DELEGATES:
+        try:
+            program = tallow.compile(exported, delegate=delegate)
+        except tallow.Error as error:
+            is_fault = "a fault in Tallow" in str(error)
+            return "failed after compiling" if is_fault else "refused", str(error).split("\n  cause")[0]
+        try:
+            results = tallow.Executor(program, threads=1)(*_copy_inputs(samples))
+        except tallow.Error as error:
+            return "failed after compiling", str(error)
+        try:
+            for sample, actual in zip(samples, results, strict=True):
+                _compare(info, dtype, sample, actual)
+        except (AssertionError, TypeError) as error:
+            return "wrong", f"with delegate {delegate}: {error}"
+    return "passed", ""
+
+
+def _judge(info, dtype, samples):
+    """Gives a verdict for each group of samples, and splits the groups that do not pass."""
+    verdict, detail = _judge_together(info, dtype, samples)
+    if verdict == "passed" or len(samples) == 1:
+        yield verdict, detail and f"{detail} | {samples[0].summary}"
+    else:
+        for sample in samples:
+            yield from _judge(info, dtype, [sample])
+
+
+def run_entry(name, type_name, limit=None):
+    """With a limit, takes that many samples, spread evenly."""
+    info, dtype = entries()[name], getattr(torch, type_name)
+    torch.manual_seed(0)
+    samples = []
+    given = list(info.sample_inputs("cpu", dtype))
+    for sample in given[:: -(-len(given) // limit) or 1] if limit else given:
+        with contextlib.suppress(Exception):  # PyTorch itself refuses a few
+            samples.append(Sample(info, sample))
+    samples = [sample for sample in samples if exceptions.is_defined(info, sample)]
+    batches = (samples[start : start + BATCH] for start in range(0, len(samples), BATCH))
+    verdicts = itertools.chain.from_iterable(_judge(info, dtype, batch) for batch in batches)
+    worst = ("not exportable", "")
+    for result in verdicts:
+        worst = max(worst, result, key=lambda pair: VERDICTS.index(pair[0]))
+        if worst[0] == VERDICTS[-1]:
+            break
+    return Outcome(name, type_name, *worst)
+
+
+def _run_job(job):
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    torch.set_num_threads(1)
+    return run_entry(*job)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES)
+    parser.add_argument("--entries", nargs="+", default=list(entries()))
+    parser.add_argument("--samples", type=int, help="at most this many for each entry and type")
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--json", help="write each outcome here, one to a line")
+    arguments = parser.parse_args()
+    jobs = [
+        (name, type_name, arguments.samples)
+        for type_name in arguments.types
+        for name in arguments.entries
+        if getattr(torch, type_name) in entries()[name].supported_dtypes("cpu") and not exceptions.is_random(entries()[name])
+    ]
+    counts = collections.defaultdict(collections.Counter)
+    with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool, open(arguments.json or "/dev/null", "w") as log:
+        for outcome in pool.imap_unordered(_run_job, jobs):
+            counts[outcome.type][outcome.verdict] += 1
+            print(json.dumps(asdict(outcome)), file=log, flush=True)
+            if outcome.verdict in VERDICTS[3:]:
+                print(f"{outcome.entry} {outcome.type} {outcome.verdict}: {outcome.detail}", flush=True)
+
+    print(f"| Type | {' | '.join(VERDICTS)} | share passed |\n" + "|---" * (len(VERDICTS) + 2) + "|")
+    holds = True
+    for type_name, count in counts.items():
+        share = count["passed"] / max(count.total() - count["not exportable"], 1)
+        print(f"| {type_name} | {' | '.join(str(count[verdict]) for verdict in VERDICTS)} | {share:.1%} |")
+        holds &= not any(count[verdict] for verdict in VERDICTS[3:])
+        holds &= type_name != "float32" or share >= REQUIRED_SHARE
+    sys.exit(0 if holds else 1)
+
+
+if __name__ == "__main__":
+    main()

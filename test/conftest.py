@@ -1,0 +1,10 @@
+import pytest
+import torch
+
+pytest.register_assert_rewrite("test.support")
+
+
+@pytest.fixture(autouse=True)
+def _reproducible():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)  # the tests run side by side

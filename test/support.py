@@ -1,0 +1,120 @@
+"""What the Python tests share. Every expected value comes from PyTorch."""
+
+import copy
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+from torch.utils import _pytree as pytree
+
+import tallow
+
+ROOT = Path(__file__).resolve().parent.parent
+DELEGATES = ("xnnpack", "none")
+
+
+class Function(nn.Module):
+    """A function as a module. With members, the function takes the module first."""
+
+    def __init__(self, function, **members):
+        super().__init__()
+        self.function = function
+        self.takes_self = bool(members)
+        for name, member in members.items():
+            if isinstance(member, nn.Module):
+                self.add_module(name, member)
+            else:
+                self.register_buffer(name, member)
+
+    def forward(self, *inputs):
+        return self.function(self, *inputs) if self.takes_self else self.function(*inputs)
+
+
+def clone(tree):
+    return pytree.tree_map_only(torch.Tensor, torch.clone, tree)
+
+
+def export(model, example, dynamic_shapes=None, **options):
+    if isinstance(model, Function) and dynamic_shapes is not None:
+        dynamic_shapes = (tuple(dynamic_shapes),)
+    return torch.export.export(model, clone(tuple(example)), dynamic_shapes=dynamic_shapes, **options)
+
+
+def compile_plain(exported, folder, **options):
+    """Compiles from a file, so that Python decomposes nothing."""
+    torch.export.save(exported, folder / "model.pt2")
+    return tallow.compile(folder / "model.pt2", **options)
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    """The same nesting, types and shapes, and values within the tolerance of each tensor's scale."""
+    actual_leaves, actual_spec = pytree.tree_flatten(actual)
+    expected_leaves, expected_spec = pytree.tree_flatten(expected)
+    assert actual_spec == expected_spec
+    for got, want in zip(actual_leaves, expected_leaves, strict=True):
+        if not isinstance(want, torch.Tensor):
+            assert got == want
+            continue
+        want = want.detach()
+        limit = 0.0
+        if want.is_floating_point() or want.is_complex():
+            magnitudes = want.abs().nan_to_num(0, 0, 0)
+            scale = magnitudes.max().item() if want.numel() else 0
+            limit = max(tolerance, 2 * torch.finfo(want.dtype).eps) * scale
+        torch.testing.assert_close(torch.as_tensor(got), want, rtol=0, atol=limit, equal_nan=True)
+
+
+def check(model, example, folder, *, calls=(), dynamic_shapes=None, refused=(), tolerance=1e-5):
+    """Runs the example and the calls in order, with and without the delegate. Gives the report.
+
+    Each refused call must raise a full error, and leave the executor working.
+    """
+    model = model if isinstance(model, nn.Module) else Function(model)
+    exported = export(copy.deepcopy(model).eval(), example, dynamic_shapes)
+    reports = []
+    for delegate in DELEGATES:
+        program = compile_plain(exported, folder, delegate=delegate)
+        reports.append(program.report())
+        executor, reference = tallow.Executor(program, threads=2), copy.deepcopy(model).eval()
+        for inputs in (example, *calls):
+            _check_call(executor, reference, inputs, tolerance)
+        for inputs in refused:
+            with pytest.raises(tallow.Error, match=r"(?s)cause: .*fix: "):
+                executor(*inputs)
+            _check_call(executor, reference, example, tolerance)
+    return reports[0]
+
+
+def _check_call(executor, reference, inputs, tolerance):
+    ours, theirs = copy.deepcopy(inputs), copy.deepcopy(inputs)  # keeps the strides
+    actual = executor(*ours)
+    with torch.no_grad():
+        assert_close(actual, reference(*theirs), tolerance)
+    assert_close(ours, theirs, tolerance)
+
+
+def instructions(report, kind):
+    return [step for method in report["methods"] for step in method["instructions"] if step["kind"] == kind]
+
+
+def kernels(report):
+    return [step["operator"] for step in instructions(report, "kernel")]
+
+
+def delegated(report):
+    return [node["operator"] for step in instructions(report, "delegate") for node in step["nodes"]]
+
+
+def cli(*arguments, status=0, **options):
+    result = subprocess.run(["tallow", *map(str, arguments)], capture_output=True, text=True, errors="replace", **options)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def cli_error(*arguments, status=1):
+    """Gives the message, which must have all three parts."""
+    message = cli(*arguments, status=status).stderr
+    assert message.startswith("error: ") and "\n  cause: " in message and "\n  fix:   " in message
+    return message
