@@ -42,6 +42,14 @@ def export(model, example, dynamic_shapes=None, **options):
     return torch.export.export(model, clone(tuple(example)), dynamic_shapes=dynamic_shapes, **options)
 
 
+def runs_in_pytorch(exported, inputs):
+    try:
+        exported.module()(*clone(inputs))
+    except (AssertionError, RuntimeError):
+        return False
+    return True
+
+
 def compile_plain(exported, folder, **options):
     """Compiles from a file, so that Python decomposes nothing."""
     torch.export.save(exported, folder / "model.pt2")
@@ -66,7 +74,7 @@ def assert_close(actual, expected, tolerance=1e-5):
         torch.testing.assert_close(torch.as_tensor(got), want, rtol=0, atol=limit, equal_nan=True)
 
 
-def check(model, example, folder, *, calls=(), dynamic_shapes=None, refused=(), tolerance=1e-5):
+def check(model, example, folder, *, calls=(), dynamic_shapes=None, refused=(), tolerance=1e-5, delegates=DELEGATES):
     """Runs the example and the calls in order, with and without the delegate. Gives the report.
 
     Each refused call must raise a full error, and leave the executor working.
@@ -74,7 +82,7 @@ def check(model, example, folder, *, calls=(), dynamic_shapes=None, refused=(), 
     model = model if isinstance(model, nn.Module) else Function(model)
     exported = export(copy.deepcopy(model).eval(), example, dynamic_shapes)
     reports = []
-    for delegate in DELEGATES:
+    for delegate in delegates:
         program = compile_plain(exported, folder, delegate=delegate)
         reports.append(program.report())
         executor, reference = tallow.Executor(program, threads=2), copy.deepcopy(model).eval()

@@ -34,6 +34,8 @@ class TensorRef {
   // The whole storage as one dimension, in PyTorch's order, and where that starts.
   Expr ReadStorage(Builder& builder, Symbols& symbols, Size* offset);
 
+  // Whether no other tensor shares its storage.
+  bool is_alone() const { return storage_.use_count() == 1; }
   const TensorMeta& meta() const { return *meta_; }
   const Storage& storage() const { return *storage_; }
 

@@ -163,7 +163,7 @@ class Parser {
   }
 
  private:
-  [[noreturn]] void Fail() const { Unsupported(Text("the size expression ", text_, " is not supported")); }
+  [[noreturn]] void Fail() const { Unsupported(Text("the size expression ", text_.substr(0, 300), " is not supported")); }
 
   char Peek() {
     while (text_[at_] == ' ') ++at_;

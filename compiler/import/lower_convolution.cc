@@ -104,8 +104,9 @@ Results LowerPool(AtenCall& call) {
   Image image(call, spatial, call.promoted("self"));
   if (call.name_has("avg")) {
     const bool counts_padding = call.flag("count_include_pad", true);
-    image.ints[0] = call.size("divisor_override", counts_padding ? ops::kCountWithPadding : ops::kCountInside);
-    if (call.has("divisor_override") && FixedValue(image.ints[0]) < 0) Unsupported("its divisor is negative");
+    const int64_t divisor = call.integer("divisor_override");
+    if (divisor < 0) image.x = -image.x;
+    image.ints[0] = divisor != 0 ? std::abs(divisor) : counts_padding ? ops::kCountWithPadding : ops::kCountInside;
   }
   for (int i = 0; i < spatial; ++i) {
     const Size reach = (image.output_sizes.at(i) - 1) * stride[i] + (kernel[i] - 1) * dilation[i] + 1;

@@ -57,7 +57,7 @@ Lowerings CreationLowerings() {
       {"zero zeros zeros_like new_zeros empty empty_like empty_strided empty_permuted new_empty "
        "new_empty_strided",
        LowerFull, Effect::kMoves},
-      {"ones ones_like new_ones full full_like new_full fill scalar_tensor", LowerFull},
+      {"ones ones_like new_ones full full_like new_full fill scalar_tensor prims.scalar_tensor", LowerFull},
       {"arange", LowerArange},
       {"linspace", LowerLinspace},
       {"eye",

@@ -182,6 +182,15 @@ Lowerings ElementwiseLowerings() {
       {"tanh", Unary<ops::kTanh>},
       {"erf special_erf", Unary<ops::kErf>},
       {"erfc special_erfc", Unary<ops::kErfc>},
+      {"erfinv", Unary<ops::kInverseErf>},
+      {"digamma", Unary<ops::kDigamma>},
+      {"i0 special_i0 prims.bessel_i0", Unary<ops::kBesselI0>},
+      {"angle", [](C c) -> Results { return Where(Input(c) != Input(c), Input(c), Cast(Input(c) < 0, Input(c).type()) * M_PI); }},
+      {"fmax fmin",
+       [](C c) -> Results {
+         const auto [a, b] = Operands(c);
+         return Where((c.name() == "fmax" ? a >= b : a <= b) | (b != b), a, b);
+       }},
       {"exp", Unary<ops::kExp>},
       {"exp2", Unary<ops::kExp2>},
       {"expm1", Unary<ops::kExpm1>},

@@ -139,6 +139,17 @@ Results LowerNonzero(AtenCall& call) {
   return Slice(Concat(columns, 1), 1, 0, mask.rank());
 }
 
+Results LowerNonzeroStatic(AtenCall& call) {
+  const Expr mask = Cast(call.vector(), DType::kBool);
+  const Expr flat = call.builder().Emit(ops::kNonzero, {mask}, DType::kInt64, {call.size("size")});
+  std::vector<Expr> columns;
+  for (int axis = 0; axis < mask.rank(); ++axis) {
+    columns.push_back(Unsqueeze(flat / Max(Count(mask.shape(), axis + 1), 1) % Max(mask.size(axis), 1), 1));
+  }
+  const Expr filled = Where(Unsqueeze(flat < 0, 1), Like(flat, call.size("fill_value", -1)), Concat(columns, 1));
+  return Slice(filled, 1, 0, call.self().rank());
+}
+
 Results LowerMaskedScatter(AtenCall& call) {
   const Expr x = Flatten(Expand(call.self(), call.shape()));
   const Expr mask = Flatten(Expand(call.tensor("mask"), call.shape()));
@@ -249,6 +260,7 @@ Lowerings IndexingLowerings() {
          return Index(Flatten(Expand(c.self(), shape)), {FlatTruePositions(Expand(c.tensor("mask"), shape))}, 0);
        },
        kMoves},
+      {"nonzero_static", LowerNonzeroStatic},
       {"masked_scatter", LowerMaskedScatter, kMoves},
       {"searchsorted bucketize", LowerSearch},
       {"isin", LowerIsIn},

@@ -38,6 +38,16 @@ Results LowerLinear(AtenCall& call) {
   return bias ? product + bias : product;
 }
 
+Results LowerBilinear(AtenCall& call) {
+  const Expr weight = call.promoted("weight");
+  const Expr first = call.promoted("input1");
+  const Expr second = call.promoted("input2");
+  const Size rows = Count(first.shape(), 0, first.rank() - 1);
+  const Expr partial = Linear(Reshape(second, {rows, weight.size(2)}), Reshape(weight, {Count(weight.shape(), 0, 2), weight.size(2)}));
+  const Expr result = call.Shaped(Matmul(Reshape(partial, {rows, weight.size(0), weight.size(1)}), Reshape(first, {rows, weight.size(1), 1})));
+  return call.has("bias") ? result + call.promoted("bias") : result;
+}
+
 // An operand of einsum, with a label for each dimension.
 struct Labelled {
   int Find(char label) const { return static_cast<int>(labels.find(label)); }
@@ -148,7 +158,7 @@ Results LowerEinsum(AtenCall& call) {
 
 Results LowerAttention(AtenCall& call) {
   call.ignore({"enable_gqa"});  // the number of heads shows it
-  if (call.real("dropout_p") != 0) RefuseTraining("it drops attention weights at random");
+  if (call.real("dropout_p") != 0) throw TrainingMode("it drops attention weights at random");
   const Dims shape = call.shape();
   const int rank = std::max(static_cast<int>(shape.size()), 4);
   const Dims batch = shape.size() < 4 ? Dims{1} : Dims(shape.begin(), shape.end() - 3);
@@ -192,6 +202,7 @@ Lowerings MatrixLowerings() {
       {"linear", LowerLinear},
       {"outer ger",
        [](AtenCall& c) -> Results { return Unsqueeze(c.promoted("self"), 1) * c.promoted("vec2"); }},
+      {"bilinear", LowerBilinear},
       {"einsum", LowerEinsum},
       {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", LowerAttention},
       {"_safe_softmax", LowerSafeSoftmax},

@@ -107,7 +107,10 @@ Results LowerPixelShuffle(AtenCall& call) {
 
 Results LowerResize(AtenCall& call) {
   call.ignore({"size", "the_template"});
-  const Expr x = Flatten(call.self());
+  Size offset;
+  const Expr storage = call.scope().Ref(call.get("self"))->ReadStorage(call.builder(), call.scope().symbols, &offset);
+  const Size start = call.scope().symbols.Evaluate(call.scope().Meta(call.get("self")).offset).value - offset;
+  const Expr x = Slice(storage, 0, start, storage.size(0) - start);
   const Size count = Count(call.shape());
   const Expr kept = Slice(x, 0, 0, Min(count, x.size(0)));
   return call.Shaped(Pad(kept, {0, count - kept.size(0)}, Like(x, 0)));
@@ -151,7 +154,7 @@ Expr PadWithMode(Expr x, const Dims& amounts, const std::string& mode, Expr fill
 Lowerings MovementLowerings() {
   constexpr Effect kMoves = Effect::kMoves;
   return {
-      {"clone _to_copy", [](AtenCall& c) -> Results { return c.self(); }, kMoves},
+      {"clone _to_copy prims.convert_element_type", [](AtenCall& c) -> Results { return c.self(); }, kMoves},
       {"copy",
        [](AtenCall& c) -> Results {
          const Expr source = c.operand("src", c.self().type());

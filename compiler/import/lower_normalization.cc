@@ -57,7 +57,7 @@ Results LowerBatchNorm(AtenCall& call) {
   const Expr x = call.wide("input");
   const double epsilon = call.real("eps");
   const bool own_statistics = call.flag("training") || call.flag("use_input_stats");
-  if (own_statistics && call.has("running_mean")) RefuseTraining("it updates its running statistics");
+  if (own_statistics && call.has("running_mean")) throw TrainingMode("it updates its running statistics");
   if (own_statistics && call.name() == "instance_norm") return NormalizeGroups(call, x, x.size(1));
   if (own_statistics) {
     std::vector<int> axes = {0};

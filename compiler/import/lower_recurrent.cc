@@ -10,7 +10,7 @@ Results LowerRecurrent(AtenCall& call) {
   const bool has_biases = call.flag("has_biases");
   const bool batch_first = call.flag("batch_first");
   const double dropout = call.real("dropout");
-  if (call.flag("train") && dropout != 0 && layers > 1) RefuseTraining("it drops values at random");
+  if (call.flag("train") && dropout != 0 && layers > 1) throw TrainingMode("it drops values at random");
 
   Expr x = call.promoted("input");
   if (batch_first) x = Transpose(x, 0, 1);

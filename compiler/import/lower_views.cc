@@ -111,7 +111,7 @@ Results LowerGrid(AtenCall& call) {
 
 Results LowerDropout(AtenCall& call) {
   const double chance = call.real("p");
-  if (call.flag("train", true) && chance != 0) RefuseTraining("it drops values at random");
+  if (call.flag("train", true) && chance != 0) throw TrainingMode("it drops values at random");
   if (call.name() != "native_dropout") return call.self();
   return {call.self(), Full(call.builder(), call.shape(1), 1, DType::kBool)};
 }

@@ -71,9 +71,4 @@ std::vector<std::string> LoweredNames() {
   return names;
 }
 
-void RefuseTraining(const std::string& what) {
-  throw Failure(Error::kUnsupportedModel, what, "the model was exported in training mode",
-                "call model.eval() before exporting");
-}
-
 }  // namespace tallow::compiler

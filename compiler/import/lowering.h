@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/import/aten_call.h"
+#include "compiler/import/refusals.h"
 
 namespace tallow::compiler {
 
@@ -61,7 +62,6 @@ Match FindLowering(const std::string& target, bool has_complex);
 std::vector<std::string> LoweredNames();
 
 // What several lowerings share.
-[[noreturn]] void RefuseTraining(const std::string& what);
 Expr Full(Builder& builder, const Dims& shape, double value, DType type);
 Expr Diagonal(Expr x, int first, int second, const Size& offset = 0);
 Expr Unfold(Expr x, int axis, const Size& size, const Size& step);

@@ -50,8 +50,11 @@ void NodeImporter::Run() {
     } catch (const MissingOperand& failure) {
       if (refusals_.empty()) refusals_.Add(&node, failure);
     } catch (const Failure& failure) {
-      const bool is_worded = failure.error() == Error::kUnsupportedModel;
-      refusals_.Add(&node, is_worded ? failure : Failure::Usual(Error::kUnsupportedModel, failure.headline()));
+      if (failure.error() == Error::kUnsupportedModel) {
+        refusals_.Add(&node, failure);
+      } else {
+        refusals_.Add(&node, Failure::Usual(Error::kUnsupportedModel, failure.headline()));
+      }
     } catch (const std::logic_error&) {
       refusals_.Add(&node, Failure::Usual(Error::kUnsupportedModel, "this form of it is not supported"));
     }
@@ -198,8 +201,13 @@ void NodeImporter::Define(const ExportedNode& node, AtenCall& call, const Match&
   std::shared_ptr<TensorRef> ref;
   if (call.has("out") || (match.in_place && effect < Effect::kViews)) {
     ref = scope_.Ref(call.has("out") ? call.get("out") : node.inputs.at(0).second);
-    if (ref->Read(builder_).shape() != value.shape()) Unsupported("it resizes the tensor that it writes to");
-    ref->Write(value);
+    if (ref->Read(builder_).shape() == value.shape()) {
+      ref->Write(value);
+    } else if (ref->is_alone()) {
+      *ref = TensorRef(value.value(), meta);
+    } else {
+      Unsupported("it resizes an input, a buffer or a tensor that has views");
+    }
   } else if (effect >= Effect::kViews) {
     const Argument& first = node.inputs.at(0).second;
     const std::shared_ptr<TensorRef>& source =

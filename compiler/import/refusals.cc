@@ -52,7 +52,7 @@ void Refusals::Add(const ExportedNode* node, const Failure& failure) {
   std::string place;
   if (node != nullptr) {
     const Origin origin = OriginOf(*node);
-    operators_.insert(origin.operator_name);
+    if (dynamic_cast<const TrainingMode*>(&failure) == nullptr) operators_.insert(origin.operator_name);
     message = Text("cannot compile ", origin.operator_name, ": ", message);
     place = origin.source;
     if (!origin.module_path.empty()) place += " in " + origin.module_path;

@@ -32,6 +32,13 @@ class Refusal : public Failure {
   std::set<std::string> operators_;
 };
 
+// Decomposing would only hide that the model is in training mode.
+class TrainingMode : public Failure {
+ public:
+  explicit TrainingMode(const std::string& what)
+      : Failure(Error::kUnsupportedModel, what, "the model was exported in training mode", "call model.eval() before exporting") {}
+};
+
 class Refusals {
  public:
   // The node is null for what concerns the model as a whole.

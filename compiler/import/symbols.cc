@@ -147,13 +147,16 @@ Number Symbols::ResolveReference(const std::string& reference) {
 }
 
 void Symbols::AddGuards(Builder& builder) {
-  static const std::regex input_name(R"(L\['(\w{1,200})'\])");
-  static const std::regex size_call(R"(\.size\(\))");
   for (const std::string& code : program_.guards) {
-    const Number holds =
-        ParseFormula(code, [&](const std::string& name) { return ResolveReference(name); });
-    builder.Guard(holds.value,
-                  std::regex_replace(std::regex_replace(code, input_name, "$1"), size_call, ".shape"));
+    // PyTorch's own names for inputs, such as L['flat_args'][0], would mean little to people.
+    std::string wording = code;
+    const Number holds = ParseFormula(code, [&](const std::string& reference) {
+      const Number number = ResolveReference(reference);
+      const size_t at = wording.find(reference);
+      if (at != std::string::npos) wording.replace(at, reference.size(), number.value.text());
+      return number;
+    });
+    builder.Guard(holds.value, wording);
   }
   // Ranges of derived sizes, such as 2*s0.
   for (const auto& [text, range] : program_.ranges) {

@@ -7,7 +7,8 @@ namespace tallow::compiler {
 
 ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path)
     : file_(std::move(file)), path_(std::move(path)), zip_(unzOpen64(path_.c_str()), unzClose) {
-  if (zip_ == nullptr) FailDamaged("it is truncated, or its table of contents is damaged");
+  constexpr const char* kBadContents = "it is truncated, or its table of contents is damaged";
+  if (zip_ == nullptr) FailDamaged(kBadContents);
   int status = unzGoToFirstFile(zip_.get());
   for (; status == UNZ_OK; status = unzGoToNextFile(zip_.get())) {
     char name[4096] = {};
@@ -16,7 +17,7 @@ ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path)
     unzGetFilePos64(zip_.get(), &position);
     entries_[name] = {position.pos_in_zip_directory, position.num_of_file};
   }
-  if (status != UNZ_END_OF_LIST_OF_FILE) FailDamaged("its table of contents is damaged");
+  if (status != UNZ_END_OF_LIST_OF_FILE) FailDamaged(kBadContents);
 }
 
 Data ZipArchive::Read(const std::string& name) {

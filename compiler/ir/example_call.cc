@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/failure.h"
+#include "runtime/platform/heap.h"
 
 namespace tallow::compiler {
 namespace {
@@ -76,7 +77,8 @@ Status ExampleCall::Evaluate(const Operator& op, std::vector<Data>* outputs) {
     outputs->push_back(Data::Allocate(tensors_[id].bytes(), &contents));
     tensors_[id].data = contents;
   }
-  std::vector<uint8_t> scratch(frame_.scratch_bytes);
+  Array<uint8_t> scratch;
+  TALLOW_TRY(scratch.Reset(Heap(), frame_.scratch_bytes, call_.diagnostic()));
   frame_.scratch = scratch.data();
   const Status status = HasWork(call_) ? op.run(call_) : Status();
   frame_.scratch = nullptr;

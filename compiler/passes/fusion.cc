@@ -89,6 +89,15 @@ Expr FuseClamp(Builder& b, const Node& node) {
   return Rebuild(b, *layer, InputsOf(b, *layer), layer->output()->shape, {layer->ints, bounds});
 }
 
+// permute(pad(x)) -> pad(permute(x)), which brings the padding up to a first convolution
+Expr HoistPermute(Builder& b, const Node& node) {
+  const Node* pad = MadeBy(node.inputs[0], ops::kPad);
+  if (pad == nullptr || node.inputs[0]->uses > 1) return {};
+  Dims padding;
+  for (const size_t axis : OrderOf(node)) padding.insert(padding.end(), {pad->ints[2 * axis], pad->ints[2 * axis + 1]});
+  return Pad(Permute(b(pad->inputs[0]), OrderOf(node)), padding, b(pad->inputs[1]));
+}
+
 // convolution(pad(x, 0)) -> convolution(x) with more padding
 Expr FusePadding(Builder& b, const Node& node) {
   const Node* pad = MadeBy(node.inputs[0], ops::kPad);
@@ -115,6 +124,7 @@ Rules FusionRules() {
           {"fold_shift", &ops::kAdd, FoldShift},
           {"fold_shift", &ops::kSubtract, FoldShift},
           {"fuse_clamp", &ops::kClamp, FuseClamp},
+          {"hoist_permute", &ops::kPermute, HoistPermute},
           {"fuse_padding", &ops::kConvolution, FusePadding}};
 }
 

@@ -14,9 +14,9 @@ def is_random(info):
     return info.name in UNINITIALISED or ("wrapper_set_seed" in names and not is_attention) or info.name == "rand_like"
 
 
-def is_defined(info, sample):
-    """False for a sample of an entry that is otherwise not random."""
-    return True
+def is_random_sample(sample):
+    """Attention is random only with dropout."""
+    return sample.kwargs.get("dropout_p", 0) > 0
 
 
 def comparable(info, sample, actual):
@@ -24,11 +24,11 @@ def comparable(info, sample, actual):
     return zip(actual, sample.expected, strict=True)
 
 
-def tolerance(info, input_type, result_type):
+def tolerance(info, input_type, expected):
     """PyTorch's default for the type, or the widest that the entry declares for it on a CPU."""
     from torch.testing._internal.common_device_type import precisionOverride, toleranceOverride
 
-    rtol, atol = default_tolerances(result_type)
+    rtol, atol = default_tolerances(expected.dtype)
     for entry in info.decorators:
         if getattr(entry, "device_type", None) not in (None, "cpu"):
             continue

@@ -1,6 +1,6 @@
 """Runs PyTorch's own operator samples through Tallow, with and without the delegate.
 
-Usage: python -m test.conformance.op_db [--types TYPE...] [--entries NAME...] [--samples N] [--json FILE]
+Run it with `tools/conformance op_db`.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from torch.utils import _pytree as pytree
 
 import tallow
 from test.conformance import exceptions
-from test.support import DELEGATES, Function, clone
+from test.support import DELEGATES, Function, runs_in_pytorch
 
 TYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
 # From best to worst. An entry gets the worst verdict of its samples.
@@ -54,6 +54,7 @@ class Sample:
         self._leaves, self._spec = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
         self.tensors = [leaf.detach() for leaf in self._leaves if isinstance(leaf, torch.Tensor)]
         self.summary = sample.summary()
+        self.kwargs = sample.kwargs
         self.expected = self(*map(_copy_with_strides, self.tensors))
 
     def __call__(self, *tensors):
@@ -82,7 +83,7 @@ def _compare(info, dtype, sample, actual):
         if isinstance(want, torch.Tensor):
             if want.dtype == torch.bfloat16 and not sample.tensors:
                 got = got.bfloat16()  # without a torch input, results are NumPy's
-            rtol, atol = exceptions.tolerance(info, dtype, want.dtype)
+            rtol, atol = exceptions.tolerance(info, dtype, want)
             torch.testing.assert_close(got, want.resolve_conj(), rtol=rtol, atol=atol, equal_nan=True)
         elif got != want:
             raise AssertionError(f"{got!r} is not {want!r}")
@@ -104,6 +105,8 @@ def _judge_together(info, dtype, samples):
         try:
             results = tallow.Executor(program, threads=1)(*_copy_inputs(samples))
         except tallow.Error as error:
+            if not runs_in_pytorch(exported, _copy_inputs(samples)):
+                return "not exportable", "the exported program refuses its own example"
             return "failed after compiling", str(error)
         try:
             for sample, actual in zip(samples, results, strict=True):
@@ -132,7 +135,7 @@ def run_entry(name, type_name, limit=None):
     for sample in given[:: -(-len(given) // limit) or 1] if limit else given:
         with contextlib.suppress(Exception):  # PyTorch itself refuses a few
             samples.append(Sample(info, sample))
-    samples = [sample for sample in samples if exceptions.is_defined(info, sample)]
+    samples = [sample for sample in samples if not exceptions.is_random_sample(sample)]
     batches = (samples[start : start + BATCH] for start in range(0, len(samples), BATCH))
     verdicts = itertools.chain.from_iterable(_judge(info, dtype, batch) for batch in batches)
     worst = ("not exportable", "")

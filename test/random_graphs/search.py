@@ -1,6 +1,6 @@
 """Looks for a random graph on which PyTorch, the portable kernels and the fast paths differ.
 
-Usage: python -m test.random_graphs.search [--first SEED] [--count N]
+Run it with `tools/conformance random`.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from torch.export import Dim
 
 import tallow
 from test.random_graphs.generator import Graph
-from test.support import DELEGATES, Function, clone
+from test.support import DELEGATES, Function, clone, runs_in_pytorch
 
 # Static graphs go through torch.export together, as it has a large fixed cost.
 BATCH = 20
@@ -31,14 +31,6 @@ def _export(graphs):
     shapes = None if axis is None else (([{axis: Dim.AUTO}] * 2,),)
     with contextlib.redirect_stderr(io.StringIO()):
         return module, torch.export.export(module, tuple(clone(graph.calls[0]) for graph in graphs), dynamic_shapes=shapes)
-
-
-def _pytorch_takes(exported, inputs):
-    try:
-        exported.module()(*clone(inputs))
-    except (AssertionError, RuntimeError):
-        return False
-    return True
 
 
 def _compare(module, exported, graphs):
@@ -54,7 +46,7 @@ def _compare(module, exported, graphs):
             try:
                 actual = executor(*ours)
             except tallow.Error:
-                if _pytorch_takes(exported, inputs):
+                if runs_in_pytorch(exported, inputs):
                     raise
                 continue  # export assumed something of the sizes that these break
             torch.testing.assert_close((actual, ours), (expected, theirs), rtol=1e-4, atol=1e-4)

@@ -40,6 +40,12 @@ class Source:
             self._save(model)
         elif isinstance(model, str | bytes | os.PathLike):
             self._path = _native.encode_path(model)
+        elif torch and isinstance(model, torch.Tensor) and name:
+            raise explain(
+                "cannot compile a state dict",
+                "it holds only weights, and not the model's code",
+                "load it into the model with load_state_dict, and pass the model",
+            )
         else:
             raise explain(
                 f"cannot compile a {type(model).__name__}" + (f" as the method '{name}'" if name else ""),
@@ -132,7 +138,7 @@ def _decompositions_for(names: set[str]) -> dict[Any, Any]:
             table[operator] = preferred[operator]
         elif operator in decomposition_table:
             table[operator] = decomposition_table[operator]
-        elif operator._schema.is_mutable:
-            # Any run makes the graph functional, and the next round meets the new form.
+        elif operator._schema.is_mutable or operator._can_decompose():
+            # Any run makes the graph functional and expands the composites that may give views.
             table[torch.ops.aten.alias_copy.default] = decomposition_table[torch.ops.aten.alias_copy.default]
     return table

@@ -1,0 +1,81 @@
+"""The examples, built from outside the tree against the installed package."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import tallow
+from examples.plugin import model as plugin_model
+from test.support import ROOT, assert_close, cli, cli_error, instructions
+
+EXAMPLES = ROOT / "examples"
+PACKAGE = Path(tallow.__file__).parent
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def build(output, *arguments):
+    libraries = [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}"]
+    output_of("g++", "-std=c++17", f"-I{PACKAGE / 'include'}", *arguments, *libraries, "-o", output)
+    return output
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("plugin") / "libexample.so", "-shared", "-fPIC", EXAMPLES / "plugin/plugin.cc")
+
+
+def test_the_classifier_labels_a_photograph_of_a_cat():
+    best = output_of(sys.executable, EXAMPLES / "classify_image/classify.py").splitlines()[0]
+    assert " cat" in best
+
+
+def test_the_digit_model_in_cpp(tmp_path):
+    assert (EXAMPLES / "digits/digits.pt2").stat().st_size < 300_000
+    cli("compile", EXAMPLES / "digits/digits.pt2", "-o", tmp_path / "digits.tlw")
+    program = build(tmp_path / "predict", EXAMPLES / "digits/predict.cc", "-ltallow")
+    image = (EXAMPLES / "digits/seven.txt").read_text()
+    assert output_of(program, tmp_path / "digits.tlw", input=image).startswith("digit 7, ")
+
+
+def test_the_headers_are_c(tmp_path):
+    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\nint main(void) { return !tallow_version(); }\n'
+    (tmp_path / "main.c").write_text(source)
+    output_of(build(tmp_path / "main", "-x", "c", "-std=c99", "-pedantic-errors", tmp_path / "main.c", "-ltallow"))
+
+
+def test_a_plugin_in_python(plugin, tmp_path):
+    with pytest.raises(tallow.Error, match=r"(?s)example\.soft_clip.*plugin.*model\.py:\d+: return operator"):
+        tallow.compile(plugin_model.export())
+    program = tallow.compile(plugin_model.export(), delegate="waves,xnnpack", plugins=[plugin])
+    assert [step["backend"] for step in instructions(program.report(), "delegate")] == ["waves", "xnnpack", "xnnpack"]
+    program.save(tmp_path / "model.tlw")
+    executor = tallow.Executor(tallow.load(tmp_path / "model.tlw", plugins=[plugin]))
+    for x in (torch.randn(4), torch.randn(100)):
+        assert_close(executor(x), plugin_model.Model()(x))
+
+
+def test_a_plugin_on_the_command_line(plugin, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.export.save(plugin_model.export(), "model.pt2")
+    x = torch.randn(7)
+    np.save("x.npy", x.numpy())
+    cli("compile", "--plugin", plugin, "model.pt2", "--delegate", "waves", "-o", "model.tlw")
+    cli("run", "--plugin", plugin, "model.tlw", "x.npy", "-o", ".")
+    assert_close(np.load("output_0.npy"), plugin_model.Model()(x))
+    assert "waves: 1 partition" in cli("inspect", "model.tlw").stdout
+    assert "with its plugin" in cli_error("run", "model.tlw", "x.npy", "-o", ".")
+    assert "cannot load the plugin" in cli_error("run", "model.tlw", "--plugin", "x.npy", "-o", ".")
+
+
+def test_a_plugin_linked_in(tmp_path):
+    torch.export.save(plugin_model.export(), tmp_path / "model.pt2")
+    sources = [EXAMPLES / "plugin/linked.cc", EXAMPLES / "plugin/plugin.cc"]
+    printed = output_of(build(tmp_path / "linked", *sources, "-ltallow", "-ltallow_compiler"), cwd=tmp_path)
+    assert_close(torch.tensor([float(line) for line in printed.split()]), plugin_model.Model()(torch.arange(4.0)))
