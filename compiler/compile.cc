@@ -11,19 +11,22 @@
 namespace tallow::compiler {
 namespace {
 
-std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources, const std::string& output) {
+std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources,
+                                     const std::string& output) {
   std::vector<ExportedProgram> all;
   std::set<std::string> names;
   for (const Source& source : sources) {
     if (std::error_code ignored; std::filesystem::equivalent(source.path, output, ignored)) {
       throw Failure(Error::kBadCall, Text("the output '", output, "' is the input"),
-                    "compiling would destroy it", "give the output another name, such as model.tlw");
+                    "compiling would destroy it",
+                    "give the output another name, such as model.tlw");
     }
     std::vector<ExportedProgram> programs = ReadPt2(source.path);
     for (ExportedProgram& program : programs) {
       if (programs.size() == 1) program.name = source.method.empty() ? "forward" : source.method;
       if (!names.insert(program.name).second) {
-        throw Failure::Usual(Error::kBadCall, Text("two methods have the name '", program.name, "'"));
+        throw Failure::Usual(Error::kBadCall,
+                             Text("two methods have the name '", program.name, "'"));
       }
       all.push_back(std::move(program));
     }
@@ -34,7 +37,8 @@ std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources, const s
 
 }  // namespace
 
-void Compile(const std::vector<Source>& sources, const Options& options, const std::string& output) {
+void Compile(const std::vector<Source>& sources, const Options& options,
+             const std::string& output) {
   Module module;
   module.custom_operators = options.custom_operators;
   Import(ReadAll(sources, output), module);

@@ -10,8 +10,9 @@
 namespace tallow::compiler {
 
 struct Source {
-  std::string path;    // of a .pt2 file
-  std::string method;  // if empty, "forward" for a file's only program, and else the programs' names
+  std::string path;  // of a .pt2 file
+  std::string
+      method;  // if empty, "forward" for a file's only program, and else the programs' names
 };
 
 struct Options {

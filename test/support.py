@@ -39,7 +39,9 @@ def clone(tree):
 def export(model, example, dynamic_shapes=None, **options):
     if isinstance(model, Function) and dynamic_shapes is not None:
         dynamic_shapes = (tuple(dynamic_shapes),)
-    return torch.export.export(model, clone(tuple(example)), dynamic_shapes=dynamic_shapes, **options)
+    return torch.export.export(
+        model, clone(tuple(example)), dynamic_shapes=dynamic_shapes, **options
+    )
 
 
 def runs_in_pytorch(exported, inputs):
@@ -57,7 +59,7 @@ def compile_plain(exported, folder, **options):
 
 
 def assert_close(actual, expected, tolerance=1e-5):
-    """The same nesting, types and shapes, and values within the tolerance of each tensor's scale."""
+    """The same nesting, types and shapes, with values within a share of each tensor's scale."""
     actual_leaves, actual_spec = pytree.tree_flatten(actual)
     expected_leaves, expected_spec = pytree.tree_flatten(expected)
     assert actual_spec == expected_spec
@@ -74,7 +76,17 @@ def assert_close(actual, expected, tolerance=1e-5):
         torch.testing.assert_close(torch.as_tensor(got), want, rtol=0, atol=limit, equal_nan=True)
 
 
-def check(model, example, folder, *, calls=(), dynamic_shapes=None, refused=(), tolerance=1e-5, delegates=DELEGATES):
+def check(
+    model,
+    example,
+    folder,
+    *,
+    calls=(),
+    dynamic_shapes=None,
+    refused=(),
+    tolerance=1e-5,
+    delegates=DELEGATES,
+):
     """Runs the example and the calls in order, with and without the delegate. Gives the report.
 
     Each refused call must raise a full error, and leave the executor working.
@@ -104,7 +116,12 @@ def _check_call(executor, reference, inputs, tolerance):
 
 
 def instructions(report, kind):
-    return [step for method in report["methods"] for step in method["instructions"] if step["kind"] == kind]
+    return [
+        step
+        for method in report["methods"]
+        for step in method["instructions"]
+        if step["kind"] == kind
+    ]
 
 
 def kernels(report):
@@ -116,7 +133,13 @@ def delegated(report):
 
 
 def cli(*arguments, status=0, **options):
-    result = subprocess.run(["tallow", *map(str, arguments)], capture_output=True, text=True, errors="replace", **options)
+    result = subprocess.run(
+        ["tallow", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        **options,
+    )
     assert result.returncode == status, result.stderr
     return result
 

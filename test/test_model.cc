@@ -14,7 +14,8 @@ Registry FullRegistry() {
   return {ops::All(), simd::kFastKernels, kBackends};
 }
 
-TestModel::TestModel() : method(module.methods.emplace_back()), builder(module, method.graph.nodes) {
+TestModel::TestModel()
+    : method(module.methods.emplace_back()), builder(module, method.graph.nodes) {
   method.name = "forward";
 }
 
@@ -62,7 +63,8 @@ File TestModel::Compile(bool with_xnnpack) {
   return {std::istreambuf_iterator<char>(stream), {}};
 }
 
-Floats::Floats(const Shape& shape, std::vector<float> values) : shape(shape), values(std::move(values)) {
+Floats::Floats(const Shape& shape, std::vector<float> values)
+    : shape(shape), values(std::move(values)) {
   this->values.resize(shape.Count() + kTensorPadding / sizeof(float));
 }
 

@@ -18,26 +18,39 @@ def bazel(*arguments: str) -> str:
 
 
 def flags_by_source() -> dict[str, list[str]]:
-    query = bazel("aquery", "--output=jsonproto", "--noshow_progress", "mnemonic(CppCompile, //...)")
+    query = bazel(
+        "aquery", "--output=jsonproto", "--noshow_progress", "mnemonic(CppCompile, //...)"
+    )
     sources = {}
     for action in json.loads(query)["actions"]:
         arguments: list[str] = action["arguments"]
         sources[arguments[arguments.index("-c") + 1]] = [
             flag
             for before, flag in zip(["", *arguments], arguments, strict=False)
-            if flag.startswith(KEPT_PREFIXES) or flag in FLAGS_WITH_VALUES or before in FLAGS_WITH_VALUES
+            if flag.startswith(KEPT_PREFIXES)
+            or flag in FLAGS_WITH_VALUES
+            or before in FLAGS_WITH_VALUES
         ]
     return sources
 
 
 def main() -> int:
     # Generated headers must exist, and a build links every dependency into the execution root.
-    bazel("build", "--noshow_progress", "--output_groups=compilation_prerequisites_INTERNAL_", "//...")
+    bazel(
+        "build", "--noshow_progress", "--output_groups=compilation_prerequisites_INTERNAL_", "//..."
+    )
     sources = flags_by_source()
     folder = bazel("info", "execution_root").strip()
 
     def check(source: str) -> bool:
-        command = [sys.argv[1], "--quiet", f"--config-file={ROOT / '.clang-tidy'}", source, "--", *sources[source]]
+        command = [
+            sys.argv[1],
+            "--quiet",
+            f"--config-file={ROOT / '.clang-tidy'}",
+            source,
+            "--",
+            *sources[source],
+        ]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout, result.stderr, flush=True)

@@ -47,7 +47,7 @@ create_conda_environment() {
   for client in micromamba mamba conda; do
     if command -v "$client" >/dev/null; then
       CONDA_PKGS_DIRS=$cache/conda-packages \
-        "$client" create --yes --quiet --prefix "$folder" --override-channels -c conda-forge "$@"
+        "$client" create --yes --prefix "$folder" --override-channels -c conda-forge "$@"
       return
     fi
   done

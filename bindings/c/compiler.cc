@@ -26,9 +26,11 @@ std::string PathOf(const Json& path) {
   return {bytes.begin(), bytes.end()};
 }
 
-std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const Json& request, const Catalogue& catalogue) {
+std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const Json& request,
+                                                 const Catalogue& catalogue) {
   if (name == "xnnpack") {
-    return std::make_unique<xnnpack::Delegate>(request.value("delegate_options", std::map<std::string, std::string>()));
+    return std::make_unique<xnnpack::Delegate>(
+        request.value("delegate_options", std::map<std::string, std::string>()));
   }
   Strings known = {"xnnpack", "none"};
   for (const PluginBackend& backend : catalogue.plugin_backends()) {
@@ -36,13 +38,16 @@ std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const 
     known.emplace_back(backend.name);
   }
   throw Failure(Error::kBadCall, Text("there is no delegate '", name, "'"),
-                "the name is misspelt, or its plugin was not given", "choose from: " + compiler::Join(known));
+                "the name is misspelt, or its plugin was not given",
+                "choose from: " + compiler::Join(known));
 }
 
 void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins) {
-  const std::set<std::string> keys = {"sources", "output", "delegate", "delegate_options", "disabled_ops", "plugins", "strip"};
+  const std::set<std::string> keys = {"sources",      "output",  "delegate", "delegate_options",
+                                      "disabled_ops", "plugins", "strip"};
   for (const auto& [key, value] : request.items()) {
-    if (keys.count(key) == 0) throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
+    if (keys.count(key) == 0)
+      throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
   }
   Catalogue catalogue;
   ThrowIfFails([&](Diagnostic& diagnostic) {
@@ -109,7 +114,8 @@ int32_t Reply(char** reply, const Function& function) {
 }  // namespace
 }  // namespace tallow
 
-int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins, size_t plugin_count, char** reply) {
+int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
+                       size_t plugin_count, char** reply) {
   return tallow::Reply(reply, [&] {
     tallow::CompileRequest(tallow::Json::parse(request != nullptr ? request : ""),
                            {plugins, plugins + (plugins != nullptr ? plugin_count : 0)});
@@ -121,7 +127,8 @@ int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** repl
   return tallow::Reply(reply, [&] {
     tallow::ProgramFile file;
     tallow::ThrowIfFails([&](tallow::Diagnostic& diagnostic) {
-      TALLOW_TRY(file.Open({static_cast<const uint8_t*>(data), data != nullptr ? size : 0}, tallow::Heap(), diagnostic));
+      TALLOW_TRY(file.Open({static_cast<const uint8_t*>(data), data != nullptr ? size : 0},
+                           tallow::Heap(), diagnostic));
       return check != 0 ? CheckConstants(file.container(), diagnostic) : tallow::Status();
     });
     return tallow::compiler::Report(file, size);

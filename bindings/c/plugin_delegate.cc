@@ -14,7 +14,9 @@ using compiler::Failure;
 // Describes nodes to a plugin, and holds the memory that the descriptions point to.
 class Describer {
  public:
-  uint32_t IdOf(const compiler::Value* value) { return ids_.try_emplace(value, ids_.size()).first->second; }
+  uint32_t IdOf(const compiler::Value* value) {
+    return ids_.try_emplace(value, ids_.size()).first->second;
+  }
   size_t value_count() const { return ids_.size(); }
 
   const uint32_t* IdsOf(const std::vector<compiler::Value*>& values) {
@@ -27,7 +29,8 @@ class Describer {
     Diagnostic unused;
     const compiler::ExampleCall example(node, unused);
     std::vector<uint8_t>& memory = calls_.emplace_back(PluginCall::Bytes(example.call()));
-    return {node.op->name, PluginCall::Make(example.call(), memory.data()), IdsOf(node.inputs), IdsOf(node.outputs)};
+    return {node.op->name, PluginCall::Make(example.call(), memory.data()), IdsOf(node.inputs),
+            IdsOf(node.outputs)};
   }
 
  private:
@@ -55,7 +58,8 @@ std::string PluginDelegate::WhyNot(const compiler::Node& node) const {
   return *reason != '\0' ? reason : "the delegate does not take it";
 }
 
-compiler::Preprocessed PluginDelegate::Preprocess(compiler::Module& /*module*/, compiler::Graph& partition,
+compiler::Preprocessed PluginDelegate::Preprocess(compiler::Module& /*module*/,
+                                                  compiler::Graph& partition,
                                                   compiler::ConstantPool& /*weights*/) const {
   compiler::Preprocessed result;
   Describer describer;
@@ -71,10 +75,17 @@ compiler::Preprocessed PluginDelegate::Preprocess(compiler::Module& /*module*/, 
   }
   const auto write = [](const tallow_partition* self, const void* data, size_t size) {
     auto& blob = *static_cast<std::vector<uint8_t>*>(self->writer);
-    blob.insert(blob.end(), static_cast<const uint8_t*>(data), static_cast<const uint8_t*>(data) + size);
+    blob.insert(blob.end(), static_cast<const uint8_t*>(data),
+                static_cast<const uint8_t*>(data) + size);
   };
-  const tallow_partition described = {nodes.data(), nodes.size(), describer.value_count(), input_count,
-                                      describer.IdsOf(partition.outputs), partition.outputs.size(), write, &result.blob.data};
+  const tallow_partition described = {nodes.data(),
+                                      nodes.size(),
+                                      describer.value_count(),
+                                      input_count,
+                                      describer.IdsOf(partition.outputs),
+                                      partition.outputs.size(),
+                                      write,
+                                      &result.blob.data};
   if (const char* problem = backend_.delegate->preprocess(&described); problem != nullptr) {
     throw Failure::Usual(Error::kDelegateFailed, problem);
   }

@@ -17,10 +17,11 @@ namespace {
 
 Status Report(const char* message, const char* name, Error error, Diagnostic& diagnostic) {
   if (message == nullptr) return {};
-  return diagnostic.Fail(error,
-                         "{}: {}" TALLOW_CAUSE("the plugin's own code reported this")
-                             TALLOW_FIX("check the inputs, and that the plugin is the one the model was compiled with"),
-                         name, message);
+  return diagnostic.Fail(
+      error,
+      "{}: {}" TALLOW_CAUSE("the plugin's own code reported this") TALLOW_FIX(
+          "check the inputs, and that the plugin is the one the model was compiled with"),
+      name, message);
 }
 
 Status RefusePlugin(const char* problem, Diagnostic& diagnostic) {
@@ -32,13 +33,15 @@ Status RefusePlugin(const char* problem, Diagnostic& diagnostic) {
 
 class PluginDelegateCall final : public DelegateCall {
  public:
-  PluginDelegateCall(const tallow_delegate& delegate, Bytes blob) : delegate_(delegate), blob_(blob) {}
+  PluginDelegateCall(const tallow_delegate& delegate, Bytes blob)
+      : delegate_(delegate), blob_(blob) {}
   ~PluginDelegateCall() override {
     if (is_created_) delegate_.destroy(instance_);
   }
 
   Status Create(Diagnostic& diagnostic) {
-    if (!is_created_) TALLOW_TRY(Check(delegate_.create(blob_.data(), blob_.size(), &instance_), diagnostic));
+    if (!is_created_)
+      TALLOW_TRY(Check(delegate_.create(blob_.data(), blob_.size(), &instance_), diagnostic));
     is_created_ = true;
     return {};
   }
@@ -105,13 +108,14 @@ bool HasName(Span<const Named* const> table, const char* name) {
 Status LoadPlugin(const char* path, Diagnostic& diagnostic, const tallow_plugin** plugin) {
   // Without a slash, dlopen would search the system's folders.
   char explicit_path[PATH_MAX];
-  std::snprintf(explicit_path, sizeof(explicit_path), "%s%s", std::strchr(path, '/') != nullptr ? "" : "./", path);
+  std::snprintf(explicit_path, sizeof(explicit_path), "%s%s",
+                std::strchr(path, '/') != nullptr ? "" : "./", path);
   void* library = dlopen(explicit_path, RTLD_NOW | RTLD_LOCAL);
   void* entry = library != nullptr ? dlsym(library, "tallow_plugin_entry") : nullptr;
   if (entry == nullptr) {
     return TALLOW_FAIL(diagnostic, kFileAccess,
-                       "cannot load the plugin '{}'" TALLOW_CAUSE("{}")
-                           TALLOW_FIX("give the path of a shared library that defines tallow_plugin_entry"),
+                       "cannot load the plugin '{}'" TALLOW_CAUSE("{}") TALLOW_FIX(
+                           "give the path of a shared library that defines tallow_plugin_entry"),
                        path, dlerror());
   }
   *plugin = reinterpret_cast<decltype(&tallow_plugin_entry)>(entry)();
@@ -119,7 +123,8 @@ Status LoadPlugin(const char* path, Diagnostic& diagnostic, const tallow_plugin*
 }
 
 size_t PluginCall::Bytes(const Call& call) {
-  return (call.input_count() + call.output_count()) * sizeof(tallow_tensor) + call.int_count() * sizeof(int64_t);
+  return (call.input_count() + call.output_count()) * sizeof(tallow_tensor) +
+         call.int_count() * sizeof(int64_t);
 }
 
 tallow_call PluginCall::Make(const Call& call, void* memory) {
@@ -129,7 +134,8 @@ tallow_call PluginCall::Make(const Call& call, void* memory) {
   for (size_t i = 0; i < call.input_count(); ++i) inputs[i] = ExportTensor(call.input(i));
   for (size_t i = 0; i < call.output_count(); ++i) outputs[i] = ExportTensor(call.output(i));
   for (size_t i = 0; i < call.int_count(); ++i) ints[i] = call.integer(i);
-  return {inputs, call.input_count(), outputs, call.output_count(), ints, call.int_count(), call.floats.data(), call.floats.size()};
+  return {inputs,           call.input_count(), outputs,           call.output_count(), ints,
+          call.int_count(), call.floats.data(), call.floats.size()};
 }
 
 Status Catalogue::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic& diagnostic) {
@@ -150,8 +156,10 @@ Status Catalogue::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic&
   backends_[delegates] = &xnnpack::kBackend;
   operators = delegates = 0;
   for (const tallow_plugin* plugin : plugins) {
-    for (size_t i = 0; i < plugin->operator_count; ++i) TALLOW_TRY(Add(plugin->operators[i], operators++, diagnostic));
-    for (size_t i = 0; i < plugin->delegate_count; ++i) TALLOW_TRY(Add(plugin->delegates[i], delegates++, diagnostic));
+    for (size_t i = 0; i < plugin->operator_count; ++i)
+      TALLOW_TRY(Add(plugin->operators[i], operators++, diagnostic));
+    for (size_t i = 0; i < plugin->delegate_count; ++i)
+      TALLOW_TRY(Add(plugin->delegates[i], delegates++, diagnostic));
   }
   return {};
 }
@@ -160,7 +168,8 @@ Status Catalogue::Add(const tallow_operator& callbacks, size_t index, Diagnostic
   if (callbacks.name == nullptr || callbacks.check == nullptr || callbacks.run == nullptr) {
     return RefusePlugin("has an operator with a null field", diagnostic);
   }
-  if (HasName<Operator>(operators_, callbacks.name)) return RefusePlugin("repeats an operator's name", diagnostic);
+  if (HasName<Operator>(operators_, callbacks.name))
+    return RefusePlugin("repeats an operator's name", diagnostic);
   const KernelFunction check = [](const Call& call) {
     Array<uint8_t> memory;
     TALLOW_TRY(memory.Reset(Heap(), PluginCall::Bytes(call), call.diagnostic()));
@@ -175,7 +184,8 @@ Status Catalogue::Add(const tallow_operator& callbacks, size_t index, Diagnostic
     return Report(own.run(&converted), own.name, Error::kBadData, call.diagnostic());
   };
   constexpr Arity kAny = {0, Arity::kMany};
-  plugin_operators_[index] = {{callbacks.name, kAnyType, {kAny, kAny, kAny, {1, Arity::kMany}}, check, run}, &callbacks};
+  plugin_operators_[index] = {
+      {callbacks.name, kAnyType, {kAny, kAny, kAny, {1, Arity::kMany}}, check, run}, &callbacks};
   operators_[index] = &plugin_operators_[index];
   return {};
 }
@@ -185,10 +195,12 @@ Status Catalogue::Add(const tallow_delegate& delegate, size_t index, Diagnostic&
       delegate.run == nullptr || delegate.destroy == nullptr) {
     return RefusePlugin("has a delegate with a null field", diagnostic);
   }
-  if (HasName<Backend>(backends_, delegate.name)) return RefusePlugin("repeats a delegate's name", diagnostic);
+  if (HasName<Backend>(backends_, delegate.name))
+    return RefusePlugin("repeats a delegate's name", diagnostic);
   const auto open = [](const Backend& self, const Weights& /*weights*/, Allocator& allocator,
                        Diagnostic& messages, Owned<BackendStore>* store) {
-    return New<PluginStore>(allocator, messages, store, *static_cast<const PluginBackend&>(self).delegate);
+    return New<PluginStore>(allocator, messages, store,
+                            *static_cast<const PluginBackend&>(self).delegate);
   };
   plugin_backends_[index] = {{delegate.name, open}, &delegate};
   backends_[index] = &plugin_backends_[index];

@@ -9,7 +9,8 @@ namespace tallow {
 namespace {
 
 static_assert(TALLOW_MAX_RANK == kMaxRank && TALLOW_PADDING == kTensorPadding);
-static_assert(TALLOW_BOOL == static_cast<int>(DType::kBool) && TALLOW_INT64 == static_cast<int>(DType::kInt64));
+static_assert(TALLOW_BOOL == static_cast<int>(DType::kBool) &&
+              TALLOW_INT64 == static_cast<int>(DType::kInt64));
 
 // The caller's memory, with the shape and type of `tensor`.
 ops::Strided LayoutOf(const tallow_tensor& given, const Tensor& tensor) {
@@ -24,7 +25,8 @@ ops::Strided LayoutOf(const tallow_tensor& given, const Tensor& tensor) {
 bool IsUsableInPlace(const tallow_tensor& given, const Tensor& tensor) {
   const ops::Strided own = LayoutOf(given, tensor);
   const ops::Strided contiguous = ops::Contiguous(tensor);
-  return std::equal(own.strides, own.strides + kMaxRank, contiguous.strides) && given.data != nullptr &&
+  return std::equal(own.strides, own.strides + kMaxRank, contiguous.strides) &&
+         given.data != nullptr &&
          reinterpret_cast<uintptr_t>(given.data) % ElementBytes(tensor.type) == 0 &&
          given.capacity >= tensor.bytes() + kTensorPadding;
 }
@@ -37,7 +39,8 @@ Status RefuseBusy(Diagnostic& diagnostic) {
 
 Status ImportTensor(const tallow_tensor& from, Diagnostic& diagnostic, Tensor* to) {
   if (from.type < 0 || from.type >= kTypeCount || from.rank < 0 || from.rank > kMaxRank) {
-    return TALLOW_FAIL(diagnostic, kBadCall, "a tensor has the impossible type {} or rank {}", from.type, from.rank);
+    return TALLOW_FAIL(diagnostic, kBadCall, "a tensor has the impossible type {} or rank {}",
+                       from.type, from.rank);
   }
   *to = {from.data, static_cast<DType>(from.type), {}};
   for (int i = 0; i < from.rank; ++i) to->shape.Append(from.sizes[i]);
@@ -46,7 +49,12 @@ Status ImportTensor(const tallow_tensor& from, Diagnostic& diagnostic, Tensor* t
 }
 
 tallow_tensor ExportTensor(const Tensor& tensor) {
-  tallow_tensor result = {tensor.data, tensor.bytes() + kTensorPadding, static_cast<int32_t>(tensor.type), tensor.rank(), {}, nullptr};
+  tallow_tensor result = {tensor.data,
+                          tensor.bytes() + kTensorPadding,
+                          static_cast<int32_t>(tensor.type),
+                          tensor.rank(),
+                          {},
+                          nullptr};
   std::copy(tensor.shape.begin(), tensor.shape.end(), result.sizes);
   return result;
 }
@@ -65,13 +73,15 @@ Status Session::Start(int threads, Diagnostic& diagnostic) {
   return Executor::Create(program_, allocator_, {&threads_, this}, diagnostic, &executor_);
 }
 
-Status Session::Run(const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs, Diagnostic& diagnostic) {
+Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
+                    Span<tallow_tensor> outputs, Diagnostic& diagnostic) {
   uint32_t index = 0;
   TALLOW_TRY(program_.file().FindMethod(method, diagnostic, &index));
   const schema::Method& description = *program_.root().methods()->Get(index);
   TALLOW_TRY(CheckInputCount(description, inputs.size(), diagnostic));
   if (outputs.size() != description.outputs()->size()) {
-    return TALLOW_FAIL(diagnostic, kBadCall, "method '{}' gives {} output(s), but there is room for {}", method,
+    return TALLOW_FAIL(diagnostic, kBadCall,
+                       "method '{}' gives {} output(s), but there is room for {}", method,
                        description.outputs()->size(), outputs.size());
   }
   if (is_busy_.exchange(true, std::memory_order_acquire)) return RefuseBusy(diagnostic);
@@ -115,14 +125,16 @@ Status Session::Stage(size_t index, Diagnostic& diagnostic) {
     return TALLOW_FAIL(diagnostic, kBadCall, "the data of input {} is null", index);
   }
   if (given.strides == nullptr && given.capacity != 0 && given.capacity < tensor.bytes()) {
-    return TALLOW_FAIL(diagnostic, kBadCall, "input {} has a capacity of {} bytes, but {} {} needs {}", index,
+    return TALLOW_FAIL(diagnostic, kBadCall,
+                       "input {} has a capacity of {} bytes, but {} {} needs {}", index,
                        given.capacity, tensor.type, tensor.shape, tensor.bytes());
   }
   slot.is_copied = !IsUsableInPlace(given, tensor);
   if (!slot.is_copied) return {};
   TALLOW_TRY(slot.copy.Reserve(allocator_, tensor.bytes() + kTensorPadding, diagnostic));
   tensor.data = slot.copy.data();
-  ops::CopyStrided(tensor.shape, ops::Contiguous(tensor), LayoutOf(given, tensor), ElementBytes(tensor.type));
+  ops::CopyStrided(tensor.shape, ops::Contiguous(tensor), LayoutOf(given, tensor),
+                   ElementBytes(tensor.type));
   return {};
 }
 
@@ -134,7 +146,8 @@ bool Session::OverlapsInput(const tallow_tensor& output) const {
   });
 }
 
-Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic, void** memory) {
+Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
+                        void** memory) {
   tallow_tensor& output = outputs_[index];
   Slot& slot = output_slots_[index];
   const tallow_tensor given = std::exchange(output, ExportTensor(tensor));
@@ -151,12 +164,13 @@ Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagno
   if (given.capacity < tensor.bytes()) {
     return TALLOW_FAIL(diagnostic, kBadCall,
                        "output {} has a capacity of {} bytes, but {} {} needs {}"  //
-                       TALLOW_CAUSE("its memory was made for a smaller result")
-                           TALLOW_FIX("supply more, or set its data to null and Tallow allocates it"),
+                       TALLOW_CAUSE("its memory was made for a smaller result") TALLOW_FIX(
+                           "supply more, or set its data to null and Tallow allocates it"),
                        index, given.capacity, tensor.type, tensor.shape, tensor.bytes());
   }
   slot.is_copied = !IsUsableInPlace(output, tensor) || OverlapsInput(output);
-  if (slot.is_copied) TALLOW_TRY(slot.copy.Reserve(allocator_, tensor.bytes() + kTensorPadding, diagnostic));
+  if (slot.is_copied)
+    TALLOW_TRY(slot.copy.Reserve(allocator_, tensor.bytes() + kTensorPadding, diagnostic));
   *memory = slot.is_copied ? slot.copy.data() : output.data;
   return {};
 }
@@ -164,8 +178,11 @@ Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagno
 void Session::CopyBack(uint32_t method) {
   for (uint32_t i = 0; i < inputs_.size(); ++i) {
     const Tensor& tensor = tensors_[i];
-    if (!input_slots_[i].is_copied || !program_.root().methods()->Get(method)->inputs()->Get(i)->mutated()) continue;
-    ops::CopyStrided(tensor.shape, LayoutOf(inputs_[i], tensor), ops::Contiguous(tensor), ElementBytes(tensor.type));
+    if (!input_slots_[i].is_copied ||
+        !program_.root().methods()->Get(method)->inputs()->Get(i)->mutated())
+      continue;
+    ops::CopyStrided(tensor.shape, LayoutOf(inputs_[i], tensor), ops::Contiguous(tensor),
+                     ElementBytes(tensor.type));
   }
   for (uint32_t i = 0; i < outputs_.size(); ++i) {
     const Tensor& result = executor_->output(method, i);

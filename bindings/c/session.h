@@ -16,10 +16,12 @@ tallow_tensor ExportTensor(const Tensor& tensor);
 class Session final : private OutputMemory {
  public:
   // Outputs that it allocates come from `allocator` too.
-  Session(const Program& program, Allocator& allocator) : program_(program), allocator_(allocator) {}
+  Session(const Program& program, Allocator& allocator)
+      : program_(program), allocator_(allocator) {}
 
   Status Start(int threads, Diagnostic& diagnostic);
-  Status Run(const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs, Diagnostic& diagnostic);
+  Status Run(const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs,
+             Diagnostic& diagnostic);
   Status Reset(Diagnostic& diagnostic);
   void Cancel() { executor_->Cancel(); }
 
@@ -33,7 +35,8 @@ class Session final : private OutputMemory {
 
   Status RunAlone(uint32_t method, Diagnostic& diagnostic);
   Status Stage(size_t index, Diagnostic& diagnostic);
-  Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic, void** memory) override;
+  Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
+                 void** memory) override;
   bool OverlapsInput(const tallow_tensor& output) const;
   void CopyBack(uint32_t method);
 

@@ -27,7 +27,8 @@ struct tallow_program {
 
 struct tallow_executor {
   explicit tallow_executor(const tallow_program& owner)
-      : program(const_cast<tallow_program*>(&owner), tallow_program_free), session(*owner.program, Heap()) {
+      : program(const_cast<tallow_program*>(&owner), tallow_program_free),
+        session(*owner.program, Heap()) {
     owner.references.fetch_add(1, std::memory_order_relaxed);
   }
 
@@ -39,7 +40,8 @@ namespace {
 
 tallow_error no_memory_for_message = {
     tallow::Error::kOutOfMemory,
-    "out of memory" TALLOW_CAUSE("there was none even for this message") TALLOW_FIX("make more memory available")};
+    "out of memory" TALLOW_CAUSE("there was none even for this message")
+        TALLOW_FIX("make more memory available")};
 
 template <typename Function>
 tallow_error* Attempt(const Function& function) {
@@ -53,8 +55,9 @@ tallow_error* Attempt(const Function& function) {
   return error;
 }
 
-Status Require(std::initializer_list<const void*> pointers, Diagnostic& diagnostic) {
-  if (std::find(pointers.begin(), pointers.end(), nullptr) == pointers.end()) return {};
+template <typename... Pointers>
+Status Require(Diagnostic& diagnostic, Pointers... pointers) {
+  if (((pointers != nullptr) && ...)) return {};
   return TALLOW_FAIL(diagnostic, kBadCall, "a pointer that must not be null is null");
 }
 
@@ -75,13 +78,14 @@ Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options*
   *result = nullptr;
   tallow_program_options options;
   TALLOW_TRY(ReadOptions(given, diagnostic, &options));
-  if (options.plugin_count > 0) TALLOW_TRY(Require({options.plugins}, diagnostic));
+  if (options.plugin_count > 0) TALLOW_TRY(Require(diagnostic, options.plugins));
   Owned<tallow_program> program;
   TALLOW_TRY(tallow::New<tallow_program>(Heap(), diagnostic, &program));
   if (path != nullptr) TALLOW_TRY(program->file.Open(path, diagnostic));
   program->bytes = path != nullptr ? program->file.bytes() : bytes;
   TALLOW_TRY(program->catalogue.Assemble({options.plugins, options.plugin_count}, diagnostic));
-  const Status status = tallow::Program::Load(program->bytes, program->catalogue.registry(), Heap(), diagnostic, &program->program);
+  const Status status = tallow::Program::Load(program->bytes, program->catalogue.registry(), Heap(),
+                                              diagnostic, &program->program);
   if (!status.ok() && path != nullptr) diagnostic.Append("\n  file:  {}", path);
   if (status.ok()) *result = program.release();
   return status;
@@ -93,7 +97,9 @@ const char* MethodName(const char* method) { return method != nullptr ? method :
 
 const char* tallow_version() { return TALLOW_VERSION; }
 
-const char* tallow_error_message(const tallow_error* error) { return error != nullptr ? error->message : ""; }
+const char* tallow_error_message(const tallow_error* error) {
+  return error != nullptr ? error->message : "";
+}
 
 int32_t tallow_error_code(const tallow_error* error) {
   return error != nullptr ? static_cast<int32_t>(error->code) : 0;
@@ -105,7 +111,7 @@ void tallow_error_free(tallow_error* error) {
 
 tallow_error* tallow_tensor_allocate(tallow_tensor* tensor) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({tensor}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, tensor));
     tallow::Tensor checked;
     TALLOW_TRY(tallow::ImportTensor(*tensor, diagnostic, &checked));
     const size_t capacity = checked.bytes() + tallow::kTensorPadding;
@@ -120,22 +126,24 @@ void tallow_tensor_free(void* data) { Heap().Free(data); }
 
 tallow_error* tallow_plugin_load(const char* path, const tallow_plugin** plugin) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({path, plugin}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, path, plugin));
     return tallow::LoadPlugin(path, diagnostic, plugin);
   });
 }
 
-tallow_error* tallow_program_load(const char* path, const tallow_program_options* options, tallow_program** program) {
+tallow_error* tallow_program_load(const char* path, const tallow_program_options* options,
+                                  tallow_program** program) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({path, program}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, path, program));
     return Load(path, {}, options, diagnostic, program);
   });
 }
 
-tallow_error* tallow_program_load_buffer(const void* data, size_t size, const tallow_program_options* options,
+tallow_error* tallow_program_load_buffer(const void* data, size_t size,
+                                         const tallow_program_options* options,
                                          tallow_program** program) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({size > 0 ? data : "", program}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, size > 0 ? data : "", program));
     return Load(nullptr, {static_cast<const uint8_t*>(data), size}, options, diagnostic, program);
   });
 }
@@ -152,9 +160,10 @@ const void* tallow_program_bytes(const tallow_program* program, size_t* size) {
   return bytes.data();
 }
 
-tallow_error* tallow_program_method(const tallow_program* program, const char* method, tallow_method_info* info) {
+tallow_error* tallow_program_method(const tallow_program* program, const char* method,
+                                    tallow_method_info* info) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({program, info}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, program, info));
     uint32_t index = 0;
     TALLOW_TRY(program->program->file().FindMethod(MethodName(method), diagnostic, &index));
     const tallow::schema::Method& found = *program->program->root().methods()->Get(index);
@@ -163,10 +172,11 @@ tallow_error* tallow_program_method(const tallow_program* program, const char* m
   });
 }
 
-tallow_error* tallow_executor_create(const tallow_program* program, const tallow_executor_options* options,
+tallow_error* tallow_executor_create(const tallow_program* program,
+                                     const tallow_executor_options* options,
                                      tallow_executor** executor) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({program, executor}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, program, executor));
     *executor = nullptr;
     tallow_executor_options read;
     TALLOW_TRY(ReadOptions(options, diagnostic, &read));
@@ -182,19 +192,21 @@ void tallow_executor_free(tallow_executor* executor) {
   if (executor != nullptr) tallow::Deleter{&Heap()}(executor);
 }
 
-tallow_error* tallow_executor_run(tallow_executor* executor, const char* method, const tallow_tensor* inputs,
-                                  size_t input_count, tallow_tensor* outputs, size_t output_count) {
+tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
+                                  const tallow_tensor* inputs, size_t input_count,
+                                  tallow_tensor* outputs, size_t output_count) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({executor}, diagnostic));
-    if (input_count > 0) TALLOW_TRY(Require({inputs}, diagnostic));
-    if (output_count > 0) TALLOW_TRY(Require({outputs}, diagnostic));
-    return executor->session.Run(MethodName(method), {inputs, input_count}, {outputs, output_count}, diagnostic);
+    TALLOW_TRY(Require(diagnostic, executor));
+    if (input_count > 0) TALLOW_TRY(Require(diagnostic, inputs));
+    if (output_count > 0) TALLOW_TRY(Require(diagnostic, outputs));
+    return executor->session.Run(MethodName(method), {inputs, input_count}, {outputs, output_count},
+                                 diagnostic);
   });
 }
 
 tallow_error* tallow_executor_reset(tallow_executor* executor) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require({executor}, diagnostic));
+    TALLOW_TRY(Require(diagnostic, executor));
     return executor->session.Reset(diagnostic);
   });
 }

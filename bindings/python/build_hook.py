@@ -23,9 +23,12 @@ class NativeBuildHook(BuildHookInterface):
             for name in LIBRARIES:
                 shutil.copy(self._staging / name, root / "bindings/python/tallow" / name)
         else:
-            build_data["force_include"] |= {str(self._staging / name): f"tallow/{name}" for name in LIBRARIES}
             build_data["force_include"] |= {
-                str(root / "bindings" / path): f"tallow/include/tallow/{Path(path).name}" for path in HEADERS
+                str(self._staging / name): f"tallow/{name}" for name in LIBRARIES
+            }
+            build_data["force_include"] |= {
+                str(root / "bindings" / path): f"tallow/include/tallow/{Path(path).name}"
+                for path in HEADERS
             }
         build_data["shared_scripts"] = {str(self._staging / "tallow"): "tallow"}
         # The libraries are loaded with ctypes, so they serve every Python.
@@ -46,7 +49,9 @@ class NativeBuildHook(BuildHookInterface):
 
         def bazel(*arguments: str) -> str:
             command = ["bash", str(root / "tools/bazel"), *arguments]
-            return subprocess.run(command, cwd=root, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+            return subprocess.run(
+                command, cwd=root, env=environment, check=True, stdout=subprocess.PIPE, text=True
+            ).stdout
 
         try:
             bazel("build", "--experimental_convenience_symlinks=ignore", "//bindings/python:native")
@@ -55,4 +60,9 @@ class NativeBuildHook(BuildHookInterface):
                 Path(shutil.copyfile(built / path, self._staging / Path(path).name)).chmod(0o755)
         finally:
             if is_own_output:
-                bazel("clean", "--expunge", "--experimental_convenience_symlinks=ignore", "--symlink_prefix=/")
+                bazel(
+                    "clean",
+                    "--expunge",
+                    "--experimental_convenience_symlinks=ignore",
+                    "--symlink_prefix=/",
+                )

@@ -31,7 +31,8 @@ Offset<schema::MethodDebug> EmitDebug(FlatBufferBuilder& builder, const Schedule
     const auto handle_vector = builder.CreateVector(handles);
     const auto operators = builder.CreateVector(Strings(builder, node.blob.operators));
     const auto reason = builder.CreateSharedString(node.note);
-    instructions.push_back(schema::CreateInstructionDebug(builder, handle_vector, operators, reason));
+    instructions.push_back(
+        schema::CreateInstructionDebug(builder, handle_vector, operators, reason));
   }
   return schema::CreateMethodDebugDirect(builder, &instructions);
 }
@@ -51,8 +52,10 @@ std::vector<Offset<schema::State>> EmitStates(const Module& module, ProgramParts
   for (const State& state : module.states) {
     const Bytes bytes = state.initial.bytes;
     const bool zeros = std::all_of(bytes.begin(), bytes.end(), [](uint8_t b) { return b == 0; });
-    const auto initial = zeros ? -1 : static_cast<int64_t>(parts.sections.weights.Add(state.initial));
-    states.push_back(schema::CreateStateDirect(parts.builder, state.name.c_str(), bytes.size(), initial));
+    const auto initial =
+        zeros ? -1 : static_cast<int64_t>(parts.sections.weights.Add(state.initial));
+    states.push_back(
+        schema::CreateStateDirect(parts.builder, state.name.c_str(), bytes.size(), initial));
   }
   return states;
 }

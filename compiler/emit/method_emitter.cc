@@ -31,7 +31,8 @@ class MethodEmitter {
 
   flatbuffers::Offset<schema::Method> Run() {
     std::vector<std::vector<size_t>> stage_buffers(schedule_.stages.size());
-    for (size_t i = 0; i < plan_.buffers.size(); ++i) stage_buffers[plan_.buffers[i].stage].push_back(i);
+    for (size_t i = 0; i < plan_.buffers.size(); ++i)
+      stage_buffers[plan_.buffers[i].stage].push_back(i);
     for (size_t stage = 0; stage < schedule_.stages.size(); ++stage) {
       EmitStage(stage, stage_buffers[stage]);
     }
@@ -52,12 +53,16 @@ class MethodEmitter {
       if (!guarded_.insert(id).second) return;
       guards.push_back(schema::CreateGuardDirect(builder_, id, text.c_str()));
     };
-    const auto bind = [&](const Size& symbol, uint32_t value, int dimension, const std::string& name) {
-      bindings.push_back(schema::CreateBinding(builder_, sizes_.AddSymbol(symbol), value, dimension));
+    const auto bind = [&](const Size& symbol, uint32_t value, int dimension,
+                          const std::string& name) {
+      bindings.push_back(
+          schema::CreateBinding(builder_, sizes_.AddSymbol(symbol), value, dimension));
       if (dimension != -1) return;  // the input's range covers it
       const auto [min, max] = symbol.bounds();
-      if (min > -kUnbounded) guard(Size::Unsimplified(SizeOp::Less, min - 1, symbol), Text(name, " >= ", min));
-      if (max < kUnbounded) guard(Size::Unsimplified(SizeOp::Less, symbol, max + 1), Text(name, " <= ", max));
+      if (min > -kUnbounded)
+        guard(Size::Unsimplified(SizeOp::Less, min - 1, symbol), Text(name, " >= ", min));
+      if (max < kUnbounded)
+        guard(Size::Unsimplified(SizeOp::Less, symbol, max + 1), Text(name, " <= ", max));
     };
     if (index == 0) {
       for (const InputBinding& binding : method_.bindings) {
@@ -97,8 +102,8 @@ class MethodEmitter {
     if (!root->constant) return buffer_ids_[plan_.root_buffers.at(root)];
     const bool wide = ElementBytes(root->type) == 8;
     ConstantPool& pool = wide ? parts_.sections.wide_constants : parts_.sections.weights;
-    return EmitBuffer(
-        {wide ? BufferKind::WideConstant : BufferKind::Weight, root->bytes(), pool.Add(*root->constant)});
+    return EmitBuffer({wide ? BufferKind::WideConstant : BufferKind::Weight, root->bytes(),
+                       pool.Add(*root->constant)});
   }
 
   uint32_t ValueId(Value* value) {
@@ -128,7 +133,8 @@ class MethodEmitter {
       return;
     }
     const bool is_kernel = node->kind == NodeKind::kKernel;
-    const uint32_t target = is_kernel ? Intern(parts_.operators, node->op->name) : parts_.blobs.size();
+    const uint32_t target =
+        is_kernel ? Intern(parts_.operators, node->op->name) : parts_.blobs.size();
     if (!is_kernel) {
       parts_.blobs.push_back(schema::CreateBlobDirect(
           builder_, Intern(parts_.backends, node->blob.backend), &node->blob.data));
@@ -157,8 +163,9 @@ class MethodEmitter {
         ranges.emplace_back(bounds.min, bounds.max >= kUnbounded ? -1 : bounds.max, step, example);
       }
       const Offsets<flatbuffers::String> names = SizeNames(input.shape);
-      inputs.push_back(schema::CreateInputDirect(builder_, input.name.c_str(), &ranges, &names,
-                                                 std::count(updated.begin(), updated.end(), i) != 0));
+      inputs.push_back(
+          schema::CreateInputDirect(builder_, input.name.c_str(), &ranges, &names,
+                                    std::count(updated.begin(), updated.end(), i) != 0));
     }
     return inputs;
   }

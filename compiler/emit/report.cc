@@ -14,7 +14,8 @@ Json DescribeTensor(const flatbuffers::String& name, const schema::Value& value,
     const Json number = Json::parse(size->str(), nullptr, false);
     shape.push_back(number.is_number_integer() ? number : Json(size->str()));
   }
-  return {{"name", name.str()}, {"type", TypeName(static_cast<DType>(value.type()))}, {"shape", shape}};
+  return {
+      {"name", name.str()}, {"type", TypeName(static_cast<DType>(value.type()))}, {"shape", shape}};
 }
 
 Json DescribeInputs(const schema::Method& method) {
@@ -26,7 +27,8 @@ Json DescribeInputs(const schema::Method& method) {
     for (const schema::Range* range : *input.ranges()) {
       entry["ranges"].push_back({{"min", range->min()},
                                  {"max", range->max() < 0 ? Json() : Json(range->max())},
-                                 {"step", range->step()}, {"example", range->example()}});
+                                 {"step", range->step()},
+                                 {"example", range->example()}});
     }
     entry["mutated"] = input.mutated();
     inputs.push_back(entry);
@@ -62,7 +64,8 @@ Json DescribeInstruction(const ProgramFile& program, uint32_t method, uint32_t i
   Json entry = {{"kind", "delegate"}, {"backend", root.backends()->Get(backend)->str()}};
   if (details == nullptr || details->operators() == nullptr) return entry;
   entry["nodes"] = Json::array();
-  for (uint32_t i = 0; i < std::min(details->operators()->size(), details->handles()->size()); ++i) {
+  for (uint32_t i = 0; i < std::min(details->operators()->size(), details->handles()->size());
+       ++i) {
     Json node = {{"operator", details->operators()->Get(i)->str()}};
     AddOrigin(*debug, details->handles()->Get(i), node);
     entry["nodes"].push_back(node);
@@ -74,8 +77,8 @@ Json DescribeMethod(const ProgramFile& program, uint32_t index) {
   const schema::Method& method = *program.root().methods()->Get(index);
   Json outputs = Json::array();
   for (const schema::Output* output : *method.outputs()) {
-    outputs.push_back(
-        DescribeTensor(*output->name(), *method.values()->Get(output->value()), *output->size_names()));
+    outputs.push_back(DescribeTensor(*output->name(), *method.values()->Get(output->value()),
+                                     *output->size_names()));
   }
   Json instructions = Json::array();
   for (uint32_t i = 0; i < method.instructions()->size(); ++i) {

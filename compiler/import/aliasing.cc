@@ -9,7 +9,8 @@ namespace {
 std::vector<const Node*> Chain(const Value* view, const Value* base) {
   std::vector<const Node*> chain;
   for (; view != base; view = view->producer->inputs[0]) {
-    Ensure(view->producer != nullptr && view->producer->inputs.size() == 1, "a view leads to its base");
+    Ensure(view->producer != nullptr && view->producer->inputs.size() == 1,
+           "a view leads to its base");
     chain.push_back(view->producer);
   }
   return chain;
@@ -92,13 +93,15 @@ Expr WriteThrough(Expr base, Expr view, Expr contents) {
   Builder& builder = base.builder();
   const std::vector<const Node*> chain = Chain(view.value(), base.value());
   const auto has = [&](const Operator& op) {
-    return std::any_of(chain.begin(), chain.end(), [&](const Node* node) { return node->op == &op; });
+    return std::any_of(chain.begin(), chain.end(),
+                       [&](const Node* node) { return node->op == &op; });
   };
   if (has(ops::kBitcast)) Unsupported("it writes through a view of another type");
   if (has(ops::kExpand) || has(ops::kAsStrided)) {
     // These have no inverse, so the chain is run on positions to see where each element goes.
     const Expr positions = Replay(chain, Reshape(builder.Iota(Count(base.shape())), base.shape()));
-    return Reshape(IndexPut(Flatten(base), {Flatten(positions)}, Flatten(contents), 0), base.shape());
+    return Reshape(IndexPut(Flatten(base), {Flatten(positions)}, Flatten(contents), 0),
+                   base.shape());
   }
   for (const Node* node : chain) {
     const Expr parent = builder(node->inputs[0]);

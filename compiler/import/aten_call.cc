@@ -46,7 +46,8 @@ Scope::Scope(const ExportedGraph& graph, Symbols& symbols, Builder& builder)
 }
 
 const std::shared_ptr<TensorRef>& Scope::Ref(const Argument& tensor) const {
-  if (tensor.kind != Argument::kTensor) Unsupported("it has something else where a tensor should be");
+  if (tensor.kind != Argument::kTensor)
+    Unsupported("it has something else where a tensor should be");
   const auto found = tensors.find(tensor.text);
   if (found == tensors.end()) throw MissingOperand("the tensor " + tensor.text);
   return found->second;
@@ -92,8 +93,8 @@ AtenCall::AtenCall(const ExportedNode& node, Scope& scope, std::string name)
   }
   // These show in the results' recorded types and shapes, or mean nothing at inference.
   ignore({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "keepdim",
-          "cudnn_enable", "cudnn_enabled", "momentum", "sparse", "sparse_grad", "scale_grad_by_freq",
-          "half_to_float", "out_int32"});
+          "cudnn_enable", "cudnn_enabled", "momentum", "sparse", "sparse_grad",
+          "scale_grad_by_freq", "half_to_float", "out_int32"});
 }
 
 const Argument* AtenCall::find(Name name) {
@@ -112,7 +113,8 @@ const Argument& AtenCall::get(Name name) {
 
 bool AtenCall::is_literal(Name name) {
   const Argument* argument = find(name);
-  return argument != nullptr && argument->kind >= Argument::kInt && argument->kind <= Argument::kBool;
+  return argument != nullptr && argument->kind >= Argument::kInt &&
+         argument->kind <= Argument::kBool;
 }
 
 void AtenCall::ignore(std::initializer_list<const char*> names) {

@@ -19,7 +19,9 @@ struct Scope {
   const std::shared_ptr<TensorRef>& Ref(const Argument& tensor) const;
   const TensorMeta& Meta(const Argument& tensor) const;
   // As a tensor with a storage of its own.
-  void Define(const Argument& tensor, Value* value) { tensors[tensor.text] = std::make_shared<TensorRef>(value, Meta(tensor)); }
+  void Define(const Argument& tensor, Value* value) {
+    tensors[tensor.text] = std::make_shared<TensorRef>(value, Meta(tensor));
+  }
   // Whether it is an int, a float or a bool.
   Argument::Kind NumberKind(const Argument& number) const;
   Number Evaluate(const Argument& number) const;

@@ -15,7 +15,8 @@ bool NodeImporter::ImportControlFlow(const ExportedNode& node, const std::string
   if (target == "higher_order.wrap_with_set_grad_enabled") {
     Inline(node, 1);
   } else if (target == "higher_order.wrap_with_autocast") {
-    // Its casts are implicit, but lowerings round their operands to the recorded type of the result.
+    // Its casts are implicit, but lowerings round their operands to the recorded type of the
+    // result.
     Inline(node, 4);
   } else if (target == "higher_order.cond") {
     ImportIf(node);
@@ -67,7 +68,8 @@ Graph NodeImporter::ImportBlock(const Argument& block, const std::vector<const A
     if (operands[i]->kind != Argument::kTensor) continue;
     const Expr outer = scope_.Ref(*operands[i])->Read(builder_);
     graph.inputs.push_back(builder.module().NewValue(outer.type(), outer.shape()));
-    parameters.push_back(std::make_shared<TensorRef>(graph.inputs.back(), scope_.Meta(*operands[i])));
+    parameters.push_back(
+        std::make_shared<TensorRef>(graph.inputs.back(), scope_.Meta(*operands[i])));
     inner.tensors[exported.inputs.at(i).text] = parameters.back();
   }
   NodeImporter(inner, refusals_, true).Run();
@@ -79,7 +81,8 @@ Graph NodeImporter::ImportBlock(const Argument& block, const std::vector<const A
     if (parameter->storage().was_written()) Unsupported("its body writes to a tensor from outside");
   }
   for (const Node* inner_node : graph.nodes) {
-    if (inner_node->kind == NodeKind::kBind) Unsupported("its body has a size or an item() that depends on data");
+    if (inner_node->kind == NodeKind::kBind)
+      Unsupported("its body has a size or an item() that depends on data");
   }
   return graph;
 }
@@ -87,7 +90,8 @@ Graph NodeImporter::ImportBlock(const Argument& block, const std::vector<const A
 void NodeImporter::AddControlNode(Node control, const ExportedNode& node,
                                   const std::vector<const Argument*>& operands) {
   for (const Argument* operand : operands) {
-    if (operand->kind == Argument::kTensor) control.inputs.push_back(scope_.Ref(*operand)->Read(builder_).value());
+    if (operand->kind == Argument::kTensor)
+      control.inputs.push_back(scope_.Ref(*operand)->Read(builder_).value());
   }
   const AtenCall call(node, scope_, "");
   for (size_t i = 0; i < call.results().size(); ++i) {

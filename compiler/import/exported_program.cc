@@ -51,10 +51,10 @@ Argument ParseArgument(const Json& json);
 
 Argument ParseArgument(const std::string& tag, const Json& json) {
   static const std::map<std::string, std::string> element_tags = {
-      {"as_tensors", "as_tensor"},     {"as_optional_tensors", "as_optional_tensor"},
-      {"as_ints", "as_int"},           {"as_floats", "as_float"},
-      {"as_bools", "as_bool"},         {"as_strings", "as_string"},
-      {"as_sym_ints", "as_sym_int"},   {"as_sym_floats", "as_sym_float"},
+      {"as_tensors", "as_tensor"},    {"as_optional_tensors", "as_optional_tensor"},
+      {"as_ints", "as_int"},          {"as_floats", "as_float"},
+      {"as_bools", "as_bool"},        {"as_strings", "as_string"},
+      {"as_sym_ints", "as_sym_int"},  {"as_sym_floats", "as_sym_float"},
       {"as_sym_bools", "as_sym_bool"}};
   if (tag == "as_optional_tensor" || tag == "as_sym_int" || tag == "as_sym_float" ||
       tag == "as_sym_bool") {
@@ -208,9 +208,9 @@ bool TensorMeta::is_complex() const { return type_code == kComplex64; }
 
 DType TensorMeta::type() const {
   static const std::map<int, DType> types = {
-      {1, DType::kUInt8},   {2, DType::kInt8},    {3, DType::kInt16},   {4, DType::kInt32},
-      {5, DType::kInt64},   {6, DType::kFloat16}, {7, DType::kFloat32}, {8, DType::kFloat64},
-      {10, DType::kFloat64}, {12, DType::kBool},  {13, DType::kBFloat16}};
+      {1, DType::kUInt8},    {2, DType::kInt8},    {3, DType::kInt16},    {4, DType::kInt32},
+      {5, DType::kInt64},    {6, DType::kFloat16}, {7, DType::kFloat32},  {8, DType::kFloat64},
+      {10, DType::kFloat64}, {12, DType::kBool},   {13, DType::kBFloat16}};
   if (!is_dense) Unsupported("sparse tensors are not supported");
   const auto found = types.find(type_code);
   if (found == types.end()) {
@@ -230,9 +230,10 @@ std::string ExportedProgram::Signature(const std::vector<Leaf>& inputs,
 ExportedProgram ParseProgram(Bytes bytes) {
   const Json json = Parse(bytes);
   if (const int version = json.at("schema_version").at("major"); version != kSchemaVersion) {
-    throw Failure(Error::kNewerFile, Text("the .pt2 file has schema version ", version),
-                  Text("this Tallow reads version ", kSchemaVersion, ", which PyTorch 2.9 and later write"),
-                  "upgrade Tallow, or export with another PyTorch");
+    throw Failure(
+        Error::kNewerFile, Text("the .pt2 file has schema version ", version),
+        Text("this Tallow reads version ", kSchemaVersion, ", which PyTorch 2.9 and later write"),
+        "upgrade Tallow, or export with another PyTorch");
   }
   const Json& module = json.at("graph_module");
   ExportedProgram program;
@@ -251,7 +252,8 @@ ExportedProgram ParseProgram(Bytes bytes) {
     const auto bound = [](const Json& value, int64_t none) {
       return value.is_null() ? none : std::clamp(value.get<int64_t>(), -kUnbounded, kUnbounded);
     };
-    program.ranges[key] = {bound(range.at("min_val"), -kUnbounded), bound(range.at("max_val"), kUnbounded)};
+    program.ranges[key] = {bound(range.at("min_val"), -kUnbounded),
+                           bound(range.at("max_val"), kUnbounded)};
   }
   program.guards = json.value("guards_code", std::vector<std::string>());
   program.nesting = ParseNesting(module).dump();

@@ -29,7 +29,9 @@ Number Multiply(const Number& a, const Number& b) {
 Number Negate(const Number& x) { return Multiply(x, {-1}); }
 Number Subtract(const Number& a, const Number& b) { return Add(a, Negate(b)); }
 Number Divide(const Number& a, const Number& b) { return FloatOp(SizeOp::FloatDivide, a, b); }
-Number Floor(const Number& x) { return x.is_float ? Number{Size::Apply(SizeOp::FloatFloor, x.value)} : x; }
+Number Floor(const Number& x) {
+  return x.is_float ? Number{Size::Apply(SizeOp::FloatFloor, x.value)} : x;
+}
 Number Ceil(const Number& x) { return Negate(Floor(Negate(x))); }
 Number FloorDivide(const Number& a, const Number& b) {
   return AnyFloat(a, b) ? Floor(Divide(a, b)) : Number{a.value / b.value};
@@ -87,7 +89,8 @@ using Binary = Number (*)(const Number&, const Number&);
 using Unary = Number (*)(const Number&);
 
 template <typename Function>
-Function Lookup(std::initializer_list<std::pair<const char*, Function>> table, const std::string& name) {
+Function Lookup(std::initializer_list<std::pair<const char*, Function>> table,
+                const std::string& name) {
   for (const auto& [names, function] : table) {
     if (Text(" ", names, " ").find(" " + name + " ") != std::string::npos) return function;
   }
@@ -105,7 +108,8 @@ std::optional<Number> Evaluate(const std::string& name, const Numbers& arguments
        {"RoundToInt round", Round},
        {"Not sym_not", Not},
        {"Abs abs", [](const Number& x) { return Larger(x, Negate(x)); }},
-       {"OpaqueUnaryFn_sqrt sqrt _sym_sqrt", [](const Number& x) { return Power(x, Number::Float(0.5)); }}},
+       {"OpaqueUnaryFn_sqrt sqrt _sym_sqrt",
+        [](const Number& x) { return Power(x, Number::Float(0.5)); }}},
       name);
   if (unary != nullptr && arguments.size() == 1) return unary(arguments[0]);
   if (name == "Piecewise" && arguments.size() >= 2 && arguments.size() % 2 == 0) {
@@ -146,11 +150,11 @@ struct Infix {
 constexpr int kNotPrecedence = 3;
 constexpr int kMinusPrecedence = 7;
 // A sign comes before any that it starts with.
-constexpr Infix kInfixes[] = {
-    {"or ", 1, Or},    {"and ", 2, And},     {"==", 4, Equal},        {"!=", 4, NotEqual},
-    {"<=", 4, LessEqual}, {">=", 4, GreaterEqual}, {"<", 4, Less},    {">", 4, Greater},
-    {"+", 5, Add},     {"-", 5, Subtract},   {"**", 8, Power},        {"*", 6, Multiply},
-    {"//", 6, FloorDivide}, {"/", 6, Divide}, {"%", 6, Modulo}};
+constexpr Infix kInfixes[] = {{"or ", 1, Or},         {"and ", 2, And},     {"==", 4, Equal},
+                              {"!=", 4, NotEqual},    {"<=", 4, LessEqual}, {">=", 4, GreaterEqual},
+                              {"<", 4, Less},         {">", 4, Greater},    {"+", 5, Add},
+                              {"-", 5, Subtract},     {"**", 8, Power},     {"*", 6, Multiply},
+                              {"//", 6, FloorDivide}, {"/", 6, Divide},     {"%", 6, Modulo}};
 
 class Parser {
  public:
@@ -163,7 +167,9 @@ class Parser {
   }
 
  private:
-  [[noreturn]] void Fail() const { Unsupported(Text("the size expression ", text_.substr(0, 300), " is not supported")); }
+  [[noreturn]] void Fail() const {
+    Unsupported(Text("the size expression ", text_.substr(0, 300), " is not supported"));
+  }
 
   char Peek() {
     while (text_[at_] == ' ') ++at_;
@@ -186,7 +192,8 @@ class Parser {
   }
   std::string TakeWord() {
     const size_t begin = at_;
-    while (std::isalnum(static_cast<unsigned char>(text_[at_])) != 0 || text_[at_] == '_' || text_[at_] == '.') {
+    while (std::isalnum(static_cast<unsigned char>(text_[at_])) != 0 || text_[at_] == '_' ||
+           text_[at_] == '.') {
       ++at_;
     }
     return text_.substr(begin, at_ - begin);
@@ -197,8 +204,9 @@ class Parser {
     if (++depth_ > kMaxDepth) Fail();
     Number left = ParseOperand();
     for (;;) {
-      const auto* infix = std::find_if(std::begin(kInfixes), std::end(kInfixes),
-                                       [&](const Infix& candidate) { return Sees(candidate.sign); });
+      const auto* infix =
+          std::find_if(std::begin(kInfixes), std::end(kInfixes),
+                       [&](const Infix& candidate) { return Sees(candidate.sign); });
       if (infix == std::end(kInfixes) || infix->precedence < least_precedence) break;
       Take(infix->sign);
       left = infix->apply(left, ParseExpression(infix->precedence + 1));
@@ -228,7 +236,8 @@ class Parser {
     if (word == "True" || word == "true") return {1};
     if (word == "False" || word == "false") return {0};
     if (Take("(")) {
-      const std::optional<Number> result = Evaluate(word.substr(word.rfind('.') + 1), ParseArguments());
+      const std::optional<Number> result =
+          Evaluate(word.substr(word.rfind('.') + 1), ParseArguments());
       if (!result) Fail();
       return *result;
     }

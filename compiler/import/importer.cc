@@ -58,7 +58,8 @@ class MethodImporter {
     } catch (const Failure& failure) {
       refusals_.Add(nullptr, failure);
     } catch (const std::logic_error&) {
-      refusals_.Add(nullptr, Failure::Usual(Error::kDamagedFile, "the program's signature is malformed"));
+      refusals_.Add(nullptr,
+                    Failure::Usual(Error::kDamagedFile, "the program's signature is malformed"));
     }
     return false;
   }
@@ -93,36 +94,45 @@ class MethodImporter {
   void AddUserInput(const Argument& input) {
     Module& module = builder_.module();
     if (input.kind == Argument::kSymbolic) {
-      if (scope_.NumberKind(input) != Argument::kInt) Unsupported("only ints can be dynamic Python inputs");
+      if (scope_.NumberKind(input) != Argument::kInt)
+        Unsupported("only ints can be dynamic Python inputs");
       method_.graph.inputs.push_back(module.NewValue(DType::kInt64, {}));
       // It may be tied to a size.
       const Expr value = builder_(method_.graph.inputs.back());
       builder_.EmitAll(ops::kAssert, {value == scope_.Operand(input, DType::kInt64)}, {});
     } else {
       const TensorMeta& meta = scope_.Meta(input);
-      if (meta.is_complex()) Unsupported(Text("input '", input.text, "' is complex; pass it through view_as_real"));
+      if (meta.is_complex())
+        Unsupported(Text("input '", input.text, "' is complex; pass it through view_as_real"));
       method_.graph.inputs.push_back(module.NewValue(meta.type(), symbols_.Shape(meta.sizes)));
       scope_.Define(input, method_.graph.inputs.back());
     }
     method_.graph.inputs.back()->name = input.text;
     // A copy, as in-place operators such as unsqueeze_ may change the scope's.
-    user_inputs_.push_back(input.kind == Argument::kTensor ? std::make_shared<TensorRef>(*scope_.Ref(input)) : nullptr);
+    user_inputs_.push_back(input.kind == Argument::kTensor
+                               ? std::make_shared<TensorRef>(*scope_.Ref(input))
+                               : nullptr);
   }
 
   Leaf LeafOf(const Argument& argument, size_t index) const {
     if (argument.kind == Argument::kTensor) {
       return {nullptr, index, scope_.Meta(argument).is_complex() ? "complex" : "tensor"};
     }
-    if (argument.kind > Argument::kText) Unsupported("an input or output is neither a tensor nor a number");
+    if (argument.kind > Argument::kText)
+      Unsupported("an input or output is neither a tensor nor a number");
     if (argument.kind != Argument::kSymbolic) return {&argument};
     const Argument::Kind kind = scope_.NumberKind(argument);
-    return {nullptr, index, kind == Argument::kInt ? "int" : kind == Argument::kFloat ? "float" : "bool"};
+    return {nullptr, index,
+            kind == Argument::kInt     ? "int"
+            : kind == Argument::kFloat ? "float"
+                                       : "bool"};
   }
 
   void ImportWeight(size_t index) {
     const Role& role = program_.input_roles[index];
     const Argument& input = program_.graph.inputs[index];
-    if (role.kind != Role::kWeight) Unsupported(Text("the model has an input of the kind '", role.name, "'"));
+    if (role.kind != Role::kWeight)
+      Unsupported(Text("the model has an input of the kind '", role.name, "'"));
     const Weight& weight = program_.weights.at(role.name);
     if (weight.pickled) {
       throw Failure(Error::kUnsupportedModel, Text("the weight '", role.name, "' is pickled"),
@@ -130,10 +140,13 @@ class MethodImporter {
                     "turn it into a plain tensor before exporting");
     }
     const TensorMeta& meta = weight.meta;
-    const std::string identity = Text(weight.file, " ", meta.offset.text, " ", Join(symbols_.Shape(meta.sizes)), " ",
-                                      Join(symbols_.Shape(meta.strides)));
+    const std::string identity =
+        Text(weight.file, " ", meta.offset.text, " ", Join(symbols_.Shape(meta.sizes)), " ",
+             Join(symbols_.Shape(meta.strides)));
     const auto [known, is_new] = weight_indices_.emplace(identity, weights_.size());
-    if (is_new) weights_.push_back({{}, &weight, std::make_shared<TensorRef>(LoadWeight(role.name, weight), meta)});
+    if (is_new)
+      weights_.push_back(
+          {{}, &weight, std::make_shared<TensorRef>(LoadWeight(role.name, weight), meta)});
     LiftedWeight& lifted = weights_.at(known->second);
     lifted.names.push_back(role.name);
     scope_.tensors[input.text] = std::make_shared<TensorRef>(*lifted.ref);
@@ -150,15 +163,18 @@ class MethodImporter {
     select.op = &ops::kAsStrided;
     select.ints = symbols_.Shape(meta.strides);
     bool is_contiguous = true;
-    for (size_t i = 0; i < shape.size(); ++i) is_contiguous &= shape[i] == 1 || select.ints[i] == Count(shape, i + 1);
+    for (size_t i = 0; i < shape.size(); ++i)
+      is_contiguous &= shape[i] == 1 || select.ints[i] == Count(shape, i + 1);
     select.ints.insert(select.ints.begin(), symbols_.Evaluate(meta.offset).value);
-    select.inputs = {builder_.module().NewValue(meta.type(), {static_cast<int64_t>(bytes.size()) / width})};
+    select.inputs = {
+        builder_.module().NewValue(meta.type(), {static_cast<int64_t>(bytes.size()) / width})};
     select.inputs[0]->constant = weight.storage;
     select.outputs = {builder_.module().NewValue(meta.type(), shape)};
     try {
       CheckNode(select);
     } catch (const Failure&) {
-      throw Failure(Error::kUnsupportedModel, Text("the file lacks the data of the weight '", name, "'"),
+      throw Failure(Error::kUnsupportedModel,
+                    Text("the file lacks the data of the weight '", name, "'"),
                     "the model was exported on the meta device or with fake tensors",
                     "load the weights before exporting");
     }
@@ -167,7 +183,9 @@ class MethodImporter {
     if (is_contiguous && size > 0) {
       data = {{weight.storage.owner, {bytes.data() + FixedValue(select.ints[0]) * width, size}}};
     } else {
-      ThrowIfFails([&](Diagnostic& diagnostic) { return ExampleCall(select, diagnostic).Evaluate(*select.op, &data); });
+      ThrowIfFails([&](Diagnostic& diagnostic) {
+        return ExampleCall(select, diagnostic).Evaluate(*select.op, &data);
+      });
     }
     Value* value = builder_.Constant(meta.type(), shape, data[0]).value();
     value->name = name;
@@ -180,9 +198,11 @@ class MethodImporter {
     for (size_t i = 0; i < program_.output_roles.size(); ++i) {
       const Role& role = program_.output_roles[i];
       const Argument& output = program_.graph.outputs[i];
-      if (role.kind == Role::kOther) Unsupported(Text("the model has an output of the kind '", role.name, "'"));
+      if (role.kind == Role::kOther)
+        Unsupported(Text("the model has an output of the kind '", role.name, "'"));
       if (role.kind != Role::kUser) {
-        TensorRef& target = *(role.kind == Role::kWeight ? weight_refs_ : scope_.tensors).at(role.name);
+        TensorRef& target =
+            *(role.kind == Role::kWeight ? weight_refs_ : scope_.tensors).at(role.name);
         const Expr old = target.Read(builder_);
         writes.emplace_back(&target, Expand(scope_.Operand(output, old.type()), old.shape()));
         continue;
@@ -207,7 +227,9 @@ class MethodImporter {
   Expr OutputValue(const Argument& output) {
     if (output.kind != Argument::kTensor) {
       const Argument::Kind kind = scope_.NumberKind(output);
-      return scope_.Operand(output, kind == Argument::kInt ? DType::kInt64 : kind == Argument::kFloat ? DType::kFloat64 : DType::kBool);
+      return scope_.Operand(output, kind == Argument::kInt     ? DType::kInt64
+                                    : kind == Argument::kFloat ? DType::kFloat64
+                                                               : DType::kBool);
     }
     const Expr value = scope_.Ref(output)->Read(builder_);
     return scope_.Meta(output).is_complex() ? ComplexToPairs(value) : value;
@@ -218,7 +240,8 @@ class MethodImporter {
     for (const LiftedWeight& lifted : weights_) ++views[lifted.weight->file];
     for (const LiftedWeight& lifted : weights_) {
       if (lifted.ref->storage().was_written() && views[lifted.weight->file] > 1) {
-        Unsupported(Text("the model writes to '", lifted.names[0], "', which shares memory with another buffer"));
+        Unsupported(Text("the model writes to '", lifted.names[0],
+                         "', which shares memory with another buffer"));
       }
     }
   }
@@ -264,8 +287,10 @@ void ShareState(const Importers& importers, Module& module) {
       const std::string description = weight.ref->storage().initial->Describe();
       if (description != descriptions[states[*name]]) {
         throw Failure(Error::kUnsupportedModel,
-                      Text("the buffer '", *name, "' is both ", descriptions[states[*name]], " and ", description),
-                      "methods share the buffers that have one name", "make them alike, or rename one");
+                      Text("the buffer '", *name, "' is both ", descriptions[states[*name]],
+                           " and ", description),
+                      "methods share the buffers that have one name",
+                      "make them alike, or rename one");
       }
       importer->MakeState(weight, states[*name]);
     }

@@ -25,7 +25,8 @@ class Image {
 
   const Size& input_size(int i) const { return x.size(i - spatial_ - 1); }
 
-  void AddAxis(const Size& kernel, const Size& stride, const Size& dilation, const Size& before, const Size& after) {
+  void AddAxis(const Size& kernel, const Size& stride, const Size& dilation, const Size& before,
+               const Size& after) {
     ints.insert(ints.end(), {kernel, stride, dilation, before, after});
   }
 
@@ -38,7 +39,8 @@ class Image {
     std::vector<TensorType> types = {{x.type(), shape}};
     if (with_indices) types.push_back({DType::kInt64, shape});
     inputs.insert(inputs.begin(), x);
-    std::vector<Expr> results = call_.builder().EmitAll(op, inputs, types, {ints, std::move(floats)});
+    std::vector<Expr> results =
+        call_.builder().EmitAll(op, inputs, types, {ints, std::move(floats)});
     for (Expr& result : results) result = Restore(result);
     return results;
   }
@@ -60,7 +62,8 @@ class Image {
 Expr SwapChannels(Expr weight, const Size& groups) {
   const Size inputs = weight.size(0) / groups;
   const Expr grouped = Reshape(weight, {groups, inputs, weight.size(1), Count(weight.shape(), 2)});
-  return Reshape(Transpose(grouped, 1, 2), WithSize(WithSize(weight.shape(), 0, groups * weight.size(1)), 1, inputs));
+  return Reshape(Transpose(grouped, 1, 2),
+                 WithSize(WithSize(weight.shape(), 0, groups * weight.size(1)), 1, inputs));
 }
 
 Results LowerConvolution(AtenCall& call) {
@@ -76,13 +79,16 @@ Results LowerConvolution(AtenCall& call) {
   Image image(call, spatial, call.promoted("input"));
   image.ints[0] = call.size("groups", 1);
   for (int i = 0; i < spatial; ++i) {
-    const Size kernel = weight.size(i + 2);
-    const Size total = is_named && call.text("padding") == "same" ? dilation[i] * (kernel - 1) : padding[i] * 2;
-    image.AddAxis(kernel, stride[i], dilation[i], total / 2, total - total / 2 - (transposed ? extra[i] : 0));
+    const Size& kernel = weight.size(i + 2);
+    const Size total =
+        is_named && call.text("padding") == "same" ? dilation[i] * (kernel - 1) : padding[i] * 2;
+    image.AddAxis(kernel, stride[i], dilation[i], total / 2,
+                  total - total / 2 - (transposed ? extra[i] : 0));
   }
   if (transposed) weight = SwapChannels(weight, image.ints[0]);
   return image.Emit(transposed ? ops::kTransposedConvolution : ops::kConvolution,
-                    {image.ToChannelsLast(weight), call.promoted("bias")}, weight.size(0), {-HUGE_VAL, HUGE_VAL});
+                    {image.ToChannelsLast(weight), call.promoted("bias")}, weight.size(0),
+                    {-HUGE_VAL, HUGE_VAL});
 }
 
 int SpatialRank(const AtenCall& call) {
@@ -92,7 +98,8 @@ int SpatialRank(const AtenCall& call) {
 
 Results EmitPool(AtenCall& call, Image& image) {
   const bool is_max = call.name_has("max");
-  return image.Emit(is_max ? ops::kMaxPool : ops::kAveragePool, {}, image.x.size(-1), {}, is_max && call.is_read(1));
+  return image.Emit(is_max ? ops::kMaxPool : ops::kAveragePool, {}, image.x.size(-1), {},
+                    is_max && call.is_read(1));
 }
 
 Results LowerPool(AtenCall& call) {
@@ -106,12 +113,16 @@ Results LowerPool(AtenCall& call) {
     const bool counts_padding = call.flag("count_include_pad", true);
     const int64_t divisor = call.integer("divisor_override");
     if (divisor < 0) image.x = -image.x;
-    image.ints[0] = divisor != 0 ? std::abs(divisor) : counts_padding ? ops::kCountWithPadding : ops::kCountInside;
+    image.ints[0] = divisor != 0     ? std::abs(divisor)
+                    : counts_padding ? ops::kCountWithPadding
+                                     : ops::kCountInside;
   }
   for (int i = 0; i < spatial; ++i) {
-    const Size reach = (image.output_sizes.at(i) - 1) * stride[i] + (kernel[i] - 1) * dilation[i] + 1;
+    const Size reach =
+        (image.output_sizes.at(i) - 1) * stride[i] + (kernel[i] - 1) * dilation[i] + 1;
     const Size needed = reach - padding[i] - image.input_size(i);
-    image.AddAxis(kernel[i], stride[i], dilation[i], padding[i], call.flag("ceil_mode") ? Max(needed, padding[i]) : padding[i]);
+    image.AddAxis(kernel[i], stride[i], dilation[i], padding[i],
+                  call.flag("ceil_mode") ? Max(needed, padding[i]) : padding[i]);
   }
   return EmitPool(call, image);
 }
@@ -127,7 +138,8 @@ Results LowerAdaptivePool(AtenCall& call) {
   }
   for (int i = 0; i < spatial; ++i) {
     const Size& output = image.output_sizes.at(i);
-    const bool is_even = output != 0 && image.input_size(i) != 0 && image.input_size(i) % output == 0;
+    const bool is_even =
+        output != 0 && image.input_size(i) != 0 && image.input_size(i) % output == 0;
     const Size kernel = is_even ? image.input_size(i) / output : 0;
     image.AddAxis(kernel, is_even ? kernel : 1, 1, 0, 0);
   }
@@ -136,7 +148,8 @@ Results LowerAdaptivePool(AtenCall& call) {
 
 // For each of the kernel's taps and each window, its pixel in the padded image.
 struct Columns {
-  Columns(AtenCall& call, const Size& height, const Size& width) : padding(call.sizes("padding", 2, {})) {
+  Columns(AtenCall& call, const Size& height, const Size& width)
+      : padding(call.sizes("padding", 2, {})) {
     const Dims kernel = call.sizes("kernel_size", 2, {});
     const Dims dilation = call.sizes("dilation", 2, {});
     const Dims stride = call.sizes("stride", 2, {});
@@ -159,8 +172,11 @@ Results LowerImageToColumns(AtenCall& call) {
   const Expr x = call.self();
   const Columns columns(call, x.size(-2), x.size(-1));
   const Dims& padding = columns.padding;
-  const Expr padded = PadWithMode(x, {padding[1], padding[1], padding[0], padding[0]}, "constant", Like(x, 0));
-  return call.Shaped(Index(Reshape(padded, {Count(x.shape(), 0, x.rank() - 2), Count(columns.padded)}), {columns.pixels}, 1));
+  const Expr padded =
+      PadWithMode(x, {padding[1], padding[1], padding[0], padding[0]}, "constant", Like(x, 0));
+  return call.Shaped(
+      Index(Reshape(padded, {Count(x.shape(), 0, x.rank() - 2), Count(columns.padded)}),
+            {columns.pixels}, 1));
 }
 
 Results LowerColumnsToImage(AtenCall& call) {
@@ -168,16 +184,20 @@ Results LowerColumnsToImage(AtenCall& call) {
   const Columns columns(call, size[0], size[1]);
   const Size planes = Count(call.shape(), 0, call.shape().size() - 2);
   const Expr x = Reshape(call.promoted("self"), {planes, columns.pixels.size(0)});
-  const Expr sums = IndexPut(Full(call.builder(), {planes, Count(columns.padded)}, 0, x.type()), {columns.pixels}, x, 1, ops::kCombineAdd);
+  const Expr sums = IndexPut(Full(call.builder(), {planes, Count(columns.padded)}, 0, x.type()),
+                             {columns.pixels}, x, 1, ops::kCombineAdd);
   const Expr padded = Reshape(sums, {planes, columns.padded[0], columns.padded[1]});
-  return call.Shaped(Slice(Slice(padded, 1, columns.padding[0], size[0]), 2, columns.padding[1], size[1]));
+  return call.Shaped(
+      Slice(Slice(padded, 1, columns.padding[0], size[0]), 2, columns.padding[1], size[1]));
 }
 
 }  // namespace
 
 Lowerings ConvolutionLowerings() {
   return {
-      {"convolution _convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d", LowerConvolution},
+      {"convolution _convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d "
+       "conv_transpose3d",
+       LowerConvolution},
       {"max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices "
        "max_pool3d_with_indices avg_pool1d avg_pool2d avg_pool3d",
        LowerPool},

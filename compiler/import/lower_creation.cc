@@ -57,7 +57,8 @@ Lowerings CreationLowerings() {
       {"zero zeros zeros_like new_zeros empty empty_like empty_strided empty_permuted new_empty "
        "new_empty_strided",
        LowerFull, Effect::kMoves},
-      {"ones ones_like new_ones full full_like new_full fill scalar_tensor prims.scalar_tensor", LowerFull},
+      {"ones ones_like new_ones full full_like new_full fill scalar_tensor prims.scalar_tensor",
+       LowerFull},
       {"arange", LowerArange},
       {"linspace", LowerLinspace},
       {"eye",
@@ -69,7 +70,8 @@ Lowerings CreationLowerings() {
        [](AtenCall& c) -> Results {
          const Expr x = c.self();
          Size classes = c.size("num_classes", -1);
-         if (classes == -1) classes = c.builder().Bind(Reduce(ops::kMax, Flatten(x), {0}) + 1, {0, kUnbounded});
+         if (classes == -1)
+           classes = c.builder().Bind(Reduce(ops::kMax, Flatten(x), {0}) + 1, {0, kUnbounded});
          // Through an index, so that a class out of range is an error as in PyTorch.
          const Expr range = c.builder().Iota(classes);
          return Unsqueeze(Index(range, {x}, 0), x.rank()) == range;

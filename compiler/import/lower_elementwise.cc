@@ -41,7 +41,8 @@ Results Rounding(AtenCall& call) {
   const int64_t decimals = call.integer("decimals");
   const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   if (decimals == 0) return Apply(kOp, Input(call));
-  return decimals > 0 ? Apply(kOp, Input(call) * scale) / scale : Apply(kOp, Input(call) / scale) * scale;
+  return decimals > 0 ? Apply(kOp, Input(call) * scale) / scale
+                      : Apply(kOp, Input(call) / scale) * scale;
 }
 
 template <const Operator& kOp>
@@ -78,7 +79,8 @@ Results LowerDivide(AtenCall& call) {
   const std::string mode = call.text("rounding_mode");
   if (mode == "floor") return Apply(ops::kFloorDivide, a, b);
   // PyTorch rounds the quotient to the result's type before it truncates.
-  return mode == "trunc" && IsFloat(a.type()) ? Apply(ops::kTruncate, Cast(a / b, call.type())) : a / b;
+  return mode == "trunc" && IsFloat(a.type()) ? Apply(ops::kTruncate, Cast(a / b, call.type()))
+                                              : a / b;
 }
 
 Results LowerPower(AtenCall& call) {
@@ -99,7 +101,8 @@ Expr ClampTo(Expr x, Expr min, Expr max) {
 
 Expr ClampTo(Expr x, double min, double max) {
   if (IsFloat(x.type())) return Clamp(x, min, max);
-  return ClampTo(x, std::isinf(min) ? Expr() : Like(x, min), std::isinf(max) ? Expr() : Like(x, max));
+  return ClampTo(x, std::isinf(min) ? Expr() : Like(x, min),
+                 std::isinf(max) ? Expr() : Like(x, max));
 }
 
 Results LowerClamp(AtenCall& call) {
@@ -113,14 +116,16 @@ Results LowerClamp(AtenCall& call) {
 }
 
 Expr IsInfinite(Expr x) {
-  return IsFloat(x.type()) ? Apply(ops::kAbs, x) == HUGE_VAL : Full(x.builder(), x.shape(), 0, DType::kBool);
+  return IsFloat(x.type()) ? Apply(ops::kAbs, x) == HUGE_VAL
+                           : Full(x.builder(), x.shape(), 0, DType::kBool);
 }
 
 Results LowerNanToNum(AtenCall& call) {
   const Expr x = call.self();
   call.ignore({"nan", "posinf", "neginf"});
   if (!IsFloat(x.type())) return x;
-  constexpr double kLargest[] = {std::numeric_limits<float>::max(), std::numeric_limits<double>::max(), 65504, 0x1.fep127};
+  constexpr double kLargest[] = {std::numeric_limits<float>::max(),
+                                 std::numeric_limits<double>::max(), 65504, 0x1.fep127};
   const double largest = kLargest[static_cast<int>(x.type())];
   const Expr upper = Where(x == HUGE_VAL, Like(x, call.real("posinf", largest)), x);
   const Expr lower = Where(x == -HUGE_VAL, Like(x, call.real("neginf", -largest)), upper);
@@ -153,7 +158,8 @@ Results LowerGlu(AtenCall& call) {
 Results LowerPrelu(AtenCall& call) {
   const Expr x = Input(call);
   Expr slope = call.promoted("weight");
-  if (call.name() == "prelu") slope = x.rank() > 1 ? AlongAxis(slope, 1, x.rank()) : Reshape(slope, {});
+  if (call.name() == "prelu")
+    slope = x.rank() > 1 ? AlongAxis(slope, 1, x.rank()) : Reshape(slope, {});
   return Where(x > 0, x, x * slope);
 }
 
@@ -185,7 +191,10 @@ Lowerings ElementwiseLowerings() {
       {"erfinv", Unary<ops::kInverseErf>},
       {"digamma", Unary<ops::kDigamma>},
       {"i0 special_i0 prims.bessel_i0", Unary<ops::kBesselI0>},
-      {"angle", [](C c) -> Results { return Where(Input(c) != Input(c), Input(c), Cast(Input(c) < 0, Input(c).type()) * M_PI); }},
+      {"angle",
+       [](C c) -> Results {
+         return Where(Input(c) != Input(c), Input(c), Cast(Input(c) < 0, Input(c).type()) * M_PI);
+       }},
       {"fmax fmin",
        [](C c) -> Results {
          const auto [a, b] = Operands(c);
@@ -223,26 +232,38 @@ Lowerings ElementwiseLowerings() {
        }},
       {"isnan", [](C c) -> Results { return c.self() != c.self(); }},
       {"isinf", [](C c) -> Results { return IsInfinite(c.self()); }},
-      {"isfinite", [](C c) -> Results { return Not(IsInfinite(c.self())) & (c.self() == c.self()); }},
+      {"isfinite",
+       [](C c) -> Results { return Not(IsInfinite(c.self())) & (c.self() == c.self()); }},
       {"nan_to_num", LowerNanToNum},
 
       {"relu", [](C c) -> Results { return ClampTo(Input(c), 0, HUGE_VAL); }},
       {"relu6", [](C c) -> Results { return ClampTo(Input(c), 0, 6); }},
       {"hardtanh",
-       [](C c) -> Results { return ClampTo(Input(c), c.real("min_val", -1), c.real("max_val", 1)); }},
+       [](C c) -> Results {
+         return ClampTo(Input(c), c.real("min_val", -1), c.real("max_val", 1));
+       }},
       {"clamp clip clamp_min clamp_max", LowerClamp},
       {"leaky_relu",
-       [](C c) -> Results { return Apply(ops::kLeakyRelu, Input(c), {{}, {c.real("negative_slope", 0.01)}}); }},
+       [](C c) -> Results {
+         return Apply(ops::kLeakyRelu, Input(c), {{}, {c.real("negative_slope", 0.01)}});
+       }},
       {"gelu",
-       [](C c) -> Results { return Apply(c.text("approximate") == "tanh" ? ops::kGeluTanh : ops::kGelu, Input(c)); }},
+       [](C c) -> Results {
+         return Apply(c.text("approximate") == "tanh" ? ops::kGeluTanh : ops::kGelu, Input(c));
+       }},
       {"elu celu selu", LowerElu},
       {"glu", LowerGlu},
       {"prelu _prelu_kernel", LowerPrelu},
-      {"softplus", [](C c) -> Results { return Softplus(Input(c), c.real("beta", 1), c.real("threshold", 20)); }},
+      {"softplus",
+       [](C c) -> Results {
+         return Softplus(Input(c), c.real("beta", 1), c.real("threshold", 20));
+       }},
       {"mish", [](C c) -> Results { return Input(c) * Apply(ops::kTanh, Softplus(Input(c))); }},
       {"log_sigmoid", [](C c) -> Results { return Softplus(Input(c), -1, 40); }},
       {"threshold",
-       [](C c) -> Results { return Where(Input(c) <= c.promoted("threshold"), c.promoted("value"), Input(c)); }},
+       [](C c) -> Results {
+         return Where(Input(c) <= c.promoted("threshold"), c.promoted("value"), Input(c));
+       }},
 
       {"add sub subtract rsub", LowerAdd},
       {"mul multiply", Binary<ops::kMultiply>},
@@ -257,9 +278,13 @@ Lowerings ElementwiseLowerings() {
       {"maximum max.other", Binary<ops::kMaximum>},
       {"minimum min.other", Binary<ops::kMinimum>},
       {"addcmul",
-       [](C c) -> Results { return Input(c) + Scaled(c, "value", c.promoted("tensor1")) * c.promoted("tensor2"); }},
+       [](C c) -> Results {
+         return Input(c) + Scaled(c, "value", c.promoted("tensor1")) * c.promoted("tensor2");
+       }},
       {"addcdiv",
-       [](C c) -> Results { return Input(c) + Scaled(c, "value", c.promoted("tensor1")) / c.promoted("tensor2"); }},
+       [](C c) -> Results {
+         return Input(c) + Scaled(c, "value", c.promoted("tensor1")) / c.promoted("tensor2");
+       }},
       {"lerp", LowerLerp},
 
       {"bitwise_and __and__", Bitwise<ops::kBitwiseAnd>},
@@ -267,7 +292,8 @@ Lowerings ElementwiseLowerings() {
       {"bitwise_xor __xor__", Bitwise<ops::kBitwiseXor>},
       {"bitwise_left_shift __lshift__", Bitwise<ops::kShiftLeft>},
       {"bitwise_right_shift __rshift__", Bitwise<ops::kShiftRight>},
-      {"bitwise_not", [](C c) -> Results { return Apply(ops::kBitwiseXor, c.self(), Like(c.self(), -1)); }},
+      {"bitwise_not",
+       [](C c) -> Results { return Apply(ops::kBitwiseXor, c.self(), Like(c.self(), -1)); }},
       {"logical_and", Logical<ops::kBitwiseAnd>},
       {"logical_or", Logical<ops::kBitwiseOr>},
       {"logical_xor", Logical<ops::kBitwiseXor>},
@@ -281,9 +307,13 @@ Lowerings ElementwiseLowerings() {
       {"ge greater_equal", Comparison<ops::kLessEqual, true>},
       {"where",
        [](C c) -> Results {
-         return Where(c.tensor("condition"), c.operand("self", c.type()), c.operand("other", c.type()));
+         return Where(c.tensor("condition"), c.operand("self", c.type()),
+                      c.operand("other", c.type()));
        }},
-      {"masked_fill", [](C c) -> Results { return Where(c.tensor("mask"), c.operand("value", c.type()), c.self()); }},
+      {"masked_fill",
+       [](C c) -> Results {
+         return Where(c.tensor("mask"), c.operand("value", c.type()), c.self());
+       }},
   };
 }
 

@@ -89,13 +89,16 @@ Expr PutWithReduction(AtenCall& call, Expr x, Expr updates, const Put& put) {
   updates = Cast(updates, x.type());
   if (!include_self) {
     // For max and min, any one of the updates serves as a start.
-    const Expr start = combine >= ops::kCombineMax ? updates : Like(x, combine == ops::kCombineAdd ? 0 : 1);
+    const Expr start =
+        combine >= ops::kCombineMax ? updates : Like(x, combine == ops::kCombineAdd ? 0 : 1);
     x = put(x, start, ops::kReplace);
   }
   const Expr result = put(x, updates, combine);
   if (reduction != "mean") return result;
-  const Expr counts = put(Full(x.builder(), x.shape(), include_self ? 1 : 0, x.type()), Like(x, 1), ops::kCombineAdd);
-  return Apply(IsFloat(x.type()) ? ops::kDivide : ops::kFloorDivide, result, Apply(ops::kMaximum, counts, Like(x, 1)));
+  const Expr counts = put(Full(x.builder(), x.shape(), include_self ? 1 : 0, x.type()), Like(x, 1),
+                          ops::kCombineAdd);
+  return Apply(IsFloat(x.type()) ? ops::kDivide : ops::kFloorDivide, result,
+               Apply(ops::kMaximum, counts, Like(x, 1)));
 }
 
 Results LowerIndexUpdate(AtenCall& call) {
@@ -104,9 +107,10 @@ Results LowerIndexUpdate(AtenCall& call) {
   const Expr index = Flatten(call.tensor("index"));
   Expr updates = call.operand(call.has("value") ? "value" : "source", x.type());
   if (call.has("alpha")) updates = updates * call.operand("alpha", x.type());
-  return call.Shaped(PutWithReduction(call, x, updates, [&](Expr into, Expr values, ops::Combine combine) {
-    return IndexPut(into, {index}, values, axis, combine, call.name() == "index_fill");
-  }));
+  return call.Shaped(
+      PutWithReduction(call, x, updates, [&](Expr into, Expr values, ops::Combine combine) {
+        return IndexPut(into, {index}, values, axis, combine, call.name() == "index_fill");
+      }));
 }
 
 Results LowerScatter(AtenCall& call) {
@@ -117,10 +121,11 @@ Results LowerScatter(AtenCall& call) {
   call.ignore({"reduce", "include_self"});
   if (Count(index.shape()) == 0) return call.self();
   for (int i = 0; i < updates.rank(); ++i) updates = Slice(updates, i, 0, index.size(i));
-  return call.Shaped(PutWithReduction(call, x, updates, [&](Expr into, Expr values, ops::Combine combine) {
-    return call.builder().Emit(ops::kScatter, {into, Expand(values, index.shape()), index}, into.type(),
-                               into.shape(), {{axis, combine}});
-  }));
+  return call.Shaped(
+      PutWithReduction(call, x, updates, [&](Expr into, Expr values, ops::Combine combine) {
+        return call.builder().Emit(ops::kScatter, {into, Expand(values, index.shape()), index},
+                                   into.type(), into.shape(), {{axis, combine}});
+      }));
 }
 
 Results LowerGather(AtenCall& call) {
@@ -144,9 +149,11 @@ Results LowerNonzeroStatic(AtenCall& call) {
   const Expr flat = call.builder().Emit(ops::kNonzero, {mask}, DType::kInt64, {call.size("size")});
   std::vector<Expr> columns;
   for (int axis = 0; axis < mask.rank(); ++axis) {
-    columns.push_back(Unsqueeze(flat / Max(Count(mask.shape(), axis + 1), 1) % Max(mask.size(axis), 1), 1));
+    columns.push_back(
+        Unsqueeze(flat / Max(Count(mask.shape(), axis + 1), 1) % Max(mask.size(axis), 1), 1));
   }
-  const Expr filled = Where(Unsqueeze(flat < 0, 1), Like(flat, call.size("fill_value", -1)), Concat(columns, 1));
+  const Expr filled =
+      Where(Unsqueeze(flat < 0, 1), Like(flat, call.size("fill_value", -1)), Concat(columns, 1));
   return Slice(filled, 1, 0, call.self().rank());
 }
 
@@ -189,18 +196,23 @@ Results LowerEmbeddingBag(AtenCall& call) {
   const Size bags = offsets.size(0) - (call.flag("include_last_offset") ? 1 : 0);
   const int64_t mode = call.integer("mode");
   Expr rows = Index(call.promoted("weight"), {indices}, 0);
-  if (call.has("per_sample_weights")) rows = rows * Unsqueeze(call.promoted("per_sample_weights"), 1);
+  if (call.has("per_sample_weights"))
+    rows = rows * Unsqueeze(call.promoted("per_sample_weights"), 1);
   const Expr marks = IndexPut(Full(builder, {indices.size(0) + 1}, 0, DType::kInt64), {offsets},
                               Like(offsets, 1), 0, ops::kCombineAdd);
   Expr bag = Apply(ops::kCumSum, Slice(marks, 0, 0, indices.size(0)), {{0}}) - 1;
   // Padding goes to a spare bag.
   Size padding = call.size("padding_idx", -1);
-  if (call.name() == "embedding_bag" && call.has("padding_idx")) padding = padding % call.tensor("weight").size(0);
+  if (call.name() == "embedding_bag" && call.has("padding_idx"))
+    padding = padding % call.tensor("weight").size(0);
   bag = Where(indices == padding, Like(bag, bags), bag);
   const Expr zeros = Full(builder, {bags + 1, rows.size(1)}, 0, rows.type());
-  Expr result = mode == kMax ? IndexPut(IndexPut(zeros, {bag}, rows, 0), {bag}, rows, 0, ops::kCombineMax)
-                             : IndexPut(zeros, {bag}, rows, 0, ops::kCombineAdd);
-  if (mode == kMean) result = result / Clamp(IndexPut(zeros, {bag}, Like(rows, 1), 0, ops::kCombineAdd), 1, HUGE_VAL);
+  Expr result = mode == kMax
+                    ? IndexPut(IndexPut(zeros, {bag}, rows, 0), {bag}, rows, 0, ops::kCombineMax)
+                    : IndexPut(zeros, {bag}, rows, 0, ops::kCombineAdd);
+  if (mode == kMean)
+    result =
+        result / Clamp(IndexPut(zeros, {bag}, Like(rows, 1), 0, ops::kCombineAdd), 1, HUGE_VAL);
   return Slice(result, 0, 0, bags);
 }
 
@@ -208,8 +220,9 @@ Results LowerSuppression(AtenCall& call) {
   const Expr scores = call.tensor("scores");
   const Expr order = ArgSort(scores, 0, true, scores.size(0));
   const Expr boxes = Index(call.tensor("dets"), {order}, 0);
-  const Expr keep = call.builder().Emit(ops::kSuppressBoxes, {Cast(boxes, ComputeType(boxes.type()))},
-                                        DType::kBool, scores.shape(), {{}, {call.real("iou_threshold")}});
+  const Expr keep =
+      call.builder().Emit(ops::kSuppressBoxes, {Cast(boxes, ComputeType(boxes.type()))},
+                          DType::kBool, scores.shape(), {{}, {call.real("iou_threshold")}});
   return Index(order, {FlatTruePositions(keep)}, 0);
 }
 
@@ -242,10 +255,13 @@ Lowerings IndexingLowerings() {
          return c.Shaped(Index(x, {Flatten(c.tensor("index"))}, c.axis("dim", x.rank())));
        },
        kMoves},
-      {"take", [](C c) -> Results { return Index(Flatten(c.self()), {c.tensor("index")}, 0, true); }, kMoves},
+      {"take",
+       [](C c) -> Results { return Index(Flatten(c.self()), {c.tensor("index")}, 0, true); },
+       kMoves},
       {"put",
        [](C c) -> Results {
-         return c.Shaped(IndexPut(Flatten(c.self()), {Flatten(c.tensor("index"))}, Flatten(c.tensor("source")), 0,
+         return c.Shaped(IndexPut(Flatten(c.self()), {Flatten(c.tensor("index"))},
+                                  Flatten(c.tensor("source")), 0,
                                   c.flag("accumulate") ? ops::kCombineAdd : ops::kReplace, true));
        }},
       {"index _unsafe_index", LowerIndex, kMoves},
@@ -257,7 +273,8 @@ Lowerings IndexingLowerings() {
       {"masked_select",
        [](C c) -> Results {
          const Dims shape = BroadcastShape(c.self().shape(), c.tensor("mask").shape());
-         return Index(Flatten(Expand(c.self(), shape)), {FlatTruePositions(Expand(c.tensor("mask"), shape))}, 0);
+         return Index(Flatten(Expand(c.self(), shape)),
+                      {FlatTruePositions(Expand(c.tensor("mask"), shape))}, 0);
        },
        kMoves},
       {"nonzero_static", LowerNonzeroStatic},

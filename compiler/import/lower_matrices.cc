@@ -19,7 +19,8 @@ Results LowerProduct(AtenCall& call) {
 }
 
 Results LowerAddProduct(AtenCall& call) {
-  Expr product = Product(call.promoted(call.argument_name(1)), call.promoted(call.argument_name(2)));
+  Expr product =
+      Product(call.promoted(call.argument_name(1)), call.promoted(call.argument_name(2)));
   if (call.name() == "addbmm") product = Squeeze(Reduce(ops::kSum, product, {0}), 0);
   if (call.real("alpha", 1) != 1) product = product * call.operand("alpha", product.type());
   const Expr addend = call.promoted("self");
@@ -43,8 +44,10 @@ Results LowerBilinear(AtenCall& call) {
   const Expr first = call.promoted("input1");
   const Expr second = call.promoted("input2");
   const Size rows = Count(first.shape(), 0, first.rank() - 1);
-  const Expr partial = Linear(Reshape(second, {rows, weight.size(2)}), Reshape(weight, {Count(weight.shape(), 0, 2), weight.size(2)}));
-  const Expr result = call.Shaped(Matmul(Reshape(partial, {rows, weight.size(0), weight.size(1)}), Reshape(first, {rows, weight.size(1), 1})));
+  const Expr partial = Linear(Reshape(second, {rows, weight.size(2)}),
+                              Reshape(weight, {Count(weight.shape(), 0, 2), weight.size(2)}));
+  const Expr result = call.Shaped(Matmul(Reshape(partial, {rows, weight.size(0), weight.size(1)}),
+                                         Reshape(first, {rows, weight.size(1), 1})));
   return call.has("bias") ? result + call.promoted("bias") : result;
 }
 
@@ -100,16 +103,19 @@ Labelled Contract(Labelled a, Labelled b, const std::string& kept) {
   for (const char label : a.labels) {
     (!b.Has(label) ? left : kept.find(label) != std::string::npos ? batch : summed) += label;
   }
-  std::copy_if(b.labels.begin(), b.labels.end(), std::back_inserter(right), [&](char l) { return !a.Has(l); });
+  std::copy_if(b.labels.begin(), b.labels.end(), std::back_inserter(right),
+               [&](char l) { return !a.Has(l); });
   for (const char label : batch + summed) {
     const Size size = BroadcastShape({a.x.size(a.Find(label))}, {b.x.size(b.Find(label))})[0];
-    for (Labelled* side : {&a, &b}) side->x = Expand(side->x, WithSize(side->x.shape(), side->Find(label), size));
+    for (Labelled* side : {&a, &b})
+      side->x = Expand(side->x, WithSize(side->x.shape(), side->Find(label), size));
   }
   Dims shape;
   for (const char label : batch + left) shape.push_back(a.x.size(a.Find(label)));
   for (const char label : right) shape.push_back(b.x.size(b.Find(label)));
-  return {Reshape(Matmul(a.Grouped({batch, left, summed}), b.Grouped({batch, summed, right})), shape),
-          batch + left + right};
+  return {
+      Reshape(Matmul(a.Grouped({batch, left, summed}), b.Grouped({batch, summed, right})), shape),
+      batch + left + right};
 }
 
 // Spells an ellipsis as digits, which count back from its last dimension.
@@ -132,9 +138,11 @@ Results LowerEinsum(AtenCall& call) {
   for (const Expr& tensor : call.tensors("tensors")) {
     const std::string term = rest.substr(0, rest.find(','));
     rest.erase(0, term.size() + 1);
-    const size_t spread = term.find("...") == std::string::npos ? 0 : tensor.rank() + 3 - term.size();
+    const size_t spread =
+        term.find("...") == std::string::npos ? 0 : tensor.rank() + 3 - term.size();
     ellipsis = std::max(ellipsis, spread);
-    operands.push_back({Cast(Cast(tensor, call.type()), ComputeType(call.type())), WithoutEllipsis(term, spread)});
+    operands.push_back(
+        {Cast(Cast(tensor, call.type()), ComputeType(call.type())), WithoutEllipsis(term, spread)});
     for (const char label : term) ++counts[label];
     operands.back().TakeDiagonals();
   }
@@ -164,15 +172,18 @@ Results LowerAttention(AtenCall& call) {
   const Dims batch = shape.size() < 4 ? Dims{1} : Dims(shape.begin(), shape.end() - 3);
   const auto with_one_batch = [&](Expr x, bool is_query) {
     x = WithRank(x, rank);
-    if (!is_query && Count(x.shape(), 0, rank - 3) == 1) return Reshape(x, {1, x.size(-3), x.size(-2), x.size(-1)});
+    if (!is_query && Count(x.shape(), 0, rank - 3) == 1)
+      return Reshape(x, {1, x.size(-3), x.size(-2), x.size(-1)});
     Dims full = batch;
-    full.insert(full.end(), {is_query && shape.size() > 2 ? shape[shape.size() - 3] : x.size(-3), x.size(-2), x.size(-1)});
+    full.insert(full.end(), {is_query && shape.size() > 2 ? shape[shape.size() - 3] : x.size(-3),
+                             x.size(-2), x.size(-1)});
     return Reshape(Expand(x, full), {Count(batch), full[rank - 3], x.size(-2), x.size(-1)});
   };
   const Expr query = with_one_batch(call.promoted("query"), true);
   const Expr value = with_one_batch(call.promoted("value"), false);
   Expr mask = call.tensor("attn_mask");
-  if (mask) mask = with_one_batch(mask.type() == DType::kBool ? mask : Cast(mask, query.type()), false);
+  if (mask)
+    mask = with_one_batch(mask.type() == DType::kBool ? mask : Cast(mask, query.type()), false);
   Attributes attributes = {{call.flag("is_causal"), 0}};
   Expr scaled = query;
   if (call.is_literal("scale")) {
@@ -181,16 +192,17 @@ Results LowerAttention(AtenCall& call) {
     attributes.floats = {1};
     scaled = query * call.wide("scale");
   }
-  return call.Shaped(call.builder().Emit(ops::kAttention,
-                                         {scaled, with_one_batch(call.promoted("key"), false), value, mask},
-                                         query.type(), WithSize(query.shape(), 3, value.size(3)), attributes));
+  return call.Shaped(call.builder().Emit(
+      ops::kAttention, {scaled, with_one_batch(call.promoted("key"), false), value, mask},
+      query.type(), WithSize(query.shape(), 3, value.size(3)), attributes));
 }
 
 Results LowerSafeSoftmax(AtenCall& call) {
   const Expr x = WithRank(call.promoted("self"), 1);
   const int axis = call.axis("dim", x.rank());
   if (x.size(axis) == 0) return x;
-  return call.Shaped(Where(Reduce(ops::kMax, x, {axis}) == -HUGE_VAL, Like(x, 0), Apply(ops::kSoftmax, x, {{axis}})));
+  return call.Shaped(Where(Reduce(ops::kMax, x, {axis}) == -HUGE_VAL, Like(x, 0),
+                           Apply(ops::kSoftmax, x, {{axis}})));
 }
 
 }  // namespace
@@ -201,7 +213,9 @@ Lowerings MatrixLowerings() {
       {"addmm addmv addbmm baddbmm", LowerAddProduct},
       {"linear", LowerLinear},
       {"outer ger",
-       [](AtenCall& c) -> Results { return Unsqueeze(c.promoted("self"), 1) * c.promoted("vec2"); }},
+       [](AtenCall& c) -> Results {
+         return Unsqueeze(c.promoted("self"), 1) * c.promoted("vec2");
+       }},
       {"bilinear", LowerBilinear},
       {"einsum", LowerEinsum},
       {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", LowerAttention},

@@ -32,7 +32,8 @@ Results LowerRepeat(AtenCall& call) {
   const Dims times = call.sizes(call.argument_name(1));
   Expr x = WithRank(call.self(), static_cast<int>(times.size()));
   const int skipped = x.rank() - static_cast<int>(times.size());
-  for (int axis = x.rank() - 1; axis >= skipped; --axis) x = RepeatAxis(x, axis, times[axis - skipped], true);
+  for (int axis = x.rank() - 1; axis >= skipped; --axis)
+    x = RepeatAxis(x, axis, times[axis - skipped], true);
   return x;
 }
 
@@ -47,18 +48,21 @@ Results LowerRepeatInterleave(AtenCall& call) {
   Builder& builder = call.builder();
   Expr counts = Flatten(call.operand("repeats", DType::kInt64));
   if (x) counts = Expand(counts, {x.size(axis)});
-  const Size total = call.has("output_size") ? call.size("output_size")
-                                             : builder.Bind(Reduce(ops::kSum, counts, {0}), {0, kUnbounded});
+  const Size total = call.has("output_size")
+                         ? call.size("output_size")
+                         : builder.Bind(Reduce(ops::kSum, counts, {0}), {0, kUnbounded});
   // A mark where each run ends, summed up, numbers the runs.
   const Expr ends = Apply(ops::kCumSum, counts, {{0}});
-  const Expr marks = IndexPut(Full(builder, {total + 1}, 0, DType::kInt64), {ends}, Like(ends, 1), 0, ops::kCombineAdd);
+  const Expr marks = IndexPut(Full(builder, {total + 1}, 0, DType::kInt64), {ends}, Like(ends, 1),
+                              0, ops::kCombineAdd);
   const Expr runs = Apply(ops::kCumSum, Slice(marks, 0, 0, total), {{0}});
   return x ? Index(x, {runs}, axis) : runs;
 }
 
 Results LowerFlip(AtenCall& call) {
   Expr x = call.vector();
-  for (const int axis : call.axes("dims", x.rank())) x = Slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
+  for (const int axis : call.axes("dims", x.rank()))
+    x = Slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
   return call.Shaped(x);
 }
 
@@ -71,7 +75,8 @@ Results LowerRoll(AtenCall& call) {
     const Size size = x.size(axes[i]);
     const Size shift = shifts.at(i) % Max(size, 1);
     if (shift == 0) continue;
-    x = Concat({Slice(x, axes[i], size - shift, shift), Slice(x, axes[i], 0, size - shift)}, axes[i]);
+    x = Concat({Slice(x, axes[i], size - shift, shift), Slice(x, axes[i], 0, size - shift)},
+               axes[i]);
   }
   return call.Shaped(x);
 }
@@ -87,7 +92,8 @@ Results LowerPad(AtenCall& call) {
 
 Results LowerTriangle(AtenCall& call) {
   const Expr x = call.self();
-  const Expr above = call.builder().Iota(x.size(-1)) - Unsqueeze(call.builder().Iota(x.size(-2)), 1);
+  const Expr above =
+      call.builder().Iota(x.size(-1)) - Unsqueeze(call.builder().Iota(x.size(-2)), 1);
   const Size diagonal = call.size("diagonal");
   return Where(call.name() == "tril" ? above <= diagonal : above >= diagonal, x, Like(x, 0));
 }
@@ -99,17 +105,21 @@ Results LowerPixelShuffle(AtenCall& call) {
   const Dims small = grows ? x.shape() : call.shape();
   const size_t rank = small.size();
   const Size images = Count(small, 0, rank - 3) * (small.at(rank - 3) / (factor * factor));
-  const Size height = small[rank - 2];
-  const Size width = small[rank - 1];
-  return call.Shaped(grows ? Permute(Reshape(x, {images, factor, factor, height, width}), {0, 3, 1, 4, 2})
-                           : Permute(Reshape(x, {images, height, factor, width, factor}), {0, 2, 4, 1, 3}));
+  const Size& height = small[rank - 2];
+  const Size& width = small[rank - 1];
+  return call.Shaped(
+      grows ? Permute(Reshape(x, {images, factor, factor, height, width}), {0, 3, 1, 4, 2})
+            : Permute(Reshape(x, {images, height, factor, width, factor}), {0, 2, 4, 1, 3}));
 }
 
 Results LowerResize(AtenCall& call) {
   call.ignore({"size", "the_template"});
   Size offset;
-  const Expr storage = call.scope().Ref(call.get("self"))->ReadStorage(call.builder(), call.scope().symbols, &offset);
-  const Size start = call.scope().symbols.Evaluate(call.scope().Meta(call.get("self")).offset).value - offset;
+  const Expr storage = call.scope()
+                           .Ref(call.get("self"))
+                           ->ReadStorage(call.builder(), call.scope().symbols, &offset);
+  const Size start =
+      call.scope().symbols.Evaluate(call.scope().Meta(call.get("self")).offset).value - offset;
   const Expr x = Slice(storage, 0, start, storage.size(0) - start);
   const Size count = Count(call.shape());
   const Expr kept = Slice(x, 0, 0, Min(count, x.size(0)));
@@ -123,7 +133,7 @@ Expr PadWithMode(Expr x, const Dims& amounts, const std::string& mode, Expr fill
   for (int i = 0; i < static_cast<int>(amounts.size()) / 2; ++i) {
     const int axis = WrapAxis(-1 - i, x.rank());
     Size before = amounts[i * size_t{2}];
-    Size after = amounts[i * size_t{2} + 1];
+    const Size& after = amounts[i * size_t{2} + 1];
     if (before == 0 && after == 0) continue;
     const Size length = x.size(axis) + before + after;
     if (mode == "constant" || mode == "circular") {
@@ -142,7 +152,8 @@ Expr PadWithMode(Expr x, const Dims& amounts, const std::string& mode, Expr fill
     if (mode == "reflect") {
       source = last - Apply(ops::kAbs, last - Apply(ops::kAbs, source));
     } else if (mode == "replicate") {
-      source = Apply(ops::kMinimum, Apply(ops::kMaximum, source, Like(source, 0)), Like(source, last));
+      source =
+          Apply(ops::kMinimum, Apply(ops::kMaximum, source, Like(source, 0)), Like(source, last));
     } else {
       source = source % x.size(axis);
     }
@@ -154,7 +165,8 @@ Expr PadWithMode(Expr x, const Dims& amounts, const std::string& mode, Expr fill
 Lowerings MovementLowerings() {
   constexpr Effect kMoves = Effect::kMoves;
   return {
-      {"clone _to_copy prims.convert_element_type", [](AtenCall& c) -> Results { return c.self(); }, kMoves},
+      {"clone _to_copy prims.convert_element_type", [](AtenCall& c) -> Results { return c.self(); },
+       kMoves},
       {"copy",
        [](AtenCall& c) -> Results {
          const Expr source = c.operand("src", c.self().type());

@@ -10,7 +10,8 @@ Results LowerRecurrent(AtenCall& call) {
   const bool has_biases = call.flag("has_biases");
   const bool batch_first = call.flag("batch_first");
   const double dropout = call.real("dropout");
-  if (call.flag("train") && dropout != 0 && layers > 1) throw TrainingMode("it drops values at random");
+  if (call.flag("train") && dropout != 0 && layers > 1)
+    throw TrainingMode("it drops values at random");
 
   Expr x = call.promoted("input");
   if (batch_first) x = Transpose(x, 0, 1);
@@ -26,17 +27,21 @@ Results LowerRecurrent(AtenCall& call) {
     std::vector<Expr> outputs;
     for (int direction = 0; direction < directions; ++direction) {
       const int64_t index = layer * directions + direction;
-      const auto parameter = [&](size_t position) { return parameters.at(index * each + position); };
+      const auto parameter = [&](size_t position) {
+        return parameters.at(index * each + position);
+      };
       const Expr gates = Linear(x, parameter(0), has_biases ? parameter(2) : Expr());
-      std::vector<Expr> inputs = {gates, parameter(1),
-                                  has_biases ? parameter(3) : Full(call.builder(), {gates.size(2)}, 0, x.type())};
+      std::vector<Expr> inputs = {
+          gates, parameter(1),
+          has_biases ? parameter(3) : Full(call.builder(), {gates.size(2)}, 0, x.type())};
       std::vector<TensorType> types = {{x.type(), WithSize(gates.shape(), 2, initial[0].size(2))}};
       for (const Expr& state : initial) {
         inputs.push_back(Select(state, 0, index));
         types.push_back({x.type(), inputs.back().shape()});
       }
       if (each % 2 == 1) inputs.push_back(parameter(each - 1));  // the projection
-      const std::vector<Expr> results = call.builder().EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs, types, {{direction}});
+      const std::vector<Expr> results =
+          call.builder().EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs, types, {{direction}});
       outputs.push_back(results[0]);
       for (size_t i = 0; i < finals.size(); ++i) finals[i].push_back(Unsqueeze(results[i + 1], 0));
     }

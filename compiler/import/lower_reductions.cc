@@ -24,7 +24,8 @@ Results LowerAnyAll(AtenCall& call) {
   const bool any = call.name() == "any";
   const Expr truth = Cast(call.vector(), DType::kBool);
   // Unlike the others, these reduce nothing when given an empty list.
-  const std::vector<int> axes = call.has("dim") ? call.axes("dim", truth.rank()) : call.axes_or_all("dim", truth.rank());
+  const std::vector<int> axes =
+      call.has("dim") ? call.axes("dim", truth.rank()) : call.axes_or_all("dim", truth.rank());
   const Expr count = Reduce(ops::kSum, Cast(any ? truth : Not(truth), DType::kInt64), axes);
   return call.Shaped(any ? count != 0 : count == 0);
 }
@@ -66,13 +67,15 @@ Expr VectorNorm(Expr x, double order, const std::vector<int>& axes) {
   const Expr magnitude = Apply(ops::kAbs, x);
   if (order == 1) return Reduce(ops::kSum, magnitude, axes);
   if (std::isinf(order)) return Reduce(order > 0 ? ops::kMax : ops::kMin, magnitude, axes);
-  return Apply(ops::kPower, Reduce(ops::kSum, Apply(ops::kPower, magnitude, Like(x, order)), axes), Like(x, 1 / order));
+  return Apply(ops::kPower, Reduce(ops::kSum, Apply(ops::kPower, magnitude, Like(x, order)), axes),
+               Like(x, 1 / order));
 }
 
 Results LowerNorm(AtenCall& call) {
   const Expr x = Input(call);
   const std::vector<int> axes = call.axes_or_all("dim", x.rank());
-  if (call.name() == "linalg_norm" && call.has("ord") && axes.size() > 1) Unsupported("it is a matrix norm");
+  if (call.name() == "linalg_norm" && call.has("ord") && axes.size() > 1)
+    Unsupported("it is a matrix norm");
   return call.Shaped(VectorNorm(x, call.real("ord", call.real("p", 2)), axes));
 }
 
@@ -92,11 +95,13 @@ Results LowerDistances(AtenCall& call) {
   const Expr a = call.promoted(call.argument_name(0));
   const Expr b = call.has("x2") ? call.promoted("x2") : a;
   const Expr difference = Unsqueeze(a, a.rank() - 1) - Unsqueeze(b, b.rank() - 2);
-  const Expr all = a.size(-1) == 0 ? Reduce(ops::kSum, difference, {difference.rank() - 1})
-                                   : VectorNorm(difference, call.real("p", 2), {difference.rank() - 1});
+  const Expr all = a.size(-1) == 0
+                       ? Reduce(ops::kSum, difference, {difference.rank() - 1})
+                       : VectorNorm(difference, call.real("p", 2), {difference.rank() - 1});
   if (call.has("x2")) return call.Shaped(all);
   const Expr range = call.builder().Iota(a.size(0));
-  const Expr above = call.builder().Emit(ops::kNonzero, {Unsqueeze(range, 1) < range}, DType::kInt64, call.shape());
+  const Expr above = call.builder().Emit(ops::kNonzero, {Unsqueeze(range, 1) < range},
+                                         DType::kInt64, call.shape());
   return Index(Flatten(all), {above}, 0);
 }
 
@@ -105,7 +110,8 @@ Results LowerLogSumExp(AtenCall& call) {
   const std::vector<int> axes = call.axes_or_all("dim", x.rank());
   Expr shift = CountAlong(x, axes) == 0 ? Like(x, 0) : Reduce(ops::kMax, x, axes);
   shift = Where(Apply(ops::kAbs, shift) == HUGE_VAL, Like(x, 0), shift);
-  return call.Shaped(Apply(ops::kLog, Reduce(ops::kSum, Apply(ops::kExp, x - shift), axes)) + shift);
+  return call.Shaped(Apply(ops::kLog, Reduce(ops::kSum, Apply(ops::kExp, x - shift), axes)) +
+                     shift);
 }
 
 template <const Operator& kOp>
@@ -119,7 +125,8 @@ Results LowerDiff(AtenCall& call) {
   const int64_t order = call.integer("n", 1);
   std::vector<Expr> parts;
   for (const char* name : {"prepend", "self", "append"}) {
-    if (call.has(name) && (order > 0 || name[0] == 's')) parts.push_back(call.operand(name, call.type()));
+    if (call.has(name) && (order > 0 || name[0] == 's'))
+      parts.push_back(call.operand(name, call.type()));
   }
   Expr x = Concat(parts, axis);
   for (int64_t i = 0; i < order && x.size(axis) != 0; ++i) {
@@ -133,7 +140,8 @@ Results LowerSort(AtenCall& call) {
   call.ignore({"stable", "sorted"});
   const Expr x = call.vector();
   const int axis = call.axis("dim", x.rank(), -1);
-  const bool descending = call.name() == "topk" ? call.flag("largest", true) : call.flag("descending");
+  const bool descending =
+      call.name() == "topk" ? call.flag("largest", true) : call.flag("descending");
   const Expr order = ArgSort(x, axis, descending, call.size("k", x.size(axis)));
   return call.name() == "argsort" ? call.Shaped(order) : Picked(call, x, order, axis);
 }

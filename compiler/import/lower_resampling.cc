@@ -5,7 +5,8 @@ namespace {
 
 ops::Interpolation ModeOf(const AtenCall& call) {
   if (call.name_has("nearest")) return call.name_has("exact") ? ops::kNearestExact : ops::kNearest;
-  if (call.name_has("cubic")) return call.name_has("_aa") ? ops::kBicubicAntialiased : ops::kBicubic;
+  if (call.name_has("cubic"))
+    return call.name_has("_aa") ? ops::kBicubicAntialiased : ops::kBicubic;
   return call.name_has("_aa") ? ops::kBilinearAntialiased : ops::kBilinear;
 }
 
@@ -29,15 +30,18 @@ Results LowerUpsample(AtenCall& call) {
   const Dims shape = call.shape();
   for (int axis = x.rank() - 1; axis >= 2; --axis) {
     x = call.builder().Emit(ops::kResize, {x}, x.type(), WithSize(x.shape(), axis, shape.at(axis)),
-                            {{axis, mode, call.flag("align_corners")}, GivenScale(call, std::min(x.rank() - 1 - axis, 2))});
+                            {{axis, mode, call.flag("align_corners")},
+                             GivenScale(call, std::min(x.rank() - 1 - axis, 2))});
   }
   return x;
 }
 
 Results LowerGridSample(AtenCall& call) {
   const Expr x = call.promoted("input");
-  const Dims ints = {call.size("interpolation_mode"), call.size("padding_mode"), call.size("align_corners")};
-  return call.builder().Emit(ops::kGridSample, {x, call.promoted("grid")}, x.type(), call.shape(), {ints});
+  const Dims ints = {call.size("interpolation_mode"), call.size("padding_mode"),
+                     call.size("align_corners")};
+  return call.builder().Emit(ops::kGridSample, {x, call.promoted("grid")}, x.type(), call.shape(),
+                             {ints});
 }
 
 }  // namespace

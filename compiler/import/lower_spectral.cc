@@ -11,7 +11,8 @@ Expr Imaginary(Expr pairs) { return Select(pairs, pairs.rank() - 1, 1); }
 Expr Pairs(Expr real, Expr imaginary) {
   const Dims shape = BroadcastShape(real.shape(), imaginary.shape());
   const int last = static_cast<int>(shape.size());
-  return Concat({Unsqueeze(Expand(real, shape), last), Unsqueeze(Expand(imaginary, shape), last)}, last);
+  return Concat({Unsqueeze(Expand(real, shape), last), Unsqueeze(Expand(imaginary, shape), last)},
+                last);
 }
 
 Expr PairsOfReal(Expr x) {
@@ -51,10 +52,13 @@ Expr FromPolar(Expr magnitude, Expr angle) {
 
 Expr Resized(Expr x, int axis, const Size& length) {
   const Expr kept = Slice(x, axis, 0, Min(length, x.size(axis)));
-  return Pad(kept, WithSize(Dims(x.shape().size() * 2, 0), axis * 2 + 1, length - kept.size(axis)), Like(x, 0));
+  return Pad(kept, WithSize(Dims(x.shape().size() * 2, 0), axis * 2 + 1, length - kept.size(axis)),
+             Like(x, 0));
 }
 
-Expr Transform(Expr pairs, int axis, bool inverse) { return Apply(ops::kFft, pairs, {{axis, inverse}}); }
+Expr Transform(Expr pairs, int axis, bool inverse) {
+  return Apply(ops::kFft, pairs, {{axis, inverse}});
+}
 
 // The whole spectrum of a real signal, from its first half.
 Expr Mirrored(Expr pairs, int axis, const Size& length) {
@@ -80,17 +84,20 @@ Expr Compute(AtenCall& call, const Spectrum& spectrum) {
   for (size_t i = 0; i < spectrum.axes.size(); ++i) {
     const int axis = spectrum.axes[i];
     const Size& length = spectrum.lengths.at(i);
-    x = Transform(gives_real && axis == last ? Mirrored(x, axis, length) : Resized(x, axis, length), axis, spectrum.inverse);
+    x = Transform(gives_real && axis == last ? Mirrored(x, axis, length) : Resized(x, axis, length),
+                  axis, spectrum.inverse);
   }
   if (spectrum.halves) x = Slice(x, last, 0, x.size(last) / 2 + 1);
   const Expr count = Like(x, Count(spectrum.lengths));
-  if (spectrum.scaling != kNone) x = x / (spectrum.scaling == kByRoot ? Apply(ops::kSqrt, count) : count);
+  if (spectrum.scaling != kNone)
+    x = x / (spectrum.scaling == kByRoot ? Apply(ops::kSqrt, count) : count);
   return gives_real ? Real(x) : PairsToComplex(x);
 }
 
 Results LowerFft(AtenCall& call) {
   const Expr x = call.self();
-  if (x.type() == DType::kFloat64 && !IsComplex(call, call.get("self"))) Unsupported("it works in complex128");
+  if (x.type() == DType::kFloat64 && !IsComplex(call, call.get("self")))
+    Unsupported("it works in complex128");
   const std::string kind = call.name().substr(call.name().find("fft_") + 4);
   Spectrum spectrum;
   spectrum.lengths = call.sizes(call.has("n") ? "n" : "s");
@@ -104,27 +111,35 @@ Results LowerFft(AtenCall& call) {
   for (size_t i = 0; i < spectrum.axes.size(); ++i) {
     if (spectrum.lengths[i] == -1) spectrum.lengths[i] = x.size(spectrum.axes[i]);
   }
-  if (!IsComplex(call, *call.results().at(0))) spectrum.lengths.back() = call.shape().at(spectrum.axes.back());
+  if (!IsComplex(call, *call.results().at(0)))
+    spectrum.lengths.back() = call.shape().at(spectrum.axes.back());
   spectrum.inverse = kind[0] == 'i';
   spectrum.halves = kind[0] == 'r' || kind.rfind("ih", 0) == 0;
   const std::string norm = call.text("norm", "backward");
-  spectrum.scaling = norm == "ortho" ? kByRoot : (norm == "backward") == spectrum.inverse ? kByLength : kNone;
+  spectrum.scaling = norm == "ortho"                            ? kByRoot
+                     : (norm == "backward") == spectrum.inverse ? kByLength
+                                                                : kNone;
   return Compute(call, spectrum);
 }
 
 Results LowerCoreFft(AtenCall& call) {
   const Expr x = call.self();
-  Spectrum spectrum = {call.axes("dim", x.rank()), {}, !call.flag("forward", call.name_has("r2c")),
-                       call.integer("normalization"), call.flag("onesided")};
+  Spectrum spectrum = {call.axes("dim", x.rank()),
+                       {},
+                       !call.flag("forward", call.name_has("r2c")),
+                       call.integer("normalization"),
+                       call.flag("onesided")};
   for (const int axis : spectrum.axes) spectrum.lengths.push_back(x.size(axis));
-  if (call.has("last_dim_size")) spectrum.lengths.at(spectrum.axes.size() - 1) = call.size("last_dim_size");
+  if (call.has("last_dim_size"))
+    spectrum.lengths.at(spectrum.axes.size() - 1) = call.size("last_dim_size");
   return Compute(call, spectrum);
 }
 
 // The window, centred in a frame.
 Expr FrameWindow(AtenCall& call, const Size& frame) {
   const Size length = call.size("win_length", frame);
-  if (call.has("window") && IsComplex(call, call.get("window"))) Unsupported("its window is complex");
+  if (call.has("window") && IsComplex(call, call.get("window")))
+    Unsupported("its window is complex");
   const Expr window = call.has("window") ? call.operand("window", DType::kFloat32)
                                          : Full(call.builder(), {length}, 1, DType::kFloat32);
   const Size left = (frame - length) / 2;
@@ -133,7 +148,8 @@ Expr FrameWindow(AtenCall& call, const Size& frame) {
 
 Results LowerStft(AtenCall& call) {
   call.ignore({"return_complex", "pad_mode"});
-  if (IsComplex(call, call.get("self")) || call.self().type() != DType::kFloat32) Unsupported("its signal is not float32");
+  if (IsComplex(call, call.get("self")) || call.self().type() != DType::kFloat32)
+    Unsupported("its signal is not float32");
   if (call.flag("align_to_window")) Unsupported("align_to_window is not supported");
   const Size frame = call.size("n_fft");
   Expr x = call.self();
@@ -141,7 +157,8 @@ Results LowerStft(AtenCall& call) {
     x = PadWithMode(x, {frame / 2, frame / 2}, call.text("pad_mode", "reflect"), Like(x, 0));
   }
   const int time = x.rank() - 1;
-  const Expr frames = Unfold(x, time, frame, call.size("hop_length", frame / 4)) * FrameWindow(call, frame);
+  const Expr frames =
+      Unfold(x, time, frame, call.size("hop_length", frame / 4)) * FrameWindow(call, frame);
   Expr pairs = Transform(PairsOfReal(frames), time + 1, false);
   if (call.flag("onesided", true)) pairs = Slice(pairs, time + 1, 0, frame / 2 + 1);
   if (call.flag("normalized")) pairs = pairs / Apply(ops::kSqrt, Like(pairs, frame));
@@ -158,12 +175,14 @@ Results LowerInverseStft(AtenCall& call) {
   Expr pairs = Transpose(WithRank(Self(call), 4), 1, 2);
   if (call.flag("onesided", pairs.size(2) != frame)) pairs = Mirrored(pairs, 2, frame);
   const Expr window = FrameWindow(call, frame);
-  const Expr scale = call.flag("normalized") ? Apply(ops::kSqrt, Like(window, frame)) : Like(window, frame);
+  const Expr scale =
+      call.flag("normalized") ? Apply(ops::kSqrt, Like(window, frame)) : Like(window, frame);
   const Expr frames = Real(Transform(pairs, 2, true)) * (window / scale);
   const Expr positions = Unsqueeze(builder.Iota(frames.size(1)) * hop, 1) + builder.Iota(frame);
   const Size total = (frames.size(1) - 1) * hop + frame;
   const auto overlap = [&](const Size& batch, Expr parts) {
-    return IndexPut(Full(builder, {batch, total}, 0, DType::kFloat32), {positions}, parts, 1, ops::kCombineAdd);
+    return IndexPut(Full(builder, {batch, total}, 0, DType::kFloat32), {positions}, parts, 1,
+                    ops::kCombineAdd);
   };
   const Expr sums = overlap(frames.size(0), frames);
   const Expr signal = sums / overlap(1, window * window);
@@ -195,9 +214,12 @@ Lowerings SpectralLowerings() {
   using C = AtenCall&;
   constexpr Effect kViews = Effect::kViews;
   return {
-      {"complex:fft_fft complex:fft_ifft complex:fft_rfft complex:fft_irfft complex:fft_hfft complex:fft_ihfft "
-       "complex:fft_fft2 complex:fft_ifft2 complex:fft_rfft2 complex:fft_irfft2 complex:fft_hfft2 complex:fft_ihfft2 "
-       "complex:fft_fftn complex:fft_ifftn complex:fft_rfftn complex:fft_irfftn complex:fft_hfftn complex:fft_ihfftn "
+      {"complex:fft_fft complex:fft_ifft complex:fft_rfft complex:fft_irfft complex:fft_hfft "
+       "complex:fft_ihfft "
+       "complex:fft_fft2 complex:fft_ifft2 complex:fft_rfft2 complex:fft_irfft2 complex:fft_hfft2 "
+       "complex:fft_ihfft2 "
+       "complex:fft_fftn complex:fft_ifftn complex:fft_rfftn complex:fft_irfftn complex:fft_hfftn "
+       "complex:fft_ihfftn "
        "fft_irfft fft_hfft fft_irfft2 fft_hfft2 fft_irfftn fft_hfftn",
        LowerFft},
       {"complex:_fft_r2c complex:_fft_c2r complex:_fft_c2c", LowerCoreFft},
@@ -207,7 +229,8 @@ Lowerings SpectralLowerings() {
       {"complex:view_as_complex", [](C c) -> Results { return PairsToComplex(c.self()); }, kViews},
       {"complex:real", [](C c) -> Results { return Real(Self(c)); }, kViews},
       {"complex:imag", [](C c) -> Results { return Imaginary(Self(c)); }, kViews},
-      {"complex:conj complex:_conj complex:conj_physical", [](C c) -> Results { return PairsToComplex(Conjugate(Self(c))); }},
+      {"complex:conj complex:_conj complex:conj_physical",
+       [](C c) -> Results { return PairsToComplex(Conjugate(Self(c))); }},
       {"complex:to complex:_to_copy complex:type_as",
        [](C c) -> Results {
          c.ignore({"copy", "other"});
@@ -220,13 +243,20 @@ Lowerings SpectralLowerings() {
          const Expr real = c.tensor("real");
          return PairsToComplex(Pairs(real, c.tensor("imag")));
        }},
-      {"complex:polar", [](C c) -> Results { return FromPolar(c.tensor("abs"), c.tensor("angle")); }},
-      {"complex:exp", [](C c) -> Results { return FromPolar(Apply(ops::kExp, Real(Self(c))), Imaginary(Self(c))); }},
-      {"complex:abs", [](C c) -> Results { return Apply(ops::kHypot, Real(Self(c)), Imaginary(Self(c))); }},
-      {"complex:angle", [](C c) -> Results { return Apply(ops::kAtan2, Imaginary(Self(c)), Real(Self(c))); }},
+      {"complex:polar",
+       [](C c) -> Results { return FromPolar(c.tensor("abs"), c.tensor("angle")); }},
+      {"complex:exp",
+       [](C c) -> Results {
+         return FromPolar(Apply(ops::kExp, Real(Self(c))), Imaginary(Self(c)));
+       }},
+      {"complex:abs",
+       [](C c) -> Results { return Apply(ops::kHypot, Real(Self(c)), Imaginary(Self(c))); }},
+      {"complex:angle",
+       [](C c) -> Results { return Apply(ops::kAtan2, Imaginary(Self(c)), Real(Self(c))); }},
       {"complex:neg", [](C c) -> Results { return PairsToComplex(-Self(c)); }},
       {"complex:add complex:sub", LowerSum},
-      {"complex:mul", [](C c) -> Results { return PairsToComplex(Product(Self(c), PairsOf(c, "other"))); }},
+      {"complex:mul",
+       [](C c) -> Results { return PairsToComplex(Product(Self(c), PairsOf(c, "other"))); }},
       {"complex:div", LowerQuotient},
   };
 }

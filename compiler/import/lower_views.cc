@@ -25,7 +25,8 @@ Expr SliceView(AtenCall& call, Expr x) {
   const Size step = call.size("step", 1);
   // PyTorch's own formula for the length saves a guard.
   const bool is_recorded = call.name() == "slice" && call.has_shape();
-  return Slice(x, axis, start, is_recorded ? call.shape().at(axis) : (Max(end - start, 0) + step - 1) / step, step);
+  return Slice(x, axis, start,
+               is_recorded ? call.shape().at(axis) : (Max(end - start, 0) + step - 1) / step, step);
 }
 
 Expr SelectView(AtenCall& call, Expr x) {
@@ -34,7 +35,8 @@ Expr SelectView(AtenCall& call, Expr x) {
 }
 
 Expr DiagonalView(AtenCall& call, Expr x) {
-  return Diagonal(x, call.axis("dim1", x.rank()), call.axis("dim2", x.rank(), 1), call.size("offset"));
+  return Diagonal(x, call.axis("dim1", x.rank()), call.axis("dim2", x.rank(), 1),
+                  call.size("offset"));
 }
 
 template <Expr (*kView)(AtenCall&, Expr)>
@@ -76,7 +78,8 @@ Results LowerSplit(AtenCall& call) {
   Size start = 0;
   for (size_t i = 0; i < call.results().size(); ++i) {
     Size length = 1;
-    if (call.name() != "unbind") length = call.has_shape(i) ? call.shape(i).at(axis) : lengths.at(i);
+    if (call.name() != "unbind")
+      length = call.has_shape(i) ? call.shape(i).at(axis) : lengths.at(i);
     const Expr part = Slice(x, axis, start, length);
     parts.push_back(call.name() == "unbind" ? Squeeze(part, axis) : part);
     start = start + length;
@@ -93,7 +96,8 @@ Results LowerMoveAxes(AtenCall& call) {
   std::vector<int> order(x.rank(), -1);
   for (size_t i = 0; i < from.size(); ++i) order[to.at(i)] = from[i];
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (std::count(from.begin(), from.end(), axis) == 0) *std::find(order.begin(), order.end(), -1) = axis;
+    if (std::count(from.begin(), from.end(), axis) == 0)
+      *std::find(order.begin(), order.end(), -1) = axis;
   }
   return Permute(x, order);
 }
@@ -103,7 +107,8 @@ Results LowerGrid(AtenCall& call) {
   const int count = static_cast<int>(parts.size());
   const bool swaps = call.text("indexing") == "xy" && count > 1;
   for (int i = 0; i < count; ++i) {
-    if (call.name() == "meshgrid") parts[i] = AlongAxis(parts[i], swaps && i < 2 ? 1 - i : i, count);
+    if (call.name() == "meshgrid")
+      parts[i] = AlongAxis(parts[i], swaps && i < 2 ? 1 - i : i, count);
     parts[i] = Expand(parts[i], call.shape(i));
   }
   return parts;
@@ -150,7 +155,8 @@ Lowerings ViewLowerings() {
   return {
       {"alias detach lift_fresh positive resolve_conj resolve_neg real conj _conj",
        [](AtenCall& c) -> Results { return c.self(); }, kViews},
-      {"view _unsafe_view view_as _reshape_alias unflatten squeeze unsqueeze", LowerReshape, kViews},
+      {"view _unsafe_view view_as _reshape_alias unflatten squeeze unsqueeze", LowerReshape,
+       kViews},
       {"reshape reshape_as flatten ravel contiguous", LowerReshape, Effect::kMayView},
       {"to type_as",
        [](AtenCall& c) -> Results {
@@ -161,13 +167,18 @@ Lowerings ViewLowerings() {
       {"dropout feature_dropout alpha_dropout feature_alpha_dropout", LowerDropout, kViews},
       {"native_dropout", LowerDropout},
       {"view.dtype",
-       [](AtenCall& c) -> Results { return c.builder().Emit(ops::kBitcast, {c.self()}, c.type(), c.shape()); },
+       [](AtenCall& c) -> Results {
+         return c.builder().Emit(ops::kBitcast, {c.self()}, c.type(), c.shape());
+       },
        kViews},
-      {"permute", [](AtenCall& c) -> Results { return Permute(c.self(), c.axes("dims", c.self().rank())); }, kViews},
+      {"permute",
+       [](AtenCall& c) -> Results { return Permute(c.self(), c.axes("dims", c.self().rank())); },
+       kViews},
       {"transpose swapaxes swapdims",
        [](AtenCall& c) -> Results {
          const Expr x = c.self();
-         return Transpose(x, c.axis(c.argument_name(1), x.rank()), c.axis(c.argument_name(2), x.rank()));
+         return Transpose(x, c.axis(c.argument_name(1), x.rank()),
+                          c.axis(c.argument_name(2), x.rank()));
        },
        kViews},
       {"t mT",
@@ -207,7 +218,8 @@ Lowerings ViewLowerings() {
       {"unfold",
        [](AtenCall& c) -> Results {
          const Expr x = c.vector();
-         const Expr windows = Unfold(x, c.axis("dimension", x.rank()), c.size("size"), c.size("step"));
+         const Expr windows =
+             Unfold(x, c.axis("dimension", x.rank()), c.size("size"), c.size("step"));
          return c.self().rank() == 0 ? Slice(Flatten(x), 0, 0, c.size("size")) : windows;
        },
        kViews},

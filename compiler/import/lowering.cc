@@ -31,13 +31,15 @@ const Lowering* Find(const std::string& name, const std::string& overload, bool 
     if (row == Table().end()) continue;
     const bool is_for_complex = key.size() > name.size() && key.rfind("complex:", 0) == 0;
     if (is_for_complex && !has_complex) continue;
-    return !has_complex || is_for_complex || row->second.effect != Effect::kComputes ? &row->second : nullptr;
+    return !has_complex || is_for_complex || row->second.effect != Effect::kComputes ? &row->second
+                                                                                     : nullptr;
   }
   return nullptr;
 }
 
 bool RemoveSuffix(std::string& text, const std::string& suffix) {
-  if (text.size() <= suffix.size() || text.substr(text.size() - suffix.size()) != suffix) return false;
+  if (text.size() <= suffix.size() || text.substr(text.size() - suffix.size()) != suffix)
+    return false;
   text.resize(text.size() - suffix.size());
   return true;
 }

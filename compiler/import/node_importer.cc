@@ -20,21 +20,24 @@ struct Census {
 };
 
 bool StartsWithAny(const std::string& text, std::initializer_list<const char*> starts) {
-  return std::any_of(starts.begin(), starts.end(), [&](const char* s) { return text.rfind(s, 0) == 0; });
+  return std::any_of(starts.begin(), starts.end(),
+                     [&](const char* s) { return text.rfind(s, 0) == 0; });
 }
 
 [[noreturn]] void RefuseOperator(const std::string& target, bool has_complex) {
-  if (StartsWithAny(target, {"aten.rand", "aten.bernoulli", "aten.multinomial", "aten.normal", "aten.uniform"})) {
+  if (StartsWithAny(target, {"aten.rand", "aten.bernoulli", "aten.multinomial", "aten.normal",
+                             "aten.uniform"})) {
     throw Failure(Error::kUnsupportedModel, "it draws random numbers",
                   "Tallow has no generator, and could not give PyTorch's numbers",
                   "pass the random numbers in as an input");
   }
-  throw Failure(Error::kUnsupportedModel,
-                has_complex ? "Tallow lacks this operator for complex numbers" : "Tallow lacks this operator",
-                target.rfind("aten.", 0) == 0 ? "it is not among those that the compiler reads directly"
-                                              : "it is a custom or higher-order operator",
-                "compile with tallow.compile in Python, which decomposes all that PyTorch can; if "
-                "that fails too, use other operators or supply this one in a plugin");
+  throw Failure(
+      Error::kUnsupportedModel,
+      has_complex ? "Tallow lacks this operator for complex numbers" : "Tallow lacks this operator",
+      target.rfind("aten.", 0) == 0 ? "it is not among those that the compiler reads directly"
+                                    : "it is a custom or higher-order operator",
+      "compile with tallow.compile in Python, which decomposes all that PyTorch can; if "
+      "that fails too, use other operators or supply this one in a plugin");
 }
 
 }  // namespace
@@ -56,7 +59,8 @@ void NodeImporter::Run() {
         refusals_.Add(&node, Failure::Usual(Error::kUnsupportedModel, failure.headline()));
       }
     } catch (const std::logic_error&) {
-      refusals_.Add(&node, Failure::Usual(Error::kUnsupportedModel, "this form of it is not supported"));
+      refusals_.Add(&node,
+                    Failure::Usual(Error::kUnsupportedModel, "this form of it is not supported"));
     }
     StandInForResults(node);
   }
@@ -79,6 +83,10 @@ void NodeImporter::StandInForResults(const ExportedNode& node) {
 void NodeImporter::Import(const ExportedNode& node, const std::string& target) {
   AtenCall call(node, scope_, target);
   if (ImportControlFlow(node, target) || ImportScalarNode(call, target)) return;
+  // Some models draw a number that only training would read.
+  if (StartsWithAny(target, {"aten.rand"}) && !call.has("out") && !call.is_read(0) &&
+      !FindLowering(target, false).in_place)
+    return;
   if (!ImportCustomOperator(node, target)) ImportOperator(node, target);
 }
 
@@ -104,7 +112,8 @@ void NodeImporter::ImportItem(AtenCall& call) {
   if (call.results().empty() || call.results()[0]->kind != Argument::kSymbolic) return;
   const Formula& formula = scope_.graph.scalars.at(call.results()[0]->text);
   const bool is_float = formula.kind == Argument::kFloat;
-  const Expr tensor = formula.kind == Argument::kBool ? Cast(call.self(), DType::kBool) : call.self();
+  const Expr tensor =
+      formula.kind == Argument::kBool ? Cast(call.self(), DType::kBool) : call.self();
   const Expr scalar = Cast(tensor, is_float ? DType::kFloat64 : DType::kInt64);
   // A bool is written as a symbol compared with 1.
   Formula symbol = formula;
@@ -145,7 +154,8 @@ bool NodeImporter::ImportCustomOperator(const ExportedNode& node, const std::str
 }
 
 void NodeImporter::ImportOperator(const ExportedNode& node, const std::string& target) {
-  if (FindLowering(target, false).lowering == nullptr && FindLowering(target, true).lowering == nullptr) {
+  if (FindLowering(target, false).lowering == nullptr &&
+      FindLowering(target, true).lowering == nullptr) {
     RefuseOperator(target, false);
   }
   Census census;
@@ -177,7 +187,8 @@ Expr NodeImporter::Conform(Expr value, const TensorMeta& meta) {
   Symbols& symbols = scope_.symbols;
   const size_t rank = std::min(meta.sizes.size(), value.shape().size());
   for (size_t i = 0; i < rank; ++i) {
-    if (const auto name = symbols.Undefined(meta.sizes[i])) symbols.Define(*name, {value.shape()[i]});
+    if (const auto name = symbols.Undefined(meta.sizes[i]))
+      symbols.Define(*name, {value.shape()[i]});
   }
   const Dims shape = symbols.Shape(meta.sizes);
   bool agrees = shape.size() == value.shape().size();
@@ -193,8 +204,8 @@ Expr NodeImporter::Conform(Expr value, const TensorMeta& meta) {
   return Cast(Reshape(value, shape), meta.type());
 }
 
-void NodeImporter::Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index,
-                          Expr value) {
+void NodeImporter::Define(const ExportedNode& node, AtenCall& call, const Match& match,
+                          size_t index, Expr value) {
   const Argument& result = *call.results()[index];
   const TensorMeta& meta = scope_.Meta(result);
   const Effect effect = match.copies ? Effect::kMoves : match.lowering->effect;
@@ -219,7 +230,8 @@ void NodeImporter::Define(const ExportedNode& node, AtenCall& call, const Match&
     // Operators such as unsqueeze_ change the tensor and not its memory.
     if (match.in_place && ref != nullptr) *source = *ref;
   }
-  scope_.tensors[result.text] = ref != nullptr ? ref : std::make_shared<TensorRef>(value.value(), meta);
+  scope_.tensors[result.text] =
+      ref != nullptr ? ref : std::make_shared<TensorRef>(value.value(), meta);
 }
 
 }  // namespace tallow::compiler

@@ -9,7 +9,10 @@ namespace tallow::compiler {
 class NodeImporter {
  public:
   NodeImporter(Scope& scope, Refusals& refusals, bool is_conditional = false)
-      : scope_(scope), builder_(scope.builder), refusals_(refusals), is_conditional_(is_conditional) {}
+      : scope_(scope),
+        builder_(scope.builder),
+        refusals_(refusals),
+        is_conditional_(is_conditional) {}
 
   // Goes on past a node that it refuses.
   void Run();
@@ -20,7 +23,8 @@ class NodeImporter {
   void ImportItem(AtenCall& call);
   bool ImportCustomOperator(const ExportedNode& node, const std::string& target);
   void ImportOperator(const ExportedNode& node, const std::string& target);
-  void Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index, Expr value);
+  void Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index,
+              Expr value);
   Expr Conform(Expr value, const TensorMeta& meta);
   void StandInForResults(const ExportedNode& node);
 
@@ -31,7 +35,8 @@ class NodeImporter {
   void ImportWhile(const ExportedNode& node);
   Graph ImportBlock(const Argument& block, const std::vector<const Argument*>& operands,
                     const std::vector<TensorType>& results);
-  void AddControlNode(Node control, const ExportedNode& node, const std::vector<const Argument*>& operands);
+  void AddControlNode(Node control, const ExportedNode& node,
+                      const std::vector<const Argument*>& operands);
   std::vector<TensorType> ResultTypes(const ExportedNode& node);
 
   Scope& scope_;

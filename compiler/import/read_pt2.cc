@@ -15,7 +15,8 @@ constexpr const char* kExportIt =
 
 [[noreturn]] void RefuseFile(const std::string& path, const std::string& description,
                              const char* fix = nullptr) {
-  throw Failure(Error::kForeignFile, Text("'", path, "' is not a .pt2 file that Tallow can compile"),
+  throw Failure(Error::kForeignFile,
+                Text("'", path, "' is not a .pt2 file that Tallow can compile"),
                 "it is " + description, fix != nullptr ? fix : kExportIt);
 }
 
@@ -34,7 +35,8 @@ std::optional<std::string> FindPrefix(const ZipArchive& archive, std::string_vie
 }
 
 std::string DescribeOtherArchive(const ZipArchive& archive) {
-  if (FindPrefix(archive, "serialized_exported_program.json")) return "a .pt2 file from before PyTorch 2.9";
+  if (FindPrefix(archive, "serialized_exported_program.json"))
+    return "a .pt2 file from before PyTorch 2.9";
   if (FindPrefix(archive, "/constants.pkl")) return "a TorchScript file";
   if (FindPrefix(archive, "/data.pkl")) return "a state dict or another object from torch.save";
   if (FindPrefix(archive, ".npy")) return "an .npz file of NumPy arrays";
@@ -51,7 +53,8 @@ ExportedProgram ReadProgram(ZipArchive& archive, const std::string& path, const 
   ExportedProgram program;
   try {
     program = ParseProgram(archive.Read(root + "models/" + name + ".json").bytes);
-    ParseWeights(archive.Read(weights + name + "_weights_config.json").bytes, weights, &program.weights);
+    ParseWeights(archive.Read(weights + name + "_weights_config.json").bytes, weights,
+                 &program.weights);
     ParseWeights(archive.Read(constants + name + "_constants_config.json").bytes, constants,
                  &program.weights);
   } catch (const Failure&) {
@@ -85,7 +88,8 @@ std::vector<ExportedProgram> ReadPt2(const std::string& path) {
   if (!root) RefuseFile(path, DescribeOtherArchive(archive));
   if (archive.entries().count(*root + "byteorder") != 0) {
     const Data order = archive.Read(*root + "byteorder");
-    if (!order.bytes.empty() && order.bytes[0] == 'b') RefuseFile(path, "from a big-endian machine");
+    if (!order.bytes.empty() && order.bytes[0] == 'b')
+      RefuseFile(path, "from a big-endian machine");
   }
 
   std::vector<ExportedProgram> programs;
@@ -93,10 +97,12 @@ std::vector<ExportedProgram> ReadPt2(const std::string& path) {
   const std::string_view extension = ".json";
   for (const auto& [entry, position] : archive.entries()) {
     if (entry.rfind(folder, 0) != 0 || !EndsWith(entry, extension)) continue;
-    const std::string name = entry.substr(folder.size(), entry.size() - folder.size() - extension.size());
+    const std::string name =
+        entry.substr(folder.size(), entry.size() - folder.size() - extension.size());
     programs.push_back(ReadProgram(archive, path, *root, name));
   }
-  if (programs.empty()) RefuseFile(path, "a package with no exported program, such as AOTInductor's");
+  if (programs.empty())
+    RefuseFile(path, "a package with no exported program, such as AOTInductor's");
   return programs;
 }
 

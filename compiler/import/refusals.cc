@@ -26,12 +26,14 @@ SourceLine::SourceLine(const std::string& stack_trace) {
     const size_t begin = line.find(opening);
     const size_t end = line.find(middle);
     if (begin == std::string::npos || end == std::string::npos || end < begin + opening.size()) {
-      if (std::exchange(wants_code, false)) code = line.substr(std::min(line.size(), line.find_first_not_of(' ')));
+      if (std::exchange(wants_code, false))
+        code = line.substr(std::min(line.size(), line.find_first_not_of(' ')));
       continue;
     }
     std::string file = "/" + line.substr(begin + opening.size(), end - begin - opening.size());
     std::replace(file.begin(), file.end(), '\\', '/');
-    const bool is_users = file.find("/torch/") == std::string::npos && file.find("<eval_with_key>") == std::string::npos;
+    const bool is_users = file.find("/torch/") == std::string::npos &&
+                          file.find("<eval_with_key>") == std::string::npos;
     wants_code = is_users || !found_users;
     if (!wants_code) continue;
     found_users = is_users;
@@ -52,7 +54,8 @@ void Refusals::Add(const ExportedNode* node, const Failure& failure) {
   std::string place;
   if (node != nullptr) {
     const Origin origin = OriginOf(*node);
-    if (dynamic_cast<const TrainingMode*>(&failure) == nullptr) operators_.insert(origin.operator_name);
+    if (dynamic_cast<const TrainingMode*>(&failure) == nullptr)
+      operators_.insert(origin.operator_name);
     message = Text("cannot compile ", origin.operator_name, ": ", message);
     place = origin.source;
     if (!origin.module_path.empty()) place += " in " + origin.module_path;
@@ -68,7 +71,8 @@ void Refusals::Add(const ExportedNode* node, const Failure& failure) {
 void Refusals::ThrowAll() const {
   constexpr size_t kPlacesShown = 5;
   if (empty()) return;
-  std::string message = entries_.size() > 1 ? Text("the model has ", entries_.size(), " problems") : "";
+  std::string message =
+      entries_.size() > 1 ? Text("the model has ", entries_.size(), " problems") : "";
   for (const Entry& entry : entries_) {
     message += (message.empty() ? "" : "\n\n") + entry.message;
     for (size_t i = 0; i < std::min(entry.places.size(), kPlacesShown); ++i) {

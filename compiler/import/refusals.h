@@ -36,7 +36,8 @@ class Refusal : public Failure {
 class TrainingMode : public Failure {
  public:
   explicit TrainingMode(const std::string& what)
-      : Failure(Error::kUnsupportedModel, what, "the model was exported in training mode", "call model.eval() before exporting") {}
+      : Failure(Error::kUnsupportedModel, what, "the model was exported in training mode",
+                "call model.eval() before exporting") {}
 };
 
 class Refusals {

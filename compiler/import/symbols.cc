@@ -32,7 +32,8 @@ std::optional<LinearForm> AsLinear(const std::string& text) {
 std::string PlaceholderName(const std::string& path) {
   std::string name;
   for (const char letter : path.substr(1)) {
-    if (letter == '\'' || letter == '"' || letter == ']' || (letter == '[' && name.empty())) continue;
+    if (letter == '\'' || letter == '"' || letter == ']' || (letter == '[' && name.empty()))
+      continue;
     const auto code = static_cast<unsigned char>(letter);
     name += std::isalnum(code) != 0 ? static_cast<char>(std::tolower(code)) : '_';
   }
@@ -85,7 +86,8 @@ Interval Symbols::RangeOf(const std::string& name) const {
   return range->second;
 }
 
-bool Symbols::TryBind(const InputSize& size, bool allow_derived, Method& method, InputRange* range) {
+bool Symbols::TryBind(const InputSize& size, bool allow_derived, Method& method,
+                      InputRange* range) {
   const std::optional<LinearForm> linear = AsLinear(size.formula->text);
   if (!linear || known_.count(linear->symbol) != 0) return false;
   if (!allow_derived && (linear->scale != 1 || linear->shift != 0)) return false;
@@ -134,9 +136,12 @@ Number Symbols::ResolveReference(const std::string& reference) {
     if (program_.input_roles[i].kind == Role::kUser) inputs.push_back(&graph.inputs[i]);
   }
   const std::string name = PlaceholderName(parts[1]);
-  auto input = std::find_if(inputs.begin(), inputs.end(), [&](const Argument* a) { return a->text == name; });
-  if (std::smatch position; input == inputs.end() && std::regex_match(name, position, by_position)) {
-    input = inputs.begin() + std::min<ptrdiff_t>(std::stoi(position[2]), inputs.end() - inputs.begin());
+  auto input = std::find_if(inputs.begin(), inputs.end(),
+                            [&](const Argument* a) { return a->text == name; });
+  if (std::smatch position;
+      input == inputs.end() && std::regex_match(name, position, by_position)) {
+    input =
+        inputs.begin() + std::min<ptrdiff_t>(std::stoi(position[2]), inputs.end() - inputs.begin());
   }
   if (input == inputs.end()) throw MissingOperand(reference);
   if ((*input)->kind == Argument::kInt) return {(*input)->integer};
@@ -163,7 +168,8 @@ void Symbols::AddGuards(Builder& builder) {
     if (text.find_first_of("*+-/") == std::string::npos) continue;
     const Size size = Evaluate({text, {}}).value;
     if (size.depends_on_data()) continue;
-    if (range.max < kUnbounded) builder.Guard(IsLess(size, range.max + 1), Text(size, " <= ", range.max));
+    if (range.max < kUnbounded)
+      builder.Guard(IsLess(size, range.max + 1), Text(size, " <= ", range.max));
     const std::optional<LinearForm> linear = AsLinear(text);
     const bool follows_from_two = linear && range.min <= 2 * linear->scale + linear->shift;
     if (range.min > 2 && !follows_from_two) {

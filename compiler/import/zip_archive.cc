@@ -44,8 +44,8 @@ Data ZipArchive::Read(const std::string& name) {
     uint8_t* contents = nullptr;
     data = Data::Allocate(bytes, &contents);
     for (uint64_t done = 0; done < bytes;) {
-      const int read =
-          unzReadCurrentFile(zip_.get(), contents + done, std::min<uint64_t>(bytes - done, 1 << 30));
+      const int read = unzReadCurrentFile(zip_.get(), contents + done,
+                                          std::min<uint64_t>(bytes - done, 1 << 30));
       if (read <= 0) FailDamaged(name + " is damaged");
       done += read;
     }

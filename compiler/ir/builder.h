@@ -126,15 +126,15 @@ inline Expr Like(Expr x, double value) { return x.builder().Real(value, x.type()
 inline Expr Like(Expr x, const Size& value) { return x.builder().Integer(value, x.type()); }
 inline Expr Like(Expr x, int value) { return Like(x, Size(value)); }
 
-#define TALLOW_EXPR_OPERATOR(sign, expression)                                  \
-  inline Expr operator sign(Expr a, Expr b) { return expression; }              \
-  template <typename Number, typename = decltype(Like(Expr(), Number()))>       \
-  Expr operator sign(Expr a, const Number& b) {                                 \
-    return a sign Like(a, b);                                                   \
-  }                                                                             \
-  template <typename Number, typename = decltype(Like(Expr(), Number()))>       \
-  Expr operator sign(const Number& a, Expr b) {                                 \
-    return Like(b, a) sign b;                                                   \
+#define TALLOW_EXPR_OPERATOR(sign, expression)                            \
+  inline Expr operator sign(Expr a, Expr b) { return expression; }        \
+  template <typename Number, typename = decltype(Like(Expr(), Number()))> \
+  Expr operator sign(Expr a, const Number& b) {                           \
+    return a sign Like(a, b);                                             \
+  }                                                                       \
+  template <typename Number, typename = decltype(Like(Expr(), Number()))> \
+  Expr operator sign(const Number& a, Expr b) {                           \
+    return Like(b, a) sign b;                                             \
   }
 TALLOW_EXPR_OPERATOR(+, Apply(ops::kAdd, a, b))
 TALLOW_EXPR_OPERATOR(-, Apply(ops::kSubtract, a, b))

@@ -57,7 +57,8 @@ ExampleCall::ExampleCall(const Node& node, Diagnostic& diagnostic) {
            {ids_.data(), node.inputs.size()},
            {ids_.data() + node.inputs.size(), node.outputs.size()},
            {ids_.data(), sizes_.size()},
-           node.floats, node.op};
+           node.floats,
+           node.op};
 }
 
 Status ExampleCall::CheckShapes() const {

@@ -91,7 +91,8 @@ Expr Permute(Expr x, const std::vector<int>& order) {
 
 Expr Expand(Expr x, const Dims& shape) {
   const Expr ranked = WithRank(x, static_cast<int>(shape.size()));
-  return ranked.shape() == shape ? ranked : x.builder().Emit(ops::kExpand, {ranked}, x.type(), shape);
+  return ranked.shape() == shape ? ranked
+                                 : x.builder().Emit(ops::kExpand, {ranked}, x.type(), shape);
 }
 
 Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& step) {
@@ -161,7 +162,8 @@ Expr MoveAxis(Expr x, int from, int to) {
 Expr Select(Expr x, int axis, const Size& index) { return Squeeze(Slice(x, axis, index, 1), axis); }
 
 Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& step) {
-  return x.builder().Emit(ops::kSliceScatter, {x, part}, x.type(), x.shape(), {{axis, start, step}});
+  return x.builder().Emit(ops::kSliceScatter, {x, part}, x.type(), x.shape(),
+                          {{axis, start, step}});
 }
 
 Expr Index(Expr x, const std::vector<Expr>& indices, int axis, bool wrap) {
@@ -179,12 +181,14 @@ Expr IndexPut(Expr x, const std::vector<Expr>& indices, Expr updates, int axis,
 }
 
 Expr Gather(Expr x, Expr index, int axis) {
-  return x.builder().Emit(ops::kGather, WithIndices({x}, {index}), x.type(), index.shape(), {{axis}});
+  return x.builder().Emit(ops::kGather, WithIndices({x}, {index}), x.type(), index.shape(),
+                          {{axis}});
 }
 
 Expr Apply(const Operator& op, Expr x, Attributes attributes) {
   const Expr wide = Widened(op, x);
-  return Cast(x.builder().Emit(op, {wide}, wide.type(), x.shape(), std::move(attributes)), x.type());
+  return Cast(x.builder().Emit(op, {wide}, wide.type(), x.shape(), std::move(attributes)),
+              x.type());
 }
 
 Expr Apply(const Operator& op, Expr a, Expr b) {

@@ -86,7 +86,7 @@ struct Node {
   std::vector<Graph> blocks;
   Blob blob;
   uint32_t debug_handle = 0;  // indexes Module::origins
-  std::string note;           // the wording of a guard or a symbol, or why no delegate took a kernel
+  std::string note;  // the wording of a guard or a symbol, or why no delegate took a kernel
 };
 
 // Where in the user's model a node came from.

@@ -80,7 +80,9 @@ inline Size operator*(const Size& a, const Size& b) { return Size::Apply(SizeOp:
 inline Size operator-(const Size& a) { return a * -1; }
 inline Size operator-(const Size& a, const Size& b) { return a + -b; }
 // These two round as Python does.
-inline Size operator/(const Size& a, const Size& b) { return Size::Apply(SizeOp::FloorDivide, a, b); }
+inline Size operator/(const Size& a, const Size& b) {
+  return Size::Apply(SizeOp::FloorDivide, a, b);
+}
 inline Size operator%(const Size& a, const Size& b) { return Size::Apply(SizeOp::Modulo, a, b); }
 inline Size Min(const Size& a, const Size& b) { return Size::Apply(SizeOp::Min, a, b); }
 inline Size Max(const Size& a, const Size& b) { return Size::Apply(SizeOp::Max, a, b); }

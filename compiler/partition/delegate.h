@@ -26,7 +26,8 @@ class Delegate {
 
   // Turns a partition, which it may rewrite, into a blob. The call's operands will be the
   // partition's inputs that are not constants, and its outputs. Throws a Failure to refuse.
-  virtual Preprocessed Preprocess(Module& module, Graph& partition, ConstantPool& weights) const = 0;
+  virtual Preprocessed Preprocess(Module& module, Graph& partition,
+                                  ConstantPool& weights) const = 0;
 };
 
 }  // namespace tallow::compiler

@@ -1,6 +1,6 @@
-// A graph is cut into phases that alternate between kernels (even) and the delegate (odd). Each node
-// goes into the first phase of its kind that its inputs allow, which takes one walk and cannot be
-// beaten on the number of phases.
+// A graph is cut into phases that alternate between kernels (even) and the delegate (odd). Each
+// node goes into the first phase of its kind that its inputs allow, which takes one walk and cannot
+// be beaten on the number of phases.
 #include "compiler/partition/partition.h"
 
 #include <map>
@@ -57,7 +57,8 @@ class Partitioner {
   std::string WhyNot(const Node& node) const {
     const std::string& aten = module_.origins[node.debug_handle].operator_name;
     const bool is_disabled = disabled_.count(node.op->name) + disabled_.count(aten) +
-                                 disabled_.count(aten.substr(0, aten.rfind('.'))) > 0;
+                                 disabled_.count(aten.substr(0, aten.rfind('.'))) >
+                             0;
     return is_disabled ? "it is in disabled_ops" : delegate_.WhyNot(node);
   }
 

@@ -14,7 +14,8 @@ const Node* SoleLayer(const Value* value) {
   const Node* node = value->producer;
   if (node->op == &ops::kReshape) {
     const Value* inner = node->inputs[0];
-    return inner->rank() > 0 && inner->shape.back() == value->shape.back() ? SoleLayer(inner) : nullptr;
+    return inner->rank() > 0 && inner->shape.back() == value->shape.back() ? SoleLayer(inner)
+                                                                           : nullptr;
   }
   const bool is_layer = node->op == &ops::kLinear || node->op == &ops::kConvolution ||
                         node->op == &ops::kTransposedConvolution;
@@ -58,7 +59,8 @@ ChannelOperation MatchChannelOperation(Builder& b, const Node& node, bool commut
 Expr FoldScale(Builder& b, const Node& node) {
   // A weight that others use would be stored twice.
   for (const Value* input : node.inputs) {
-    if (const Node* layer = SoleLayer(input); layer != nullptr && layer->inputs[1]->uses > 1) return {};
+    if (const Node* layer = SoleLayer(input); layer != nullptr && layer->inputs[1]->uses > 1)
+      return {};
   }
   const auto [layer, scale] = MatchChannelOperation(b, node, true);
   if (layer == nullptr) return {};
@@ -94,7 +96,8 @@ Expr HoistPermute(Builder& b, const Node& node) {
   const Node* pad = MadeBy(node.inputs[0], ops::kPad);
   if (pad == nullptr || node.inputs[0]->uses > 1) return {};
   Dims padding;
-  for (const size_t axis : OrderOf(node)) padding.insert(padding.end(), {pad->ints[2 * axis], pad->ints[2 * axis + 1]});
+  for (const size_t axis : OrderOf(node))
+    padding.insert(padding.end(), {pad->ints[2 * axis], pad->ints[2 * axis + 1]});
   return Pad(Permute(b(pad->inputs[0]), OrderOf(node)), padding, b(pad->inputs[1]));
 }
 

@@ -45,7 +45,8 @@ bool IsFreeToPermute(const Value& value, const Order& order) {
 
 Expr Unpermute(Expr x, const Order& undo) {
   const Node* permute = MadeBy(x.value(), ops::kPermute);
-  if (permute != nullptr && Inverse(OrderOf(*permute)) == undo) return x.builder()(permute->inputs[0]);
+  if (permute != nullptr && Inverse(OrderOf(*permute)) == undo)
+    return x.builder()(permute->inputs[0]);
   return x.rank() == 0 ? x : Permute(WithRank(x, static_cast<int>(undo.size())), undo);
 }
 
@@ -70,7 +71,8 @@ std::optional<Dims> UnpermutedInts(const Node& node, const Order& order) {
   // Softmax is fastest along the last axis.
   const bool is_softmax = is({&ops::kSoftmax, &ops::kLogSoftmax});
   if (is_softmax && node.axis() == last_axis && order[last_axis] != last_axis) return std::nullopt;
-  if (!is_softmax && !is({&ops::kConcat, &ops::kSlice, &ops::kArgMax, &ops::kArgMin, &ops::kResize})) {
+  if (!is_softmax &&
+      !is({&ops::kConcat, &ops::kSlice, &ops::kArgMax, &ops::kArgMin, &ops::kResize})) {
     return std::nullopt;
   }
   ints[0] = order[node.axis()];

@@ -14,7 +14,8 @@ Rules LayoutRules();
 // Merges batch norms, activations and padding into the convolution or linear layer beside them.
 Rules FusionRules();
 
-// Turns the permutes that move no data into views. It hides them from the other rules, so it is last.
+// Turns the permutes that move no data into views. It hides them from the other rules, so it is
+// last.
 Rules ViewRules();
 
 void Optimize(Module& module);

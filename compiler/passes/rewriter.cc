@@ -38,7 +38,7 @@ std::vector<Data> Fold(const Node& node) {
   }
   if (budget < 0 || !AllConstant(node.ints)) return {};
   if (const std::optional<Size> offset = ViewOffset(node)) {
-    const Data& whole = *node.inputs[0]->constant;
+    const Data whole = node.inputs[0]->constant.value_or(Data());
     return {{whole.owner,
              {whole.bytes.data() + offset->constant(),
               static_cast<size_t>(node.output()->bytes().constant())}}};
@@ -46,7 +46,8 @@ std::vector<Data> Fold(const Node& node) {
   // A node that fails may be in a branch that is never taken, so the error is left to the run.
   Diagnostic ignored;
   std::vector<Data> results;
-  return ExampleCall(node, ignored).Evaluate(*node.op, &results).ok() ? results : std::vector<Data>();
+  return ExampleCall(node, ignored).Evaluate(*node.op, &results).ok() ? results
+                                                                      : std::vector<Data>();
 }
 
 // Equal for nodes that give equal results.
@@ -107,7 +108,8 @@ class Sweep {
     const size_t skipped = node.inputs.size() - block.inputs.size();
     const size_t first = node.kind == NodeKind::kWhile ? node.outputs.size() : 0;
     for (size_t i = first; i < block.inputs.size(); ++i) {
-      if (node.inputs[skipped + i]->constant) block.inputs[i]->replacement = node.inputs[skipped + i];
+      if (node.inputs[skipped + i]->constant)
+        block.inputs[i]->replacement = node.inputs[skipped + i];
     }
     changed_ |= Sweep(rules_, builder_.module(), block).Run();
   }
@@ -122,7 +124,8 @@ class Sweep {
     }
     builder_.set_debug_handle(node.debug_handle);
     for (const Rule& rule : rules_) {
-      if (node.outputs.size() == 1 && (rule.op == nullptr || rule.op == node.op) && Try(rule, node)) {
+      if (node.outputs.size() == 1 && (rule.op == nullptr || rule.op == node.op) &&
+          Try(rule, node)) {
         return true;
       }
     }

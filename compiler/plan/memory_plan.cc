@@ -114,7 +114,8 @@ class Planner {
     const uint32_t at = lifetimes_.at(root).first;
     const Step& step = schedule_.steps[at];
     for (size_t i = 0; i < step.inputs.size(); ++i) {
-      if (CanOverwrite(at, i) && FindChain(schedule_.RootOf(step.inputs[i]), input, chain, dead_ends)) {
+      if (CanOverwrite(at, i) &&
+          FindChain(schedule_.RootOf(step.inputs[i]), input, chain, dead_ends)) {
         chain.push_back(root);
         return true;
       }

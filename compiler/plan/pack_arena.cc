@@ -13,7 +13,10 @@ std::vector<uint64_t> Pack(const MemoryPlan& plan, const std::vector<uint64_t>& 
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (plan.buffers[i].in_arena()) order.push_back(i);
   }
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return std::pair(sizes[b], plan.buffers[a].first_use) < std::pair(sizes[a], plan.buffers[b].first_use); });
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+    return std::pair(sizes[b], plan.buffers[a].first_use) <
+           std::pair(sizes[a], plan.buffers[b].first_use);
+  });
 
   std::vector<uint64_t> offsets(sizes.size());
   std::vector<std::vector<size_t>> live_at(plan.schedule.end() + 1);

@@ -17,7 +17,8 @@ int main(int argc, char** argv) try {
 
   const float* first = chances.data<float>();
   const float* best = std::max_element(first, first + chances.size());
-  std::cout << "digit " << best - first << ", " << *best * 100 << "% sure, in " << time.count() << " ms\n";
+  std::cout << "digit " << best - first << ", " << *best * 100 << "% sure, in " << time.count()
+            << " ms\n";
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

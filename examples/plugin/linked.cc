@@ -8,7 +8,8 @@
 
 int main() try {
   const tallow_plugin* plugin = tallow_plugin_entry();
-  const char* request = R"({"sources": [{"path": "model.pt2"}], "output": "model.tlw", "delegate": "waves,xnnpack"})";
+  const char* request =
+      R"({"sources": [{"path": "model.pt2"}], "output": "model.tlw", "delegate": "waves,xnnpack"})";
   char* reply = nullptr;
   const int32_t status = tallow_compile(request, &plugin, 1, &reply);
   const std::unique_ptr<char, void (*)(char*)> owner(reply, tallow_reply_free);

@@ -17,7 +17,9 @@ class Model(torch.nn.Module):
 
 
 def export() -> torch.export.ExportedProgram:
-    return torch.export.export(Model(), (torch.randn(4),), dynamic_shapes=({0: torch.export.Dim("n")},))
+    return torch.export.export(
+        Model(), (torch.randn(4),), dynamic_shapes=({0: torch.export.Dim("n")},)
+    )
 
 
 if __name__ == "__main__":

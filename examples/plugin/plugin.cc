@@ -31,7 +31,8 @@ const char* RunSoftClip(const tallow_call* call) {
   const auto* input = static_cast<const float*>(call->inputs[0].data);
   auto* output = static_cast<float*>(call->outputs[0].data);
   const auto limit = static_cast<float>(call->floats[0]);
-  for (size_t i = 0; i < Count(call->inputs[0]); ++i) output[i] = limit * std::tanh(input[i] / limit);
+  for (size_t i = 0; i < Count(call->inputs[0]); ++i)
+    output[i] = limit * std::tanh(input[i] / limit);
   return nullptr;
 }
 
@@ -45,9 +46,11 @@ struct Chain {
 using Chains = std::vector<Chain>;
 
 const char* WhyNot(const tallow_node* node) {
-  if (std::strcmp(node->name, "sin") != 0 && std::strcmp(node->name, "cos") != 0) return "it is neither sin nor cos";
+  if (std::strcmp(node->name, "sin") != 0 && std::strcmp(node->name, "cos") != 0)
+    return "it is neither sin nor cos";
   const tallow_tensor& input = node->call.inputs[0];
-  return input.type == TALLOW_FLOAT32 && input.data == nullptr ? nullptr : "it needs a float32 variable";
+  return input.type == TALLOW_FLOAT32 && input.data == nullptr ? nullptr
+                                                               : "it needs a float32 variable";
 }
 
 const char* Preprocess(const tallow_partition* partition) {
@@ -85,7 +88,8 @@ const char* Prepare(void* instance, const tallow_call* call) {
   const Chains& chains = *static_cast<Chains*>(instance);
   bool fits = chains.size() == call->output_count;
   for (size_t i = 0; fits && i < chains.size(); ++i) {
-    fits = chains[i].input < call->input_count && AreLikeFloats(call->inputs[chains[i].input], call->outputs[i]);
+    fits = chains[i].input < call->input_count &&
+           AreLikeFloats(call->inputs[chains[i].input], call->outputs[i]);
   }
   return fits ? nullptr : "the call does not fit its blob";
 }

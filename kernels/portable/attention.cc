@@ -98,6 +98,7 @@ Status RunAttention(const Call& call) {
 
 // Inputs: query, key, value, and an optional mask that is added or, if bool, selects.
 // Ints: causal, layout. Floats: optional scale.
-const Operator kAttention = {"attention", kFloats, {{3, 4}, 2, {0, 1}}, CheckAttention, RunAttention};
+const Operator kAttention = {
+    "attention", kFloats, {{3, 4}, 2, {0, 1}}, CheckAttention, RunAttention};
 
 }  // namespace tallow::ops

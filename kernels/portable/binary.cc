@@ -135,17 +135,21 @@ Status RunWhere(const Call& call) {
 
 }  // namespace
 
-#define TALLOW_DIVISION(id, name, function)                                   \
-  const Operator k##id = {name, kNumbers, {2}, CheckArithmetic,               \
-                          [](const Call& division) {                          \
-                            TALLOW_TRY(RefuseZeroDivisors(division));         \
+#define TALLOW_DIVISION(id, name, function)                                                  \
+  const Operator k##id = {name,                                                              \
+                          kNumbers,                                                          \
+                          {2},                                                               \
+                          CheckArithmetic,                                                   \
+                          [](const Call& division) {                                         \
+                            TALLOW_TRY(RefuseZeroDivisors(division));                        \
                             return TALLOW_BINARY_KERNEL(kNumbers, function(a, b))(division); \
-                          },                                                  \
+                          },                                                                 \
                           kElementwise}
 
-#define TALLOW_COMPARISON(id, name, ...) \
-  const Operator k##id = {               \
-      name, kNumbers, {2}, CheckComparison, TALLOW_BINARY_KERNEL(kNumbers, __VA_ARGS__), kElementwise}
+#define TALLOW_COMPARISON(id, name, ...)                                                        \
+  const Operator k##id = {                                                                      \
+      name,        kNumbers, {2}, CheckComparison, TALLOW_BINARY_KERNEL(kNumbers, __VA_ARGS__), \
+      kElementwise}
 
 TALLOW_BINARY(Add, "add", kNumbers, Plus(a, b));
 TALLOW_BINARY(Subtract, "subtract", kNumbers, Minus(a, b));

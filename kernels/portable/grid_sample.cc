@@ -18,8 +18,8 @@ struct Taps {
   Taps(const Call& call, T coordinate, int64_t length)
       : size(length), border(call.integer(1)), align_corners(call.integer(2) != 0), count(0) {
     const auto extent = static_cast<T>(size);
-    const T x = align_corners ? (coordinate + 1) / 2 * (extent - 1)
-                              : ((coordinate + 1) * extent - 1) / 2;
+    const T x =
+        align_corners ? (coordinate + 1) / 2 * (extent - 1) : ((coordinate + 1) * extent - 1) / 2;
     if (call.integer(0) == kNearest) {
       Add(std::nearbyint(Confine(x)), 1);
     } else if (call.integer(0) == kBilinear) {

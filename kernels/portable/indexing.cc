@@ -217,16 +217,15 @@ Status RunNonzero(const Call& call) {
 const Operator kIndex = {
     "index", kAnyType, {{2, 1 + kMaxRank}, 2}, CheckIndex, RunPick<WalkIndices<1>>};
 // Inputs: tensor, updates, indices. Ints: as for index, then a Combine.
-const Operator kIndexPut = {"index_put",   kAnyType,
-                            {{3, 2 + kMaxRank}, 3},
-                            CheckIndexPut, RunUpdate<WalkIndices<2>>,
-                            kUpdatesInput};
+const Operator kIndexPut = {
+    "index_put",  kAnyType, {{3, 2 + kMaxRank}, 3}, CheckIndexPut, RunUpdate<WalkIndices<2>>,
+    kUpdatesInput};
 
 // Inputs: tensor, index. Ints: axis.
 const Operator kGather = {"gather", kAnyType, {2, 1}, CheckGather, RunPick<WalkAxis>};
 // Inputs: tensor, updates, index. Ints: axis, a Combine.
-const Operator kScatter = {"scatter",    kAnyType,           {3, 2},
-                           CheckScatter, RunUpdate<WalkAxis>, kUpdatesInput};
+const Operator kScatter = {"scatter",           kAnyType,     {3, 2}, CheckScatter,
+                           RunUpdate<WalkAxis>, kUpdatesInput};
 
 // The flat positions of the true elements. As many as the output holds, filled up with -1.
 const Operator kNonzero = {"nonzero", kBools, {1}, CheckNonzero, RunNonzero};

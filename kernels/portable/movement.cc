@@ -190,8 +190,8 @@ const Operator kPermute = {"permute", kAnyType, {1, kAnyNumber}, CheckPermute, R
 // Ints: axis, start, step. The step may be negative.
 const Operator kSlice = {"slice", kAnyType, {1, 3}, CheckSlice, RunSlice};
 // Inputs: tensor, the slice's new contents. Ints: as for slice.
-const Operator kSliceScatter = {
-    "slice_scatter", kAnyType, {2, 3}, CheckSliceScatter, RunSliceScatter, kUpdatesInput};
+const Operator kSliceScatter = {"slice_scatter",   kAnyType,        {2, 3},
+                                CheckSliceScatter, RunSliceScatter, kUpdatesInput};
 
 // Ints, in elements: offset, then a stride for each dimension of the output.
 const Operator kAsStrided = {"as_strided", kAnyType, {1, kAnyNumber}, CheckAsStrided, RunAsStrided};

@@ -121,9 +121,11 @@ Status RunAveragePool(const Call& call) {
 }  // namespace
 
 // Ints: 0, then the window. An optional second output has each maximum's pixel within its image.
-const Operator kMaxPool = {"max_pool", kNumbers, {1, kWindowInts, 0, {1, 2}}, CheckPool, RunMaxPool};
+const Operator kMaxPool = {
+    "max_pool", kNumbers, {1, kWindowInts, 0, {1, 2}}, CheckPool, RunMaxPool};
 
 // Ints: the divisor, kCountInside or kCountWithPadding, then the window.
-const Operator kAveragePool = {"average_pool", kFloats, {1, kWindowInts}, CheckPool, RunAveragePool};
+const Operator kAveragePool = {
+    "average_pool", kFloats, {1, kWindowInts}, CheckPool, RunAveragePool};
 
 }  // namespace tallow::ops

@@ -43,7 +43,9 @@ void StepLstm(const Call& call, int64_t item, const T* outer, T* inner, T* hidde
   T* state = call.output(2).as<T>() + item * cells;
   const bool projects = call.input_count() > kProjection;
   for (int64_t i = 0; i < cells; ++i) {
-    const auto gate = [&](int index) { return outer[index * cells + i] + inner[index * cells + i]; };
+    const auto gate = [&](int index) {
+      return outer[index * cells + i] + inner[index * cells + i];
+    };
     state[i] = Logistic(gate(1)) * state[i] + Logistic(gate(0)) * std::tanh(gate(2));
     (projects ? inner : hidden)[i] = Logistic(gate(3)) * std::tanh(state[i]);
   }

@@ -42,8 +42,11 @@ Status RunAssert(const Call& call) {
 const Operator kIota = {"iota", SetOf(DType::kInt64), {0}, CheckIota, RunIota};
 
 // Ints: the value, which for a float64 is its bits.
-const Operator kSizeValue = {"size_value", SetOf(DType::kInt64) | SetOf(DType::kFloat64),
-                             {0, 1}, CheckSizeValue, RunSizeValue};
+const Operator kSizeValue = {"size_value",
+                             SetOf(DType::kInt64) | SetOf(DType::kFloat64),
+                             {0, 1},
+                             CheckSizeValue,
+                             RunSizeValue};
 
 const Operator kAssert = {"assert", kBools, {1, 0, 0, 0}, CheckAssert, RunAssert};
 

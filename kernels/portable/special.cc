@@ -28,7 +28,8 @@ double Digamma(double x) {
   }
   while (x < 20) total -= 1 / x++;
   const double z = 1 / (x * x);
-  return total + std::log(x) - 0.5 / x - z * (1.0 / 12 - z * (1.0 / 120 - z * (1.0 / 252 - z / 240)));
+  return total + std::log(x) - 0.5 / x -
+         z * (1.0 / 12 - z * (1.0 / 120 - z * (1.0 / 252 - z / 240)));
 }
 
 // Newton's method, from a start that has the right growth towards 1.

@@ -22,12 +22,16 @@ Status MapElements(const Call& call, const Function& function) {
 }  // namespace tallow::ops
 
 // The expression sees the element `x`, its type `T`, and the float attributes `p`.
-#define TALLOW_UNARY(id, name, types, parameter_count, ...)                         \
-  const Operator k##id = {name, types, {1, 0, parameter_count}, CheckSameShape,     \
-                          [](const Call& call) {                                    \
-                            return MapElements<types>(call, [](auto x, [[maybe_unused]] const auto* p) { \
-                              using T = decltype(x);                                \
-                              return static_cast<T>(__VA_ARGS__);                   \
-                            });                                                     \
-                          },                                                        \
+#define TALLOW_UNARY(id, name, types, parameter_count, ...)                                        \
+  const Operator k##id = {name,                                                                    \
+                          types,                                                                   \
+                          {1, 0, parameter_count},                                                 \
+                          CheckSameShape,                                                          \
+                          [](const Call& call) {                                                   \
+                            return MapElements<types>(call,                                        \
+                                                      [](auto x, [[maybe_unused]] const auto* p) { \
+                                                        using T = decltype(x);                     \
+                                                        return static_cast<T>(__VA_ARGS__);        \
+                                                      });                                          \
+                          },                                                                       \
                           kElementwise}

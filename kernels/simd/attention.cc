@@ -83,7 +83,8 @@ void Pack(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* k
     for (int64_t i = 0; i < width; ++i) column[i * kPanel] = key[i] * scale;
     const auto padded_width = static_cast<int64_t>(RoundUp(a.value.width(), kPanel));
     for (int64_t i = 0; i < padded_width; i += kLanes) {
-      const V part = i < a.value.width() ? hn::LoadN(d, value + i, a.value.width() - i) : hn::Zero(d);
+      const V part =
+          i < a.value.width() ? hn::LoadN(d, value + i, a.value.width() - i) : hn::Zero(d);
       hn::Store(part, d, values + (i / kPanel * count + k) * kPanel + i % kPanel);
     }
   }
@@ -173,7 +174,8 @@ void AttendHead(const ops::AttentionOperands& a, int64_t batch, int64_t head, fl
         float* result = a.result.Row<float>(batch, head, first + r) + i;
         const V factor = hn::Set(d, factors[r]);
         hn::StoreN(hn::Mul(sums[r][0], factor), d, result, left);
-        if (left > kLanes) hn::StoreN(hn::Mul(sums[r][1], factor), d, result + kLanes, left - kLanes);
+        if (left > kLanes)
+          hn::StoreN(hn::Mul(sums[r][1], factor), d, result + kLanes, left - kLanes);
       }
     }
   }
@@ -190,7 +192,8 @@ HWY_EXPORT(AttendHead);
 
 bool Accepts(const Call& call) {
   const ops::AttentionOperands a(call);
-  if (call.output().type != DType::kFloat32 || a.key.rows() == 0 || a.key.width() == 0) return false;
+  if (call.output().type != DType::kFloat32 || a.key.rows() == 0 || a.key.width() == 0)
+    return false;
   if (a.has_mask && a.mask.width() != a.key.rows()) return false;
   // With fewer queries, packing the keys costs more than it saves.
   if (a.query.rows() < 3) return false;

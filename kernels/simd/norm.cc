@@ -78,7 +78,8 @@ Status Run(const Call& call) {
   const int64_t rows = call.output().count() / length;
   const int64_t step = std::max<int64_t>(1, kElementsPerTask / length);
   call.ParallelFor((rows + step - 1) / step, [&](int /*thread*/, int64_t task) {
-    HWY_DYNAMIC_DISPATCH(NormalizeRows)(call, kCentre, task * step, std::min(step, rows - task * step));
+    HWY_DYNAMIC_DISPATCH(NormalizeRows)(call, kCentre, task * step,
+                                        std::min(step, rows - task * step));
   });
   return {};
 }

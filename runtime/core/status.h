@@ -87,14 +87,14 @@ class Diagnostic {
 
 // Firmware may define TALLOW_NO_MESSAGES, which leaves only the numbers of errors.def.
 #ifdef TALLOW_NO_MESSAGES
-#define TALLOW_FAIL(diagnostic, error, ...)                                    \
+#define TALLOW_FAIL(diagnostic, error, ...)                                           \
   (static_cast<void>(sizeof((diagnostic).Fail(::tallow::Error::error, __VA_ARGS__))), \
    ::tallow::Status(::tallow::Error::error))
 #else
 #define TALLOW_FAIL(diagnostic, error, ...) (diagnostic).Fail(::tallow::Error::error, __VA_ARGS__)
 #endif
 
-#define TALLOW_TRY(expression)                                         \
-  do {                                                                 \
+#define TALLOW_TRY(expression)                                                        \
+  do {                                                                                \
     if (const ::tallow::Status status_ = (expression); !status_.ok()) return status_; \
   } while (false)

@@ -3,9 +3,9 @@
 namespace tallow {
 
 const char* TypeName(DType type) {
-  static constexpr const char* kNames[kTypeCount] = {
-      "float32", "float64", "float16", "bfloat16", "int64",
-      "int32",   "int16",   "int8",    "uint8",    "bool"};
+  static constexpr const char* kNames[kTypeCount] = {"float32", "float64", "float16", "bfloat16",
+                                                     "int64",   "int32",   "int16",   "int8",
+                                                     "uint8",   "bool"};
   return kNames[static_cast<int>(type)];
 }
 

@@ -47,8 +47,8 @@ class BackendStore {
 
 struct Backend {
   const char* name;  // stored in files
-  Status (*open)(const Backend& self, const Weights& weights, Allocator& allocator, Diagnostic& diagnostic,
-                 Owned<BackendStore>* store);
+  Status (*open)(const Backend& self, const Weights& weights, Allocator& allocator,
+                 Diagnostic& diagnostic, Owned<BackendStore>* store);
 };
 
 }  // namespace tallow

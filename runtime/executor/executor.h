@@ -24,7 +24,8 @@ class Executor {
       : resources_(program, allocator, options) {}
 
   // Inputs are used in place. Where the program has a delegate, kTensorPadding bytes must be
-  // readable after each. Prepares the method if shapes have changed, and otherwise allocates nothing.
+  // readable after each. Prepares the method if shapes have changed, and otherwise allocates
+  // nothing.
   Status Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic);
 
   // A result of the latest run, which succeeded. It is valid until the next run of any method.

@@ -39,9 +39,10 @@ const Root* VerifiedRoot(Bytes bytes, const char* identifier = nullptr) {
 }  // namespace tallow
 
 // For a function that has a `diagnostic`: fails unless the file is as a compiler would write it.
-#define TALLOW_VERIFY(condition) \
-  do { \
-    if (!(condition)) { \
-      return TALLOW_FAIL(diagnostic, kDamagedFile, "the model is malformed: {} does not hold", #condition); \
-    } \
+#define TALLOW_VERIFY(condition)                                                               \
+  do {                                                                                         \
+    if (!(condition)) {                                                                        \
+      return TALLOW_FAIL(diagnostic, kDamagedFile, "the model is malformed: {} does not hold", \
+                         #condition);                                                          \
+    }                                                                                          \
   } while (false)

@@ -29,11 +29,12 @@ Status RefuseSize(const schema::Input& input, const Shape& shape, int dimension,
 
 Status CheckInputCount(const schema::Method& method, size_t count, Diagnostic& diagnostic) {
   if (count == method.inputs()->size()) return {};
-  const Status status = TALLOW_FAIL(diagnostic, kBadCall,
-                                    "method '{}' takes {} input(s), but was given {}"  //
-                                    TALLOW_CAUSE("a model takes the inputs that it was exported with")
-                                        TALLOW_FIX("pass these, in order:"),
-                                    method.name()->c_str(), method.inputs()->size(), count);
+  const Status status =
+      TALLOW_FAIL(diagnostic, kBadCall,
+                  "method '{}' takes {} input(s), but was given {}"  //
+                  TALLOW_CAUSE("a model takes the inputs that it was exported with")
+                      TALLOW_FIX("pass these, in order:"),
+                  method.name()->c_str(), method.inputs()->size(), count);
 #ifndef TALLOW_NO_MESSAGES
   for (const schema::Input* input : *method.inputs()) {
     diagnostic.Append(" {}", input->name()->c_str());

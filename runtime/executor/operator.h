@@ -56,7 +56,8 @@ struct Call {
   Span<const uint32_t> output_ids;
   Span<const uint32_t> int_ids;
   Span<const double> floats;
-  const Operator* op = nullptr;  // for operators that are made at run time, which need their own data
+  const Operator* op =
+      nullptr;  // for operators that are made at run time, which need their own data
 };
 
 #ifdef TALLOW_NO_MESSAGES

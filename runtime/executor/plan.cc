@@ -106,7 +106,8 @@ Status Plan::Execute(const Stage& stage) {
 }
 
 Status Plan::Locate(Status status, uint32_t instruction) const {
-  if (!status.ok()) resources_->program.file().AppendOrigin(method_index_, instruction, diagnostic());
+  if (!status.ok())
+    resources_->program.file().AppendOrigin(method_index_, instruction, diagnostic());
   return status;
 }
 

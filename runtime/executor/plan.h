@@ -65,8 +65,8 @@ class Plan {
   struct Stage {
     StageBounds begin;
     StageBounds end;
-    Array<uint8_t> arena;        // of a later stage, whose sizes the main arena cannot wait for
-    Array<uint32_t> movable;     // the values in inputs and outputs, which move from run to run
+    Array<uint8_t> arena;     // of a later stage, whose sizes the main arena cannot wait for
+    Array<uint32_t> movable;  // the values in inputs and outputs, which move from run to run
   };
 
   struct Block {

@@ -147,9 +147,9 @@ Status Plan::PlaceBuffers(Stage& stage) {
         break;
       case BufferKind::Weight:
       case BufferKind::WideConstant:
-        memory = container.sections[buffer.kind() == BufferKind::Weight
-                                        ? schema::kWeightSection
-                                        : schema::kWideConstantSection];
+        memory =
+            container.sections[buffer.kind() == BufferKind::Weight ? schema::kWeightSection
+                                                                   : schema::kWideConstantSection];
         offset = buffer.location();
         break;
       default:

@@ -33,10 +33,12 @@ Status Program::Link(Allocator& allocator, Diagnostic& diagnostic) {
     const char* name = root().operators()->Get(i)->c_str();
     operators_[i] = FindByName(registry_.operators, name);
     if (operators_[i] == nullptr) {
-      return TALLOW_FAIL(diagnostic, kMissingOperator,
-                         "the model needs the operator '{}', which this runtime lacks"  //
-TALLOW_CAUSE("it is a custom operator, or a newer Tallow compiled the model")
-TALLOW_FIX("load the model with its plugin, or upgrade Tallow"), name);
+      return TALLOW_FAIL(
+          diagnostic, kMissingOperator,
+          "the model needs the operator '{}', which this runtime lacks"  //
+          TALLOW_CAUSE("it is a custom operator, or a newer Tallow compiled the model")
+              TALLOW_FIX("load the model with its plugin, or upgrade Tallow"),
+          name);
     }
   }
   TALLOW_TRY(stores_.Reset(allocator, root().backends()->size(), diagnostic));
@@ -44,11 +46,12 @@ TALLOW_FIX("load the model with its plugin, or upgrade Tallow"), name);
     const char* name = root().backends()->Get(i)->c_str();
     const Backend* backend = FindByName(registry_.backends, name);
     if (backend == nullptr) {
-      return TALLOW_FAIL(diagnostic, kMissingOperator,
-                         "the model needs the delegate '{}', which this runtime lacks"  //
-                         TALLOW_CAUSE("it is in a plugin, or this build leaves it out, as firmware does")
-                             TALLOW_FIX("load its plugin, or compile the model with --delegate none"),
-                         name);
+      return TALLOW_FAIL(
+          diagnostic, kMissingOperator,
+          "the model needs the delegate '{}', which this runtime lacks"  //
+          TALLOW_CAUSE("it is in a plugin, or this build leaves it out, as firmware does")
+              TALLOW_FIX("load its plugin, or compile the model with --delegate none"),
+          name);
     }
     TALLOW_TRY(backend->open(*backend, *this, allocator, diagnostic, &stores_[i]));
   }

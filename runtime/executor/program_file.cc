@@ -66,8 +66,9 @@ Status ProgramFile::FindMethod(const char* name, Diagnostic& diagnostic, uint32_
   return status;
 }
 
-void ProgramFile::AppendOrigin([[maybe_unused]] uint32_t method, [[maybe_unused]] uint32_t instruction,
-                           [[maybe_unused]] Diagnostic& diagnostic) const {
+void ProgramFile::AppendOrigin([[maybe_unused]] uint32_t method,
+                               [[maybe_unused]] uint32_t instruction,
+                               [[maybe_unused]] Diagnostic& diagnostic) const {
 #ifndef TALLOW_NO_MESSAGES
   if (debug_ == nullptr) return;
   const auto& handles =

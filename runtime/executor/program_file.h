@@ -7,10 +7,12 @@
 
 namespace tallow {
 
-// The structure of a .tlw file, which can be read without the operators and delegates that it needs.
+// The structure of a .tlw file, which can be read without the operators and delegates that it
+// needs.
 class ProgramFile {
  public:
-  // Verifies the file, which must outlive this object. Nothing else may be called unless it succeeds.
+  // Verifies the file, which must outlive this object. Nothing else may be called unless it
+  // succeeds.
   Status Open(Bytes file, Allocator& allocator, Diagnostic& diagnostic);
 
   const schema::Program& root() const { return *root_; }

@@ -16,7 +16,7 @@ struct StageVerifier {
     TALLOW_VERIFY(begin.buffers <= end.buffers && end.buffers <= method.buffers()->size());
     TALLOW_VERIFY(begin.values <= end.values && end.values <= method.values()->size());
     TALLOW_VERIFY(begin.instructions <= end.instructions &&
-           end.instructions <= method.instructions()->size());
+                  end.instructions <= method.instructions()->size());
     TALLOW_VERIFY(method.inputs()->size() <= end.values);
     TALLOW_TRY(VerifySizes());
     TALLOW_TRY(VerifyBuffers());
@@ -25,7 +25,8 @@ struct StageVerifier {
     for (const schema::Binding* binding : *stage.bindings()) {
       TALLOW_TRY(VerifyBinding(*binding, known_values));
     }
-    for (const schema::Guard* guard : *stage.guards()) TALLOW_VERIFY(guard->condition() < end.sizes);
+    for (const schema::Guard* guard : *stage.guards())
+      TALLOW_VERIFY(guard->condition() < end.sizes);
     for (uint32_t i = begin.instructions; i < end.instructions; ++i) {
       TALLOW_TRY(VerifyInstruction(*method.instructions()->Get(i)));
     }
@@ -46,9 +47,11 @@ struct StageVerifier {
       const schema::Buffer& buffer = *method.buffers()->Get(i);
       TALLOW_VERIFY(buffer.kind() <= BufferKind::MAX && buffer.bytes() < end.sizes);
       TALLOW_VERIFY(buffer.first_use() <= buffer.last_use() &&
-             buffer.last_use() <= method.instructions()->size());
-      TALLOW_VERIFY(buffer.kind() != BufferKind::Input || buffer.location() < method.inputs()->size());
-      TALLOW_VERIFY(buffer.kind() != BufferKind::State || buffer.location() < program.states()->size());
+                    buffer.last_use() <= method.instructions()->size());
+      TALLOW_VERIFY(buffer.kind() != BufferKind::Input ||
+                    buffer.location() < method.inputs()->size());
+      TALLOW_VERIFY(buffer.kind() != BufferKind::State ||
+                    buffer.location() < program.states()->size());
     }
     return {};
   }
@@ -69,7 +72,8 @@ struct StageVerifier {
     TALLOW_VERIFY(binding.value() < known_values);
     const schema::Value& value = *method.values()->Get(binding.value());
     if (binding.dimension() == -1) {
-      TALLOW_VERIFY(value.shape()->size() == 0 && ElementBytes(static_cast<DType>(value.type())) == 8);
+      TALLOW_VERIFY(value.shape()->size() == 0 &&
+                    ElementBytes(static_cast<DType>(value.type())) == 8);
     } else {
       TALLOW_VERIFY(static_cast<uint32_t>(binding.dimension()) < value.shape()->size());
     }
@@ -78,8 +82,10 @@ struct StageVerifier {
 
   Status VerifyInstruction(const schema::Instruction& instruction) const {
     const Span<const uint32_t> inputs = View(instruction.inputs());
-    TALLOW_VERIFY(AllBelow(inputs, end.values) && AllBelow(View(instruction.outputs()), end.values));
-    TALLOW_VERIFY(AllBelow(View(instruction.ints()), end.sizes) && IsWideAligned(instruction.floats()));
+    TALLOW_VERIFY(AllBelow(inputs, end.values) &&
+                  AllBelow(View(instruction.outputs()), end.values));
+    TALLOW_VERIFY(AllBelow(View(instruction.ints()), end.sizes) &&
+                  IsWideAligned(instruction.floats()));
     for (const uint32_t output : View(instruction.outputs())) TALLOW_VERIFY(IsWritable(output));
     const uint32_t target = instruction.target();
     switch (instruction.kind()) {
@@ -145,7 +151,7 @@ Status VerifyMethod(const schema::Program& program, const schema::Method& method
   }
   TALLOW_VERIFY(begin.sizes == method.sizes()->size() && begin.buffers == method.buffers()->size());
   TALLOW_VERIFY(begin.values == method.values()->size() &&
-         begin.instructions == method.instructions()->size());
+                begin.instructions == method.instructions()->size());
   return VerifyInterface(method, diagnostic);
 }
 
@@ -157,7 +163,8 @@ Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagno
   }
   for (const schema::State* state : *program.states()) {
     TALLOW_VERIFY(state->bytes() <= static_cast<uint64_t>(kMaxTensorBytes));
-    TALLOW_VERIFY(state->initial() == -1 || FitsWithin(state->initial(), state->bytes(), weight_bytes));
+    TALLOW_VERIFY(state->initial() == -1 ||
+                  FitsWithin(state->initial(), state->bytes(), weight_bytes));
   }
   for (const schema::Method* method : *program.methods()) {
     TALLOW_TRY(VerifyMethod(program, *method, diagnostic));

@@ -31,7 +31,9 @@ class CApi : public testing::Test {
     tallow_executor_free(executor);
     for (const tallow_tensor& output : outputs) tallow_tensor_free(output.data);
   }
-  std::string Run() { return Take(tallow_executor_run(executor, nullptr, &input, 1, outputs, 2)); }
+  std::string Invoke() {
+    return Take(tallow_executor_run(executor, nullptr, &input, 1, outputs, 2));
+  }
 
   File file;
   tallow_executor* executor = nullptr;
@@ -44,30 +46,35 @@ TEST_F(CApi, TakesStridesEvenNegativeOnes) {
   const int64_t stride = -2;
   input.data = values + 4;
   input.strides = &stride;
-  ASSERT_EQ(Run(), "");
+  ASSERT_EQ(Invoke(), "");
   const auto* result = static_cast<float*>(outputs[0].data);
   EXPECT_THAT(std::vector(result, result + outputs[0].sizes[0]), ElementsAre(0, -1, -2));
 }
 
 TEST_F(CApi, AFailedRunLeavesNothingToFreeAndTheExecutorWorking) {
   values[0] = 3;
-  EXPECT_THAT(Run(), testing::AllOf(HasSubstr("index 3 is out of range"), HasSubstr("model.py:9 in layer")));
+  EXPECT_THAT(Invoke(), testing::AllOf(HasSubstr("index 3 is out of range"),
+                                       HasSubstr("model.py:9 in layer")));
   EXPECT_EQ(outputs[0].data, nullptr);
   values[0] = 1;
-  ASSERT_EQ(Run(), "");
+  ASSERT_EQ(Invoke(), "");
   EXPECT_EQ(*static_cast<float*>(outputs[1].data), 9);
 }
 
 TEST_F(CApi, RefusesWrongCalls) {
-  EXPECT_THAT(Take(tallow_executor_run(nullptr, nullptr, &input, 1, outputs, 2)), HasSubstr("null"));
-  EXPECT_THAT(Take(tallow_executor_run(executor, "decode", &input, 1, outputs, 2)), HasSubstr("call one of: forward"));
-  EXPECT_THAT(Take(tallow_executor_run(executor, nullptr, &input, 0, outputs, 2)), HasSubstr("takes 1 input"));
-  EXPECT_THAT(Take(tallow_executor_run(executor, nullptr, &input, 1, outputs, 1)), HasSubstr("gives 2 output"));
+  EXPECT_THAT(Take(tallow_executor_run(nullptr, nullptr, &input, 1, outputs, 2)),
+              HasSubstr("null"));
+  EXPECT_THAT(Take(tallow_executor_run(executor, "decode", &input, 1, outputs, 2)),
+              HasSubstr("call one of: forward"));
+  EXPECT_THAT(Take(tallow_executor_run(executor, nullptr, &input, 0, outputs, 2)),
+              HasSubstr("takes 1 input"));
+  EXPECT_THAT(Take(tallow_executor_run(executor, nullptr, &input, 1, outputs, 1)),
+              HasSubstr("gives 2 output"));
   const tallow_tensor good = input;
   const auto with = [&](auto member, auto value) {
     input = good;
     input.*member = value;
-    return Run();
+    return Invoke();
   };
   EXPECT_THAT(with(&tallow_tensor::data, nullptr), HasSubstr("is null"));
   EXPECT_THAT(with(&tallow_tensor::capacity, 11), HasSubstr("capacity of 11"));
@@ -78,7 +85,7 @@ TEST_F(CApi, RefusesWrongCalls) {
 TEST_F(CApi, SaysHowLargeAnOutputMustBe) {
   float small[2] = {};
   outputs[0] = {small, sizeof(small), 0, 0, {}, nullptr};
-  EXPECT_THAT(Run(), HasSubstr("float32 [3] needs 12"));
+  EXPECT_THAT(Invoke(), HasSubstr("float32 [3] needs 12"));
   EXPECT_EQ(std::exchange(outputs[0].data, nullptr), small);
 }
 

@@ -38,14 +38,20 @@ struct Spy final : BackendStore {
     Owned<BackendSession> real;
   };
 
-  static Status Open(const Backend& self, const Weights& weights, Allocator& allocator, Diagnostic& diagnostic, Owned<BackendStore>* store) {
+  static Status Open(const Backend& self, const Weights& weights, Allocator& allocator,
+                     Diagnostic& diagnostic, Owned<BackendStore>* store) {
     TALLOW_TRY(New<Spy>(Heap(), diagnostic, store));
-    return xnnpack::kBackend.open(self, weights, allocator, diagnostic, &static_cast<Spy&>(**store).real);
+    return xnnpack::kBackend.open(self, weights, allocator, diagnostic,
+                                  &static_cast<Spy&>(**store).real);
   }
-  Status Verify(Bytes blob, Diagnostic& diagnostic) override { return real->Verify(blob, diagnostic); }
-  Status OpenSession(Allocator& allocator, ThreadPool* threads, Diagnostic& diagnostic, Owned<BackendSession>* session) override {
+  Status Verify(Bytes blob, Diagnostic& diagnostic) override {
+    return real->Verify(blob, diagnostic);
+  }
+  Status OpenSession(Allocator& allocator, ThreadPool* threads, Diagnostic& diagnostic,
+                     Owned<BackendSession>* session) override {
     TALLOW_TRY(New<SessionSpy>(Heap(), diagnostic, session));
-    return real->OpenSession(allocator, threads, diagnostic, &static_cast<SessionSpy&>(**session).real);
+    return real->OpenSession(allocator, threads, diagnostic,
+                             &static_cast<SessionSpy&>(**session).real);
   }
 
   Owned<BackendStore> real;
@@ -65,12 +71,13 @@ class NoCopy : public testing::Test {
       Visits().push_back({"kernel", call.input(0).data, call.output().data});
       return ops::kCumSum.run(call);
     };
-    ASSERT_OK(Program::Load(file_, {operators_, {}, backends_}, Heap(), diagnostic_, &program_), diagnostic_);
+    ASSERT_OK(Program::Load(file_, {operators_, {}, backends_}, Heap(), diagnostic_, &program_),
+              diagnostic_);
     session_ = std::make_unique<Session>(*program_, Heap());
     ASSERT_OK(session_->Start(1, diagnostic_), diagnostic_);
   }
 
-  void Run(const tallow_tensor& input, tallow_tensor& output) {
+  void Invoke(const tallow_tensor& input, tallow_tensor& output) {
     Visits().clear();
     ASSERT_OK(session_->Run("forward", {&input, 1}, {&output, 1}, diagnostic_), diagnostic_);
     ASSERT_EQ(Visits().size(), 3);
@@ -95,9 +102,10 @@ class NoCopy : public testing::Test {
 };
 
 TEST_F(NoCopy, TensorsCrossTheApiAndEachPartitionBoundaryInPlace) {
-  ASSERT_NO_FATAL_FAILURE(Run(input, output));
+  ASSERT_NO_FATAL_FAILURE(Invoke(input, output));
   const std::vector<Visit>& visits = Visits();
-  EXPECT_THAT((std::vector{visits[0].what, visits[1].what, visits[2].what}), ElementsAre("xnnpack", "kernel", "xnnpack"));
+  EXPECT_THAT((std::vector{visits[0].what, visits[1].what, visits[2].what}),
+              ElementsAre("xnnpack", "kernel", "xnnpack"));
   EXPECT_EQ(visits[0].input, given);
   EXPECT_EQ(visits[1].input, visits[0].output);
   EXPECT_EQ(visits[2].input, visits[1].output);
@@ -106,21 +114,21 @@ TEST_F(NoCopy, TensorsCrossTheApiAndEachPartitionBoundaryInPlace) {
 
 TEST_F(NoCopy, AnOutputThatTallowAllocatesIsWrittenDirectly) {
   output = {};
-  ASSERT_NO_FATAL_FAILURE(Run(input, output));
+  ASSERT_NO_FATAL_FAILURE(Invoke(input, output));
   EXPECT_EQ(Visits()[2].output, output.data);
   tallow_tensor_free(output.data);
 }
 
 TEST_F(NoCopy, XnnpackNeverSeesMemoryThatLacksPadding) {
   input.capacity = output.capacity = 4 * sizeof(float) + TALLOW_PADDING - 1;
-  ASSERT_NO_FATAL_FAILURE(Run(input, output));
+  ASSERT_NO_FATAL_FAILURE(Invoke(input, output));
   EXPECT_NE(Visits()[0].input, given);
   EXPECT_NE(Visits()[2].output, taken);
 }
 
 TEST_F(NoCopy, AnOutputOverItsInputIsCopied) {
   output.data = given;
-  ASSERT_NO_FATAL_FAILURE(Run(input, output));
+  ASSERT_NO_FATAL_FAILURE(Invoke(input, output));
   EXPECT_NE(Visits()[2].output, given);
 }
 

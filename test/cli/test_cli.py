@@ -27,7 +27,9 @@ class Model(nn.Module):
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     model, path = Model(), tmp_path_factory.mktemp("saved") / "model.pt2"
-    torch.export.save(export(model, (randn(4, 3), torch.tensor(1)), ({0: Dim("n", max=9)}, None)), path)
+    torch.export.save(
+        export(model, (randn(4, 3), torch.tensor(1)), ({0: Dim("n", max=9)}, None)), path
+    )
     return model, path.read_bytes()
 
 
@@ -49,7 +51,10 @@ def run(*inputs, model="model.tlw"):
 
 
 def rezip(path, change=lambda name, data: (name, data)):
-    with zipfile.ZipFile("model.pt2") as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target:
+    with (
+        zipfile.ZipFile("model.pt2") as source,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target,
+    ):
         for name in source.namelist():
             target.writestr(*change(name, source.read(name)))
 
@@ -81,7 +86,10 @@ def test_npz_by_name(expected, save):
         lambda name, data: (name.replace("model/", "outer/other name/", 1), data),
         lambda name, data: (name.removeprefix("model/"), data),
         # What a GPU leaves in the file.
-        lambda name, data: (name, data.replace(b'"type": "cpu", "index": null', b'"type": "cuda", "index": 0')),
+        lambda name, data: (
+            name,
+            data.replace(b'"type": "cpu", "index": null', b'"type": "cuda", "index": 0'),
+        ),
     ],
 )
 def test_a_pt2_that_was_renamed_and_zipped_again(expected, change):
@@ -102,7 +110,9 @@ def test_inspect(expected):
     assert "takes x: float32 [x.shape[0] in 0..9, 3]" in text
     assert "1 x cos: XNNPACK has no cos (test_cli.py:" in text
     steps = json.loads(cli("inspect", "model.tlw", "--json").stdout)["methods"][0]["instructions"]
-    assert next(step for step in steps if step["kind"] == "delegate")["nodes"][0]["module"] == "layer"
+    assert (
+        next(step for step in steps if step["kind"] == "delegate")["nodes"][0]["module"] == "layer"
+    )
 
     cli("compile", "model.pt2", "-o", "model.tlw", "--strip", "--delegate", "none")
     assert "test_cli.py" not in cli("inspect", "model.tlw", "--check").stdout
@@ -120,7 +130,9 @@ def test_bench(expected):
     assert "median" in cli("bench", "model.tlw", "x.npy", "offset.npy").stdout
 
 
-@pytest.mark.parametrize("arguments", [[], ["fly"], ["compile", "a.pt2"], ["run", "a.tlw", "-o", "b", "--threads", "0"]])
+@pytest.mark.parametrize(
+    "arguments", [[], ["fly"], ["compile", "a.pt2"], ["run", "a.tlw", "-o", "b", "--threads", "0"]]
+)
 def test_wrong_usage_exits_with_2(arguments):
     assert "--help" in cli_error(*arguments, status=2)
 
@@ -145,7 +157,12 @@ FOREIGN = {
 def test_foreign_files(tmp_path, message):
     path = tmp_path / "file"
     FOREIGN[message](path)
-    for command in (["compile", path, "-o", tmp_path / "out"], ["run", path, "-o", tmp_path / "out"], ["inspect", path], ["bench", path]):
+    for command in (
+        ["compile", path, "-o", tmp_path / "out"],
+        ["run", path, "-o", tmp_path / "out"],
+        ["inspect", path],
+        ["bench", path],
+    ):
         assert message in cli_error(*command)
     assert not (tmp_path / "out").exists()
 
@@ -157,12 +174,40 @@ def test_foreign_files(tmp_path, message):
         (lambda: torch.jit.script(nn.ReLU()).save("other"), "TorchScript"),
         (lambda: os.rename("model.tlw", "other"), "a compiled .tlw file"),
         # The names that PyTorch 2.8, and 2.7 and before, gave their entries.
-        (lambda: rezip("other", lambda n, d: (n.replace("model_weights_config.json", "model.pt"), d)), "before PyTorch 2.9"),
-        (lambda: rezip("other", lambda n, d: (n.replace("model/archive_format", "serialized_exported_program.json"), d)), "before PyTorch 2.9"),
-        (lambda: rezip("other", lambda n, d: (n, d[:100] if n.endswith("/model.json") else d)), "malformed"),
-        (lambda: rezip("other", lambda n, d: (n, b"" if n.endswith("weight_0") else d)), "lacks the data of the weight"),
-        (lambda: rezip("other", lambda n, d: (n, d.replace(b"aten.cos.", b"aten.mystery."))), "aten.mystery.default: Tallow lacks"),
-        (lambda: rezip("other", lambda n, d: (n, d.replace(b'"name": "bias"', b'"name": "gain"'))), "argument 'gain'"),
+        (
+            lambda: rezip(
+                "other", lambda n, d: (n.replace("model_weights_config.json", "model.pt"), d)
+            ),
+            "before PyTorch 2.9",
+        ),
+        (
+            lambda: rezip(
+                "other",
+                lambda n, d: (
+                    n.replace("model/archive_format", "serialized_exported_program.json"),
+                    d,
+                ),
+            ),
+            "before PyTorch 2.9",
+        ),
+        (
+            lambda: rezip("other", lambda n, d: (n, d[:100] if n.endswith("/model.json") else d)),
+            "malformed",
+        ),
+        (
+            lambda: rezip("other", lambda n, d: (n, b"" if n.endswith("weight_0") else d)),
+            "lacks the data of the weight",
+        ),
+        (
+            lambda: rezip("other", lambda n, d: (n, d.replace(b"aten.cos.", b"aten.mystery."))),
+            "aten.mystery.default: Tallow lacks",
+        ),
+        (
+            lambda: rezip(
+                "other", lambda n, d: (n, d.replace(b'"name": "bias"', b'"name": "gain"'))
+            ),
+            "argument 'gain'",
+        ),
     ],
 )
 def test_a_failed_compile_explains_itself_and_leaves_the_output(expected, tmp_path, make, message):
@@ -178,7 +223,9 @@ def test_a_failed_write_leaves_the_output(expected, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    result = cli("compile", "model.pt2", "-o", "model.tlw", "--strip", status=1, preexec_fn=limit_file_size)
+    result = cli(
+        "compile", "model.pt2", "-o", "model.tlw", "--strip", status=1, preexec_fn=limit_file_size
+    )
     assert "cannot write 'model.tlw'" in result.stderr
     assert "is the input" in cli_error("compile", "model.pt2", "-o", "./model.pt2")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
@@ -186,7 +233,11 @@ def test_a_failed_write_leaves_the_output(expected, tmp_path):
 
 def test_truncated_files(expected):
     assert "tallow compile" in cli_error("run", "model.pt2", "-o", "out")
-    for name, command in (("x.npy", ["run", "model.tlw", "x.npy"]), ("model.tlw", ["run", "model.tlw"]), ("model.pt2", ["compile", "model.pt2"])):
+    for name, command in (
+        ("x.npy", ["run", "model.tlw", "x.npy"]),
+        ("model.tlw", ["run", "model.tlw"]),
+        ("model.pt2", ["compile", "model.pt2"]),
+    ):
         os.truncate(name, os.path.getsize(name) - 30)
         assert "truncated" in cli_error(*command, "-o", "out")
 
@@ -194,7 +245,10 @@ def test_truncated_files(expected):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (np.zeros((5, 4), np.float32), "input 'x' has shape [5, 4], but the model needs size 3 in dimension 1"),
+        (
+            np.zeros((5, 4), np.float32),
+            "input 'x' has shape [5, 4], but the model needs size 3 in dimension 1",
+        ),
         (np.zeros((10, 3), np.float32), "sizes from 0 to 9"),
         (np.zeros((5, 3)), "input 'x' has type float64, but the model needs float32"),
         (np.array([{}]), "no element type like '|O'"),

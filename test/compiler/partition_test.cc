@@ -27,13 +27,15 @@ class Faulty final : public compiler::Delegate {
 // XNNPACK takes abs and add, and lacks sin.
 class Partitioning : public testing::Test {
  protected:
-  std::vector<std::string> Run(const std::vector<Expr>& outputs, const compiler::Delegate& delegate = xnnpack::Delegate(),
-                               const std::set<std::string>& disabled = {}) {
+  std::vector<std::string> Steps(const std::vector<Expr>& outputs,
+                                 const compiler::Delegate& delegate = xnnpack::Delegate(),
+                                 const std::set<std::string>& disabled = {}) {
     model.Finish(outputs);
     Partition(model.module, delegate, disabled, weights);
     std::vector<std::string> steps;
     for (const compiler::Node* node : model.method.graph.nodes) {
-      steps.push_back(node->op != nullptr ? node->op->name : "[" + compiler::Join(node->blob.operators) + "]");
+      steps.push_back(node->op != nullptr ? node->op->name
+                                          : "[" + compiler::Join(node->blob.operators) + "]");
     }
     return steps;
   }
@@ -46,27 +48,29 @@ class Partitioning : public testing::Test {
 
 TEST_F(Partitioning, MergesAcrossAKernelThatStandsBeside) {
   const Expr a = Apply(ops::kAbs, x);
-  EXPECT_THAT(Run({a + Apply(ops::kSin, x)}), ElementsAre("sin", "[abs, add]"));
+  EXPECT_THAT(Steps({a + Apply(ops::kSin, x)}), ElementsAre("sin", "[abs, add]"));
   EXPECT_EQ(Reason(0), "XNNPACK has no sin");
 }
 
 TEST_F(Partitioning, SplitsWhereMergingWouldMakeACycle) {
   const Expr a = Apply(ops::kAbs, x);
-  EXPECT_THAT(Run({a + Apply(ops::kSin, a)}), ElementsAre("[abs]", "sin", "[add]"));
+  EXPECT_THAT(Steps({a + Apply(ops::kSin, a)}), ElementsAre("[abs]", "sin", "[add]"));
 }
 
 TEST_F(Partitioning, LeavesViewsAtItsEdgesOutside) {
   const Expr inner = Apply(ops::kAbs, Reshape(Apply(ops::kAbs, Flatten(x)), {3, 2}));
-  EXPECT_THAT(Run({Apply(ops::kSin, Flatten(inner))}), ElementsAre("reshape", "[abs, reshape, abs]", "reshape", "sin"));
+  EXPECT_THAT(Steps({Apply(ops::kSin, Flatten(inner))}),
+              ElementsAre("reshape", "[abs, reshape, abs]", "reshape", "sin"));
 }
 
 TEST_F(Partitioning, KeepsDisabledOperatorsOut) {
-  EXPECT_THAT(Run({Apply(ops::kAbs, x) + x}, xnnpack::Delegate(), {"add"}), ElementsAre("[abs]", "add"));
+  EXPECT_THAT(Steps({Apply(ops::kAbs, x) + x}, xnnpack::Delegate(), {"add"}),
+              ElementsAre("[abs]", "add"));
   EXPECT_EQ(Reason(1), "it is in disabled_ops");
 }
 
 TEST_F(Partitioning, ABlobThatFailsItsTrialGoesBackToTheKernels) {
-  EXPECT_THAT(Run({Apply(ops::kAbs, x) + x}, Faulty()), ElementsAre("abs", "add"));
+  EXPECT_THAT(Steps({Apply(ops::kAbs, x) + x}, Faulty()), ElementsAre("abs", "add"));
   EXPECT_THAT(Reason(0), testing::HasSubstr("its partition was refused"));
 }
 

@@ -66,10 +66,12 @@ TEST_F(Plan, TheCheckFindsASharedBuffer) {
 TEST(Rewriter, NamesARuleThatGoesWrong) {
   TestModel model;
   compiler::Graph& graph = model.Finish({Apply(ops::kSin, model.Input({2, 3}))});
-  const compiler::Rule broken = {"halve", &ops::kSin, [](compiler::Builder& b, const compiler::Node& node) {
+  const compiler::Rule broken = {"halve", &ops::kSin,
+                                 [](compiler::Builder& b, const compiler::Node& node) {
                                    return Slice(b(node.inputs[0]), 0, 0, 1);
                                  }};
-  EXPECT_THAT(MessageOf([&] { RunPass("test", {broken}, model.module, graph); }), HasSubstr("the rule halve"));
+  EXPECT_THAT(MessageOf([&] { RunPass("test", {broken}, model.module, graph); }),
+              HasSubstr("the rule halve"));
 }
 
 }  // namespace

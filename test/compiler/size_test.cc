@@ -10,9 +10,12 @@ Size S() { return Size::Of({"s", {1, 100}, 7, false}); }
 Size T() { return Size::Of({"t", {0, compiler::kUnbounded}, 3, false}); }
 
 Size Parse(const std::string& text) {
-  return compiler::ParseFormula(text, [](const std::string& name) {
-           return compiler::Number{name == "s" || name == "L['x'].size()[0]" ? S() : T()};
-         }).value;
+  return compiler::ParseFormula(
+             text,
+             [](const std::string& name) {
+               return compiler::Number{name == "s" || name == "L['x'].size()[0]" ? S() : T()};
+             })
+      .value;
 }
 
 TEST(Size, EqualExpressionsHaveOneForm) {
@@ -39,7 +42,9 @@ TEST(Formula, ReadsSympyAndPython) {
       {"TruncToInt(Mul(Float('-1.5', precision=53), ToFloat(Symbol('s'))))", -10},
       {"RoundToInt(IntTrueDiv(Symbol('s'), Integer(2)))", 4},
       {"GreaterThan(Symbol('s'), Integer(7))", 1},
-      {"Piecewise(ExprCondPair(Integer(5), Equality(Symbol('t'), Integer(4))), ExprCondPair(Integer(6), true))", 6},
+      {"Piecewise(ExprCondPair(Integer(5), Equality(Symbol('t'), Integer(4))), "
+       "ExprCondPair(Integer(6), true))",
+       6},
       {"L['x'].size()[0] // 2 != 1 and not max(t, 2) % 2 == 0", 1},
       {"2 + 3*s**2 - -t", 152},
       {"math.ceil(s / 2e0)", 4},
@@ -48,7 +53,8 @@ TEST(Formula, ReadsSympyAndPython) {
 }
 
 TEST(Formula, RefusesWhatItCannotRead) {
-  for (const std::string& text : {std::string("s +"), std::string("Zeta(s)"), std::string("Symbol('s"), std::string(9999, '(')}) {
+  for (const std::string& text : {std::string("s +"), std::string("Zeta(s)"),
+                                  std::string("Symbol('s"), std::string(9999, '(')}) {
     EXPECT_THAT(MessageOf([&] { Parse(text); }), testing::HasSubstr("is not supported"));
   }
 }

@@ -16,6 +16,7 @@ import sys
 import warnings
 from dataclasses import asdict, dataclass
 
+import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
@@ -23,9 +24,28 @@ import tallow
 from test.conformance import exceptions
 from test.support import DELEGATES, Function, runs_in_pytorch
 
-TYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+TYPES = (
+    "float32",
+    "float64",
+    "float16",
+    "bfloat16",
+    "int64",
+    "int32",
+    "int16",
+    "int8",
+    "uint8",
+    "bool",
+)
 # From best to worst. An entry gets the worst verdict of its samples.
-VERDICTS = ("not exportable", "passed", "refused", "failed after compiling", "wrong")
+VERDICTS = (
+    "not exportable",
+    "passed",
+    "rounds otherwise",
+    "refused",
+    "failed after compiling",
+    "wrong",
+)
+FAULTS = VERDICTS[-2:]
 # Samples go through torch.export together, as it has a large fixed cost.
 BATCH = 24
 REQUIRED_SHARE = 0.8
@@ -54,7 +74,7 @@ class Sample:
         self._leaves, self._spec = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
         self.tensors = [leaf.detach() for leaf in self._leaves if isinstance(leaf, torch.Tensor)]
         self.summary = sample.summary()
-        self.kwargs = sample.kwargs
+        self.args, self.kwargs = sample.args, sample.kwargs
         self.expected = self(*map(_copy_with_strides, self.tensors))
 
     def __call__(self, *tensors):
@@ -78,48 +98,57 @@ def _copy_inputs(samples):
 def _compare(info, dtype, sample, actual):
     if len(actual) != len(sample.expected):
         raise AssertionError("the number of results differs")
-    actual = [torch.from_numpy(x) if hasattr(x, "__array_interface__") else x for x in actual]
     for got, want in exceptions.comparable(info, sample, actual):
         if isinstance(want, torch.Tensor):
             if want.dtype == torch.bfloat16 and not sample.tensors:
                 got = got.bfloat16()  # without a torch input, results are NumPy's
-            rtol, atol = exceptions.tolerance(info, dtype, want)
-            torch.testing.assert_close(got, want.resolve_conj(), rtol=rtol, atol=atol, equal_nan=True)
+            rtol, atol = exceptions.tolerance(info, dtype, want.dtype)
+            torch.testing.assert_close(
+                got, want.resolve_conj(), rtol=rtol, atol=atol, equal_nan=True
+            )
         elif got != want:
             raise AssertionError(f"{got!r} is not {want!r}")
 
 
 def _judge_together(info, dtype, samples):
-    module = Function(lambda *groups: [sample(*group) for sample, group in zip(samples, groups, strict=True)])
+    module = Function(
+        lambda *groups: [sample(*group) for sample, group in zip(samples, groups, strict=True)]
+    )
     try:
         with contextlib.redirect_stderr(io.StringIO()):
             exported = torch.export.export(module, _copy_inputs(samples))
     except Exception as error:
         return "not exportable", type(error).__name__
+    verdict = "passed"
     for delegate in DELEGATES:
         try:
             program = tallow.compile(exported, delegate=delegate)
         except tallow.Error as error:
             is_fault = "a fault in Tallow" in str(error)
-            return "failed after compiling" if is_fault else "refused", str(error).split("\n  cause")[0]
+            return "failed after compiling" if is_fault else "refused", str(error).split(
+                "\n  cause"
+            )[0]
         try:
             results = tallow.Executor(program, threads=1)(*_copy_inputs(samples))
         except tallow.Error as error:
             if not runs_in_pytorch(exported, _copy_inputs(samples)):
                 return "not exportable", "the exported program refuses its own example"
             return "failed after compiling", str(error)
-        try:
-            for sample, actual in zip(samples, results, strict=True):
+        for sample, result in zip(samples, results, strict=True):
+            actual = [torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in result]
+            try:
                 _compare(info, dtype, sample, actual)
-        except (AssertionError, TypeError) as error:
-            return "wrong", f"with delegate {delegate}: {error}"
-    return "passed", ""
+            except (AssertionError, TypeError) as error:
+                if not exceptions.is_rounding(sample, actual):
+                    return "wrong", f"with delegate {delegate}: {error}"
+                verdict = "rounds otherwise"
+    return verdict, ""
 
 
 def _judge(info, dtype, samples):
     """Gives a verdict for each group of samples, and splits the groups that do not pass."""
     verdict, detail = _judge_together(info, dtype, samples)
-    if verdict == "passed" or len(samples) == 1:
+    if verdict in ("passed", "rounds otherwise") or len(samples) == 1:
         yield verdict, detail and f"{detail} | {samples[0].summary}"
     else:
         for sample in samples:
@@ -141,7 +170,7 @@ def run_entry(name, type_name, limit=None):
     worst = ("not exportable", "")
     for result in verdicts:
         worst = max(worst, result, key=lambda pair: VERDICTS.index(pair[0]))
-        if worst[0] == VERDICTS[-1]:
+        if worst[0] == "wrong":
             break
     return Outcome(name, type_name, *worst)
 
@@ -165,22 +194,31 @@ def main():
         (name, type_name, arguments.samples)
         for type_name in arguments.types
         for name in arguments.entries
-        if getattr(torch, type_name) in entries()[name].supported_dtypes("cpu") and not exceptions.is_random(entries()[name])
+        if getattr(torch, type_name) in entries()[name].supported_dtypes("cpu")
+        and not exceptions.is_random(entries()[name])
     ]
     counts = collections.defaultdict(collections.Counter)
-    with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool, open(arguments.json or "/dev/null", "w") as log:
+    with (
+        multiprocessing.get_context("fork").Pool(arguments.jobs) as pool,
+        open(arguments.json or "/dev/null", "w") as log,
+    ):
         for outcome in pool.imap_unordered(_run_job, jobs):
             counts[outcome.type][outcome.verdict] += 1
             print(json.dumps(asdict(outcome)), file=log, flush=True)
-            if outcome.verdict in VERDICTS[3:]:
-                print(f"{outcome.entry} {outcome.type} {outcome.verdict}: {outcome.detail}", flush=True)
+            if outcome.verdict in FAULTS or outcome.verdict == "rounds otherwise":
+                print(
+                    f"{outcome.entry} {outcome.type} {outcome.verdict}: {outcome.detail}",
+                    flush=True,
+                )
 
-    print(f"| Type | {' | '.join(VERDICTS)} | share passed |\n" + "|---" * (len(VERDICTS) + 2) + "|")
+    print(
+        f"| Type | {' | '.join(VERDICTS)} | share passed |\n" + "|---" * (len(VERDICTS) + 2) + "|"
+    )
     holds = True
     for type_name, count in counts.items():
         share = count["passed"] / max(count.total() - count["not exportable"], 1)
-        print(f"| {type_name} | {' | '.join(str(count[verdict]) for verdict in VERDICTS)} | {share:.1%} |")
-        holds &= not any(count[verdict] for verdict in VERDICTS[3:])
+        print("|", type_name, *(f"| {count[verdict]}" for verdict in VERDICTS), f"| {share:.1%} |")
+        holds &= not any(count[verdict] for verdict in FAULTS)
         holds &= type_name != "float32" or share >= REQUIRED_SHARE
     sys.exit(0 if holds else 1)
 

@@ -12,7 +12,9 @@ def test_a_quick_slice(part):
     outcomes = []
     for index, (name, info) in list(enumerate(op_db.entries().items()))[4 * part :: 4 * PARTS]:
         for type_name in {"float32", op_db.TYPES[index // 4 % len(op_db.TYPES)]}:
-            if getattr(torch, type_name) in info.supported_dtypes("cpu") and not exceptions.is_random(info):
+            if getattr(torch, type_name) in info.supported_dtypes(
+                "cpu"
+            ) and not exceptions.is_random(info):
                 outcomes.append(op_db.run_entry(name, type_name, 3))
-    assert [outcome for outcome in outcomes if outcome.verdict in op_db.VERDICTS[3:]] == []
+    assert [outcome for outcome in outcomes if outcome.verdict in op_db.FAULTS] == []
     assert sum(outcome.verdict == "passed" for outcome in outcomes) > len(outcomes) / 2

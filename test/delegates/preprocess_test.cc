@@ -15,7 +15,8 @@ using testing::HasSubstr;
 
 class Preprocess : public testing::Test {
  protected:
-  const schema::xnnpack::Graph& Run(const std::vector<Expr>& outputs, const std::map<std::string, std::string>& specs = {}) {
+  const schema::xnnpack::Graph& Blob(const std::vector<Expr>& outputs,
+                                     const std::map<std::string, std::string>& specs = {}) {
     result = xnnpack::Delegate(specs).Preprocess(model.module, model.Finish(outputs), weights);
     return *schema::xnnpack::GetGraph(result.blob.data.data());
   }
@@ -34,7 +35,11 @@ class Preprocess : public testing::Test {
     for (const compiler::Size& size : result.ints) sizes.push_back(size.hint());
     const uint32_t ids[] = {0, 1, 2, 3, 4, 5, 6, 7};
     Frame frame = {tensors.data(), sizes.data(), &diagnostic};
-    const Call call = {&frame, {ids, input_count}, {ids + input_count, operands.size() - input_count}, {ids, sizes.size()}, {}};
+    const Call call = {&frame,
+                       {ids, input_count},
+                       {ids + input_count, operands.size() - input_count},
+                       {ids, sizes.size()},
+                       {}};
     Owned<BackendStore> store;
     Owned<BackendSession> session;
     Owned<DelegateCall> instance;
@@ -58,7 +63,7 @@ class Preprocess : public testing::Test {
 };
 
 TEST_F(Preprocess, RunsItsPassesByDefault) {
-  Run({Apply(ops::kSilu, model.Input({4}))});
+  Blob({Apply(ops::kSilu, model.Input({4}))});
   EXPECT_THAT(result.blob.operators, ElementsAre("sigmoid", "multiply"));
 }
 
@@ -67,9 +72,10 @@ TEST_F(Preprocess, RunsOnlyThePassesThatItsSpecsSelect) {
   EXPECT_EQ(xnnpack::Delegate().WhyNot(*silu.value()->producer), "");
   const std::map<std::string, std::string> specs = {{"passes", "split_concats"}};
   EXPECT_EQ(xnnpack::Delegate(specs).WhyNot(*silu.value()->producer), "XNNPACK has no silu");
-  EXPECT_THAT(MessageOf([&] { Run({silu}, specs); }), HasSubstr("XNNPACK has no silu"));
-  EXPECT_THAT(MessageOf([&] { Run({}, {{"passes", "split"}}); }), HasSubstr("split_activations, split_concats"));
-  EXPECT_THAT(MessageOf([&] { Run({}, {{"pass", ""}}); }), HasSubstr("no option 'pass'"));
+  EXPECT_THAT(MessageOf([&] { Blob({silu}, specs); }), HasSubstr("XNNPACK has no silu"));
+  EXPECT_THAT(MessageOf([&] { Blob({}, {{"passes", "split"}}); }),
+              HasSubstr("split_activations, split_concats"));
+  EXPECT_THAT(MessageOf([&] { Blob({}, {{"pass", ""}}); }), HasSubstr("no option 'pass'"));
 }
 
 TEST_F(Preprocess, GivesExternalIdsToPlaceholdersThatAreNotConstantsAndThenToOutputs) {
@@ -78,7 +84,7 @@ TEST_F(Preprocess, GivesExternalIdsToPlaceholdersThatAreNotConstantsAndThenToOut
   const Expr b = model.Input({2});
   const Expr first = b * constant;  // b is used first, but comes second
   const Expr second = a - first;
-  const auto& graph = Run({second, first});
+  const auto& graph = Blob({second, first});
   EXPECT_EQ(graph.input_count(), 2);
   EXPECT_EQ(graph.output_count(), 2);
   EXPECT_THAT(InputsOf(graph, 0), ElementsAre(1, 4));
@@ -90,7 +96,7 @@ TEST_F(Preprocess, GivesExternalIdsToPlaceholdersThatAreNotConstantsAndThenToOut
 TEST_F(Preprocess, AnOutputThatIsAnInputOrAppearsTwiceStillWorks) {
   const Expr x = model.Input({2});
   const Expr y = -x;
-  EXPECT_EQ(Run({y, x, y}).output_count(), 3);
+  EXPECT_EQ(Blob({y, x, y}).output_count(), 3);
   std::vector<Floats> operands = {{{2}, {1, -2}}, {{2}, {}}, {{2}, {}}, {{2}, {}}};
   ASSERT_OK(Execute(operands, 1), diagnostic);
   EXPECT_THAT(ValuesOf(operands[1].tensor()), ElementsAre(-1, 2));
@@ -101,18 +107,19 @@ TEST_F(Preprocess, AnOutputThatIsAnInputOrAppearsTwiceStillWorks) {
 TEST_F(Preprocess, RefusesAPlaceholderThatIsNotInTheDefaultDimOrder) {
   const Expr pixels = model.Input({1, 3, 4, 4}, "pixels");
   pixels.value()->dim_order = {0, 2, 3, 1};
-  EXPECT_THAT(MessageOf([&] { Run({-pixels}); }), AllOf(HasSubstr("'pixels'"), HasSubstr("(0, 2, 3, 1)"), HasSubstr("(0, 1, 2, 3)")));
+  EXPECT_THAT(MessageOf([&] { Blob({-pixels}); }),
+              AllOf(HasSubstr("'pixels'"), HasSubstr("(0, 2, 3, 1)"), HasSubstr("(0, 1, 2, 3)")));
 }
 
 TEST_F(Preprocess, TakesTheDefaultDimOrderWhenItIsSpeltOut) {
   const Expr x = model.Input({2, 3});
   x.value()->dim_order = {0, 1};
-  EXPECT_EQ(Run({-x}).nodes()->Get(0)->op(), Op::Negate);
+  EXPECT_EQ(Blob({-x}).nodes()->Get(0)->op(), Op::Negate);
 }
 
 TEST_F(Preprocess, RefusesANodeThatHasNoVisitor) {
   model.At("model.py:12");
-  EXPECT_THAT(MessageOf([&] { Run({Apply(ops::kSin, -model.Input({4}))}); }),
+  EXPECT_THAT(MessageOf([&] { Blob({Apply(ops::kSin, -model.Input({4}))}); }),
               AllOf(HasSubstr("XNNPACK has no sin"), HasSubstr("model.py:12")));
 }
 
@@ -120,8 +127,10 @@ TEST_F(Preprocess, PacksConstantsAlignedAndOnceWithEntryZeroMeaningNone) {
   const Expr x = model.Input({3});
   const Expr shifted = x + ConstantPlaceholder({3}, {1, 2, 3});
   const Expr scaled = shifted * ConstantPlaceholder({3}, {4, 5, 6});
-  const auto& graph = Run({scaled - ConstantPlaceholder({3}, {1, 2, 3})});
-  const auto entry_of = [&](uint32_t node) { return graph.values()->Get(InputsOf(graph, node)[1])->constant(); };
+  const auto& graph = Blob({scaled - ConstantPlaceholder({3}, {1, 2, 3})});
+  const auto entry_of = [&](uint32_t node) {
+    return graph.values()->Get(InputsOf(graph, node)[1])->constant();
+  };
   EXPECT_EQ(graph.values()->Get(0)->constant(), 0);
   EXPECT_THAT((std::vector{entry_of(0), entry_of(1), entry_of(2)}), ElementsAre(1, 2, 1));
   ASSERT_EQ(graph.constants()->size(), 3);
@@ -137,7 +146,7 @@ TEST_F(Preprocess, MapsEachNodeToItsDebugHandle) {
   const uint32_t first = model.At("model.py:3");
   const Expr silu = Apply(ops::kSilu, model.Input({4}));
   const uint32_t second = model.At("model.py:4");
-  EXPECT_EQ(Run({-silu}).nodes()->size(), 3);
+  EXPECT_EQ(Blob({-silu}).nodes()->size(), 3);
   EXPECT_THAT(result.blob.debug_handles, ElementsAre(first, first, second));
   EXPECT_EQ(model.module.origins[result.blob.debug_handles[2]].source, "model.py:4");
 }
@@ -145,7 +154,7 @@ TEST_F(Preprocess, MapsEachNodeToItsDebugHandle) {
 // XNNPACK itself would read past the smaller input.
 TEST_F(Preprocess, TheBackendRefusesShapesThatDisagree) {
   const Expr a = model.Input({2, 3});
-  Run({Concat(std::vector{a, model.Input({5, 3})}, 0)});
+  Blob({Concat(std::vector{a, model.Input({5, 3})}, 0)});
   std::vector<Floats> operands = {{{2, 3}, {}}, {{5, 3}, {}}, {{7, 3}, {}}};
   ASSERT_OK(Execute(operands, 2), diagnostic);
   operands[0].shape = {1, 3};
@@ -160,7 +169,8 @@ TEST(PackedWeights, LayersThatShareBytesButNotLayoutGetTheirOwn) {
   const Expr wide = Linear(model.Input({1, 3}), model.Constant({2, 3}, bytes));
   const Expr tall = Linear(wide, model.Constant({3, 2}, bytes));
   model.Finish({tall, Linear(Apply(ops::kFloor, wide), model.Constant({3, 2}, bytes)),
-                Linear(Apply(ops::kFloor, Apply(ops::kAbs, Apply(ops::kFloor, tall))), model.Constant({2, 3}, bytes))});
+                Linear(Apply(ops::kFloor, Apply(ops::kAbs, Apply(ops::kFloor, tall))),
+                       model.Constant({2, 3}, bytes))});
   EXPECT_THAT(RunOnce(model.Compile(true), {{{1, 3}, {1, 0, 0}}}),
               ElementsAre(ElementsAre(9, 19, 29), ElementsAre(9, 19, 29), ElementsAre(134, 305)));
 }

@@ -28,7 +28,12 @@ def build(output, *arguments):
 
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("plugin") / "libexample.so", "-shared", "-fPIC", EXAMPLES / "plugin/plugin.cc")
+    return build(
+        tmp_path_factory.mktemp("plugin") / "libexample.so",
+        "-shared",
+        "-fPIC",
+        EXAMPLES / "plugin/plugin.cc",
+    )
 
 
 def test_the_classifier_labels_a_photograph_of_a_cat():
@@ -45,16 +50,33 @@ def test_the_digit_model_in_cpp(tmp_path):
 
 
 def test_the_headers_are_c(tmp_path):
-    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\nint main(void) { return !tallow_version(); }\n'
+    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\n'
+    source += "int main(void) { return !tallow_version(); }\n"
     (tmp_path / "main.c").write_text(source)
-    output_of(build(tmp_path / "main", "-x", "c", "-std=c99", "-pedantic-errors", tmp_path / "main.c", "-ltallow"))
+    output_of(
+        build(
+            tmp_path / "main",
+            "-x",
+            "c",
+            "-std=c99",
+            "-pedantic-errors",
+            tmp_path / "main.c",
+            "-ltallow",
+        )
+    )
 
 
 def test_a_plugin_in_python(plugin, tmp_path):
-    with pytest.raises(tallow.Error, match=r"(?s)example\.soft_clip.*plugin.*model\.py:\d+: return operator"):
+    with pytest.raises(
+        tallow.Error, match=r"(?s)example\.soft_clip.*plugin.*model\.py:\d+: return operator"
+    ):
         tallow.compile(plugin_model.export())
     program = tallow.compile(plugin_model.export(), delegate="waves,xnnpack", plugins=[plugin])
-    assert [step["backend"] for step in instructions(program.report(), "delegate")] == ["waves", "xnnpack", "xnnpack"]
+    assert [step["backend"] for step in instructions(program.report(), "delegate")] == [
+        "waves",
+        "xnnpack",
+        "xnnpack",
+    ]
     program.save(tmp_path / "model.tlw")
     executor = tallow.Executor(tallow.load(tmp_path / "model.tlw", plugins=[plugin]))
     for x in (torch.randn(4), torch.randn(100)):
@@ -77,5 +99,17 @@ def test_a_plugin_on_the_command_line(plugin, tmp_path, monkeypatch):
 def test_a_plugin_linked_in(tmp_path):
     torch.export.save(plugin_model.export(), tmp_path / "model.pt2")
     sources = [EXAMPLES / "plugin/linked.cc", EXAMPLES / "plugin/plugin.cc"]
-    printed = output_of(build(tmp_path / "linked", *sources, "-ltallow", "-ltallow_compiler"), cwd=tmp_path)
-    assert_close(torch.tensor([float(line) for line in printed.split()]), plugin_model.Model()(torch.arange(4.0)))
+    printed = output_of(
+        build(tmp_path / "linked", *sources, "-ltallow", "-ltallow_compiler"), cwd=tmp_path
+    )
+    assert_close(
+        torch.tensor([float(line) for line in printed.split()]),
+        plugin_model.Model()(torch.arange(4.0)),
+    )
+
+
+def test_the_readme(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec((ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0], names)
+    assert_close(names["executor"](names["x"]), names["model"](names["x"]))

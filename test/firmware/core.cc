@@ -11,8 +11,10 @@ tallow::Status Run(tallow::Diagnostic& diagnostic) {
   tallow::Arena arena(memory);
   tallow::Owned<tallow::Program> program;
   tallow::Owned<tallow::Executor> executor;
-  TALLOW_TRY(tallow::Program::Load({model, sizeof(model)}, {tallow::ops::All()}, arena, diagnostic, &program));
-  TALLOW_TRY(tallow::Executor::Create(*program, arena, {nullptr, nullptr, true}, diagnostic, &executor));
+  TALLOW_TRY(tallow::Program::Load({model, sizeof(model)}, {tallow::ops::All()}, arena, diagnostic,
+                                   &program));
+  TALLOW_TRY(
+      tallow::Executor::Create(*program, arena, {nullptr, nullptr, true}, diagnostic, &executor));
   return executor->Run(0, {}, diagnostic);
 }
 

@@ -27,11 +27,16 @@ class ArbitraryCall {
     for (int i = Pick(0, 4); i > 0; --i) tensor.shape.Append(Pick(0, 3));
     for (size_t i = 0; i < inputs + outputs; ++i) AddVariant(tensor);
     constexpr int64_t kInts[] = {0, 0, 0, 0, 1, 1, 1, 1, 2, 3, -1, INT64_MAX, INT64_MIN};
-    for (size_t i = Pick(op.signature.ints); i > 0; --i) sizes_.push_back(kInts[Pick(0, std::size(kInts) - 1)]);
+    for (size_t i = Pick(op.signature.ints); i > 0; --i)
+      sizes_.push_back(kInts[Pick(0, std::size(kInts) - 1)]);
     floats_.resize(Pick(op.signature.floats), Pick(-1, 2));
     for (uint32_t i = 0; i < 32; ++i) ids_.push_back(i);
     frame_ = {tensors_.data(), sizes_.data(), &diagnostic_};
-    call_ = {&frame_, {ids_.data(), inputs}, {ids_.data() + inputs, outputs}, {ids_.data(), sizes_.size()}, floats_};
+    call_ = {&frame_,
+             {ids_.data(), inputs},
+             {ids_.data() + inputs, outputs},
+             {ids_.data(), sizes_.size()},
+             floats_};
   }
 
   // False if the shape function refuses the call.
@@ -40,7 +45,9 @@ class ArbitraryCall {
     frame_.scratch = Guarded(frame_.scratch_bytes);
     if (HasWork(call_)) static_cast<void>(op.run(call_));
     for (const std::vector<uint8_t>& block : blocks_) {
-      EXPECT_EQ(std::count(block.begin(), block.begin() + kGuard, kMark) + std::count(block.end() - kGuard, block.end(), kMark), 2 * kGuard)
+      EXPECT_EQ(std::count(block.begin(), block.begin() + kGuard, kMark) +
+                    std::count(block.end() - kGuard, block.end(), kMark),
+                2 * kGuard)
           << op.name;
     }
     return true;
@@ -58,7 +65,8 @@ class ArbitraryCall {
     if (Pick(0, 3) == 0) tensor.shape.rank = Pick(0, tensor.rank());
     if (Pick(0, 2) == 0) tensor.shape[Pick(0, 3)] = Pick(0, 3);
     tensor.data = Guarded(tensor.bytes());
-    for (size_t i = 0; i < tensor.bytes(); i += ElementBytes(tensor.type)) tensor.as<uint8_t>()[i] = Pick(0, 3);
+    for (size_t i = 0; i < tensor.bytes(); i += ElementBytes(tensor.type))
+      tensor.as<uint8_t>()[i] = Pick(0, 3);
     tensors_.push_back(tensor);
   }
 
@@ -83,7 +91,8 @@ TEST(Operators, WriteOnlyWithinTheirOperandsWhateverTheShapeFunctionAccepts) {
   std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   int accepted = 0;
   for (const Operator* op : ops::All()) {
-    for (int trial = 0; trial < 3000; ++trial) accepted += ArbitraryCall(*op, generator).Run(*op) ? 1 : 0;
+    for (int trial = 0; trial < 3000; ++trial)
+      accepted += ArbitraryCall(*op, generator).Run(*op) ? 1 : 0;
   }
   EXPECT_GT(accepted, 50000);
 }

@@ -44,13 +44,18 @@ def test_resnet18(tmp_path):
 
 
 def test_mobilenet_v2(tmp_path):
-    model = with_realistic_statistics(torchvision.models.mobilenet_v2(), torch.randn(4, 3, 224, 224))
+    model = with_realistic_statistics(
+        torchvision.models.mobilenet_v2(), torch.randn(4, 3, 224, 224)
+    )
     check_one_partition(model, tmp_path)
 
 
 def test_minilm(tmp_path):
     name = "sentence-transformers/all-MiniLM-L6-v2"
-    model, tokenizer = transformers.AutoModel.from_pretrained(name).eval(), transformers.AutoTokenizer.from_pretrained(name)
+    model, tokenizer = (
+        transformers.AutoModel.from_pretrained(name).eval(),
+        transformers.AutoTokenizer.from_pretrained(name),
+    )
 
     def encode(*sentences):
         batch = tokenizer(list(sentences), padding=True, return_tensors="pt")
@@ -65,4 +70,6 @@ def test_minilm(tmp_path):
     exported = torch.export.export(model, calls[0], dynamic_shapes=(sizes, sizes))
     report = check_through_cli(model, exported, calls, tmp_path)
     assert "linear" not in kernels(report)
-    assert delegated(report).count("linear") == sum(isinstance(m, nn.Linear) for m in model.modules())
+    assert delegated(report).count("linear") == sum(
+        isinstance(m, nn.Linear) for m in model.modules()
+    )

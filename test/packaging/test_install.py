@@ -23,7 +23,9 @@ def test_install(source, tmp_path):
     environment["PATH"] = f"{tmp_path / 'venv/bin'}:{environment['PATH']}"
 
     def run(*command):
-        return subprocess.run(command, cwd=tmp_path, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     run(sys.executable, "-m", "venv", "venv")
     target = f"git+file://{ROOT}" if source == "git" else ROOT

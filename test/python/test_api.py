@@ -81,10 +81,18 @@ def test_nesting_is_the_models_own():
     class Nested(nn.Module):
         def forward(self, items, features, *, scale, mode="sum"):
             total = items[0] + items[1]["b"] * scale + features.value
-            return {"pair": Pair(total.min(), total.max()), "rest": [Features(total), None, 3, mode]}
+            return {
+                "pair": Pair(total.min(), total.max()),
+                "rest": [Features(total), None, 3, mode],
+            }
 
-    args, kwargs = ([randn(2), {"b": randn(2)}], Features(randn(2))), {"scale": randn(1), "mode": "x"}
-    result = tallow.Executor(tallow.compile(Nested(), args, kwargs=kwargs))(*args, mode="x", scale=kwargs["scale"])
+    args, kwargs = (
+        ([randn(2), {"b": randn(2)}], Features(randn(2))),
+        {"scale": randn(1), "mode": "x"},
+    )
+    result = tallow.Executor(tallow.compile(Nested(), args, kwargs=kwargs))(
+        *args, mode="x", scale=kwargs["scale"]
+    )
     expected = Nested()(*args, **kwargs)
     assert_close(result["rest"], expected["rest"])
     assert_close(result["pair"].high, expected["pair"].high)
@@ -117,7 +125,10 @@ def test_executors_share_a_program_between_threads(layer):
         (lambda run: run(randn(2, 4)), r"'input' has shape \[2, 4\].*size 3 in dimension 1"),
         (lambda run: run(randn(3)), "needs 2 dimension"),
         (lambda run: run(randn(101, 3)), "sizes from 0 to 100"),
-        (lambda run: run(np.zeros((2, 3))), "'input' has type float64, but the model needs float32"),
+        (
+            lambda run: run(np.zeros((2, 3))),
+            "'input' has type float64, but the model needs float32",
+        ),
         (lambda run: run(np.zeros((2, 3), "U1")), "has type str"),
         (lambda run: run([[1.0, 2, 3]]), "is a list"),
         (lambda run: run(torch.empty(2, 3, device="meta")), "on the CPU"),
@@ -130,8 +141,14 @@ def test_executors_share_a_program_between_threads(layer):
         (lambda run: tallow.compile(nn.ReLU()), "example inputs are missing"),
         (lambda run: tallow.compile(nn.ReLU().state_dict), "cannot compile a method"),
         (lambda run: tallow.compile(nn.Linear(2, 2).state_dict()), "state dict"),
-        (lambda run: tallow.compile(nn.ReLU(), randn(2), delgate="none"), "did you mean 'delegate'"),
-        (lambda run: tallow.compile(nn.ReLU(), randn(2), delegate="gpu"), "choose from: xnnpack, none"),
+        (
+            lambda run: tallow.compile(nn.ReLU(), randn(2), delgate="none"),
+            "did you mean 'delegate'",
+        ),
+        (
+            lambda run: tallow.compile(nn.ReLU(), randn(2), delegate="gpu"),
+            "choose from: xnnpack, none",
+        ),
         (lambda run: tallow.compile(nn.Linear(2, 2), randn(3)), "PyTorch cannot export"),
         (lambda run: tallow.compile(nn.Dropout(), randn(3)), r"model\.eval\(\)"),
         (lambda run: tallow.compile(nn.BatchNorm1d(3), randn(2, 3)), r"model\.eval\(\)"),
@@ -151,11 +168,16 @@ def test_all_refusals_come_at_once_each_with_its_source_line(tmp_path):
 
     with pytest.raises(tallow.Error) as caught:
         compile_plain(export(Function(forward), (randn(3, 3),)), tmp_path)
-    caught.match(r"(?s)2 problems.*aten\.linalg_inv.*test_api\.py:\d+: first = .*aten\.special_zeta.*test_api\.py:\d+: return")
+    caught.match(
+        r"(?s)2 problems.*aten\.linalg_inv.*test_api\.py:\d+: first = "
+        r".*aten\.special_zeta.*test_api\.py:\d+: return"
+    )
 
 
 def test_what_the_compiler_lacks_is_decomposed(tmp_path):
-    model = Function(lambda x: torch.kron(x, x).clone().xlogy_(2.0) + torch.nn.functional.huber_loss(x, x * 2))
+    model = Function(
+        lambda x: torch.kron(x, x).clone().xlogy_(2.0) + torch.nn.functional.huber_loss(x, x * 2)
+    )
     x = randn(2, 2)
     with pytest.raises(tallow.Error, match=r"tallow\.compile"):
         compile_plain(export(model, (x,)), tmp_path)
@@ -172,5 +194,8 @@ def test_options():
     assert kernels(report(delegate="none")) == ["linear", "silu"]
     assert kernels(report(disabled_ops=[torch.ops.aten.linear])) == ["linear"]
     assert kernels(report(delegate_options={"passes": ""})) == ["silu"]
-    assert delegated(report(decompositions={torch.ops.aten.silu.default: torch.tanh})) == ["linear", "tanh"]
+    assert delegated(report(decompositions={torch.ops.aten.silu.default: torch.tanh})) == [
+        "linear",
+        "tanh",
+    ]
     assert report(strip=True)["bytes"]["debug"] == 0

@@ -9,13 +9,32 @@ from torch import nn, randn
 from torch.export import Dim
 
 import tallow
-from test.support import Function, assert_close, check, compile_plain, delegated, export, instructions
+from test.support import (
+    Function,
+    assert_close,
+    check,
+    compile_plain,
+    delegated,
+    export,
+    instructions,
+)
 
 
 def test_several_symbols_with_no_upper_bound(tmp_path):
-    model = nn.Sequential(nn.Conv2d(3, 4, 3, 2), nn.MaxPool2d(2, ceil_mode=True), nn.Upsample(scale_factor=1.5), nn.Flatten())
+    model = nn.Sequential(
+        nn.Conv2d(3, 4, 3, 2),
+        nn.MaxPool2d(2, ceil_mode=True),
+        nn.Upsample(scale_factor=1.5),
+        nn.Flatten(),
+    )
     calls = [(randn(1, 3, 100, 37),), (randn(5, 3, 12, 13),)]
-    report = check(model, (randn(2, 3, 20, 24),), tmp_path, calls=calls, dynamic_shapes=({0: Dim.AUTO, 2: Dim.AUTO, 3: Dim.AUTO},))
+    report = check(
+        model,
+        (randn(2, 3, 20, 24),),
+        tmp_path,
+        calls=calls,
+        dynamic_shapes=({0: Dim.AUTO, 2: Dim.AUTO, 3: Dim.AUTO},),
+    )
     assert report["methods"][0]["max_arena_bytes"] is None
 
 
@@ -32,7 +51,13 @@ def test_derived_and_tied_sizes(tmp_path):
 
 
 def test_a_batch_may_be_one_or_empty(tmp_path):
-    check(nn.Sequential(nn.Linear(3, 4), nn.Softmax(0)), (randn(4, 3),), tmp_path, calls=[(randn(1, 3),), (randn(0, 3),), (randn(3, 3),)], dynamic_shapes=({0: Dim("batch")},))
+    check(
+        nn.Sequential(nn.Linear(3, 4), nn.Softmax(0)),
+        (randn(4, 3),),
+        tmp_path,
+        calls=[(randn(1, 3),), (randn(0, 3),), (randn(3, 3),)],
+        dynamic_shapes=({0: Dim("batch")},),
+    )
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -84,8 +109,17 @@ def test_python_numbers_as_inputs(tmp_path):
 
 def test_bad_data_is_an_error(tmp_path):
     good = (torch.tensor([1, 2]), torch.tensor([3, 1]))
-    refused = [(torch.tensor([1, 4]), good[1]), (torch.tensor([-1, 1]), good[1]), (good[0], torch.tensor([1, 0]))]
-    check(Function(lambda m, i, d: (m.table(i), i // d), table=nn.Embedding(4, 2)), good, tmp_path, refused=refused)
+    refused = [
+        (torch.tensor([1, 4]), good[1]),
+        (torch.tensor([-1, 1]), good[1]),
+        (good[0], torch.tensor([1, 0])),
+    ]
+    check(
+        Function(lambda m, i, d: (m.table(i), i // d), table=nn.Embedding(4, 2)),
+        good,
+        tmp_path,
+        refused=refused,
+    )
 
 
 class Counter(nn.Module):
@@ -126,14 +160,21 @@ def test_buffers_that_swap(tmp_path):
 
 def test_mutated_inputs_are_written_back(tmp_path):
     calls = [(randn(4, 3).t(), randn(4)), (randn(3, 8)[:, ::2], randn(4))]
-    check(lambda x, y: x[1:].mul_(y).sum() + y.relu_(), (randn(3, 4), randn(4)), tmp_path, calls=calls)
+    check(
+        lambda x, y: x[1:].mul_(y).sum() + y.relu_(), (randn(3, 4), randn(4)), tmp_path, calls=calls
+    )
 
 
 def test_methods_share_weights_and_the_buffers_that_have_one_name():
     members = {"layer": nn.Linear(64, 64, bias=False), "memory": torch.ones(64)}
     write = Function(lambda m, x: m.memory.add_(m.layer(x).sum(0)).sum(), **members)
     read = Function(lambda m, x: m.layer(x) * m.memory, **members)
-    program = tallow.compile({"write": export(write, (randn(2, 64),), ({0: Dim("n")},)), "read": export(read, (randn(64),))})
+    program = tallow.compile(
+        {
+            "write": export(write, (randn(2, 64),), ({0: Dim("n")},)),
+            "read": export(read, (randn(64),)),
+        }
+    )
     assert program.report()["bytes"]["constants"] == (64 * 64 + 64) * 4
     executor = tallow.Executor(program)
     with torch.no_grad():
@@ -146,15 +187,28 @@ def test_methods_share_weights_and_the_buffers_that_have_one_name():
 def test_nested_control_flow_with_delegation_inside(tmp_path):
     def forward(module, x, limit):
         def body(i, a, b):
-            new = torch.cond(i % 2 == 0, lambda v: module.layer(v).tanh(), lambda v: v.sin() + x, (a,))
+            new = torch.cond(
+                i % 2 == 0, lambda v: module.layer(v).tanh(), lambda v: v.sin() + x, (a,)
+            )
             return i + 1, b.clone(), new
 
-        _, a, b = torch.while_loop(lambda i, a, b: i < limit, body, (torch.tensor(0), x.abs(), x.neg()))
+        _, a, b = torch.while_loop(
+            lambda i, a, b: i < limit, body, (torch.tensor(0), x.abs(), x.neg())
+        )
         return torch.cond(x.sum() > 0, lambda: a * 2, lambda: F.gelu(b))
 
-    calls = [(randn(rows, 4) + shift, torch.tensor(n)) for rows, shift, n in ((2, 5, 0), (7, -5, 5), (3, 5, 4))]
+    calls = [
+        (randn(rows, 4) + shift, torch.tensor(n))
+        for rows, shift, n in ((2, 5, 0), (7, -5, 5), (3, 5, 4))
+    ]
     model = Function(forward, layer=nn.Linear(4, 4).requires_grad_(False))
-    report = check(model, (randn(3, 4), torch.tensor(3)), tmp_path, calls=calls, dynamic_shapes=({0: Dim.AUTO}, None))
+    report = check(
+        model,
+        (randn(3, 4), torch.tensor(3)),
+        tmp_path,
+        calls=calls,
+        dynamic_shapes=({0: Dim.AUTO}, None),
+    )
     assert "linear" in delegated(report)
     assert instructions(report, "jump")
 

@@ -29,7 +29,11 @@ def resize(x):
     options = [{"mode": mode} for mode in ("nearest", "nearest-exact", "area")]
     options += [{"mode": mode, "align_corners": align} for mode in modes for align in (True, False)]
     options += [{"mode": mode, "antialias": True} for mode in modes if x.dim() == 4]
-    return [F.interpolate(x, **size, **option) for option in options for size in ({"size": 3}, {"scale_factor": 1.7})]
+    return [
+        F.interpolate(x, **size, **option)
+        for option in options
+        for size in ({"size": 3}, {"scale_factor": 1.7})
+    ]
 
 
 def sample_grid(x, grid):
@@ -45,7 +49,12 @@ def spectra(x):
     window = torch.hann_window(12)
     frames = torch.stft(x, 16, 4, 12, window, return_complex=True)
     filtered = torch.fft.irfft(torch.fft.rfft(x, 45) * torch.fft.rfft(x.flip(1), 45))
-    return frames[..., :-1].abs() ** 2, torch.istft(frames, 16, 4, 12, window), filtered, torch.view_as_real(torch.fft.rfft2(x, norm="ortho"))
+    return (
+        frames[..., :-1].abs() ** 2,
+        torch.istft(frames, 16, 4, 12, window),
+        filtered,
+        torch.view_as_real(torch.fft.rfft2(x, norm="ortho")),
+    )
 
 
 def checked(x):
@@ -59,12 +68,16 @@ def boxes():
 
 
 def padded(x):
-    return [F.pad(x, (2, 1, 0, 3), mode) for mode in ("constant", "reflect", "replicate", "circular")]
+    return [
+        F.pad(x, (2, 1, 0, 3), mode) for mode in ("constant", "reflect", "replicate", "circular")
+    ]
 
 
 def attend(module, x):
     padding = torch.arange(5) >= torch.tensor([[5], [3]])
-    return module.layer(x, x, x, key_padding_mask=padding), module.layer(x, x, x, need_weights=False)[0]
+    return module.layer(x, x, x, key_padding_mask=padding), module.layer(
+        x, x, x, need_weights=False
+    )[0]
 
 
 def core_forms(x, w):
@@ -88,34 +101,89 @@ def core_forms(x, w):
 
 CASES = {
     "unary": lambda: apply_all(
-        "abs neg acos asin asinh atan atanh cos cosh sin sinh tan tanh erf erfc exp exp2 expm1 lgamma digamma erfinv i0 "
+        "abs neg acos asin asinh atan atanh cos cosh sin sinh tan tanh erf erfc exp exp2 expm1 "
+        "lgamma digamma erfinv i0 "
         "log log10 log1p log2 rsqrt sqrt sigmoid relu reciprocal sign isnan isinf",
         torch.rand(3, 7) * 0.8 + 0.1,
     ),
-    "rounding": lambda: apply_all("ceil floor round trunc acosh", torch.tensor([-2.5, -0.2, 0.5, 1.5, 7.9])),
+    "rounding": lambda: apply_all(
+        "ceil floor round trunc acosh", torch.tensor([-2.5, -0.2, 0.5, 1.5, 7.9])
+    ),
     "activations": lambda: (
-        lambda x: [f(x) for f in (F.elu, F.gelu, F.hardsigmoid, F.hardswish, F.leaky_relu, F.silu, F.softplus, F.mish, F.glu, nn.GELU("tanh").forward)],
+        lambda x: [
+            f(x)
+            for f in (
+                F.elu,
+                F.gelu,
+                F.hardsigmoid,
+                F.hardswish,
+                F.leaky_relu,
+                F.silu,
+                F.softplus,
+                F.mish,
+                F.glu,
+                nn.GELU("tanh").forward,
+            )
+        ],
         (randn(3, 8) * 3,),
     ),
     "binary": lambda: apply_all(
-        "add sub mul div floor_divide fmod remainder atan2 copysign hypot maximum minimum eq ne lt le gt ge", randn(3, 1, 4), randn(5, 1)
+        "add sub mul div floor_divide fmod remainder atan2 copysign hypot maximum minimum eq ne "
+        "lt le gt ge ",
+        randn(3, 1, 4),
+        randn(5, 1),
     ),
     "integer": lambda: apply_all(
-        "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift pow floor_divide fmod remainder matmul",
+        "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift pow "
+        "floor_divide fmod remainder matmul ",
         ints(4, 4, high=9) - 5,
         ints(4),
     ),
     "reductions": lambda: (
-        lambda x: [f(x, 1) for f in (torch.sum, torch.mean, torch.prod, torch.amax, torch.amin, torch.argmax, torch.argmin, torch.cumsum, torch.cumprod, torch.softmax, torch.log_softmax, torch.var)],
+        lambda x: [
+            f(x, 1)
+            for f in (
+                torch.sum,
+                torch.mean,
+                torch.prod,
+                torch.amax,
+                torch.amin,
+                torch.argmax,
+                torch.argmin,
+                torch.cumsum,
+                torch.cumprod,
+                torch.softmax,
+                torch.log_softmax,
+                torch.var,
+            )
+        ],
         (randn(3, 5, 2),),
     ),
-    "order": lambda: (lambda x: [*x.sort(0, descending=True), *x.topk(2), *x.median(1)], (randn(5, 6),)),
+    "order": lambda: (
+        lambda x: [*x.sort(0, descending=True), *x.topk(2), *x.median(1)],
+        (randn(5, 6),),
+    ),
     "indexing": lambda: (
-        lambda x, i: (x[i, :, i[0]], x.gather(1, i[None]), x.scatter_add(2, i[None], x), x.index_add(0, i[0], x[:3]), torch.where(x > 0, x, 2)),
+        lambda x, i: (
+            x[i, :, i[0]],
+            x.gather(1, i[None]),
+            x.scatter_add(2, i[None], x),
+            x.index_add(0, i[0], x[:3]),
+            torch.where(x > 0, x, 2),
+        ),
         (randn(5, 5, 5), ints(2, 3)),
     ),
     "movement": lambda: (
-        lambda x: (x.repeat(2, 1), x.t(), x[:, ::2], torch.cat([x, x], 1), x.unfold(1, 2, 1), x.slice_scatter(x[:1], 0, 1, 2), x.view(torch.int32), x),
+        lambda x: (
+            x.repeat(2, 1),
+            x.t(),
+            x[:, ::2],
+            torch.cat([x, x], 1),
+            x.unfold(1, 2, 1),
+            x.slice_scatter(x[:1], 0, 1, 2),
+            x.view(torch.int32),
+            x,
+        ),
         (randn(3, 4),),
     ),
     "large_arange": lambda: (lambda x: torch.arange(100000) + x, (ints(1),)),
@@ -125,26 +193,62 @@ CASES = {
     "conv_transpose": lambda: (nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, 2), (randn(2, 4, 5, 6),)),
     "conv_transpose3d": lambda: (nn.ConvTranspose3d(2, 3, 2, 2), (randn(1, 2, 3, 3, 3),)),
     "pooling": lambda: (
-        lambda x: (F.max_pool2d(x, 3, 2, 1, return_indices=True), F.avg_pool2d(x, 3, 2, 1, True), F.adaptive_avg_pool2d(x, (3, 4))),
+        lambda x: (
+            F.max_pool2d(x, 3, 2, 1, return_indices=True),
+            F.avg_pool2d(x, 3, 2, 1, True),
+            F.adaptive_avg_pool2d(x, (3, 4)),
+        ),
         (randn(2, 3, 8, 7),),
     ),
-    "norms": lambda: (nn.Sequential(nn.GroupNorm(2, 4), nn.InstanceNorm2d(4, affine=True), nn.RMSNorm(5), nn.LayerNorm((3, 5))), (randn(2, 4, 3, 5),)),
+    "norms": lambda: (
+        nn.Sequential(
+            nn.GroupNorm(2, 4),
+            nn.InstanceNorm2d(4, affine=True),
+            nn.RMSNorm(5),
+            nn.LayerNorm((3, 5)),
+        ),
+        (randn(2, 4, 3, 5),),
+    ),
     "resize_1d": lambda: (resize, (randn(2, 2, 7),)),
     "resize_2d": lambda: (resize, (randn(1, 2, 7, 9),)),
     "resize_3d": lambda: (resize, (randn(1, 2, 4, 5, 6),)),
     "grid_sample_2d": lambda: (sample_grid, (randn(2, 3, 5, 6), randn(2, 4, 3, 2))),
     "grid_sample_3d": lambda: (sample_grid, (randn(1, 2, 4, 5, 3), randn(1, 2, 3, 2, 3))),
-    "einsum": lambda: (lambda a, b: (torch.einsum("...ij,jk,kk->...ki", a, b, b), torch.einsum("bij,ji", a, b)), (randn(2, 4, 4), randn(4, 4))),
-    "lstm": lambda: (nn.LSTM(5, 6, 2, batch_first=True, bidirectional=True, proj_size=3), (randn(2, 7, 5),)),
-    "gru": lambda: (nn.GRU(5, 6, 2, bias=False, bidirectional=True), (randn(7, 2, 5), randn(4, 2, 6))),
-    "multihead_attention": lambda: (Function(attend, layer=nn.MultiheadAttention(8, 2, batch_first=True)), (randn(2, 5, 8),)),
-    "transformer": lambda: (nn.Transformer(8, 2, 1, 1, 16, batch_first=True), (randn(2, 5, 8), randn(2, 3, 8))),
+    "einsum": lambda: (
+        lambda a, b: (torch.einsum("...ij,jk,kk->...ki", a, b, b), torch.einsum("bij,ji", a, b)),
+        (randn(2, 4, 4), randn(4, 4)),
+    ),
+    "lstm": lambda: (
+        nn.LSTM(5, 6, 2, batch_first=True, bidirectional=True, proj_size=3),
+        (randn(2, 7, 5),),
+    ),
+    "gru": lambda: (
+        nn.GRU(5, 6, 2, bias=False, bidirectional=True),
+        (randn(7, 2, 5), randn(4, 2, 6)),
+    ),
+    "multihead_attention": lambda: (
+        Function(attend, layer=nn.MultiheadAttention(8, 2, batch_first=True)),
+        (randn(2, 5, 8),),
+    ),
+    "transformer": lambda: (
+        nn.Transformer(8, 2, 1, 1, 16, batch_first=True),
+        (randn(2, 5, 8), randn(2, 3, 8)),
+    ),
     "spectra": lambda: (spectra, (randn(2, 40),)),
     "nms": lambda: (lambda b, s: torchvision.ops.nms(b, s, 0.3), boxes()),
     "core_forms": lambda: (core_forms, (randn(2, 4, 4, 4), randn(4))),
-    "rank_0": lambda: (lambda x: (x + 1, x.sum(), x.softmax(0), x.max(0)[1], x.reshape(1, 1)), (randn(()),)),
-    "rank_8": lambda: (lambda x: (x.permute(7, 1, 5, 3, 0, 2, 6, 4) * 2).sum(3), (randn(2, 1, 2, 3, 1, 2, 2, 2),)),
-    "empty": lambda: (lambda x, w: (x + 1, x.sum(1), x @ w, torch.cat([x, x], 1), x.t().softmax(1)), (randn(3, 0), randn(0, 2))),
+    "rank_0": lambda: (
+        lambda x: (x + 1, x.sum(), x.softmax(0), x.max(0)[1], x.reshape(1, 1)),
+        (randn(()),),
+    ),
+    "rank_8": lambda: (
+        lambda x: (x.permute(7, 1, 5, 3, 0, 2, 6, 4) * 2).sum(3),
+        (randn(2, 1, 2, 3, 1, 2, 2, 2),),
+    ),
+    "empty": lambda: (
+        lambda x, w: (x + 1, x.sum(1), x @ w, torch.cat([x, x], 1), x.t().softmax(1)),
+        (randn(3, 0), randn(0, 2)),
+    ),
 }
 
 
@@ -158,12 +262,27 @@ def test_each_operator_has_a_case(tmp_path):
     for make in CASES.values():
         model, example = make()
         model = model.eval() if isinstance(model, nn.Module) else Function(model)
-        used.update(kernels(compile_plain(export(model, example), tmp_path, delegate="none").report()))
-    rows = re.findall(r"^TALLOW_OPERATOR\((\w+)\)", (ROOT / "kernels/operators.def").read_text(), re.M)
+        used.update(
+            kernels(compile_plain(export(model, example), tmp_path, delegate="none").report())
+        )
+    rows = re.findall(
+        r"^TALLOW_OPERATOR\((\w+)\)", (ROOT / "kernels/operators.def").read_text(), re.M
+    )
     assert {row.lower() for row in rows} == {name.replace("_", "") for name in used}
 
 
-TYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
+TYPES = [
+    torch.float32,
+    torch.float64,
+    torch.float16,
+    torch.bfloat16,
+    torch.int64,
+    torch.int32,
+    torch.int16,
+    torch.int8,
+    torch.uint8,
+    torch.bool,
+]
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
@@ -182,8 +301,16 @@ def test_promotion(dtype, tmp_path):
 def test_every_half_converts_exactly(dtype, tmp_path):
     halves = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)
     between = (halves.float()[:-1] + halves.float()[1:]) / 2
-    bits = lambda x: torch.where(x != x, 0, x.view(torch.int16 if x.dtype == dtype else torch.int32))  # noqa: E731
-    check(lambda x, y: (bits(x.float()), bits(y.to(dtype)), bits((y * 1.0001).to(dtype))), (halves, between), tmp_path, delegates=["none"])
+
+    def bits(x):
+        return torch.where(x != x, 0, x.view(torch.int16 if x.dtype == dtype else torch.int32))
+
+    check(
+        lambda x, y: (bits(x.float()), bits(y.to(dtype)), bits((y * 1.0001).to(dtype))),
+        (halves, between),
+        tmp_path,
+        delegates=["none"],
+    )
 
 
 def test_autocast(tmp_path):

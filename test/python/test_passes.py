@@ -15,8 +15,17 @@ def batch_norm(kind, channels):
 
 
 def test_batch_norm_activation_and_padding_fuse_into_a_convolution(tmp_path):
-    model = nn.Sequential(nn.ZeroPad2d((0, 1, 2, 0)), nn.Conv2d(3, 8, 3), batch_norm(nn.BatchNorm2d, 8), nn.ReLU6(inplace=True))
-    assert delegated(check(model, (randn(2, 3, 9, 9),), tmp_path)) == ["permute", "convolution", "permute"]
+    model = nn.Sequential(
+        nn.ZeroPad2d((0, 1, 2, 0)),
+        nn.Conv2d(3, 8, 3),
+        batch_norm(nn.BatchNorm2d, 8),
+        nn.ReLU6(inplace=True),
+    )
+    assert delegated(check(model, (randn(2, 3, 9, 9),), tmp_path)) == [
+        "permute",
+        "convolution",
+        "permute",
+    ]
 
 
 def test_batch_norm_and_activation_fuse_into_a_linear_layer(tmp_path):
@@ -30,7 +39,11 @@ def test_a_result_that_is_read_twice_is_not_fused(tmp_path):
 
 
 def test_matmul_and_addmm_become_linear(tmp_path):
-    model = Function(lambda m, x: torch.addmm(m.bias, x, m.weight) @ m.weight.t(), weight=randn(4, 6), bias=randn(6))
+    model = Function(
+        lambda m, x: torch.addmm(m.bias, x, m.weight) @ m.weight.t(),
+        weight=randn(4, 6),
+        bias=randn(6),
+    )
     assert delegated(check(model, (randn(3, 4),), tmp_path)) == ["linear", "linear"]
 
 
@@ -47,10 +60,14 @@ def test_layout_does_not_flip_at_partition_boundaries(tmp_path):
     def forward(module, x):
         for _ in range(3):
             y = module.conv(x).sin()
-            x = x + torch.cat([y[:, 2:], F.interpolate(y[:, :2, ::2], y.shape[2:])], 1) * y.mean((2, 3), True)
+            x = x + torch.cat([y[:, 2:], F.interpolate(y[:, :2, ::2], y.shape[2:])], 1) * y.mean(
+                (2, 3), True
+            )
         return x
 
-    report = check(Function(forward, conv=nn.Conv2d(4, 4, 3, padding=1)), (randn(1, 4, 6, 6),), tmp_path)
+    report = check(
+        Function(forward, conv=nn.Conv2d(4, 4, 3, padding=1)), (randn(1, 4, 6, 6),), tmp_path
+    )
     assert len(instructions(report, "delegate")) > 3
     assert (kernels(report) + delegated(report)).count("permute") == 2
 

@@ -26,7 +26,11 @@ def test_uneven_same_padding(tmp_path):
 
 
 def test_strided_inputs(tmp_path):
-    calls = [(channels_last(randn(1, 3, 4, 4)),), (randn(1, 3, 4, 8)[..., ::2],), (randn(4).expand(1, 3, 4, 4),)]
+    calls = [
+        (channels_last(randn(1, 3, 4, 4)),),
+        (randn(1, 3, 4, 8)[..., ::2],),
+        (randn(4).expand(1, 3, 4, 4),),
+    ]
     check(lambda x: x * 3, (randn(1, 3, 4, 4),), tmp_path, calls=calls)
 
 
@@ -41,7 +45,13 @@ def test_a_broken_size_constraint(tmp_path):
         tmp_path,
         calls=[(randn(2, 8),), (randn(2, 16),)],
         dynamic_shapes=({1: 2 * Dim("half", min=4, max=8)},),
-        refused=[(randn(2, 9),), (randn(2, 6),), (randn(2, 18),), (randn(3, 8),), (randn(2, 12).double(),)],
+        refused=[
+            (randn(2, 9),),
+            (randn(2, 6),),
+            (randn(2, 18),),
+            (randn(3, 8),),
+            (randn(2, 12).double(),),
+        ],
     )
 
 
@@ -56,11 +66,21 @@ def test_a_broadcast_that_raises_the_rank(tmp_path):
 def test_an_input_that_shrinks_into_a_broadcast(tmp_path):
     calls = [(randn(60, 1), randn(1, 1)), (randn(4, 1), randn(1, 3))]
     shapes = ({0: ROWS}, {1: COLUMNS})
-    check(lambda x, y: (x.abs() + y).neg(), (randn(6, 1), randn(1, 5)), tmp_path, calls=calls, dynamic_shapes=shapes)
+    check(
+        lambda x, y: (x.abs() + y).neg(),
+        (randn(6, 1), randn(1, 5)),
+        tmp_path,
+        calls=calls,
+        dynamic_shapes=shapes,
+    )
 
 
 def test_outputs_that_alias(tmp_path):
-    check(lambda x: (x, (t := x.transpose(1, 2)).reshape(3, -1), t.sum(1), t, t), (randn(3, 4, 6),), tmp_path)
+    check(
+        lambda x: (x, (t := x.transpose(1, 2)).reshape(3, -1), t.sum(1), t, t),
+        (randn(3, 4, 6),),
+        tmp_path,
+    )
 
 
 def test_omitted_arguments(tmp_path):
@@ -100,7 +120,11 @@ def test_writes_through_views(tmp_path):
 
 @pytest.mark.parametrize("first", [nn.Identity(), nn.Linear(9, 9)])
 def test_disjoint_clamps(tmp_path, first):
-    check(Function(lambda m, x: m.first(x).clamp(0, 1).clamp(2, 3), first=first), (randn(9),), tmp_path)
+    check(
+        Function(lambda m, x: m.first(x).clamp(0, 1).clamp(2, 3), first=first),
+        (randn(9),),
+        tmp_path,
+    )
 
 
 @pytest.mark.parametrize("function", [torch.rsqrt, torch.sqrt])
@@ -109,9 +133,22 @@ def test_the_edge_of_the_domain(tmp_path, function, value):
     check(function, (torch.full((9,), value),), tmp_path)
 
 
-@pytest.mark.parametrize("function", [F.gelu, F.silu, F.hardswish, F.hardsigmoid, torch.tanh, torch.sigmoid, lambda x: F.gelu(x, approximate="tanh")])
+@pytest.mark.parametrize(
+    "function",
+    [
+        F.gelu,
+        F.silu,
+        F.hardswish,
+        F.hardsigmoid,
+        torch.tanh,
+        torch.sigmoid,
+        lambda x: F.gelu(x, approximate="tanh"),
+    ],
+)
 def test_activations_of_large_finite_values(tmp_path, function):
-    calls = [(torch.tensor([sign * size, 1.0]),) for sign in (1, -1) for size in (30, 1e3, 1e10, 1e30)]
+    calls = [
+        (torch.tensor([sign * size, 1.0]),) for sign in (1, -1) for size in (30, 1e3, 1e10, 1e30)
+    ]
     check(function, (randn(2),), tmp_path, calls=calls)
 
 
@@ -119,7 +156,11 @@ def test_activations_of_large_finite_values(tmp_path, function):
 def test_a_fully_masked_attention_row(tmp_path, as_bool):
     mask = torch.ones(4, 4, dtype=torch.bool).tril(-1)
     mask = mask if as_bool else mask.float().log()
-    check(lambda x, mask: F.scaled_dot_product_attention(x, x, x, mask), (randn(1, 2, 4, 8), mask), tmp_path)
+    check(
+        lambda x, mask: F.scaled_dot_product_attention(x, x, x, mask),
+        (randn(1, 2, 4, 8), mask),
+        tmp_path,
+    )
 
 
 @pytest.mark.parametrize("function", [torch.maximum, torch.minimum, lambda x, y: x.amax(0) + y])
@@ -140,9 +181,17 @@ def test_a_split_with_an_unused_part(tmp_path):
 
 def test_a_strided_transposed_convolution_with_a_very_small_output(tmp_path):
     calls = [(randn(1, 2, height, 1),) for height in (1, 2, 5)]
-    check(nn.ConvTranspose2d(2, 3, 3, stride=3, padding=1), (randn(1, 2, 4, 1),), tmp_path, calls=calls, dynamic_shapes=({2: Dim.AUTO},))
+    check(
+        nn.ConvTranspose2d(2, 3, 3, stride=3, padding=1),
+        (randn(1, 2, 4, 1),),
+        tmp_path,
+        calls=calls,
+        dynamic_shapes=({2: Dim.AUTO},),
+    )
 
 
-@pytest.mark.parametrize("layer", [nn.MaxPool2d(1), nn.MaxPool2d(2, 3), nn.MaxPool2d(3, 1, 1, 2), nn.ZeroPad2d(0)])
+@pytest.mark.parametrize(
+    "layer", [nn.MaxPool2d(1), nn.MaxPool2d(2, 3), nn.MaxPool2d(3, 1, 1, 2), nn.ZeroPad2d(0)]
+)
 def test_windows_that_xnnpack_refuses(tmp_path, layer):
     check(layer, (randn(1, 2, 7, 7),), tmp_path)

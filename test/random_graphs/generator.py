@@ -38,7 +38,10 @@ def permute(rng, x):
 
 @step(3)
 def slice_(rng, x):
-    axis, ends = _axis(rng, x), slice(rng.choice([None, 1, -2]), rng.choice([None, -1, 3]), rng.choice([1, 1, 2]))
+    axis, ends = (
+        _axis(rng, x),
+        slice(rng.choice([None, 1, -2]), rng.choice([None, -1, 3]), rng.choice([1, 1, 2])),
+    )
     return lambda x, y: x[(slice(None),) * (axis % x.dim()) + (ends,)]
 
 
@@ -99,8 +102,22 @@ def broadcast(rng, x):
 def unary(rng, x):
     low = round(rng.uniform(-2, 2), 1)
     function = rng.choice(
-        [F.relu, F.gelu, F.silu, F.hardswish, F.hardsigmoid, F.leaky_relu, torch.sigmoid, torch.neg, torch.abs, torch.sin, torch.clone]
-        + [lambda x: x.clamp(low, low + 1), lambda x: x.double().mul(low).float(), lambda x: F.gelu(x, approximate="tanh")]
+        [
+            F.relu,
+            F.gelu,
+            F.silu,
+            F.hardswish,
+            F.hardsigmoid,
+            F.leaky_relu,
+            torch.sigmoid,
+            torch.neg,
+            torch.abs,
+            torch.sin,
+            torch.clone,
+            lambda x: x.clamp(low, low + 1),
+            lambda x: x.double().mul(low).float(),
+            lambda x: F.gelu(x, approximate="tanh"),
+        ]
     )
     return lambda x, y: function(x)
 
@@ -147,8 +164,14 @@ def window(rng, x):
     stride, padding, dilation = rng.randint(1, 3), rng.randint(0, 1), rng.randint(1, 2)
     ceil, count = rng.random() < 0.3, rng.random() < 0.5
     weight = _constant(rng, groups * rng.randint(1, 3), channels // groups, *kernel) / 4
-    inverse, bias = _constant(rng, channels, rng.randint(1, 3), *kernel) / 4, _constant(rng, len(weight))
-    convolve, transposed, max_pool, average = (getattr(F, f"{name}{spatial}d") for name in ("conv", "conv_transpose", "max_pool", "avg_pool"))
+    inverse, bias = (
+        _constant(rng, channels, rng.randint(1, 3), *kernel) / 4,
+        _constant(rng, len(weight)),
+    )
+    convolve, transposed, max_pool, average = (
+        getattr(F, f"{name}{spatial}d")
+        for name in ("conv", "conv_transpose", "max_pool", "avg_pool")
+    )
     return rng.choice(
         [
             lambda x, y: convolve(x, weight, bias, stride, padding, dilation, groups),
@@ -170,10 +193,16 @@ class Graph:
         self.seed = seed
         shape = [rng.randint(1, 6) for _ in range(rng.choice([1, 2, 3, 3, 4, 4]))]
         self.dynamic_axis = rng.randrange(len(shape)) if rng.random() < 0.25 else None
-        narrow = [1 if axis != self.dynamic_axis and rng.random() < 0.3 else size for axis, size in enumerate(shape)]
+        narrow = [
+            1 if axis != self.dynamic_axis and rng.random() < 0.3 else size
+            for axis, size in enumerate(shape)
+        ]
         self.calls = []
         for size in (8, 14, 6) if self.dynamic_axis is not None else (None, None):
-            shapes = ([size if axis == self.dynamic_axis else n for axis, n in enumerate(s)] for s in (shape, narrow))
+            shapes = (
+                [size if axis == self.dynamic_axis else n for axis, n in enumerate(s)]
+                for s in (shape, narrow)
+            )
             self.calls.append([_constant(rng, *s) for s in shapes])
         self.steps = []
         pools = [[x.clone() for x in inputs] for inputs in self.calls]
@@ -191,11 +220,14 @@ class Graph:
         try:
             maker = rng.choices(list(STEPS), list(STEPS.values()))[0]
             function = maker(rng, pools[0][first])
-            # Writes are tried on copies with the same strides, as one may fail only for a later size.
+            # On copies with the same strides, as a write may fail only for a later size.
             trials = [function(_like(pool[first]), pool[second]) for pool in pools]
         except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
             return
-        if all(0 < x.numel() <= self.MAX_ELEMENTS and x.dim() <= 6 and x.isfinite().all() for x in trials):
+        if all(
+            0 < x.numel() <= self.MAX_ELEMENTS and x.dim() <= 6 and x.isfinite().all()
+            for x in trials
+        ):
             for pool in pools:
                 pool.append(function(pool[first], pool[second]))
             self.steps.append((function, first, second))

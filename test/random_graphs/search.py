@@ -26,18 +26,25 @@ BATCH = 20
 
 
 def _export(graphs):
-    module = Function(lambda *groups: [graph(*group) for graph, group in zip(graphs, groups, strict=True)])
+    module = Function(
+        lambda *groups: [graph(*group) for graph, group in zip(graphs, groups, strict=True)]
+    )
     axis = graphs[0].dynamic_axis
     shapes = None if axis is None else (([{axis: Dim.AUTO}] * 2,),)
     with contextlib.redirect_stderr(io.StringIO()):
-        return module, torch.export.export(module, tuple(clone(graph.calls[0]) for graph in graphs), dynamic_shapes=shapes)
+        return module, torch.export.export(
+            module, tuple(clone(graph.calls[0]) for graph in graphs), dynamic_shapes=shapes
+        )
 
 
 def _compare(module, exported, graphs):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "graph.pt2"
         torch.export.save(exported, path)
-        executors = [tallow.Executor(tallow.compile(path, delegate=delegate), threads=1) for delegate in DELEGATES]
+        executors = [
+            tallow.Executor(tallow.compile(path, delegate=delegate), threads=1)
+            for delegate in DELEGATES
+        ]
     for inputs in zip(*(graph.calls for graph in graphs), strict=True):
         theirs = clone(inputs)
         expected = module(*theirs)
@@ -67,7 +74,11 @@ def check(graphs):
     if len(graphs) == 1:
         return [verdict]
     singles = [check([graph])[0] for graph in graphs]
-    return [verdict, *singles[1:]] if set(singles) == {"equal"} and verdict != "not exportable" else singles
+    return (
+        [verdict, *singles[1:]]
+        if set(singles) == {"equal"} and verdict != "not exportable"
+        else singles
+    )
 
 
 def check_seeds(seeds):
@@ -75,7 +86,9 @@ def check_seeds(seeds):
     torch.set_num_threads(1)
     graphs = [Graph(seed) for seed in seeds]
     static = [graph for graph in graphs if graph.dynamic_axis is None]
-    groups = [[graph] for graph in graphs if graph.dynamic_axis is not None] + ([static] if static else [])
+    groups = [[graph] for graph in graphs if graph.dynamic_axis is not None] + (
+        [static] if static else []
+    )
     return [verdict for group in groups for verdict in check(group)]
 
 
@@ -89,7 +102,9 @@ def main():
     seeds = range(arguments.first, arguments.first + arguments.count)
     counts = collections.Counter()
     with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
-        for verdicts in pool.imap_unordered(check_seeds, [seeds[i : i + BATCH] for i in range(0, len(seeds), BATCH)]):
+        for verdicts in pool.imap_unordered(
+            check_seeds, [seeds[i : i + BATCH] for i in range(0, len(seeds), BATCH)]
+        ):
             for verdict in verdicts:
                 is_known = verdict in ("equal", "not exportable")
                 counts[verdict if is_known else "different"] += 1
@@ -97,7 +112,7 @@ def main():
                     print(verdict, flush=True)
             if counts.total() % 1000 == 0:
                 print(dict(counts), flush=True)
-    print(f"{counts['equal']} equal, {counts['different']} different, {counts['not exportable']} not exportable")
+    print(", ".join(f"{counts[name]} {name}" for name in ("equal", "different", "not exportable")))
     sys.exit(1 if counts["different"] else 0)
 
 

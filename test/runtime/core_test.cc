@@ -9,7 +9,8 @@ using testing::HasSubstr;
 
 TEST(Diagnostic, FormatsValuesAndAddsTheUsualCauseAndFix) {
   Diagnostic diagnostic;
-  const Status status = TALLOW_FAIL(diagnostic, kBadCall, "{} {} {} {}", INT64_MIN, "text", DType::kInt8, Shape({2, 0}));
+  const Status status = TALLOW_FAIL(diagnostic, kBadCall, "{} {} {} {}", INT64_MIN, "text",
+                                    DType::kInt8, Shape({2, 0}));
   EXPECT_EQ(status.error(), Error::kBadCall);
   EXPECT_STREQ(diagnostic.text(),
                "-9223372036854775808 text int8 [2, 0]\n  cause: the calling code passed a wrong "
@@ -54,7 +55,8 @@ TEST(Threads, RunsEachIndexOnceAndRefusesAnImpossibleCount) {
   EXPECT_THAT(diagnostic.text(), HasSubstr("-1 threads"));
   ASSERT_OK(threads.Start(3, diagnostic), diagnostic);
   std::vector<int> visits(100);
-  threads.ParallelFor(100, [&](int thread, int64_t index) { visits[index] += thread < 3 ? 1 : 100; });
+  threads.ParallelFor(100,
+                      [&](int thread, int64_t index) { visits[index] += thread < 3 ? 1 : 100; });
   EXPECT_THAT(visits, testing::Each(1));
 }
 

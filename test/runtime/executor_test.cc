@@ -66,7 +66,8 @@ TEST_P(EachDelegate, FollowsChangesOfShape) {
   for (const int64_t batch : {2, 40, 0, 1, 2}) {
     ASSERT_OK(loaded.Run(batch), loaded.diagnostic);
     std::vector<float> expected = {6, 4, 0, 0};
-    while (static_cast<int64_t>(expected.size()) < batch * 2) expected.insert(expected.end(), {0, 1});
+    while (static_cast<int64_t>(expected.size()) < batch * 2)
+      expected.insert(expected.end(), {0, 1});
     expected.resize(batch * 2);
     EXPECT_EQ(loaded.Result(), expected);
   }
@@ -160,7 +161,8 @@ TEST(Program, NamesWhatThisRuntimeLacks) {
   Diagnostic diagnostic;
   Owned<Program> program;
   const Operator* const few[] = {&ops::kFloor, &ops::kIndex};
-  EXPECT_EQ(Program::Load(SmallModel(false), {few}, Heap(), diagnostic, &program).error(), Error::kMissingOperator);
+  EXPECT_EQ(Program::Load(SmallModel(false), {few}, Heap(), diagnostic, &program).error(),
+            Error::kMissingOperator);
   EXPECT_THAT(diagnostic.text(), HasSubstr("'linear'"));
   EXPECT_FALSE(Program::Load(SmallModel(true), {few}, Heap(), diagnostic, &program).ok());
   EXPECT_THAT(diagnostic.text(), HasSubstr("--delegate none"));

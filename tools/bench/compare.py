@@ -84,7 +84,9 @@ def prepare(model_name: str, cache: Path) -> tuple[dict[str, Path], Inputs, np.n
         return paths, [x.numpy() for x in inputs], model(*inputs).numpy()
 
 
-def measure(paths: dict[str, Path], inputs: Inputs, expected: np.ndarray, threads: int, rounds: int) -> dict[str, list[float]]:
+def measure(
+    paths: dict[str, Path], inputs: Inputs, expected: np.ndarray, threads: int, rounds: int
+) -> dict[str, list[float]]:
     workers: dict[str, Worker] = {}
     try:
         for name, path in paths.items():
@@ -108,7 +110,12 @@ def table_row(model: str, threads: int, times: dict[str, list[float]]) -> str:
     fastest = min((name for name in times if name != "Tallow"), key=lambda name: medians[name])
     ratios = [own / peer for own, peer in zip(times["Tallow"], times[fastest], strict=True)]
     low, middle, high = statistics.quantiles(ratios, n=4)
-    cells = [model, str(threads), *(f"{value:.2f}" for value in medians.values()), f"{middle:.2f} ({low:.2f} to {high:.2f})"]
+    cells = [
+        model,
+        str(threads),
+        *(f"{value:.2f}" for value in medians.values()),
+        f"{middle:.2f} ({low:.2f} to {high:.2f})",
+    ]
     return f"| {' | '.join(cells)} |"
 
 
@@ -124,11 +131,20 @@ def main() -> None:
 
     prepared = {model: prepare(model, arguments.cache) for model in arguments.models}
     print(", ".join(f"{name} {version(runtime.package)}" for name, runtime in RUNTIMES.items()))
-    print(f"\n| Model | Threads | {' | '.join(f'{name} ms' for name in RUNTIMES)} | Tallow / fastest peer |")
+    print(
+        "\n| Model | Threads", *(f"| {name} ms" for name in RUNTIMES), "| Tallow / fastest peer |"
+    )
     print("|---" * (len(RUNTIMES) + 3) + "|")
     for model, (paths, inputs, expected) in prepared.items():
         for threads in arguments.threads:
-            print(table_row(model, threads, measure(paths, inputs, expected, threads, max(arguments.rounds, 2))), flush=True)
+            print(
+                table_row(
+                    model,
+                    threads,
+                    measure(paths, inputs, expected, threads, max(arguments.rounds, 2)),
+                ),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

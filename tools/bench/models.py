@@ -17,7 +17,9 @@ class _Encoder(nn.Module):
         self.model = transformers.AutoModel.from_pretrained(name, add_pooling_layer=False)
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        states: torch.Tensor = self.model(input_ids, attention_mask=attention_mask).last_hidden_state
+        states: torch.Tensor = self.model(
+            input_ids, attention_mask=attention_mask
+        ).last_hidden_state
         return states
 
 
@@ -38,11 +40,17 @@ def _image(batch: int = 1) -> torch.Tensor:
 def _minilm() -> Case:
     mask = torch.ones(1, 128, dtype=torch.int64)
     mask[:, 120:] = 0
-    return _Encoder("sentence-transformers/all-MiniLM-L6-v2"), (torch.randint(1000, 20000, (1, 128)), mask)
+    return _Encoder("sentence-transformers/all-MiniLM-L6-v2"), (
+        torch.randint(1000, 20000, (1, 128)),
+        mask,
+    )
 
 
 MODELS: dict[str, Callable[[], Case]] = {
-    "mobilenet_v2": lambda: (with_realistic_statistics(torchvision.models.mobilenet_v2(), _image(8)), (_image(),)),
+    "mobilenet_v2": lambda: (
+        with_realistic_statistics(torchvision.models.mobilenet_v2(), _image(8)),
+        (_image(),),
+    ),
     "resnet18": lambda: (timm.create_model("resnet18.a1_in1k", pretrained=True), (_image(),)),
     "minilm_128": _minilm,
 }

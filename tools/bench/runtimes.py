@@ -63,12 +63,18 @@ def _convert_openvino(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
     import torch
 
     openvino = _import_openvino()
-    converted = openvino.convert_model(torch.export.export(model, inputs), input=[list(x.shape) for x in inputs])
+    converted = openvino.convert_model(
+        torch.export.export(model, inputs), input=[list(x.shape) for x in inputs]
+    )
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 
 def _load_openvino(path: Path, inputs: Inputs, threads: int) -> Runner:
-    config = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    config = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+    }
     request = _import_openvino().Core().compile_model(path, "CPU", config).create_infer_request()
     return lambda: request.infer(list(inputs), share_inputs=True, share_outputs=True)[0]
 
@@ -78,7 +84,9 @@ def _convert_executorch(model: Any, inputs: tuple[Any, ...], path: Path) -> None
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.exir import to_edge_transform_and_lower
 
-    edge = to_edge_transform_and_lower(torch.export.export(model, inputs), partitioner=[XnnpackPartitioner()])
+    edge = to_edge_transform_and_lower(
+        torch.export.export(model, inputs), partitioner=[XnnpackPartitioner()]
+    )
     path.write_bytes(edge.to_executorch().buffer)
 
 

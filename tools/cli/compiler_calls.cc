@@ -36,14 +36,17 @@ void Compile(const CompileArguments& arguments) {
     const size_t sign = source.find('=');
     std::error_code ignored;
     const bool is_named = sign < source.find('/') && !std::filesystem::exists(source, ignored);
-    request["sources"].push_back({{"method", is_named ? source.substr(0, sign) : ""},
-                                  {"path", PathBytes(is_named ? source.substr(sign + 1) : source)}});
+    request["sources"].push_back(
+        {{"method", is_named ? source.substr(0, sign) : ""},
+         {"path", PathBytes(is_named ? source.substr(sign + 1) : source)}});
   }
   for (const std::string& option : arguments.delegate_options) {
     const size_t sign = std::min(option.find('='), option.size());
-    request["delegate_options"][option.substr(0, sign)] = option.substr(std::min(sign + 1, option.size()));
+    request["delegate_options"][option.substr(0, sign)] =
+        option.substr(std::min(sign + 1, option.size()));
   }
-  for (const std::string& plugin : arguments.plugins) request["plugins"].push_back(PathBytes(plugin));
+  for (const std::string& plugin : arguments.plugins)
+    request["plugins"].push_back(PathBytes(plugin));
   char* reply = nullptr;
   const std::string text = request.dump(-1, ' ', false, Json::error_handler_t::replace);
   const int32_t status = tallow_compile(text.c_str(), nullptr, 0, &reply);

@@ -22,7 +22,8 @@ std::string Readable(uint64_t bytes) {
 // Names come from the file, and must not steer the terminal.
 std::string Plain(const Json& value) {
   std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return text;
 }
 
@@ -32,10 +33,12 @@ void PrintTensor(const char* role, const Json& tensor) {
     sizes.push_back(Plain(tensor["shape"][i]));
     if (!tensor.contains("ranges") || tensor["shape"][i].is_number()) continue;
     const Json& range = tensor["ranges"].at(i);
-    sizes.back() += Text(" in ", range.at("min"), "..", range.at("max").is_null() ? "" : range["max"].dump());
+    sizes.back() +=
+        Text(" in ", range.at("min"), "..", range.at("max").is_null() ? "" : range["max"].dump());
   }
   std::cout << "  " << role << Plain(tensor.at("name")) << ": " << Plain(tensor.at("type")) << " ["
-            << compiler::Join(sizes) << "]" << (tensor.value("mutated", false) ? ", written back\n" : "\n");
+            << compiler::Join(sizes) << "]"
+            << (tensor.value("mutated", false) ? ", written back\n" : "\n");
 }
 
 void PrintInstructions(const Json& instructions) {
@@ -51,10 +54,12 @@ void PrintInstructions(const Json& instructions) {
       ++partitions;
       nodes += instruction.value("nodes", Json::array()).size();
     } else if (instruction.at("kind") == "kernel") {
-      Group& group = kernels[{Plain(instruction.at("operator")), Plain(instruction.value("reason", ""))}];
+      Group& group =
+          kernels[{Plain(instruction.at("operator")), Plain(instruction.value("reason", ""))}];
       if (group.count++ > 0) continue;
       const std::string module = Plain(instruction.value("module", ""));
-      group.first_place = Plain(instruction.value("source", "")) + (module.empty() ? "" : " in " + module);
+      group.first_place =
+          Plain(instruction.value("source", "")) + (module.empty() ? "" : " in " + module);
     }
   }
   for (const auto& [name, counts] : delegates) {
@@ -63,7 +68,8 @@ void PrintInstructions(const Json& instructions) {
   }
   if (!kernels.empty()) std::cout << "  on Tallow's kernels:\n";
   for (const auto& [key, group] : kernels) {
-    std::cout << std::setw(7) << group.count << " x " << key.first << (key.second.empty() ? "" : ": " + key.second)
+    std::cout << std::setw(7) << group.count << " x " << key.first
+              << (key.second.empty() ? "" : ": " + key.second)
               << (group.first_place.empty() ? "" : " (" + group.first_place + ")") << '\n';
   }
 }
@@ -72,15 +78,17 @@ void PrintInstructions(const Json& instructions) {
 
 void Inspect(const std::string& model, bool json, bool check) {
   MappedFile file;
-  compiler::ThrowIfFails([&](Diagnostic& diagnostic) { return file.Open(model.c_str(), diagnostic); });
+  compiler::ThrowIfFails(
+      [&](Diagnostic& diagnostic) { return file.Open(model.c_str(), diagnostic); });
   const Json report = Report(file.bytes(), check);
   if (json) {
     std::cout << report.dump(2) << '\n';
     return;
   }
   const Json& bytes = report.at("bytes");
-  std::cout << model << ": " << Readable(bytes.at("file")) << " (constants " << Readable(bytes.at("constants"))
-            << ", program " << Readable(bytes.at("program")) << ", debug " << Readable(bytes.at("debug")) << ")"
+  std::cout << model << ": " << Readable(bytes.at("file")) << " (constants "
+            << Readable(bytes.at("constants")) << ", program " << Readable(bytes.at("program"))
+            << ", debug " << Readable(bytes.at("debug")) << ")"
             << (check ? ", all checksums hold\n" : "\n");
   for (const Json& state : report.at("state")) {
     std::cout << "state " << Plain(state.at("name")) << ": " << Readable(state.at("bytes")) << '\n';
@@ -90,7 +98,8 @@ void Inspect(const std::string& model, bool json, bool check) {
     for (const Json& input : method.at("inputs")) PrintTensor("takes ", input);
     for (const Json& output : method.at("outputs")) PrintTensor("gives ", output);
     const Json& arena = method.at("max_arena_bytes");
-    std::cout << "  arena: " << (arena.is_null() ? "grows with the inputs" : "at most " + Readable(arena)) << '\n';
+    std::cout << "  arena: "
+              << (arena.is_null() ? "grows with the inputs" : "at most " + Readable(arena)) << '\n';
     PrintInstructions(method.at("instructions"));
   }
 }

@@ -12,7 +12,8 @@ constexpr int kErrorExit = 1;
 constexpr int kUsageExit = 2;
 
 // Takes one value each time, so that it does not swallow the file names after it.
-void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values, const char* name, const char* help) {
+void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values,
+             const char* name, const char* help) {
   command.add_option(flag, values, help)->type_name(name)->allow_extra_args(false);
 }
 
@@ -20,7 +21,8 @@ void AddCallOptions(CLI::App& command, CallArguments& call, const char* inputs_h
   command.add_option("model", call.model, "A .tlw file")->required();
   command.add_option("inputs", call.inputs, inputs_help);
   command.add_option("--method", call.method, "The method to call")->capture_default_str();
-  command.add_option("--threads", call.threads, "The default is one for each fast core")->check(CLI::Range(1, 1024));
+  command.add_option("--threads", call.threads, "The default is one for each fast core")
+      ->check(CLI::Range(1, 1024));
   AddList(command, "--plugin", call.plugins, "LIBRARY", "Custom operators or a delegate");
 }
 
@@ -30,12 +32,19 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
 
   CompileArguments compile;
-  CLI::App* command = app.add_subcommand("compile", "Turn a .pt2 file from torch.export.save into a .tlw file");
-  command->add_option("model", compile.sources, "A .pt2 file, or several as METHOD=FILE")->required();
+  CLI::App* command =
+      app.add_subcommand("compile", "Turn a .pt2 file from torch.export.save into a .tlw file");
+  command->add_option("model", compile.sources, "A .pt2 file, or several as METHOD=FILE")
+      ->required();
   command->add_option("-o,--output", compile.output, "The .tlw file to write")->required();
-  command->add_option("--delegate", compile.delegate, "xnnpack, none or a plugin's; several are tried in order")->capture_default_str();
-  AddList(*command, "--delegate-option", compile.delegate_options, "KEY=VALUE", "A compile spec for XNNPACK");
-  AddList(*command, "--disable-op", compile.disabled_ops, "NAME", "Keep an operator off the delegate");
+  command
+      ->add_option("--delegate", compile.delegate,
+                   "xnnpack, none or a plugin's; several are tried in order")
+      ->capture_default_str();
+  AddList(*command, "--delegate-option", compile.delegate_options, "KEY=VALUE",
+          "A compile spec for XNNPACK");
+  AddList(*command, "--disable-op", compile.disabled_ops, "NAME",
+          "Keep an operator off the delegate");
   AddList(*command, "--plugin", compile.plugins, "LIBRARY", "Custom operators or a delegate");
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
   command->footer("Example: tallow compile model.pt2 -o model.tlw");
@@ -67,11 +76,14 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::vector<CLI::App*> given = app.get_subcommands();
-    std::cerr << "error: " << error.what() << TALLOW_CAUSE("the command line is not one that tallow takes")
-              << TALLOW_FIX("see: tallow ") << (given.empty() ? "" : given[0]->get_name() + " ") << "--help\n";
+    std::cerr << "error: " << error.what()
+              << TALLOW_CAUSE("the command line is not one that tallow takes")
+              << TALLOW_FIX("see: tallow ") << (given.empty() ? "" : given[0]->get_name() + " ")
+              << "--help\n";
     return kUsageExit;
   }
-  if (!std::cout.flush()) throw compiler::Failure::Usual(Error::kFileAccess, "cannot write to the standard output");
+  if (!std::cout.flush())
+    throw compiler::Failure::Usual(Error::kFileAccess, "cannot write to the standard output");
   return 0;
 }
 
@@ -83,7 +95,7 @@ int main(int argc, char** argv) {
     return tallow::cli::Main(argc, argv);
   } catch (const std::bad_alloc&) {
     std::cerr << "error: out of memory" TALLOW_CAUSE("the model or its inputs are too large")
-                     TALLOW_FIX("make more memory available\n");
+            TALLOW_FIX("make more memory available\n");
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
   }

@@ -20,7 +20,8 @@ using compiler::Text;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 // In the order of DType. ml_dtypes saves bfloat16 as V2.
-constexpr std::string_view kTypeCodes[kTypeCount] = {"f4", "f8", "f2", "V2", "i8", "i4", "i2", "i1", "u1", "b1"};
+constexpr std::string_view kTypeCodes[kTypeCount] = {"f4", "f8", "f2", "V2", "i8",
+                                                     "i4", "i2", "i1", "u1", "b1"};
 
 [[noreturn]] void Refuse(const std::string& name, const std::string& cause,
                          const char* fix = "save the array again with numpy.save") {
@@ -46,9 +47,11 @@ Header ParseHeader(std::string_view text, const std::string& name) {
   std::string_view code = Field(text, "descr", name);
   code = code.substr(0, code.find_first_of("'\""));
   header.is_big_endian = code.substr(0, 1) == ">";
-  const auto* type = std::find(std::begin(kTypeCodes), std::end(kTypeCodes), code.substr(std::min<size_t>(code.size(), 1)));
+  const auto* type = std::find(std::begin(kTypeCodes), std::end(kTypeCodes),
+                               code.substr(std::min<size_t>(code.size(), 1)));
   if (type == std::end(kTypeCodes)) {
-    Refuse(name, Text("Tallow has no element type like '", code, "'"), "convert it with astype, for example to float32");
+    Refuse(name, Text("Tallow has no element type like '", code, "'"),
+           "convert it with astype, for example to float32");
   }
   header.tensor.type = static_cast<DType>(type - std::begin(kTypeCodes));
   header.is_fortran = Field(text, "fortran_order", name).substr(0, 4) == "True";
@@ -58,18 +61,21 @@ Header ParseHeader(std::string_view text, const std::string& name) {
   for (size_t at = 0; (at = sizes.find_first_not_of("(, L", at)) != std::string_view::npos;) {
     int64_t size = 0;
     const auto [end, error] = std::from_chars(sizes.data() + at, sizes.data() + sizes.size(), size);
-    if (error != std::errc() || header.tensor.rank() == kMaxRank) Refuse(name, "its shape is malformed, or has over 8 dimensions");
+    if (error != std::errc() || header.tensor.rank() == kMaxRank)
+      Refuse(name, "its shape is malformed, or has over 8 dimensions");
     header.tensor.shape.Append(size);
     at = end - sizes.data();
   }
-  if (!IsValidShape(header.tensor.shape, header.tensor.type)) Refuse(name, "its shape is impossible");
+  if (!IsValidShape(header.tensor.shape, header.tensor.type))
+    Refuse(name, "its shape is impossible");
   return header;
 }
 
 OwnedTensor ParseNpy(Bytes file, const std::string& name) {
   const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
   if (text.substr(0, kMagic.size()) != kMagic) {
-    Refuse(name, Text("it is not a .npy or .npz file, but ", IdentifyFile(file).description), "save the input with numpy.save");
+    Refuse(name, Text("it is not a .npy or .npz file, but ", IdentifyFile(file).description),
+           "save the input with numpy.save");
   }
   constexpr size_t kLengthOffset = 8;
   const size_t length_bytes = text.size() > kMagic.size() && text[kMagic.size()] == 1 ? 2 : 4;
@@ -84,8 +90,10 @@ OwnedTensor ParseNpy(Bytes file, const std::string& name) {
   const int width = ElementBytes(tensor.type);
   ops::Strided source = ops::Contiguous(tensor);
   source.data = const_cast<uint8_t*>(file.data()) + start + length;
-  for (int i = 0; header.is_fortran && i < tensor.rank(); ++i) source.strides[i] = tensor.shape.Count(0, i) * width;
-  OwnedTensor result = OwnedTensor::Allocate(static_cast<int32_t>(tensor.type), {tensor.shape.begin(), tensor.shape.end()});
+  for (int i = 0; header.is_fortran && i < tensor.rank(); ++i)
+    source.strides[i] = tensor.shape.Count(0, i) * width;
+  OwnedTensor result = OwnedTensor::Allocate(static_cast<int32_t>(tensor.type),
+                                             {tensor.shape.begin(), tensor.shape.end()});
   tensor.data = result.view.data;
   ops::CopyStrided(tensor.shape, ops::Contiguous(tensor), source, width);
   for (size_t at = 0; header.is_big_endian && at < tensor.bytes(); at += width) {
@@ -98,7 +106,8 @@ OwnedTensor ParseNpy(Bytes file, const std::string& name) {
 
 void Check(tallow_error* error) {
   const std::unique_ptr<tallow_error, void (*)(tallow_error*)> owner(error, tallow_error_free);
-  if (error != nullptr) throw Failure(static_cast<Error>(tallow_error_code(error)), tallow_error_message(error));
+  if (error != nullptr)
+    throw Failure(static_cast<Error>(tallow_error_code(error)), tallow_error_message(error));
 }
 
 OwnedTensor OwnedTensor::Allocate(int32_t type, const std::vector<int64_t>& shape) {
@@ -108,16 +117,20 @@ OwnedTensor OwnedTensor::Allocate(int32_t type, const std::vector<int64_t>& shap
   return Adopt(tensor);
 }
 
-OwnedTensor OwnedTensor::Adopt(const tallow_tensor& tensor) { return {tensor, {tensor.data, tallow_tensor_free}}; }
+OwnedTensor OwnedTensor::Adopt(const tallow_tensor& tensor) {
+  return {tensor, {tensor.data, tallow_tensor_free}};
+}
 
 std::map<std::string, OwnedTensor> ReadArrays(const std::string& path) {
   const auto file = std::make_shared<MappedFile>();
-  compiler::ThrowIfFails([&](Diagnostic& diagnostic) { return file->Open(path.c_str(), diagnostic); });
+  compiler::ThrowIfFails(
+      [&](Diagnostic& diagnostic) { return file->Open(path.c_str(), diagnostic); });
   if (!IsZipFile(file->bytes())) return {{"", ParseNpy(file->bytes(), path)}};
   compiler::ZipArchive archive(file, path);
   std::map<std::string, OwnedTensor> arrays;
   for (const auto& [entry, position] : archive.entries()) {
-    arrays[entry.substr(0, entry.rfind(".npy"))] = ParseNpy(archive.Read(entry).bytes, Text(path, ":", entry));
+    arrays[entry.substr(0, entry.rfind(".npy"))] =
+        ParseNpy(archive.Read(entry).bytes, Text(path, ":", entry));
   }
   return arrays;
 }
@@ -138,8 +151,9 @@ void WriteNpy(const tallow_tensor& tensor, const std::string& path) {
     data = widened.data();
     type = DType::kFloat32;
   }
-  std::string header = Text(kMagic, '\1', '\0', "??{'descr': '<", kTypeCodes[static_cast<int>(type)],
-                            "', 'fortran_order': False, 'shape': (", shape, ")}");
+  std::string header =
+      Text(kMagic, '\1', '\0', "??{'descr': '<", kTypeCodes[static_cast<int>(type)],
+           "', 'fortran_order': False, 'shape': (", shape, ")}");
   header.resize(RoundUp(header.size() + 1, 64), ' ');
   header.back() = '\n';
   const auto length = static_cast<uint16_t>(header.size() - 10);
@@ -147,8 +161,10 @@ void WriteNpy(const tallow_tensor& tensor, const std::string& path) {
   compiler::ThrowIfFails([&](Diagnostic& diagnostic) {
     AtomicFile file;
     TALLOW_TRY(file.Open(path.c_str(), diagnostic));
-    TALLOW_TRY(file.Write({reinterpret_cast<const uint8_t*>(header.data()), header.size()}, diagnostic));
-    TALLOW_TRY(file.Write({static_cast<const uint8_t*>(data), count * ElementBytes(type)}, diagnostic));
+    TALLOW_TRY(
+        file.Write({reinterpret_cast<const uint8_t*>(header.data()), header.size()}, diagnostic));
+    TALLOW_TRY(
+        file.Write({static_cast<const uint8_t*>(data), count * ElementBytes(type)}, diagnostic));
     return file.Commit(diagnostic);
   });
 }

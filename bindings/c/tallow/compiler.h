@@ -1,7 +1,8 @@
 /* Tallow's compiler, a library of its own that devices do not need.
  *
- * Requests and replies are JSON, which docs/c-api.md describes. Each function returns 0 or an error's
- * number, and sets a reply that the caller must free. The reply is NULL only if memory ran out. */
+ * Requests and replies are JSON, which docs/c-api.md describes. Each function returns 0 or an
+ * error's number, and sets a reply that the caller must free. The reply is NULL only if memory ran
+ * out. */
 #ifndef TALLOW_COMPILER_H
 #define TALLOW_COMPILER_H
 

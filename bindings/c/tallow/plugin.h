@@ -22,8 +22,9 @@ typedef struct tallow_call {
   size_t float_count;
 } tallow_call;
 
-/* A call has the node's tensors, its ints and bools, and its floats, each in the schema's order with
- * lists spread out. PyTorch may leave out trailing arguments that have their default values. */
+/* A call has the node's tensors, its ints and bools, and its floats, each in the schema's order
+ * with lists spread out. PyTorch may leave out trailing arguments that have their default values.
+ */
 typedef struct tallow_operator {
   /* As under torch.ops, such as "my_library.my_operator". */
   const char* name;
@@ -34,7 +35,8 @@ typedef struct tallow_operator {
   const char* (*run)(const tallow_call* call);
 } tallow_operator;
 
-/* One of Tallow's operators (see docs/operators.md), at the example's sizes. Constants have data. */
+/* One of Tallow's operators (see docs/operators.md), at the example's sizes. Constants have data.
+ */
 typedef struct tallow_node {
   const char* name;
   tallow_call call;
@@ -58,8 +60,8 @@ typedef struct tallow_partition {
 typedef struct tallow_delegate {
   const char* name;
 
-  /* When compiling; both may be NULL in a build for devices. `why_not` gives NULL to take a node. It
-   * is not asked about nodes whose integers depend on an input's size. */
+  /* When compiling; both may be NULL in a build for devices. `why_not` gives NULL to take a node.
+   * It is not asked about nodes whose integers depend on an input's size. */
   const char* (*why_not)(const tallow_node* node);
   const char* (*preprocess)(const tallow_partition* partition);
 

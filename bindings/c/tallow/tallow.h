@@ -72,9 +72,11 @@ typedef struct tallow_program_options {
 } tallow_program_options;
 
 /* Maps the file. It may be deleted or replaced afterwards, but must not be written to. */
-TALLOW_API tallow_error* tallow_program_load(const char* path, const tallow_program_options* options,
+TALLOW_API tallow_error* tallow_program_load(const char* path,
+                                             const tallow_program_options* options,
                                              tallow_program** program);
-/* Uses the bytes in place. They must be 4-byte aligned, and outlive the program and its executors. */
+/* Uses the bytes in place. They must be 4-byte aligned, and outlive the program and its executors.
+ */
 TALLOW_API tallow_error* tallow_program_load_buffer(const void* data, size_t size,
                                                     const tallow_program_options* options,
                                                     tallow_program** program);

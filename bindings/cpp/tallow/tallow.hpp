@@ -26,7 +26,7 @@ class Error : public std::runtime_error {
   int code_;
 };
 
-enum class Type : int32_t {  // NOLINT(performance-enum-size): as in the C ABI
+enum class Type : int32_t {
   kFloat32 = TALLOW_FLOAT32,
   kFloat64 = TALLOW_FLOAT64,
   kFloat16 = TALLOW_FLOAT16,
@@ -48,18 +48,27 @@ inline void Check(tallow_error* error) {
 
 [[noreturn]] inline void BadCall(const std::string& what) {
   constexpr int kBadCall = 7;
-  throw Error(kBadCall, what + "\n  cause: the calling code passed a wrong argument\n  fix:   correct the call");
+  throw Error(
+      kBadCall,
+      what + "\n  cause: the calling code passed a wrong argument\n  fix:   correct the call");
 }
 
 template <typename T>
 constexpr Type TypeOf() {
-  if constexpr (std::is_same_v<T, float>) return Type::kFloat32;
-  else if constexpr (std::is_same_v<T, double>) return Type::kFloat64;
-  else if constexpr (std::is_same_v<T, int64_t>) return Type::kInt64;
-  else if constexpr (std::is_same_v<T, int32_t>) return Type::kInt32;
-  else if constexpr (std::is_same_v<T, int16_t>) return Type::kInt16;
-  else if constexpr (std::is_same_v<T, int8_t>) return Type::kInt8;
-  else if constexpr (std::is_same_v<T, uint8_t>) return Type::kUInt8;
+  if constexpr (std::is_same_v<T, float>)
+    return Type::kFloat32;
+  else if constexpr (std::is_same_v<T, double>)
+    return Type::kFloat64;
+  else if constexpr (std::is_same_v<T, int64_t>)
+    return Type::kInt64;
+  else if constexpr (std::is_same_v<T, int32_t>)
+    return Type::kInt32;
+  else if constexpr (std::is_same_v<T, int16_t>)
+    return Type::kInt16;
+  else if constexpr (std::is_same_v<T, int8_t>)
+    return Type::kInt8;
+  else if constexpr (std::is_same_v<T, uint8_t>)
+    return Type::kUInt8;
   else {
     static_assert(std::is_same_v<T, bool>, "Tallow has no such element type");
     return Type::kBool;
@@ -72,7 +81,8 @@ constexpr Type TypeOf() {
 class Tensor {
  public:
   // Zeros, in memory that Tallow uses in place.
-  explicit Tensor(const std::vector<int64_t>& shape, Type type = Type::kFloat32) : Tensor(nullptr, 0, shape, type) {
+  explicit Tensor(const std::vector<int64_t>& shape, Type type = Type::kFloat32)
+      : Tensor(nullptr, 0, shape, type) {
     detail::Check(tallow_tensor_allocate(&view_));
     owner_.reset(view_.data, tallow_tensor_free);
   }
@@ -80,7 +90,8 @@ class Tensor {
   // Memory of the caller's that outlives the tensor. It is copied in each run, unless its capacity
   // in bytes leaves TALLOW_PADDING after the elements.
   Tensor(void* data, size_t capacity, const std::vector<int64_t>& shape, Type type = Type::kFloat32)
-      : view_{data, capacity, static_cast<int32_t>(type), static_cast<int32_t>(shape.size()), {}, nullptr} {
+      : view_{data, capacity, static_cast<int32_t>(type), static_cast<int32_t>(shape.size()),
+              {},   nullptr} {
     if (shape.size() > TALLOW_MAX_RANK) detail::BadCall("a tensor has more than 8 dimensions");
     std::copy(shape.begin(), shape.end(), view_.sizes);
   }
@@ -98,7 +109,8 @@ class Tensor {
   template <typename T>
   T* data() const {
     if constexpr (!std::is_void_v<T>) {
-      if (type() != detail::TypeOf<std::remove_const_t<T>>()) detail::BadCall("the tensor has another type");
+      if (type() != detail::TypeOf<std::remove_const_t<T>>())
+        detail::BadCall("the tensor has another type");
     }
     return static_cast<T*>(view_.data);
   }
@@ -145,7 +157,9 @@ class Executor {
     handle_.reset(executor);
   }
 
-  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) { return Run("forward", inputs); }
+  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) {
+    return Run("forward", inputs);
+  }
 
   std::vector<Tensor> Run(const std::string& method, const std::vector<Tensor>& inputs) {
     tallow_method_info info = {};
@@ -156,13 +170,15 @@ class Executor {
   }
 
   // Writes into the outputs' own memory, and gives them the results' shapes.
-  void Run(const std::string& method, const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) {
+  void Run(const std::string& method, const std::vector<Tensor>& inputs,
+           std::vector<Tensor>& outputs) {
     std::vector<tallow_tensor> views;
     views.reserve(inputs.size() + outputs.size());
     for (const Tensor& input : inputs) views.push_back(input.view_);
     for (const Tensor& output : outputs) views.push_back(output.view_);
     tallow_tensor* results = views.data() + inputs.size();
-    detail::Check(tallow_executor_run(handle_.get(), method.c_str(), views.data(), inputs.size(), results, outputs.size()));
+    detail::Check(tallow_executor_run(handle_.get(), method.c_str(), views.data(), inputs.size(),
+                                      results, outputs.size()));
     for (Tensor& output : outputs) {
       if (output.view_.data == nullptr) output.owner_.reset(results->data, tallow_tensor_free);
       output.view_ = *results++;
@@ -176,7 +192,8 @@ class Executor {
 
  private:
   Program program_;
-  std::unique_ptr<tallow_executor, void (*)(tallow_executor*)> handle_{nullptr, tallow_executor_free};
+  std::unique_ptr<tallow_executor, void (*)(tallow_executor*)> handle_{nullptr,
+                                                                       tallow_executor_free};
 };
 
 }  // namespace v1

@@ -9,10 +9,20 @@ from tallow import _native
 from tallow._errors import explain
 from tallow._program import Program
 
-_OPTIONS = ("kwargs", "delegate", "delegate_options", "disabled_ops", "decompositions", "plugins", "strip")
+_OPTIONS = (
+    "kwargs",
+    "delegate",
+    "delegate_options",
+    "disabled_ops",
+    "decompositions",
+    "plugins",
+    "strip",
+)
 
 
-def compile(model: Any, example_inputs: Any = None, dynamic_shapes: Any = None, **options: Any) -> Program:
+def compile(
+    model: Any, example_inputs: Any = None, dynamic_shapes: Any = None, **options: Any
+) -> Program:
     """Compiles a model.
 
     `model` is an nn.Module, an ExportedProgram, the path of a .pt2 file, or a dict of the last two
@@ -30,14 +40,24 @@ def compile(model: Any, example_inputs: Any = None, dynamic_shapes: Any = None, 
     with tempfile.TemporaryDirectory(prefix="tallow-") as folder:
         output = os.path.join(folder, "model.tlw")
         sources = [
-            Source(name, value, os.path.join(folder, f"{index}.pt2"), example_inputs, dynamic_shapes, options.get("kwargs"))
+            Source(
+                name,
+                value,
+                os.path.join(folder, f"{index}.pt2"),
+                example_inputs,
+                dynamic_shapes,
+                options.get("kwargs"),
+            )
             for index, (name, value) in enumerate(methods.items())
         ]
         if options.get("decompositions"):
             for source in sources:
                 source.decompose_with(options["decompositions"])
         while True:
-            request |= {"sources": [source.describe() for source in sources], "output": list(os.fsencode(output))}
+            request |= {
+                "sources": [source.describe() for source in sources],
+                "output": list(os.fsencode(output)),
+            }
             error, reply = _native.call_compiler("compile", json.dumps(request).encode(), None, 0)
             if error is None:
                 return Program(output, plugins=plugins)  # the mapping outlives the file
@@ -52,7 +72,11 @@ def _check_names(options: Mapping[str, Any]) -> None:
     for name in options:
         if name not in _OPTIONS:
             nearest = difflib.get_close_matches(name, _OPTIONS, n=1)
-            fix = f"did you mean '{nearest[0]}'?" if nearest else f"choose from: {', '.join(_OPTIONS)}"
+            fix = (
+                f"did you mean '{nearest[0]}'?"
+                if nearest
+                else f"choose from: {', '.join(_OPTIONS)}"
+            )
             raise explain(f"tallow.compile has no option '{name}'", "the name is misspelt", fix)
 
 
@@ -61,8 +85,13 @@ def _request(options: Mapping[str, Any]) -> dict[str, Any]:
     try:
         return {
             "delegate": str(options.get("delegate", "xnnpack") or "none"),
-            "delegate_options": {str(key): str(value) for key, value in dict(options.get("delegate_options", {})).items()},
-            "disabled_ops": [disabled] if isinstance(disabled, str) else [str(op) for op in disabled],
+            "delegate_options": {
+                str(key): str(value)
+                for key, value in dict(options.get("delegate_options", {})).items()
+            },
+            "disabled_ops": [disabled]
+            if isinstance(disabled, str)
+            else [str(op) for op in disabled],
             "strip": bool(options.get("strip")),
         }
     except (TypeError, ValueError) as error:

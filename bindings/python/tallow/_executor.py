@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import weakref
 from typing import TYPE_CHECKING, Any
 
 from tallow import _native
@@ -31,17 +30,22 @@ class Executor:
                 "pass the result of tallow.load or tallow.compile",
             )
         if threads is not None and not (isinstance(threads, int) and 0 < threads < 2**31):
-            raise explain(f"cannot run on {threads!r} threads", "the count must be a positive int", "leave it out to use the fast cores")
+            raise explain(
+                f"cannot run on {threads!r} threads",
+                "the count must be a positive int",
+                "leave it out to use the fast cores",
+            )
         self._library = _native.runtime()
         self._program = program
         self._signatures: dict[str, Signature] = {}
         self._handle = ctypes.c_void_p()
         options = _native.ExecutorOptions(ctypes.sizeof(_native.ExecutorOptions), threads or 0)
         _native.check(
-            self._library.tallow_executor_create(program._handle, ctypes.byref(options), ctypes.byref(self._handle))
+            self._library.tallow_executor_create(
+                program._handle, ctypes.byref(options), ctypes.byref(self._handle)
+            )
         )
-        # At exit, a daemon thread may still be running it.
-        weakref.finalize(self, self._library.tallow_executor_free, self._handle).atexit = False
+        _native.free_with(self, self._library.tallow_executor_free, self._handle)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the method "forward"."""
@@ -54,7 +58,12 @@ class Executor:
         outputs = (_native.Tensor * signature.output_count)()
         _native.check(
             self._library.tallow_executor_run(
-                self._handle, signature.method, inputs.views, len(inputs.views), outputs, len(outputs)
+                self._handle,
+                signature.method,
+                inputs.views,
+                len(inputs.views),
+                outputs,
+                len(outputs),
             )
         )
         return signature.unpack(outputs, inputs)
@@ -79,9 +88,18 @@ class Executor:
 
             name = method.encode(errors="replace")
             info = _native.MethodInfo()
-            _native.check(self._library.tallow_program_method(self._program._handle, name, ctypes.byref(info)))
+            _native.check(
+                self._library.tallow_program_method(self._program._handle, name, ctypes.byref(info))
+            )
             try:
-                self._signatures[method] = Signature(name, json.loads(info.signature), info.output_count)
+                self._signatures[method] = Signature(
+                    name, json.loads(info.signature), info.output_count
+                )
             except (ValueError, KeyError, TypeError, IndexError) as error:
-                raise explain("the model's signature is malformed", "the file is damaged", "compile the model again", DAMAGED_FILE) from error
+                raise explain(
+                    "the model's signature is malformed",
+                    "the file is damaged",
+                    "compile the model again",
+                    DAMAGED_FILE,
+                ) from error
         return self._signatures[method]

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+import weakref
 from collections.abc import Iterable
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -28,7 +29,11 @@ class Tensor(ctypes.Structure):
 
 
 class ProgramOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("plugins", POINTER(c_void_p)), ("plugin_count", c_size_t))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("plugins", POINTER(c_void_p)),
+        ("plugin_count", c_size_t),
+    )
 
 
 class ExecutorOptions(ctypes.Structure):
@@ -92,6 +97,11 @@ def _compiler() -> ctypes.CDLL:
     )
 
 
+def free_with(owner: object, free: Any, handle: c_void_p) -> None:
+    finalizer: Any = weakref.finalize(owner, free, handle)
+    finalizer.atexit = False  # a daemon thread may still be using it then
+
+
 def check(error: int | None) -> None:
     if error is None:
         return
@@ -116,7 +126,9 @@ def call_compiler(function: str, *arguments: object) -> tuple[Error | None, Any]
 
 def encode_path(path: PathLike) -> bytes:
     if not isinstance(path, str | bytes | os.PathLike) or b"\0" in os.fsencode(path):
-        raise explain(f"{path!r:.80} is not a path", "a file's path is needed here", "pass a str or a Path")
+        raise explain(
+            f"{path!r:.80} is not a path", "a file's path is needed here", "pass a str or a Path"
+        )
     return os.fsencode(path)
 
 

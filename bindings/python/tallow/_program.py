@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import os
-import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -23,13 +22,17 @@ class Program:
             handles.append(ctypes.c_void_p())
             _native.check(library.tallow_plugin_load(plugin, ctypes.byref(handles[-1])))
         options = _native.ProgramOptions(
-            ctypes.sizeof(_native.ProgramOptions), (ctypes.c_void_p * len(handles))(*handles), len(handles)
+            ctypes.sizeof(_native.ProgramOptions),
+            (ctypes.c_void_p * len(handles))(*handles),
+            len(handles),
         )
         self._handle = ctypes.c_void_p()
         _native.check(
-            library.tallow_program_load(_native.encode_path(path), ctypes.byref(options), ctypes.byref(self._handle))
+            library.tallow_program_load(
+                _native.encode_path(path), ctypes.byref(options), ctypes.byref(self._handle)
+            )
         )
-        weakref.finalize(self, library.tallow_program_free, self._handle).atexit = False
+        _native.free_with(self, library.tallow_program_free, self._handle)
 
     def save(self, path: _native.PathLike) -> None:
         """Writes the .tlw file. What was at the path stays, unless all goes well."""

@@ -39,7 +39,9 @@ class _Tree:
                 self.tuple_class = collections.namedtuple("Result", fields, rename=True)  # type: ignore[misc]
         elif isinstance(self.context, str) and self.context.startswith("["):
             self.context = keys = json.loads(self.context)
-            if keys and isinstance(keys[0], list):  # a dataclass also lists its fields that are None
+            if keys and isinstance(
+                keys[0], list
+            ):  # a dataclass also lists its fields that are None
                 keys = keys[0]
             self.keys = keys if len(keys) == len(self.children) else None
 
@@ -87,7 +89,9 @@ class Signature:
     def __init__(self, method: bytes, description: dict[str, Any], output_count: int) -> None:
         self.method = method
         self.output_count = output_count
-        positional, keywords = _Tree(description["input_tree"], description["named_tuples"]).children
+        positional, keywords = _Tree(
+            description["input_tree"], description["named_tuples"]
+        ).children
         self._output_tree = _Tree(description["output_tree"], description["named_tuples"])
         self._input_leaves: list[dict[str, Any]] = description["inputs"]
         self._output_leaves: list[dict[str, Any]] = description["outputs"]
@@ -95,7 +99,9 @@ class Signature:
         self._trees = positional.children + keywords.children
         count = len(positional.children)
         names = (description["argument_names"] or [])[:count]
-        self._names = names + [f"argument {i}" for i in range(len(names), count)] + (keywords.keys or [])
+        self._names = (
+            names + [f"argument {i}" for i in range(len(names), count)] + (keywords.keys or [])
+        )
 
     def pack(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _tensors.Inputs:
         named = self._names[len(args) :]
@@ -123,7 +129,9 @@ class Signature:
 
     def unpack(self, outputs: "ctypes.Array[_native.Tensor]", inputs: _tensors.Inputs) -> Any:
         leaves = [
-            _tensors.adopt(outputs[leaf["index"]], leaf["kind"], inputs.uses_torch) if "index" in leaf else _literal(leaf)
+            _tensors.adopt(outputs[leaf["index"]], leaf["kind"], inputs.uses_torch)
+            if "index" in leaf
+            else _literal(leaf)
             for leaf in self._output_leaves
         ]
         return self._output_tree.unflatten(iter(leaves))
@@ -147,4 +155,6 @@ def _integer(value: Any, path: str) -> Any:
     try:
         return np.array(operator.index(value), np.int64)
     except (TypeError, OverflowError) as error:
-        raise explain(f"input {path} is {value!r:.60}", "the model takes an int there", "pass an int") from error
+        raise explain(
+            f"input {path} is {value!r:.60}", "the model takes an int there", "pass an int"
+        ) from error

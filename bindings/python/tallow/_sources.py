@@ -20,13 +20,23 @@ def _pytorch_step(action: str, fix: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).strip()}".replace("\n", "\n         ")
-        raise explain(f"PyTorch cannot {action} the model", cause, fix, UNSUPPORTED_MODEL) from error
+        raise explain(
+            f"PyTorch cannot {action} the model", cause, fix, UNSUPPORTED_MODEL
+        ) from error
 
 
 class Source:
     """One method, as a .pt2 file that the compiler can read."""
 
-    def __init__(self, name: str, model: Any, scratch: str, example_inputs: Any, dynamic_shapes: Any, kwargs: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        model: Any,
+        scratch: str,
+        example_inputs: Any,
+        dynamic_shapes: Any,
+        kwargs: Any,
+    ) -> None:
         torch = sys.modules.get("torch")
         self._name = name
         self._scratch = scratch
@@ -48,7 +58,8 @@ class Source:
             )
         else:
             raise explain(
-                f"cannot compile a {type(model).__name__}" + (f" as the method '{name}'" if name else ""),
+                f"cannot compile a {type(model).__name__}"
+                + (f" as the method '{name}'" if name else ""),
                 "it is not an nn.Module, an ExportedProgram, a path, or a dict of the last two",
                 "wrap it in an nn.Module, or pass the result of torch.export.export",
             )
@@ -140,5 +151,7 @@ def _decompositions_for(names: set[str]) -> dict[Any, Any]:
             table[operator] = decomposition_table[operator]
         elif operator._schema.is_mutable or operator._can_decompose():
             # Any run makes the graph functional and expands the composites that may give views.
-            table[torch.ops.aten.alias_copy.default] = decomposition_table[torch.ops.aten.alias_copy.default]
+            table[torch.ops.aten.alias_copy.default] = decomposition_table[
+                torch.ops.aten.alias_copy.default
+            ]
     return table

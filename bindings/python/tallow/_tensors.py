@@ -10,7 +10,18 @@ from tallow import _native
 from tallow._errors import INPUT_TYPE, explain
 
 # In the order of the C ABI.
-_TYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+_TYPES = (
+    "float32",
+    "float64",
+    "float16",
+    "bfloat16",
+    "int64",
+    "int32",
+    "int16",
+    "int8",
+    "uint8",
+    "bool",
+)
 _BFLOAT16 = _TYPES.index("bfloat16")
 # NumPy has no bfloat16, so its bits travel as int16.
 _DTYPES = [np.dtype("int16" if name == "bfloat16" else name) for name in _TYPES]
@@ -96,10 +107,21 @@ class Inputs:
         strides = tuple(stride // array.itemsize for stride in array.strides)
         self._fill(index, array, name, code, array.ctypes.data, end, strides)
 
-    def _fill(self, index: int, source: Any, name: str, code: int, address: int, end: int, strides: tuple[int, ...]) -> None:
+    def _fill(
+        self,
+        index: int,
+        source: Any,
+        name: str,
+        code: int,
+        address: int,
+        end: int,
+        strides: tuple[int, ...],
+    ) -> None:
         rank = len(strides)
         if rank > _native.MAX_RANK:
-            raise explain(f"input {name} has {rank} dimensions", "Tallow takes at most 8", "reshape it")
+            raise explain(
+                f"input {name} has {rank} dimensions", "Tallow takes at most 8", "reshape it"
+            )
         view = self.views[index]
         view.data = address
         view.capacity = max(end - address, 0)

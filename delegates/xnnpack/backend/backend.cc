@@ -28,7 +28,8 @@ class Session final : public BackendSession {
 
 class Store final : public BackendStore {
  public:
-  Store(const Weights& weights, Allocator& allocator) : weights_(weights), allocator_(allocator), packed_(allocator) {}
+  Store(const Weights& weights, Allocator& allocator)
+      : weights_(weights), allocator_(allocator), packed_(allocator) {}
 
   Status Verify(Bytes blob, Diagnostic& diagnostic) override {
     return VerifyBlob(blob, weights_, allocator_, diagnostic);
@@ -37,7 +38,8 @@ class Store final : public BackendStore {
   Status OpenSession(Allocator& allocator, ThreadPool* threads, Diagnostic& diagnostic,
                      Owned<BackendSession>* session) override {
     auto* pool = static_cast<pthreadpool_t>(threads != nullptr ? threads->native() : nullptr);
-    return New<Session>(allocator, diagnostic, session, Environment{weights_, packed_, allocator, pool});
+    return New<Session>(allocator, diagnostic, session,
+                        Environment{weights_, packed_, allocator, pool});
   }
 
  private:
@@ -46,7 +48,8 @@ class Store final : public BackendStore {
   PackedWeights packed_;
 };
 
-Status Open(const Backend& /*self*/, const Weights& weights, Allocator& allocator, Diagnostic& diagnostic, Owned<BackendStore>* store) {
+Status Open(const Backend& /*self*/, const Weights& weights, Allocator& allocator,
+            Diagnostic& diagnostic, Owned<BackendStore>* store) {
   TALLOW_TRY(Translate(xnn_initialize(nullptr), "start on this CPU", diagnostic));
   return New<Store>(allocator, diagnostic, store, weights, allocator);
 }

@@ -32,7 +32,8 @@ const Tensor& GraphCall::Operand(const Call& call, uint32_t id) const {
 
 Status GraphCall::Prepare(const Call& call) {
   Diagnostic& diagnostic = call.diagnostic();
-  TALLOW_VERIFY(call.input_count() == graph_.input_count() && call.output_count() == graph_.output_count() &&
+  TALLOW_VERIFY(call.input_count() == graph_.input_count() &&
+                call.output_count() == graph_.output_count() &&
                 call.int_count() == graph_.size_count());
   if (calls_.size() == 0) TALLOW_TRY(Allocate(diagnostic));
   frame_ = {tensors_.data(), sizes_.data(), &diagnostic, call.frame->threads};
@@ -48,7 +49,8 @@ Status GraphCall::Prepare(const Call& call) {
     is_prepared_ = true;
   }
   for (uint32_t id = 0; id < externals_.size(); ++id) {
-    TALLOW_VERIFY(Operand(call, id).type == tensors_[id].type && Operand(call, id).shape == tensors_[id].shape);
+    TALLOW_VERIFY(Operand(call, id).type == tensors_[id].type &&
+                  Operand(call, id).shape == tensors_[id].shape);
   }
   return {};
 }
@@ -65,7 +67,8 @@ Status GraphCall::Allocate(Diagnostic& diagnostic) {
   for (uint32_t i = 0; i < nodes; ++i) {
     const schema::xnnpack::Node& node = *graph_.nodes()->Get(i);
     output_ids_[i] = node.output();
-    calls_[i] = {&frame_, View(node.inputs()), {&output_ids_[i], 1}, View(node.ints()), View(node.floats())};
+    calls_[i] = {
+        &frame_, View(node.inputs()), {&output_ids_[i], 1}, View(node.ints()), View(node.floats())};
   }
   return {};
 }
@@ -76,7 +79,8 @@ Status GraphCall::ShapeValues(Diagnostic& diagnostic) {
     Tensor& tensor = tensors_[id] = {nullptr, static_cast<DType>(value.type()), {}};
     for (const uint32_t size : *value.shape()) tensor.shape.Append(sizes_[size]);
     if (!IsValidShape(tensor.shape, tensor.type)) {
-      return TALLOW_FAIL(diagnostic, kBadOperands, "a tensor would have the shape {}", tensor.shape);
+      return TALLOW_FAIL(diagnostic, kBadOperands, "a tensor would have the shape {}",
+                         tensor.shape);
     }
     if (value.constant() == 0) continue;
     const schema::xnnpack::Constant& constant = *graph_.constants()->Get(value.constant());
@@ -99,14 +103,17 @@ Status GraphCall::Build() {
   Diagnostic& diagnostic = *frame_.diagnostic;
   xnn_subgraph_t subgraph = nullptr;
   // Reserving an id for each value lets them keep their own.
-  TALLOW_TRY(Translate(xnn_create_subgraph(tensors_.size(), 0, &subgraph), "make a graph", diagnostic));
-  const std::unique_ptr<xnn_subgraph, xnn_status (*)(xnn_subgraph_t)> owner(subgraph, xnn_delete_subgraph);
+  TALLOW_TRY(
+      Translate(xnn_create_subgraph(tensors_.size(), 0, &subgraph), "make a graph", diagnostic));
+  const std::unique_ptr<xnn_subgraph, xnn_status (*)(xnn_subgraph_t)> owner(subgraph,
+                                                                            xnn_delete_subgraph);
   size_t key_count = 0;
   TALLOW_TRY(Define(subgraph, &key_count));
   xnn_runtime_t runtime = nullptr;
-  TALLOW_TRY(Translate(xnn_create_runtime_v4(subgraph, provider_.Serve({keys_.data(), key_count}),
-                                             environment_.workspace, environment_.threads, kNoFusion, &runtime),
-                       "build a graph", diagnostic));
+  TALLOW_TRY(Translate(
+      xnn_create_runtime_v4(subgraph, provider_.Serve({keys_.data(), key_count}),
+                            environment_.workspace, environment_.threads, kNoFusion, &runtime),
+      "build a graph", diagnostic));
   runtime_.reset(runtime);
   is_set_up_ = false;
   TALLOW_TRY(Translate(xnn_reshape_runtime(runtime), "plan a graph", diagnostic));
@@ -121,10 +128,12 @@ Status GraphCall::Define(xnn_subgraph_t subgraph, size_t* key_count) {
     std::copy(tensor.shape.begin(), tensor.shape.end(), dims);
     uint32_t flags = 0;
     if (id < externals_.size()) {
-      flags = id < graph_.input_count() ? XNN_VALUE_FLAG_EXTERNAL_INPUT : XNN_VALUE_FLAG_EXTERNAL_OUTPUT;
+      flags = id < graph_.input_count() ? XNN_VALUE_FLAG_EXTERNAL_INPUT
+                                        : XNN_VALUE_FLAG_EXTERNAL_OUTPUT;
     }
     uint32_t defined = 0;
-    TALLOW_TRY(Translate(xnn_define_tensor_value(subgraph, xnn_datatype_fp32, tensor.rank(), dims, tensor.data, id, flags, &defined),
+    TALLOW_TRY(Translate(xnn_define_tensor_value(subgraph, xnn_datatype_fp32, tensor.rank(), dims,
+                                                 tensor.data, id, flags, &defined),
                          "take a tensor", diagnostic));
   }
   for (uint32_t i = 0; i < calls_.size(); ++i) {
@@ -145,11 +154,13 @@ Status GraphCall::CheckInferredShapes() {
   for (uint32_t id = graph_.input_count(); id < externals_.size(); ++id) {
     size_t rank = 0;
     size_t dims[XNN_MAX_TENSOR_DIMS] = {};
-    TALLOW_TRY(Translate(xnn_get_external_value_shape(runtime_.get(), id, &rank, dims), "give a shape", *frame_.diagnostic));
+    TALLOW_TRY(Translate(xnn_get_external_value_shape(runtime_.get(), id, &rank, dims),
+                         "give a shape", *frame_.diagnostic));
     Shape shape;
     for (size_t i = 0; i < rank; ++i) shape.Append(static_cast<int64_t>(dims[i]));
     if (shape == tensors_[id].shape) continue;
-    return TALLOW_FAIL(*frame_.diagnostic, kDelegateFailed, "XNNPACK gives the shape {} where {} is right", shape, tensors_[id].shape);
+    return TALLOW_FAIL(*frame_.diagnostic, kDelegateFailed,
+                       "XNNPACK gives the shape {} where {} is right", shape, tensors_[id].shape);
   }
   return {};
 }
@@ -176,7 +187,8 @@ Status GraphCall::Run(const Call& call) {
   }
   if (runtime_ == nullptr) return RunPortably();
   if (!is_set_up_) {
-    TALLOW_TRY(Translate(xnn_setup_runtime_v2(runtime_.get(), externals_.size(), externals_.data()), "set up a graph", call.diagnostic()));
+    TALLOW_TRY(Translate(xnn_setup_runtime_v2(runtime_.get(), externals_.size(), externals_.data()),
+                         "set up a graph", call.diagnostic()));
     is_set_up_ = true;
   }
   return Translate(xnn_invoke_runtime(runtime_.get()), "run a graph", call.diagnostic());

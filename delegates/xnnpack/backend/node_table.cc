@@ -45,29 +45,34 @@ xnn_status DefineReduction(xnn_subgraph_t subgraph, const Call& call) {
   Dims axes;
   size_t count = 0;
   for (int axis = call.axis(0); axis < call.axis(1); ++axis) axes.values[count++] = axis;
-  return xnn_define_static_reduce(subgraph, kType, count, axes.values, In(call), Out(call), XNN_FLAG_KEEP_DIMS);
+  return xnn_define_static_reduce(subgraph, kType, count, axes.values, In(call), Out(call),
+                                  XNN_FLAG_KEEP_DIMS);
 }
 
 xnn_status DefineReshape(xnn_subgraph_t subgraph, const Call& call) {
   const Shape& shape = call.output().shape;
-  return xnn_define_static_reshape(subgraph, shape.rank, Dims(shape).values, In(call), Out(call), 0);
+  return xnn_define_static_reshape(subgraph, shape.rank, Dims(shape).values, In(call), Out(call),
+                                   0);
 }
 
 xnn_status DefinePermute(xnn_subgraph_t subgraph, const Call& call) {
-  return xnn_define_static_transpose(subgraph, call.int_count(), IntsOf(call).values, In(call), Out(call), 0);
+  return xnn_define_static_transpose(subgraph, call.int_count(), IntsOf(call).values, In(call),
+                                     Out(call), 0);
 }
 
 xnn_status DefineSlice(xnn_subgraph_t subgraph, const Call& call) {
   const Shape& shape = call.output().shape;
   Dims offsets;
   offsets.values[call.axis()] = call.integer(1);
-  return xnn_define_static_slice(subgraph, shape.rank, offsets.values, Dims(shape).values, In(call), Out(call), 0);
+  return xnn_define_static_slice(subgraph, shape.rank, offsets.values, Dims(shape).values, In(call),
+                                 Out(call), 0);
 }
 
 xnn_status DefinePad(xnn_subgraph_t subgraph, const Call& call) {
   if (call.input(0).shape == call.output().shape) return DefineReshape(subgraph, call);
-  return xnn_define_static_constant_pad(subgraph, IntsOf(call, 0, 2).values, IntsOf(call, 1, 2).values,
-                                        *call.input(1).as<float>(), In(call), Out(call), 0);
+  return xnn_define_static_constant_pad(subgraph, IntsOf(call, 0, 2).values,
+                                        IntsOf(call, 1, 2).values, *call.input(1).as<float>(),
+                                        In(call), Out(call), 0);
 }
 
 xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
@@ -77,7 +82,8 @@ xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
     case 3:
       return xnn_define_concatenate3(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), Out(c), 0);
     case 4:
-      return xnn_define_concatenate4(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), In(c, 3), Out(c), 0);
+      return xnn_define_concatenate4(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), In(c, 3),
+                                     Out(c), 0);
     default:
       return xnn_status_invalid_parameter;
   }
@@ -88,7 +94,8 @@ xnn_status DefineSoftmax(xnn_subgraph_t subgraph, const Call& call) {
 }
 
 xnn_status DefineLinear(xnn_subgraph_t subgraph, const Call& c) {
-  return xnn_define_fully_connected(subgraph, Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+  return xnn_define_fully_connected(subgraph, Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2),
+                                    Out(c), 0);
 }
 
 xnn_status DefineMatmul(xnn_subgraph_t subgraph, const Call& call) {
@@ -100,9 +107,10 @@ xnn_status DefineConvolution(xnn_subgraph_t subgraph, const Call& c) {
   const auto [z, y, x] = ops::Window(c).axes;
   const Shape& weight = c.input(1).shape;
   const int64_t groups = c.integer(0);
-  return xnn_define_convolution_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel, x.kernel,
-                                   y.stride, x.stride, y.dilation, x.dilation, groups, weight[3],
-                                   weight[0] / groups, Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+  return xnn_define_convolution_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
+                                   x.kernel, y.stride, x.stride, y.dilation, x.dilation, groups,
+                                   weight[3], weight[0] / groups, Float(c, 0), Float(c, 1), In(c),
+                                   In(c, 1), In(c, 2), Out(c), 0);
 }
 
 xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const Call& c) {
@@ -110,22 +118,24 @@ xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const Call& c) {
   const Shape& weight = c.input(1).shape;
   const int64_t groups = c.integer(0);
   const auto cut = [](const ops::WindowAxis& axis) { return std::max<int64_t>(axis.after, 0); };
-  return xnn_define_deconvolution_2d(subgraph, y.before, cut(x), cut(y), x.before, cut(y) - y.after,
-                                     cut(x) - x.after, y.kernel, x.kernel, y.stride, x.stride, y.dilation,
-                                     x.dilation, groups, weight[3], weight[0] / groups, Float(c, 0),
-                                     Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+  return xnn_define_deconvolution_2d(
+      subgraph, y.before, cut(x), cut(y), x.before, cut(y) - y.after, cut(x) - x.after, y.kernel,
+      x.kernel, y.stride, x.stride, y.dilation, x.dilation, groups, weight[3], weight[0] / groups,
+      Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
 }
 
 xnn_status DefineMaxPool(xnn_subgraph_t subgraph, const Call& call) {
   const auto [z, y, x] = ops::Window(call).axes;
-  return xnn_define_max_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel, x.kernel,
-                                   y.stride, x.stride, 1, 1, -INFINITY, INFINITY, In(call), Out(call), 0);
+  return xnn_define_max_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
+                                   x.kernel, y.stride, x.stride, 1, 1, -INFINITY, INFINITY,
+                                   In(call), Out(call), 0);
 }
 
 xnn_status DefineAveragePool(xnn_subgraph_t subgraph, const Call& call) {
   const auto [z, y, x] = ops::Window(call).axes;
-  return xnn_define_average_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel, x.kernel,
-                                       y.stride, x.stride, -INFINITY, INFINITY, In(call), Out(call), 0);
+  return xnn_define_average_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
+                                       x.kernel, y.stride, x.stride, -INFINITY, INFINITY, In(call),
+                                       Out(call), 0);
 }
 
 const char* BoundsLimit(const Call& call) {
@@ -145,7 +155,9 @@ const char* PadLimit(const Call& call) {
 }
 
 const char* SoftmaxLimit(const Call& call) {
-  return call.axis() == call.input(0).rank() - 1 ? nullptr : "XNNPACK has softmax only over the last dimension";
+  return call.axis() == call.input(0).rank() - 1
+             ? nullptr
+             : "XNNPACK has softmax only over the last dimension";
 }
 
 const char* ConvolutionLimit(const Call& call) {
@@ -172,15 +184,17 @@ const char* PoolLimit(const Call& call) {
   for (const ops::WindowAxis& axis : window.axes) {
     if (axis.kernel == 0) return "XNNPACK has no adaptive pooling";
     if (axis.stride > axis.kernel || axis.dilation != 1) return "XNNPACK has no pooling with gaps";
-    if (std::max(axis.before, axis.after) >= axis.kernel) return "XNNPACK needs input in each window";
+    if (std::max(axis.before, axis.after) >= axis.kernel)
+      return "XNNPACK needs input in each window";
   }
   return window.axes[1].kernel * window.axes[2].kernel > 1 ? nullptr : "XNNPACK has no 1x1 pooling";
 }
 
 const char* AveragePoolLimit(const Call& call) {
   const auto [z, y, x] = ops::Window(call).axes;
-  const bool counts_inside = call.integer(0) == ops::kCountInside ||
-                             (call.integer(0) == ops::kCountWithPadding && y.before + x.before == 0);
+  const bool counts_inside =
+      call.integer(0) == ops::kCountInside ||
+      (call.integer(0) == ops::kCountWithPadding && y.before + x.before == 0);
   return counts_inside ? PoolLimit(call) : "XNNPACK divides only by the number of inputs";
 }
 

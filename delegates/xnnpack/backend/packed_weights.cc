@@ -6,7 +6,9 @@ namespace {
 constexpr size_t kNotFound = SIZE_MAX;
 
 // XNNPACK asks for offsets, and turns them into addresses through the provider.
-size_t OffsetOf(void* data) { return data != nullptr ? reinterpret_cast<uintptr_t>(data) : kNotFound; }
+size_t OffsetOf(void* data) {
+  return data != nullptr ? reinterpret_cast<uintptr_t>(data) : kNotFound;
+}
 
 }  // namespace
 
@@ -19,7 +21,8 @@ PackingKey::PackingKey(const Operator& op, const Call& call)
 }
 
 bool PackingKey::operator==(const PackingKey& other) const {
-  return SharesData(other.kernel, other.bias) && op == other.op && shape == other.shape && ints == other.ints;
+  return SharesData(other.kernel, other.bias) && op == other.op && shape == other.shape &&
+         ints == other.ints;
 }
 
 // The data follows it.

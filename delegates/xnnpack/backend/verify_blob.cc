@@ -28,7 +28,8 @@ Status VerifyValues(const Graph& graph, const Weights& weights, Diagnostic& diag
 
 }  // namespace
 
-Status VerifyBlob(Bytes blob, const Weights& weights, Allocator& allocator, Diagnostic& diagnostic) {
+Status VerifyBlob(Bytes blob, const Weights& weights, Allocator& allocator,
+                  Diagnostic& diagnostic) {
   const auto* graph = VerifiedRoot<Graph>(blob, schema::xnnpack::GraphIdentifier());
   TALLOW_VERIFY(graph != nullptr && graph->nodes()->size() > 0);
   TALLOW_TRY(VerifyValues(*graph, weights, diagnostic));
@@ -40,10 +41,13 @@ Status VerifyBlob(Bytes blob, const Weights& weights, Allocator& allocator, Diag
   }
   for (const schema::xnnpack::Node* node : *graph->nodes()) {
     if (node->op() > schema::xnnpack::Op::MAX) {
-      return TALLOW_FAIL(diagnostic, kNewerFile, "the model has an XNNPACK node that this runtime lacks");
+      return TALLOW_FAIL(diagnostic, kNewerFile,
+                         "the model has an XNNPACK node that this runtime lacks");
     }
-    TALLOW_VERIFY(AllBelow(View(node->ints()), graph->size_count()) && IsWideAligned(node->floats()));
-    for (const uint32_t input : *node->inputs()) TALLOW_VERIFY(input < defined.size() && defined[input]);
+    TALLOW_VERIFY(AllBelow(View(node->ints()), graph->size_count()) &&
+                  IsWideAligned(node->floats()));
+    for (const uint32_t input : *node->inputs())
+      TALLOW_VERIFY(input < defined.size() && defined[input]);
     TALLOW_VERIFY(node->output() < defined.size() && !defined[node->output()]);
     defined[node->output()] = true;
   }

@@ -15,10 +15,11 @@ void RequireDefaultDimOrder(const compiler::Value& input) {
   std::vector<int> expected(input.shape.size());
   std::iota(expected.begin(), expected.end(), 0);
   if (input.dim_order.empty() || input.dim_order == expected) return;
-  throw compiler::Failure(Error::kDelegateFailed,
-                          Text("the placeholder '", input.name, "' has the dim order (", Join(input.dim_order),
-                               "), but the XNNPACK delegate needs (", Join(expected), ")"),
-                          "XNNPACK reads only contiguous tensors", "put an explicit permute before the partition");
+  throw compiler::Failure(
+      Error::kDelegateFailed,
+      Text("the placeholder '", input.name, "' has the dim order (", Join(input.dim_order),
+           "), but the XNNPACK delegate needs (", Join(expected), ")"),
+      "XNNPACK reads only contiguous tensors", "put an explicit permute before the partition");
 }
 
 }  // namespace
@@ -44,16 +45,19 @@ void BlobBuilder::AddNode(schema::xnnpack::Op op, const compiler::Node& node) {
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = ValueId(node.inputs[i]);
   const uint32_t output = ValueId(node.output());
   const std::vector<uint32_t> ints = SizeIds(node.ints);
-  nodes_.push_back(schema::xnnpack::CreateNodeDirect(builder_, op, &inputs, output, &ints, &node.floats));
+  nodes_.push_back(
+      schema::xnnpack::CreateNodeDirect(builder_, op, &inputs, output, &ints, &node.floats));
   result_.blob.debug_handles.push_back(node.debug_handle);
   result_.blob.operators.emplace_back(node.op->name);
 }
 
 compiler::Preprocessed BlobBuilder::Finish() {
   schema::xnnpack::FinishGraphBuffer(
-      builder_, schema::xnnpack::CreateGraphDirect(builder_, input_count_, output_count_, result_.ints.size(),
-                                                   &constants_, &values_, &nodes_));
-  result_.blob.data.assign(builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize());
+      builder_,
+      schema::xnnpack::CreateGraphDirect(builder_, input_count_, output_count_, result_.ints.size(),
+                                         &constants_, &values_, &nodes_));
+  result_.blob.data.assign(builder_.GetBufferPointer(),
+                           builder_.GetBufferPointer() + builder_.GetSize());
   return std::move(result_);
 }
 
@@ -61,8 +65,9 @@ uint32_t BlobBuilder::ValueId(const compiler::Value* value) {
   const auto [entry, is_new] = value_ids_.try_emplace(value, values_.size());
   if (is_new) {
     const std::vector<uint32_t> shape = SizeIds(value->shape);
-    values_.push_back(schema::xnnpack::CreateValueDirect(builder_, static_cast<uint8_t>(value->type), &shape,
-                                                         value->constant ? ConstantId(*value->constant) : 0));
+    values_.push_back(
+        schema::xnnpack::CreateValueDirect(builder_, static_cast<uint8_t>(value->type), &shape,
+                                           value->constant ? ConstantId(*value->constant) : 0));
   }
   return entry->second;
 }

@@ -56,7 +56,8 @@ std::string Delegate::WhyNot(const compiler::Node& node) const {
   graph.outputs = copy.outputs;
   graph.nodes = {scratch.NewNode(std::move(copy))};
   const auto rewrites = [&](const compiler::Rule& rule) { return rule.op == node.op; };
-  if (std::any_of(rules_.begin(), rules_.end(), rewrites)) RunPass("xnnpack", rules_, scratch, graph);
+  if (std::any_of(rules_.begin(), rules_.end(), rewrites))
+    RunPass("xnnpack", rules_, scratch, graph);
   for (const compiler::Node* part : graph.nodes) {
     if (std::string reason = WhyNoVisit(*part); !reason.empty()) return reason;
   }
@@ -69,13 +70,15 @@ compiler::Preprocessed Delegate::Preprocess(compiler::Module& module, compiler::
   BlobBuilder blob(weights);
   blob.AddExternals(module, partition);
   for (const compiler::Node* node : partition.nodes) {
-    if (const std::string reason = WhyNoVisit(*node); !reason.empty()) {
+    const std::optional<schema::xnnpack::Op> op = FindVisitor(*node);
+    if (const std::string reason = WhyNoVisit(*node); !op || !reason.empty()) {
       const compiler::Origin& origin = module.origins[node->debug_handle];
       throw Failure(Error::kDelegateFailed,
-                    Text("the XNNPACK delegate cannot take ", node->op->name, " from ", origin.operator_name, " ", origin.source),
+                    Text("the XNNPACK delegate cannot take ", node->op->name, " from ",
+                         origin.operator_name, " ", origin.source),
                     reason, "leave it out of the partition, with disabled_ops");
     }
-    blob.AddNode(FindVisitor(*node).value(), *node);
+    blob.AddNode(*op, *node);
   }
   return blob.Finish();
 }

@@ -16,7 +16,9 @@ Expr SplitSilu(Builder& b, const Node& node) {
 }
 
 // hard_sigmoid(x) -> clamp(x + 3, 0, 6) / 6
-Expr SplitHardSigmoid(Builder& b, const Node& node) { return Clamp(b(node.inputs[0]) + 3, 0, 6) / 6; }
+Expr SplitHardSigmoid(Builder& b, const Node& node) {
+  return Clamp(b(node.inputs[0]) + 3, 0, 6) / 6;
+}
 
 // gelu_tanh(x) -> x * sigmoid(x * (a + b * x * x)), as 1 + tanh(y) = 2 * sigmoid(2 * y)
 Expr SplitGeluTanh(Builder& b, const Node& node) {
