@@ -31,6 +31,8 @@ WHISPER = {
     "encoder_ffn_dim": 32,
     "decoder_ffn_dim": 32,
 }
+# Untrained, ConvNeXt scales its blocks down to nothing.
+FULL_OPTIONS = {"convnext_tiny": {"ls_init_value": 1.0}}
 
 
 def tokens(*shape):
@@ -50,17 +52,27 @@ def calling(model, function, *inputs):
 
 
 def from_timm(full, name, small, **options):
-    if full:
-        return timm.create_model(name, pretrained=True), (randn(1, 3, 224, 224),)
-    return with_realistic_statistics(timm.create_model(small, **options), randn(8, 3, 64, 64)), (
-        randn(1, 3, 64, 64),
+    """A name with a dot has pretrained weights."""
+    side = 224 if full else 64
+    model = (
+        timm.create_model(name, pretrained="." in name, **FULL_OPTIONS.get(name, {}))
+        if full
+        else timm.create_model(small, **options)
     )
+    if not (full and "." in name):
+        with_realistic_statistics(model, randn(8, 3, side, side))
+    return model, (randn(1, 3, side, side),)
 
 
 def deeplab(full):
     name, side = ("deeplabv3_resnet50", 224) if full else ("deeplabv3_mobilenet_v3_large", 64)
     model = torchvision.models.get_model(name, weights_backbone=None)
-    return with_realistic_statistics(model, randn(4, 3, side, side)), (randn(1, 3, side, side),)
+    if full:  # a random backbone this deep amplifies rounding, in PyTorch as much as in Tallow
+        trained = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=0)
+        model.backbone.load_state_dict(trained.state_dict())
+    else:
+        with_realistic_statistics(model, randn(4, 3, side, side))
+    return model, (randn(1, 3, side, side),)
 
 
 def image_encoder(kind, full, name):
@@ -144,12 +156,12 @@ def wav2vec2(full):
 MODELS = {
     "resnet50": lambda full: from_timm(full, "resnet50.a1_in1k", "resnet26"),
     "mobilenet_v3": lambda full: from_timm(
-        full, "mobilenetv3_small_100.lamb_in1k", "tf_mobilenetv3_small_075"
+        full, "mobilenetv3_small_100", "tf_mobilenetv3_small_075"
     ),
-    "efficientnet": lambda full: from_timm(full, "efficientnet_b0.ra_in1k", "test_efficientnet"),
+    "efficientnet": lambda full: from_timm(full, "efficientnet_b0", "test_efficientnet"),
     "convnext": lambda full: from_timm(
         full,
-        "convnext_tiny.fb_in1k",
+        "convnext_tiny",
         "convnext_tiny",
         depths=(1, 1, 1, 1),
         dims=(8, 16, 24, 32),
@@ -157,7 +169,7 @@ MODELS = {
     ),
     "swin": lambda full: from_timm(
         full,
-        "swin_tiny_patch4_window7_224.ms_in1k",
+        "swin_tiny_patch4_window7_224",
         "swin_tiny_patch4_window7_224",
         img_size=64,
         window_size=4,
