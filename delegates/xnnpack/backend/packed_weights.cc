@@ -56,7 +56,9 @@ void* PackedWeights::Find(const PackingKey& key) {
 void* PackedWeights::Reserve(size_t bytes) {
   if (bytes > static_cast<size_t>(kMaxTensorBytes)) return nullptr;
   void* memory = allocator_.Allocate(sizeof(Entry) + bytes + kTensorPadding);
-  return memory != nullptr ? new (memory) Entry() + 1 : nullptr;
+  if (memory == nullptr) return nullptr;
+  Entry* entry = new (memory) Entry();
+  return entry + 1;
 }
 
 void* PackedWeights::Insert(const PackingKey& key, void* reserved) {
