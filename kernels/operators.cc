@@ -13,11 +13,4 @@ constexpr const Operator* kTable[] = {
 
 Span<const Operator* const> All() { return kTable; }
 
-const Operator* Find(std::string_view name) {
-  for (const Operator* op : kTable) {
-    if (name == op->name) return op;
-  }
-  return nullptr;
-}
-
 }  // namespace tallow::ops

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "runtime/executor/operator.h"
 
 namespace tallow::ops {
@@ -12,9 +10,6 @@ namespace tallow::ops {
 
 // Firmware lists only the operators that it needs, and the linker drops the rest.
 Span<const Operator* const> All();
-
-// Null if there is no such operator.
-const Operator* Find(std::string_view name);
 
 // How kScatter and kIndexPut merge a new element with the old one. Stored in files.
 enum Combine : uint8_t { kReplace, kCombineAdd, kCombineMultiply, kCombineMax, kCombineMin };

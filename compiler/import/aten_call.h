@@ -33,6 +33,8 @@ struct Scope {
   Builder& builder;
   std::unordered_map<std::string, std::shared_ptr<TensorRef>> tensors;
   std::unordered_set<std::string> read_names;
+  // How many random words have been drawn. Null inside control flow.
+  std::shared_ptr<TensorRef> random_counter;
 };
 
 // Arguments are asked for by their names in PyTorch's schema. One that a lowering never asks for

@@ -32,6 +32,7 @@ void NodeImporter::Inline(const ExportedNode& node, size_t graph_position) {
   const ExportedGraph& graph = GraphOf(node.inputs.at(graph_position).second);
   const std::vector<const Argument*> operands = node.SpreadInputs(graph_position + 1);
   Scope inner(graph, scope_.symbols, builder_);
+  inner.random_counter = scope_.random_counter;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     if (graph.inputs[i].kind != Argument::kTensor) continue;
     inner.tensors[graph.inputs[i].text] = scope_.Ref(*operands.at(i));

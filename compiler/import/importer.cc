@@ -31,9 +31,13 @@ class MethodImporter {
     for (size_t i = 0; i < program_.input_roles.size(); ++i) {
       if (program_.input_roles[i].kind != Role::kUser) Attempt([&] { ImportWeight(i); });
     }
+    scope_.random_counter = std::make_shared<TensorRef>(builder_.Integer(0).value(), counter_meta_);
     NodeImporter(scope_, refusals_).Run();
     builder_.set_debug_handle(0);
     if (refusals_.empty()) Attempt([&] { ImportOutputs(); });
+    if (scope_.random_counter->storage().was_written()) {
+      weights_.push_back({{"random counter"}, nullptr, scope_.random_counter});
+    }
   }
 
   const std::vector<LiftedWeight>& weights() const { return weights_; }
@@ -258,6 +262,7 @@ class MethodImporter {
   Symbols symbols_;
   Builder builder_;
   Scope scope_;
+  const TensorMeta counter_meta_ = {};
   std::vector<Leaf> input_leaves_;
   std::vector<std::shared_ptr<TensorRef>> user_inputs_;
   std::vector<LiftedWeight> weights_;

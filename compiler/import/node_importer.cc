@@ -28,8 +28,8 @@ bool StartsWithAny(const std::string& text, std::initializer_list<const char*> s
   if (StartsWithAny(target, {"aten.rand", "aten.bernoulli", "aten.multinomial", "aten.normal",
                              "aten.uniform"})) {
     throw Failure(Error::kUnsupportedModel, "it draws random numbers",
-                  "Tallow has no generator, and could not give PyTorch's numbers",
-                  "pass the random numbers in as an input");
+                  "the compiler reads only rand, randn and randperm directly",
+                  "compile with tallow.compile in Python, or pass the numbers in as an input");
   }
   throw Failure(
       Error::kUnsupportedModel,

@@ -10,6 +10,8 @@ ANY_OF_EQUAL_ELEMENTS = {
     "kthvalue": (1, -1),
     "median": (0, -1),
     "nanmedian": (0, -1),
+    "sort": (0, -1),
+    "argsort": (0, -1),
 }
 
 # How many units in the last place of the largest result still count as rounding.
@@ -47,17 +49,31 @@ def is_random_sample(sample):
 
 def comparable(info, sample, actual):
     """Gives the pairs of results that must be equal."""
-    if info.name in ANY_OF_EQUAL_ELEMENTS and len(actual) == 2 and sample.tensors[0].dim() > 0:
-        position, default = ANY_OF_EQUAL_ELEMENTS[info.name]
-        axis = (
-            sample.args[position]
-            if len(sample.args) > position
-            else sample.kwargs.get("dim", default)
-        )
-        x, (values, indices) = sample.tensors[0], actual
-        picked = x.gather(axis, indices if indices.dim() == x.dim() else indices.unsqueeze(axis))
-        return [(values, sample.expected[0]), (picked.reshape(indices.shape), sample.expected[0])]
-    return zip(actual, sample.expected, strict=True)
+    has_indices = len(actual) == 2 or info.name == "argsort"
+    if (
+        info.name not in ANY_OF_EQUAL_ELEMENTS
+        or not has_indices
+        or sample.kwargs.get("stable")
+        or sample.tensors[0].dim() == 0
+    ):
+        return zip(actual, sample.expected, strict=True)
+    position, default = ANY_OF_EQUAL_ELEMENTS[info.name]
+    axis = (
+        sample.args[position] if len(sample.args) > position else sample.kwargs.get("dim", default)
+    )
+    x = sample.tensors[0]
+
+    def pick(indices):
+        whole = indices if indices.dim() == x.dim() else indices.unsqueeze(axis)
+        return x.gather(axis, whole).reshape(indices.shape)
+
+    pairs = [
+        *zip(actual[:-1], sample.expected[:-1], strict=True),
+        (pick(actual[-1]), pick(sample.expected[-1])),
+    ]
+    if info.name in ("sort", "argsort"):  # each element still appears once
+        pairs.append((actual[-1].sort(axis).values, sample.expected[-1].sort(axis).values))
+    return pairs
 
 
 def is_rounding(sample, actual):
@@ -79,10 +95,10 @@ def is_rounding(sample, actual):
             if not torch.equal(got, want):
                 return False
             continue
-        finite = want.isfinite() & truth.isfinite()
-        ours, theirs, scale = (
-            torch.where(finite, x, 0).abs().max() for x in (got - truth, want - truth, truth)
-        )
+        # PyTorch's may be infinite because a step on the way overflows a half type.
+        finite = got.isfinite() & truth.isfinite()
+        ours, scale = (torch.where(finite, x, 0).abs().max() for x in (got - truth, truth))
+        theirs = torch.where(finite & want.isfinite(), want - truth, 0).abs().max()
         special = ~finite & (got != want) & ~(got.isnan() & want.isnan())
         if (
             special.any()

@@ -10,8 +10,6 @@ namespace {
 TEST(Operators, HaveDistinctNames) {
   std::set<std::string> names;
   for (const Operator* op : ops::All()) EXPECT_TRUE(names.insert(op->name).second) << op->name;
-  EXPECT_EQ(ops::Find("add"), &ops::kAdd);
-  EXPECT_EQ(ops::Find("ad"), nullptr);
 }
 
 // A call with arbitrary operands, in memory that has a guard on each side.

@@ -152,7 +152,7 @@ def test_executors_share_a_program_between_threads(layer):
         (lambda run: tallow.compile(nn.Linear(2, 2), randn(3)), "PyTorch cannot export"),
         (lambda run: tallow.compile(nn.Dropout(), randn(3)), r"model\.eval\(\)"),
         (lambda run: tallow.compile(nn.BatchNorm1d(3), randn(2, 3)), r"model\.eval\(\)"),
-        (lambda run: tallow.compile(Function(torch.rand_like), randn(3)), "random"),
+        (lambda run: tallow.compile(Function(torch.poisson), torch.ones(3)), "lacks"),
     ],
 )
 def test_mistakes_are_explained(program, call, message):
@@ -199,3 +199,9 @@ def test_options():
         "tanh",
     ]
     assert report(strip=True)["bytes"]["debug"] == 0
+
+
+def test_a_decomposition_that_rounds_otherwise_is_not_used():
+    model = nn.Upsample(size=3, mode="bilinear")
+    with pytest.raises(tallow.Error, match="interpolates integers"):
+        tallow.compile(model, (torch.ones(1, 1, 4, 4, dtype=torch.uint8),))

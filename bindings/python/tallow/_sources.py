@@ -11,6 +11,10 @@ from typing import Any
 from tallow import _native
 from tallow._errors import UNSUPPORTED_MODEL, Error, explain
 
+# PyTorch's decompositions round integer interpolation otherwise than its kernels do, and would hide
+# that a model was left in training mode.
+_NEVER_DECOMPOSED = ("upsample_", "dropout", "rrelu")
+
 
 @contextlib.contextmanager
 def _pytorch_step(action: str, fix: str) -> Iterator[None]:
@@ -144,6 +148,8 @@ def _decompositions_for(names: set[str]) -> dict[Any, Any]:
         for part in name.split("."):
             operator = getattr(operator, part, None)
         if not isinstance(operator, torch._ops.OpOverload):
+            continue
+        if any(part in name for part in _NEVER_DECOMPOSED):
             continue
         if operator in preferred:
             table[operator] = preferred[operator]

@@ -1,0 +1,48 @@
+"""Random numbers cannot be PyTorch's own, so their distributions are compared."""
+
+import pytest
+import torch
+from torch.export import Dim
+
+import tallow
+from test.support import Function, compile_plain, export
+
+COUNT = 20000
+
+
+def _executor(function, folder, dtype=torch.float32):
+    exported = export(Function(function), (torch.zeros(5, dtype=dtype),), ({0: Dim.DYNAMIC},))
+    return tallow.Executor(compile_plain(exported, folder))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("draw", [torch.rand_like, torch.randn_like])
+def test_distributions_are_those_of_pytorch(draw, dtype, tmp_path):
+    x = torch.zeros(COUNT, dtype=dtype)
+    ours, theirs = _executor(draw, tmp_path, dtype)(x), draw(x)
+    assert ours.dtype == dtype
+    assert draw is torch.randn_like or 0 <= ours.min() <= ours.max() < 1
+    # A Kolmogorov-Smirnov test, which equal distributions fail once in 10^10 times.
+    points = torch.linspace(-3, 3, 601)[:, None]
+    assert ((ours <= points).sum(1) - (theirs <= points).sum(1)).abs().max() < 0.035 * COUNT
+
+
+def test_each_draw_is_new_until_a_reset(tmp_path):
+    executor = _executor(lambda x: (torch.rand(x.shape), torch.rand(x.shape)), tmp_path)
+    x = torch.zeros(COUNT)
+    draws = torch.stack([*executor(x), *executor(x)])
+    assert (draws.corrcoef() - torch.eye(4)).abs().max() < 0.04
+    executor.reset()
+    assert torch.equal(executor(x)[0], draws[0])
+
+
+def test_a_permutation(tmp_path):
+    order = _executor(lambda x: torch.randperm(x.shape[0]), tmp_path)(torch.zeros(COUNT))
+    assert torch.equal(order.sort().values, torch.arange(COUNT))
+    assert torch.stack([order, torch.arange(COUNT)]).double().corrcoef()[0, 1].abs() < 0.04
+
+
+def test_python_decomposes_other_distributions():
+    x = torch.full((COUNT,), 0.2)
+    drawn = tallow.Executor(tallow.compile(Function(torch.bernoulli), (x,)))(x)
+    assert set(drawn.tolist()) == {0, 1} and abs(drawn.mean() - 0.2) < 0.02
