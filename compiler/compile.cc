@@ -49,6 +49,7 @@ void CompileModule(Module& module, const Options& options, const std::string& ou
   Optimize(module);
   Sections sections;
   for (const Delegate* delegate : options.delegates) {
+    if (delegate->DefersToKernels()) FuseForKernels(module, !options.prefers_size);
     Partition(module, *delegate, options.disabled_ops, sections.weights);
   }
   Emit(module, options.strip, sections);

@@ -20,6 +20,7 @@ struct Options {
   std::set<std::string> disabled_ops;
   Span<const Operator* const> custom_operators;  // named as under torch.ops
   bool strip = false;
+  bool prefers_size = false;  // over speed
 };
 
 // Throws a Failure, and then leaves the output file as it was.

@@ -1,8 +1,10 @@
 """What the Python tests share. Every expected value comes from PyTorch."""
 
 import copy
+import os
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -13,6 +15,16 @@ import tallow
 
 ROOT = Path(__file__).resolve().parent.parent
 DELEGATES = ("xnnpack", "none")
+ALL_ON_XNNPACK = {"delegate_options": {"prefer": "xnnpack"}}
+# The ways to run a model: their compile options, and whether the SIMD kernels are off.
+WAYS = {
+    "default": ({}, False),
+    "all on XNNPACK": (ALL_ON_XNNPACK, False),
+    "plain and portable": ({"delegate": "none"}, True),
+    "plain": ({"delegate": "none"}, False),
+    "portable": ({}, True),
+}
+MAIN_WAYS = tuple(WAYS)[:3]
 
 
 class Function(nn.Module):
@@ -52,6 +64,12 @@ def runs_in_pytorch(exported, inputs):
     return True
 
 
+def compile_way(source, way):
+    options, portable = WAYS[way]
+    with mock.patch.dict(os.environ, TALLOW_PORTABLE=str(int(portable))):
+        return tallow.compile(source, **options)
+
+
 def compile_plain(exported, folder, **options):
     """Compiles from a file, so that Python decomposes nothing."""
     torch.export.save(exported, folder / "model.pt2")
@@ -85,17 +103,18 @@ def check(
     dynamic_shapes=None,
     refused=(),
     tolerance=1e-5,
-    delegates=DELEGATES,
+    ways=tuple(WAYS),
 ):
-    """Runs the example and the calls in order, with and without the delegate. Gives the report.
+    """Runs the example and the calls in order, in each way. Gives the first one's report.
 
     Each refused call must raise a full error, and leave the executor working.
     """
     model = model if isinstance(model, nn.Module) else Function(model)
     exported = export(copy.deepcopy(model).eval(), example, dynamic_shapes)
     reports = []
-    for delegate in delegates:
-        program = compile_plain(exported, folder, delegate=delegate)
+    torch.export.save(exported, folder / "model.pt2")  # so that Python decomposes nothing
+    for way in ways:
+        program = compile_way(folder / "model.pt2", way)
         reports.append(program.report())
         executor, reference = tallow.Executor(program, threads=2), copy.deepcopy(model).eval()
         for inputs in (example, *calls):
@@ -126,6 +145,10 @@ def instructions(report, kind):
 
 def kernels(report):
     return [step["operator"] for step in instructions(report, "kernel")]
+
+
+def operators(report):
+    return kernels(report) + delegated(report)
 
 
 def delegated(report):

@@ -4,7 +4,6 @@
 #include <fstream>
 
 #include "delegates/xnnpack/backend/backend.h"
-#include "delegates/xnnpack/preprocess/delegate.h"
 #include "kernels/simd/fast_kernels.h"
 
 namespace tallow::test {
@@ -12,6 +11,10 @@ namespace tallow::test {
 Registry FullRegistry() {
   static constexpr const Backend* kBackends[] = {&xnnpack::kBackend};
   return {ops::All(), simd::kFastKernels, kBackends};
+}
+
+xnnpack::Delegate EagerXnnpack() {
+  return xnnpack::Delegate(std::map<std::string, std::string>{{"prefer", "xnnpack"}});
 }
 
 TestModel::TestModel()
@@ -55,7 +58,7 @@ compiler::Graph& TestModel::Finish(const std::vector<Expr>& outputs) {
 
 File TestModel::Compile(bool with_xnnpack) {
   const std::string path = testing::TempDir() + "/model.tlw";
-  const xnnpack::Delegate delegate;
+  const xnnpack::Delegate delegate = EagerXnnpack();
   compiler::Options options;
   if (with_xnnpack) options.delegates = {&delegate};
   CompileModule(module, options, path);

@@ -7,6 +7,7 @@
 #include "compiler/compile.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/failure.h"
+#include "delegates/xnnpack/preprocess/delegate.h"
 #include "gmock/gmock.h"
 #include "runtime/executor/executor.h"
 #include "runtime/platform/heap.h"
@@ -21,6 +22,9 @@ using File = std::vector<uint8_t>;
 
 // All kernels, and XNNPACK.
 Registry FullRegistry();
+
+// The delegate, set to take all that it can.
+xnnpack::Delegate EagerXnnpack();
 
 // One method, "forward", of float32 inputs.
 class TestModel {

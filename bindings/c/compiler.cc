@@ -43,8 +43,8 @@ std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const 
 }
 
 void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins) {
-  const std::set<std::string> keys = {"sources",      "output",  "delegate", "delegate_options",
-                                      "disabled_ops", "plugins", "strip"};
+  const std::set<std::string> keys = {"sources",      "output",   "delegate", "delegate_options",
+                                      "disabled_ops", "optimize", "plugins",  "strip"};
   for (const auto& [key, value] : request.items()) {
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
@@ -61,6 +61,12 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
   options.custom_operators = catalogue.custom_operators();
   options.disabled_ops = request.value("disabled_ops", std::set<std::string>());
   options.strip = request.value("strip", false);
+  const std::string goal = request.value("optimize", "speed");
+  if (goal != "speed" && goal != "size") {
+    throw Failure(Error::kBadCall, Text("cannot optimize for '", goal, "'"), "the name is misspelt",
+                  "choose from: speed, size");
+  }
+  options.prefers_size = goal == "size";
   std::vector<std::unique_ptr<compiler::Delegate>> delegates;
   std::istringstream names(request.value("delegate", "xnnpack"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) {

@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "bindings/c/session.h"
@@ -207,7 +208,11 @@ Status Catalogue::Add(const tallow_delegate& delegate, size_t index, Diagnostic&
   return {};
 }
 
-Registry Catalogue::registry() const { return {operators_, simd::kFastKernels, backends_}; }
+Registry Catalogue::registry() const {
+  const char* portable = std::getenv("TALLOW_PORTABLE");
+  if (portable != nullptr && std::strcmp(portable, "1") == 0) return {operators_, {}, backends_};
+  return {operators_, simd::kFastKernels, backends_};
+}
 
 Span<const Operator* const> Catalogue::custom_operators() const {
   return {operators_.data(), plugin_operators_.size()};

@@ -24,6 +24,7 @@ class Session final : private OutputMemory {
              Diagnostic& diagnostic);
   Status Reset(Diagnostic& diagnostic);
   void Cancel() { executor_->Cancel(); }
+  Executor& executor() { return *executor_; }
 
  private:
   // Memory that stands in for a caller's tensor.

@@ -2,10 +2,9 @@
 
 #include <cstring>
 
-#include "bindings/c/plugins.h"
-#include "bindings/c/session.h"
-#include "runtime/platform/heap.h"
-#include "runtime/platform/mapped_file.h"
+#include "bindings/c/handles.h"
+#include "bindings/c/packer_sources.h"
+#include "kernels/simd/fast_kernels.h"
 
 using tallow::Diagnostic;
 using tallow::Heap;
@@ -15,25 +14,6 @@ using tallow::Status;
 struct tallow_error {
   tallow::Error code;
   const char* message;
-};
-
-struct tallow_program {
-  mutable std::atomic<int> references{1};
-  tallow::MappedFile file;
-  tallow::Bytes bytes;
-  tallow::Catalogue catalogue;
-  Owned<tallow::Program> program;
-};
-
-struct tallow_executor {
-  explicit tallow_executor(const tallow_program& owner)
-      : program(const_cast<tallow_program*>(&owner), tallow_program_free),
-        session(*owner.program, Heap()) {
-    owner.references.fetch_add(1, std::memory_order_relaxed);
-  }
-
-  std::unique_ptr<tallow_program, void (*)(tallow_program*)> program;
-  tallow::Session session;
 };
 
 namespace {
@@ -73,6 +53,23 @@ Status ReadOptions(const Options* given, Diagnostic& diagnostic, Options* option
   return {};
 }
 
+template <typename T>
+uint64_t ChecksumOf(const T& plain) {
+  return tallow::QuickChecksum({reinterpret_cast<const uint8_t*>(&plain), sizeof(plain)});
+}
+
+Status OpenStore(tallow_program& owner, const char* cache_dir, Diagnostic& diagnostic) {
+  const tallow::Container& container = owner.program->file().container();
+  TALLOW_TRY(tallow::New<tallow::PackedWeights>(Heap(), diagnostic, &owner.packed,
+                                                container.sections[tallow::schema::kWeightSection],
+                                                &owner.file));
+  owner.program->set_packed_store(owner.packed.get());
+  if (cache_dir == nullptr) return {};
+  const int64_t packers[] = {tallow::kPackerSources, tallow::simd::InstructionSet()};
+  return owner.packed->UseCache(cache_dir, ChecksumOf(container.checksums), ChecksumOf(packers),
+                                diagnostic);
+}
+
 Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options* given,
             Diagnostic& diagnostic, tallow_program** result) {
   *result = nullptr;
@@ -87,8 +84,10 @@ Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options*
   const Status status = tallow::Program::Load(program->bytes, program->catalogue.registry(), Heap(),
                                               diagnostic, &program->program);
   if (!status.ok() && path != nullptr) diagnostic.Append("\n  file:  {}", path);
-  if (status.ok()) *result = program.release();
-  return status;
+  TALLOW_TRY(status);
+  TALLOW_TRY(OpenStore(*program, options.cache_dir, diagnostic));
+  *result = program.release();
+  return {};
 }
 
 const char* MethodName(const char* method) { return method != nullptr ? method : "forward"; }
@@ -199,8 +198,10 @@ tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
     TALLOW_TRY(Require(diagnostic, executor));
     if (input_count > 0) TALLOW_TRY(Require(diagnostic, inputs));
     if (output_count > 0) TALLOW_TRY(Require(diagnostic, outputs));
-    return executor->session.Run(MethodName(method), {inputs, input_count}, {outputs, output_count},
-                                 diagnostic);
+    TALLOW_TRY(executor->session.Run(MethodName(method), {inputs, input_count},
+                                     {outputs, output_count}, diagnostic));
+    executor->program->packed->Save();
+    return Status();
   });
 }
 

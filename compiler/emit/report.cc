@@ -1,6 +1,10 @@
 #include "compiler/emit/report.h"
 
+#include <map>
+
+#include "kernels/portable/layers.h"
 #include "nlohmann/json.hpp"
+#include "runtime/executor/flatbuffer.h"
 
 namespace tallow::compiler {
 namespace {
@@ -34,6 +38,54 @@ Json DescribeInputs(const schema::Method& method) {
     inputs.push_back(entry);
   }
   return inputs;
+}
+
+// Null if it depends on the inputs, or is no size that a tensor could have.
+std::optional<int64_t> FixedSize(const schema::Method& method, uint32_t id) {
+  const schema::Size& size = *method.sizes()->Get(id);
+  const uint64_t value = uint64_t{size.right()} << 32 | size.left();
+  if (size.op() != schema::SizeOp::Constant || value > kMaxTensorBytes) return std::nullopt;
+  return value;
+}
+
+// What the packed weights of Winograd's algorithm take beyond the plain ones.
+uint64_t WinogradBytes(const schema::Program& root) {
+  std::map<std::pair<uint64_t, int64_t>, uint64_t> packed;  // by place and tile
+  for (const schema::Method* method : *root.methods()) {
+    for (const schema::Instruction* instruction : *method->instructions()) {
+      if (instruction->kind() != schema::InstructionKind::Kernel ||
+          root.operators()->Get(instruction->target())->str() != ops::kFusedConvolution.name)
+        continue;
+      const Span<const uint32_t> ints = View(instruction->ints());
+      const Span<const uint32_t> inputs = View(instruction->inputs());
+      if (ints.empty() || inputs.size() < 2) continue;
+      const int64_t tile = FixedSize(*method, ints[ints.size() - 1]).value_or(0);
+      if (tile != 2 && tile != 4) continue;
+      const schema::Buffer& weight =
+          *method->buffers()->Get(method->values()->Get(inputs[1])->buffer());
+      packed[{weight.location(), tile}] =
+          FixedSize(*method, weight.bytes()).value_or(0) / 9 * (ops::WinogradPoints(tile) - 9);
+    }
+  }
+  uint64_t total = 0;
+  for (const auto& [key, bytes] : packed) total += bytes;
+  return total;
+}
+
+// The most bytes that the arena's tensors need at one time, if all sizes are fixed.
+Json PeakLiveBytes(const schema::Method& method) {
+  std::map<uint64_t, uint64_t> changes;
+  for (const schema::Buffer* buffer : *method.buffers()) {
+    if (buffer->kind() != schema::BufferKind::Arena) continue;
+    const std::optional<int64_t> bytes = FixedSize(method, buffer->bytes());
+    if (!bytes) return {};
+    changes[buffer->first_use()] += *bytes;
+    changes[buffer->last_use() + uint64_t{1}] -= *bytes;
+  }
+  uint64_t live = 0;
+  uint64_t peak = 0;
+  for (const auto& [time, change] : changes) peak = std::max(peak, live += change);
+  return peak;
 }
 
 void AddOrigin(const schema::Debug& debug, uint32_t handle, Json& entry) {
@@ -89,6 +141,7 @@ Json DescribeMethod(const ProgramFile& program, uint32_t index) {
           {"inputs", DescribeInputs(method)},
           {"outputs", outputs},
           {"max_arena_bytes", arena < 0 ? Json() : Json(arena)},
+          {"peak_live_bytes", PeakLiveBytes(method)},
           {"instructions", instructions}};
 }
 
@@ -102,7 +155,8 @@ std::string Report(const ProgramFile& program, uint64_t file_bytes) {
                    {"program", sections[schema::kProgramSection].size()},
                    {"constants", sections[schema::kWideConstantSection].size() +
                                      sections[schema::kWeightSection].size()},
-                   {"debug", sections[schema::kDebugSection].size()}}},
+                   {"debug", sections[schema::kDebugSection].size()},
+                   {"winograd_extra", WinogradBytes(program.root())}}},
                  {"state", Json::array()},
                  {"methods", Json::array()}};
   for (const schema::State* state : *program.root().states()) {

@@ -24,14 +24,22 @@ Results LowerArange(AtenCall& call) {
 }
 
 // The second half counts back from the end, so that both ends are exact.
-Results LowerLinspace(AtenCall& call) {
+Expr EvenSteps(AtenCall& call, DType type) {
   const Size steps = call.size("steps");
-  const DType type = IsFloat(call.type()) ? ComputeType(call.type()) : DType::kFloat64;
   const Expr start = Cast(call.operand("start", call.type()), type);
   const Expr end = Cast(call.operand("end", call.type()), type);
   const Expr index = Cast(call.builder().Iota(steps), type);
   const Expr step = (end - start) / Max(steps - 1, 1);
   return Where(index < Max(steps / 2, 1), start + step * index, end - step * ((steps - 1) - index));
+}
+
+Results LowerLinspace(AtenCall& call) {
+  return EvenSteps(call, IsFloat(call.type()) ? ComputeType(call.type()) : DType::kFloat64);
+}
+
+Results LowerLogspace(AtenCall& call) {
+  const Expr exponents = EvenSteps(call, DType::kFloat64);
+  return Apply(ops::kPower, Like(exponents, call.real("base", 10)), exponents);
 }
 
 Results LowerWindow(AtenCall& call) {
@@ -61,6 +69,7 @@ Lowerings CreationLowerings() {
        LowerFull},
       {"arange", LowerArange},
       {"linspace", LowerLinspace},
+      {"logspace", LowerLogspace},
       {"eye",
        [](AtenCall& c) -> Results {
          const Size rows = c.size("n");

@@ -72,6 +72,10 @@ class Partitioner {
         if (input->producer != nullptr) phase = std::max(phase, phase_of.at(input->producer));
       }
       if (node->kind == NodeKind::kKernel) node->note = WhyNot(*node);
+      if (node->kind == NodeKind::kKernel && node->note.empty() && phase % 2 == 0 &&
+          !delegate_.IsWorthAPartition(*node)) {
+        node->note = "it is too light to start a partition";
+      }
       const bool taken = node->kind == NodeKind::kKernel && node->note.empty();
       // A view is free on either side, so it starts no phase.
       if (!(taken && ViewOffset(*node)) && taken != (phase % 2 == 1)) ++phase;

@@ -1,26 +1,12 @@
 #include <cmath>
 
+#include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/window.h"
 
 namespace tallow::compiler {
 namespace {
-
-// The convolution or linear node whose result goes only into this value, perhaps through a reshape
-// that keeps the channels.
-const Node* SoleLayer(const Value* value) {
-  if (value->uses > 1 || value->producer == nullptr || value->rank() == 0) return nullptr;
-  const Node* node = value->producer;
-  if (node->op == &ops::kReshape) {
-    const Value* inner = node->inputs[0];
-    return inner->rank() > 0 && inner->shape.back() == value->shape.back() ? SoleLayer(inner)
-                                                                           : nullptr;
-  }
-  const bool is_layer = node->op == &ops::kLinear || node->op == &ops::kConvolution ||
-                        node->op == &ops::kTransposedConvolution;
-  return is_layer ? node : nullptr;
-}
 
 template <typename Predicate>
 bool AllElements(const Value& constant, const Predicate& predicate) {
@@ -45,9 +31,9 @@ ChannelOperation MatchChannelOperation(Builder& b, const Node& node, bool commut
     const Size channels = layer->output()->shape.back();
     const Size count = Count(other->shape);
     const bool per_channel = count == 1 || (count == channels && other->shape.back() == channels);
-    const bool is_plain = layer->floats[0] == -HUGE_VAL && layer->floats[1] == HUGE_VAL &&
-                          std::all_of(layer->inputs.begin() + 1, layer->inputs.end(),
-                                      [](const Value* input) { return input->constant; });
+    const bool is_plain =
+        IsUnclamped(*layer) && std::all_of(layer->inputs.begin() + 1, layer->inputs.end(),
+                                           [](const Value* input) { return input->constant; });
     if (per_channel && is_plain && AllElements(*other, [](auto x) { return std::isfinite(x); })) {
       return {layer, Expand(Flatten(b(other)), {channels})};
     }
@@ -119,6 +105,25 @@ Expr FusePadding(Builder& b, const Node& node) {
   return Rebuild(b, node, inputs, node.output()->shape, {ints, node.floats});
 }
 
+// linear(flatten(permute(x)), w) -> linear(flatten(x), w with its columns in that order)
+Expr FoldPermute(Builder& b, const Node& node) {
+  const Node* flatten = MadeOnlyBy(node.inputs[0], ops::kReshape);
+  const Node* permute =
+      flatten != nullptr ? MadeOnlyBy(flatten->inputs[0], ops::kPermute) : nullptr;
+  if (permute == nullptr || !node.inputs[1]->constant || node.inputs[1]->uses > 1) return {};
+  std::vector<Expr> inputs = InputsOf(b, node);
+  const Dims& shape = permute->output()->shape;
+  int kept = 0;
+  while (kept < static_cast<int>(shape.size()) && permute->axis(kept) == kept) ++kept;
+  if (kept == 0 || Count(shape, kept) != inputs[1].size(1)) return {};
+  const Dims columns = WithSize({shape.begin() + kept - 1, shape.end()}, 0, inputs[1].size(0));
+  std::vector<int> order;
+  for (size_t i = kept - 1; i < shape.size(); ++i) order.push_back(permute->axis(i) - kept + 1);
+  inputs[0] = Reshape(b(permute->inputs[0]), inputs[0].shape());
+  inputs[1] = Reshape(Permute(Reshape(inputs[1], columns), Inverse(order)), inputs[1].shape());
+  return Rebuild(b, node, inputs, node.output()->shape, {node.ints, node.floats});
+}
+
 }  // namespace
 
 // A batch norm arrives as a scale and a shift, so the first rules fold it.
@@ -128,6 +133,7 @@ Rules FusionRules() {
           {"fold_shift", &ops::kSubtract, FoldShift},
           {"fuse_clamp", &ops::kClamp, FuseClamp},
           {"hoist_permute", &ops::kPermute, HoistPermute},
+          {"fold_permute", &ops::kLinear, FoldPermute},
           {"fuse_padding", &ops::kConvolution, FusePadding}};
 }
 

@@ -18,6 +18,21 @@ Rules FusionRules();
 // last.
 Rules ViewRules();
 
+// These find attention, the norms and some activations where a model spells them out.
+Rules AttentionPatternRules();
+Rules NormPatternRules();
+
+// These make operators that only Tallow's own kernels have.
+Rules AttentionViewRules();
+Rules WinogradRules();
+Rules LayerFusionRules();
+Rules StackRules();
+Rules ChainRules();
+
+// What serves every delegate and every device.
 void Optimize(Module& module);
+
+// What serves the SIMD kernels. If it `may_grow`, it trades memory for speed.
+void FuseForKernels(Module& module, bool may_grow);
 
 }  // namespace tallow::compiler

@@ -88,6 +88,10 @@ class Sweep {
 
   bool Run() {
     RemoveDeadCode(graph_);
+    // The permute that set it may be gone, and layout rules would then undo each other.
+    for (const Node* node : graph_.nodes) {
+      for (Value* input : node->inputs) input->permuted_as.clear();
+    }
     for (Node* node : std::exchange(graph_.nodes, {})) {
       for (Value*& input : node->inputs) input = Resolve(input);
       for (Graph& block : node->blocks) SweepBlock(*node, block);

@@ -17,14 +17,28 @@ Heads::Heads(const Tensor& tensor, bool rows_first) : data(tensor.data), shape(t
   }
 }
 
+Heads::Heads(const Call& call, int operand) : strides{0, 0, 0, 1} {
+  const int first = 2 + operand * kIntsPerAttentionView;
+  const Tensor& base = call.input(operand);
+  for (int i = 0; i < 4; ++i) shape.Append(call.integer(first + 1 + i));
+  for (int i = 0; i < 3; ++i) strides[i] = shape[i] == 1 ? 0 : call.integer(first + 5 + i);
+  if (base.data != nullptr)
+    data = base.as<uint8_t>() + call.integer(first) * ElementBytes(base.type);
+}
+
 AttentionOperands::AttentionOperands(const Call& call)
     : has_mask(call.input_count() > 3),
       mask_is_bool(has_mask && call.input(3).type == DType::kBool),
-      causal(call.integer(0) != 0) {
+      causal(call.integer(0) != 0),
+      masked_rows_are_nan((call.integer(1) & kMaskedRowsAreNan) != 0) {
   const auto rows_first = [&](int operand) { return (call.integer(1) >> operand & 1) != 0; };
-  query = Heads(call.input(kQuery), rows_first(kQuery));
-  key = Heads(call.input(kKey), rows_first(kKey));
-  value = Heads(call.input(kValue), rows_first(kValue));
+  const auto heads = [&](int operand) {
+    return call.int_count() > 2 ? Heads(call, operand)
+                                : Heads(call.input(operand), rows_first(operand));
+  };
+  query = heads(kQuery);
+  key = heads(kKey);
+  value = heads(kValue);
   result = Heads(call.output(), rows_first(kResult));
   if (has_mask) mask = Heads(call.input(3), false);
   scale = call.floats.empty() ? 1 / std::sqrt(static_cast<double>(query.width())) : call.floats[0];
@@ -32,11 +46,31 @@ AttentionOperands::AttentionOperands(const Call& call)
 
 namespace {
 
+Status CheckView(const Call& call, int operand) {
+  const int first = 2 + operand * kIntsPerAttentionView;
+  const Tensor& base = call.input(operand);
+  for (int i = first; i < first + kIntsPerAttentionView; ++i) {
+    TALLOW_REQUIRE(call, call.integer(i) >= 0 && call.integer(i) <= kMaxTensorBytes);
+  }
+  const Heads view(call, operand);
+  TALLOW_REQUIRE(call, IsValidShape(view.shape, base.type));
+  if (view.shape.Count() == 0) return {};
+  int64_t room = base.count() - 1 - call.integer(first);
+  for (int i = 0; i < 4; ++i) {
+    const int64_t steps = view.shape[i] - 1;
+    TALLOW_REQUIRE(call, room >= 0 && (steps == 0 || view.strides[i] <= room / steps));
+    room -= view.strides[i] * steps;
+  }
+  return {};
+}
+
 Status CheckAttention(const Call& call) {
   const DType type = call.input(0).type;
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor& input = call.input(i);
-    TALLOW_REQUIRE(call, input.rank() == 4);
+    const bool is_view = call.int_count() > 2 && i <= kValue;
+    if (is_view) TALLOW_TRY(CheckView(call, static_cast<int>(i)));
+    TALLOW_REQUIRE(call, is_view || input.rank() == 4);
     TALLOW_REQUIRE(call, input.type == type || (i == 3 && input.type == DType::kBool));
   }
   TALLOW_REQUIRE(call, call.output().rank() == 4 && call.output().type == type);
@@ -72,7 +106,7 @@ void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t 
   T* result = a.result.Row<T>(batch, head, row);
   const int64_t width = a.value.width();
   std::fill_n(result, width, T{0});
-  if (largest == Lowest<T>()) return;  // a row that is masked entirely gives zeros
+  if (largest == Lowest<T>() && !a.masked_rows_are_nan) return;
   double total = 0;
   for (int64_t k = 0; k < keys; ++k) total += scores[k] = std::exp(scores[k] - largest);
   for (int64_t k = 0; k < keys; ++k) {
@@ -100,5 +134,13 @@ Status RunAttention(const Call& call) {
 // Ints: causal, layout. Floats: optional scale.
 const Operator kAttention = {
     "attention", kFloats, {{3, 4}, 2, {0, 1}}, CheckAttention, RunAttention};
+
+// The same, where query, key and value are views into their inputs, which further integers
+// describe.
+const Operator kStridedAttention = {"strided_attention",
+                                    kFloats,
+                                    {{3, 4}, 2 + 3 * kIntsPerAttentionView, {0, 1}},
+                                    CheckAttention,
+                                    RunAttention};
 
 }  // namespace tallow::ops

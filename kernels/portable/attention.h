@@ -11,6 +11,8 @@ namespace tallow::ops {
 struct Heads {
   Heads() = default;
   Heads(const Tensor& tensor, bool rows_first);
+  // The view that the call's integers describe.
+  Heads(const Call& call, int operand);
 
   template <typename T>
   T* Row(int64_t batch, int64_t head, int64_t row) const {
@@ -27,9 +29,14 @@ struct Heads {
 
 // In an attention call's layout integer, bit i says that operand i is [batch, rows, heads, width].
 enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kResult };
+// A further bit: a row that is masked entirely gives NaN, as a plain softmax does, and not zeros.
+inline constexpr int64_t kMaskedRowsAreNan = 1 << 4;
+
+// For kStridedAttention, in elements: an offset, four sizes, and the strides of the first three.
+inline constexpr int kIntsPerAttentionView = 8;
 
 struct AttentionOperands {
-  // The call's tensors must have rank 4.
+  // The call must have passed its shape function.
   explicit AttentionOperands(const Call& call);
 
   // How many keys a query sees.
@@ -43,6 +50,7 @@ struct AttentionOperands {
   bool has_mask;
   bool mask_is_bool;
   bool causal;
+  bool masked_rows_are_nan;
   double scale;
 };
 

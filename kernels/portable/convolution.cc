@@ -1,5 +1,6 @@
 #include "kernels/operators.h"
 #include "kernels/portable/arithmetic.h"
+#include "kernels/portable/layers.h"
 #include "kernels/portable/shapes.h"
 #include "kernels/portable/types.h"
 #include "kernels/portable/window.h"
@@ -35,18 +36,6 @@ Status CheckConvolution(const Call& call) {
   return call.ExpectOutput(input.type, shape);
 }
 
-// The input position that a tap of the kernel joins to an output position, or -1.
-template <bool kTransposed>
-int64_t Source(const WindowAxis& axis, int64_t position, int64_t tap) {
-  int64_t source = position * axis.stride - axis.before + tap * axis.dilation;
-  if (kTransposed) {
-    source = position + axis.before - tap * axis.dilation;
-    if (source % axis.stride != 0) return -1;
-    source /= axis.stride;
-  }
-  return source >= 0 && source < axis.input ? source : -1;
-}
-
 template <bool kTransposed, typename T>
 void ConvolvePixel(const Call& call, const Window& window, int64_t pixel) {
   const Shape& weight_shape = call.input(1).shape;
@@ -58,14 +47,17 @@ void ConvolvePixel(const Call& call, const Window& window, int64_t pixel) {
   int64_t position[3];
   const int64_t image = window.Locate(pixel, position);
   T* output = call.output().as<T>() + pixel * filters;
-  std::fill_n(output, filters, T{0});
+  const T* residual = ResidualOf<T>(call);
+  for (int64_t filter = 0; filter < filters; ++filter) {
+    output[filter] = residual != nullptr ? residual[pixel * filters + filter] : 0;
+  }
 
   const int64_t taps = depth == 0 ? 0 : filter_size / depth;
   for (int64_t tap = 0; tap < taps; ++tap) {
     const int64_t line = tap / x_axis.kernel;
-    const int64_t z = Source<kTransposed>(z_axis, position[0], line / y_axis.kernel);
-    const int64_t y = Source<kTransposed>(y_axis, position[1], line % y_axis.kernel);
-    const int64_t x = Source<kTransposed>(x_axis, position[2], tap % x_axis.kernel);
+    const int64_t z = z_axis.Source(kTransposed, position[0], line / y_axis.kernel);
+    const int64_t y = y_axis.Source(kTransposed, position[1], line % y_axis.kernel);
+    const int64_t x = x_axis.Source(kTransposed, position[2], tap % x_axis.kernel);
     if (z < 0 || y < 0 || x < 0) continue;
     const int64_t source = ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input + x;
     const T* input = call.input(0).as<T>() + source * groups * depth;

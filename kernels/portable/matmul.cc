@@ -1,5 +1,6 @@
 #include "kernels/operators.h"
 #include "kernels/portable/arithmetic.h"
+#include "kernels/portable/layers.h"
 #include "kernels/portable/shapes.h"
 #include "kernels/portable/types.h"
 
@@ -24,8 +25,10 @@ Status RunLinear(const Call& call) {
     call.ParallelFor(call.output().count() / columns, [&](int /*thread*/, int64_t row) {
       const T* input = call.input(0).as<T>() + row * depth;
       T* output = call.output().as<T>() + row * columns;
+      const T* residual = ResidualOf<T>(call);
       for (int64_t column = 0; column < columns; ++column) {
-        const T sum = Dot(input, call.input(1).as<T>() + column * depth, depth);
+        T sum = Dot(input, call.input(1).as<T>() + column * depth, depth);
+        if (residual != nullptr) sum += residual[row * columns + column];
         output[column] =
             Clamped<T>(bias != nullptr ? sum + bias[column] : sum, call.floats[0], call.floats[1]);
       }
@@ -49,16 +52,6 @@ Status CheckMatmul(const Call& call) {
   shape.Append(a[a.rank - 2]);
   shape.Append(b[b.rank - (transposed ? 2 : 1)]);
   return call.ExpectOutput(call.input(0).type, shape);
-}
-
-// Where the operand's matrix for one of the output's matrices starts.
-int64_t MatrixStart(const Shape& operand, const Shape& output, int64_t matrix) {
-  int64_t start = 0;
-  for (int i = output.rank - 3; i >= 0; --i) {
-    if (operand[i] != 1) start += matrix % output[i] * operand.Count(i + 1, operand.rank);
-    matrix /= output[i];
-  }
-  return start;
 }
 
 Status RunMatmul(const Call& call) {

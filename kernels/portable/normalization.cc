@@ -40,25 +40,40 @@ Status RunSoftmax(const Call& call) {
   });
 }
 
+// The first kTerms inputs are summed, and the others are the weight and the bias.
+template <size_t kTerms>
 Status CheckNorm(const Call& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, input.rank() > 0 && HaveOneType(call));
   for (size_t i = 1; i < call.input_count(); ++i) {
-    TALLOW_REQUIRE(call, call.input(i).shape == Shape{input.shape.back()});
+    TALLOW_REQUIRE(call,
+                   call.input(i).shape == (i < kTerms ? input.shape : Shape{input.shape.back()}));
   }
   return CheckSameShape(call);
 }
 
-template <bool kCentre>
+// Input 0, or its sum with input 1, which is left in the output.
+template <typename T>
+const T* SumOfTerms(const Call& call, size_t terms) {
+  if (terms == 1) return call.input(0).as<T>();
+  T* sum = call.output().as<T>();
+  for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
+    sum[i] = call.input(0).as<T>()[i] + call.input(1).as<T>()[i];
+  }
+  return sum;
+}
+
+template <bool kCentre, size_t kTerms>
 Status RunNorm(const Call& call) {
   const int64_t length = call.input(0).shape.back();
   const int64_t total = call.input(0).count();
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
-    const T* weight = call.input_count() > 1 ? call.input(1).as<T>() : nullptr;
-    const T* bias = call.input_count() > 2 ? call.input(2).as<T>() : nullptr;
+    const T* weight = call.input_count() > kTerms ? call.input(kTerms).as<T>() : nullptr;
+    const T* bias = call.input_count() > kTerms + 1 ? call.input(kTerms + 1).as<T>() : nullptr;
+    const T* rows = SumOfTerms<T>(call, kTerms);
     for (int64_t start = 0; start < total; start += length) {
-      const T* input = call.input(0).as<T>() + start;
+      const T* input = rows + start;
       T* output = call.output().as<T>() + start;
       double mean = 0;
       for (int64_t i = 0; kCentre && i < length; ++i) mean += input[i];
@@ -75,6 +90,41 @@ Status RunNorm(const Call& call) {
   });
 }
 
+Status CheckGroupNorm(const Call& call) {
+  const Shape& shape = call.input(0).shape;
+  TALLOW_REQUIRE(call, shape.rank >= 2 && HaveOneType(call));
+  TALLOW_REQUIRE(call, call.integer(0) > 0 && shape.back() % call.integer(0) == 0);
+  TALLOW_REQUIRE(call, call.input(call.input_count() - 1).shape == shape);
+  return CheckSameShape(call);
+}
+
+Status RunGroupNorm(const Call& call) {
+  const Shape& shape = call.output().shape;
+  const int64_t groups = call.integer(0);
+  const int64_t width = shape.back() / groups;
+  const int64_t image = shape.Count(1, shape.rank);
+  const int64_t members = image / groups;
+  const auto* input = SumOfTerms<float>(call, call.input_count());
+  for (int64_t group = 0; group < shape[0] * groups; ++group) {
+    const auto for_each = [&](const auto& visit) {
+      const int64_t first = group / groups * image + group % groups * width;
+      for (int64_t pixel = first; pixel < first + image; pixel += shape.back()) {
+        for (int64_t i = pixel; i < pixel + width; ++i) visit(i);
+      }
+    };
+    double mean = 0;
+    for_each([&](int64_t i) { mean += input[i]; });
+    mean /= static_cast<double>(members);
+    double squares = 0;
+    for_each([&](int64_t i) { squares += (input[i] - mean) * (input[i] - mean); });
+    const double scale = 1 / std::sqrt(squares / static_cast<double>(members) + call.floats[0]);
+    for_each([&](int64_t i) {
+      call.output().as<float>()[i] = static_cast<float>((input[i] - mean) * scale);
+    });
+  }
+  return {};
+}
+
 }  // namespace
 
 // Ints: axis.
@@ -82,7 +132,17 @@ const Operator kSoftmax = {"softmax", kFloats, {1, 1}, CheckAlongAxis, RunSoftma
 const Operator kLogSoftmax = {"log_softmax", kFloats, {1, 1}, CheckAlongAxis, RunSoftmax<true>};
 
 // Over the last dimension. Inputs: tensor, optional weight, optional bias. Floats: epsilon.
-const Operator kLayerNorm = {"layer_norm", kFloats, {{1, 3}, 0, 1}, CheckNorm, RunNorm<true>};
-const Operator kRmsNorm = {"rms_norm", kFloats, {{1, 3}, 0, 1}, CheckNorm, RunNorm<false>};
+const Operator kLayerNorm = {"layer_norm", kFloats, {{1, 3}, 0, 1}, CheckNorm<1>, RunNorm<true, 1>};
+const Operator kRmsNorm = {"rms_norm", kFloats, {{1, 3}, 0, 1}, CheckNorm<1>, RunNorm<false, 1>};
+
+// The same, of the sum of two tensors, which come first.
+const Operator kAddLayerNorm = {
+    "add_layer_norm", kFloats, {{2, 4}, 0, 1}, CheckNorm<2>, RunNorm<true, 2>};
+const Operator kAddRmsNorm = {
+    "add_rms_norm", kFloats, {{2, 4}, 0, 1}, CheckNorm<2>, RunNorm<false, 2>};
+
+// Of a channels-last tensor, or of the sum of two. Ints: groups. Floats: epsilon.
+const Operator kGroupNorm = {
+    "group_norm", SetOf(DType::kFloat32), {{1, 2}, 1, 1}, CheckGroupNorm, RunGroupNorm};
 
 }  // namespace tallow::ops

@@ -1,55 +1,12 @@
 // On an axis whose kernel size is 0, pooling is adaptive: the windows share out the input.
+#include "kernels/portable/pooling.h"
+
 #include "kernels/operators.h"
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/types.h"
-#include "kernels/portable/window.h"
 
 namespace tallow::ops {
 namespace {
-
-// The input positions under a window, on one axis.
-struct Reach {
-  Reach(const WindowAxis& axis, int64_t position) : step(axis.kernel == 0 ? 1 : axis.dilation) {
-    if (axis.kernel == 0) {
-      begin = position * axis.input / axis.output;
-      end = ((position + 1) * axis.input + axis.output - 1) / axis.output;
-      padded_length = end - begin;
-      return;
-    }
-    begin = position * axis.stride - axis.before;
-    // Padding beyond `before` comes from ceil_mode, and PyTorch does not count it.
-    end = std::min(begin + axis.extent(), axis.input + std::min(axis.before, axis.after));
-    padded_length = end - begin;
-    end = std::min(end, axis.input);
-    if (begin < 0) begin += (step - 1 - begin) / step * step;
-  }
-
-  int64_t step;
-  int64_t begin = 0;
-  int64_t end = 0;
-  int64_t padded_length = 0;
-};
-
-struct Patch {
-  Patch(const Window& window, const int64_t position[3])
-      : window(window),
-        z(window.axes[0], position[0]),
-        y(window.axes[1], position[1]),
-        x(window.axes[2], position[2]) {}
-
-  template <typename Function>
-  void ForEachPixel(const Function& visit) const {
-    for (int64_t k = z.begin; k < z.end; k += z.step) {
-      for (int64_t j = y.begin; j < y.end; j += y.step) {
-        const int64_t line = (k * window.axes[1].input + j) * window.axes[2].input;
-        for (int64_t i = x.begin; i < x.end; i += x.step) visit(line + i);
-      }
-    }
-  }
-
-  const Window& window;
-  Reach z, y, x;
-};
 
 Status CheckPool(const Call& call) {
   TALLOW_TRY(CheckWindow(call));
@@ -108,11 +65,7 @@ Status RunAveragePool(const Call& call) {
         for (int64_t c = 0; c < channels; ++c) sums[c] += values[c];
         ++count;
       });
-      auto divisor = static_cast<T>(call.integer(0) == kCountInside ? count : call.integer(0));
-      if (call.integer(0) == kCountWithPadding) {
-        divisor = static_cast<T>(patch.z.padded_length * patch.y.padded_length) *
-                  static_cast<T>(patch.x.padded_length);
-      }
+      const T divisor = patch.Divisor<T>(call.integer(0), count);
       for (int64_t c = 0; c < channels; ++c) sums[c] /= divisor;
     });
   });

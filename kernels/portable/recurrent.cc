@@ -1,4 +1,6 @@
 // One direction of one layer. What the inputs add to the gates is a linear layer before it.
+#include "kernels/portable/recurrent.h"
+
 #include <cmath>
 
 #include "kernels/operators.h"
@@ -9,8 +11,6 @@
 
 namespace tallow::ops {
 namespace {
-
-enum Operand : uint8_t { kGates, kWeight, kBias, kHidden, kCell, kProjection };
 
 template <int kGateCount>
 Status CheckRecurrent(const Call& call) {
@@ -95,8 +95,9 @@ Status RunRecurrent(const Call& call) {
 
 }  // namespace
 
-// Inputs: as in Operand, with gates [time, batch, gates]. Ints: whether time runs backwards.
-// Outputs: the hidden state at each time, the last one, and for an LSTM the last cell state.
+// Inputs: as in RecurrentOperand, with gates [time, batch, gates]. Ints: whether time runs
+// backwards. Outputs: the hidden state at each time, the last one, and for an LSTM the last cell
+// state.
 const Operator kLstm = {"lstm", kFloats, {{5, 6}, 1, 0, 3}, CheckRecurrent<4>, RunRecurrent<true>};
 const Operator kGru = {"gru", kFloats, {4, 1, 0, 2}, CheckRecurrent<3>, RunRecurrent<false>};
 

@@ -1,91 +1,12 @@
 // Interpolation along one axis. Every mode is separable, so the compiler resizes axis by axis.
-#include <cmath>
+#include "kernels/portable/resize.h"
 
 #include "kernels/operators.h"
-#include "kernels/portable/arithmetic.h"
 #include "kernels/portable/shapes.h"
 #include "kernels/portable/types.h"
 
 namespace tallow::ops {
 namespace {
-
-constexpr int64_t kCubicTaps = 4;
-
-// Positions are computed in the tensor's own precision, as PyTorch does: it decides the ties.
-template <typename T>
-struct Resampler {
-  explicit Resampler(const Call& call)
-      : mode(call.integer(1)),
-        align_corners(call.integer(2) != 0),
-        input(call.input(0).shape[call.axis()]),
-        output(call.output().shape[call.axis()]),
-        weights(call.scratch<T>()) {
-    if (align_corners) {
-      scale = output > 1 ? static_cast<T>(input - 1) / static_cast<T>(output - 1) : 0;
-    } else {
-      scale = call.floats.empty() ? static_cast<T>(input) / static_cast<T>(output)
-                                  : static_cast<T>(1 / call.floats[0]);
-    }
-  }
-
-  // Sets `first`, `count` and the weights for one output position.
-  void Aim(int64_t position) {
-    const auto at = static_cast<T>(position);
-    const T centre = scale * (at + T(0.5));
-    const T source = align_corners ? scale * at : centre - T(0.5);
-    count = 1;
-    weights[0] = 1;
-    if (input == output && mode != kBicubic && mode != kNearestExact) {
-      first = position;
-    } else if (mode == kNearest) {
-      first = output == 2 * input ? position / 2 : Floor(scale * at);
-    } else if (mode == kNearestExact) {
-      first = Floor(centre);
-    } else if (mode == kBilinear) {
-      first = Floor(std::max<T>(source, 0));
-      weights[count++] = Clamped<T>(source - static_cast<T>(first), 0, 1);
-      weights[0] = 1 - weights[1];
-    } else if (mode == kBicubic) {
-      first = Floor(source) - 1;
-      const T fraction = Clamped<T>(source - static_cast<T>(first + 1), 0, 1);
-      for (count = 0; count < kCubicTaps; ++count) {
-        weights[count] = CubicWeight<T>(fraction + 1 - static_cast<T>(count), -0.75);
-      }
-    } else {
-      AimAntialiased(centre);
-    }
-  }
-
-  void AimAntialiased(T centre) {
-    const bool cubic = mode == kBicubicAntialiased;
-    const T stretch = std::max<T>(scale, 1);
-    const T support = cubic ? 2 * stretch : stretch;
-    first = Floor(std::max<T>(centre - support + T(0.5), 0));
-    count = std::max<int64_t>(Floor(centre + support - T(0.5)) + 1 - first, 0);
-    T total = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const T distance = (static_cast<T>(first + i) - centre + T(0.5)) / stretch;
-      total += weights[i] =
-          cubic ? CubicWeight<T>(distance, -0.5) : std::max<T>(1 - std::fabs(distance), 0);
-    }
-    for (int64_t i = 0; i < count && total != 0; ++i) weights[i] /= total;
-  }
-
-  // Kept from -1 to the last position, whatever the scale.
-  int64_t Floor(T x) const {
-    if (!(x >= 0)) return -1;
-    return x < static_cast<T>(input) ? std::min(static_cast<int64_t>(x), input - 1) : input - 1;
-  }
-
-  int64_t mode;
-  bool align_corners;
-  int64_t input;
-  int64_t output;
-  T* weights;
-  T scale = 0;
-  int64_t first = 0;
-  int64_t count = 0;
-};
 
 Status CheckResize(const Call& call) {
   const Tensor& input = call.input(0);
@@ -100,7 +21,7 @@ Status RunResize(const Call& call) {
   const Lanes lanes(call.input(0).shape, call.axis());
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
-    Resampler<T> taps(call);
+    Resampler<T> taps(call, call.scratch<T>());
     for (int64_t position = 0; position < taps.output; ++position) {
       taps.Aim(position);
       for (int64_t outer = 0; outer < lanes.outer; ++outer) {

@@ -11,6 +11,17 @@ namespace tallow::ops {
 struct WindowAxis {
   int64_t extent() const { return (kernel - 1) * dilation + 1; }
 
+  // The input position that a tap of the kernel joins to an output position, or -1.
+  int64_t Source(bool transposed, int64_t position, int64_t tap) const {
+    int64_t source = position * stride - before + tap * dilation;
+    if (transposed) {
+      source = position + before - tap * dilation;
+      if (source % stride != 0) return -1;
+      source /= stride;
+    }
+    return source >= 0 && source < input ? source : -1;
+  }
+
   // In the order of the call's integers.
   int64_t kernel = 1;
   int64_t stride = 1;

@@ -1,34 +1,41 @@
-// Attention for one head at a time. Its keys are packed into panels once, and then queries go
-// through in small blocks, so the scores of only one block exist at any time.
+// Attention, for blocks of queries against blocks of keys. Each query keeps its largest score and
+// its sum of weights so far, and scales its result when they change, so only one block of scores
+// exists.
 #include "kernels/portable/attention.h"
 
-#include <cmath>
+#include <cfloat>
 
-#include "kernels/operators.h"
 #include "kernels/simd/fast_kernels.h"
-#include "runtime/core/memory.h"
+#include "kernels/simd/gemm.h"
+#include "kernels/simd/tasks.h"
 
 #ifndef TALLOW_SIMD_ATTENTION_SHARED
 #define TALLOW_SIMD_ATTENTION_SHARED
 namespace tallow::simd {
 
-// 6 rows of 2 vectors, with their operands, fill the 16 registers of AVX2.
-constexpr int kBlockRows = 6;
-// Two vectors of the widest instruction set.
-constexpr int64_t kMaxPanel = 32;
+inline constexpr int64_t kBlockQueries = 24;
+inline constexpr int64_t kBlockKeys = 256;
+// Not a power of two, so that the rows do not compete for one set of the cache.
+inline constexpr int64_t kScoreStride = kBlockKeys + 16;
+// The queries that go against one block of keys after it is packed.
+inline constexpr int64_t kTaskQueries = 768;
+// For fewer, packing costs more than it saves.
+inline constexpr int64_t kFewestPackingQueries = 3;
 
-// One thread's scratch, in floats.
+// One thread's scratch, in floats. The scores come first.
 struct AttentionScratch {
   explicit AttentionScratch(const ops::AttentionOperands& a)
-      : padded_keys(static_cast<int64_t>(RoundUp(a.key.rows(), kMaxPanel))),
-        values(padded_keys * a.key.width()),
-        scores(values + padded_keys * static_cast<int64_t>(RoundUp(a.value.width(), kMaxPanel))),
-        total(scores + padded_keys * kBlockRows) {}
+      : keys(std::min(kBlockQueries, a.query.rows()) * kScoreStride),
+        values(keys + PackedWidth(std::min(kBlockKeys, a.key.rows())) * a.key.width()),
+        largest(values + std::min(kBlockKeys, a.key.rows()) * PackedWidth(a.value.width())),
+        totals(largest + kTaskQueries),
+        end(DivideUp(totals + kTaskQueries, 16) * 16) {}
 
-  int64_t padded_keys;
-  int64_t values;  // the packed keys come first
-  int64_t scores;
-  int64_t total;
+  int64_t keys;
+  int64_t values;
+  int64_t largest;
+  int64_t totals;
+  int64_t end;
 };
 
 }  // namespace tallow::simd
@@ -36,149 +43,172 @@ struct AttentionScratch {
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/attention.cc"
-// clang-format off
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
-#include "hwy/contrib/math/math-inl.h"
-// clang-format on
+#include "kernels/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
-using D = hn::CappedTag<float, kMaxPanel / 2>;
-using V = hn::Vec<D>;
-constexpr int64_t kLanes = hn::MaxLanes(D());
-constexpr int64_t kPanel = 2 * kLanes;
+class Head {
+ public:
+  Head(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* scratch)
+      : a_(a), batch_(batch), head_(head), scratch_(scratch), layout_(a) {}
 
-// sums[r] = rows[r][0..depth) times a panel of `depth` lines.
-HWY_INLINE void MultiplyPanel(const float* const (&rows)[kBlockRows], const float* panel,
-                              int64_t depth, V (&sums)[kBlockRows][2]) {
-  const D d;
-  HWY_UNROLL(6)
-  for (auto& sum : sums) sum[0] = sum[1] = hn::Zero(d);
-  for (int64_t k = 0; k < depth; ++k, panel += kPanel) {
-    const V low = hn::Load(d, panel);
-    const V high = hn::Load(d, panel + kLanes);
-    HWY_UNROLL(6)
-    for (int r = 0; r < kBlockRows; ++r) {
-      const V factor = hn::Set(d, rows[r][k]);
-      sums[r][0] = hn::MulAdd(factor, low, sums[r][0]);
-      sums[r][1] = hn::MulAdd(factor, high, sums[r][1]);
-    }
-  }
-}
-
-void Pack(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* keys,
-          float* values) {
-  const D d;
-  const int64_t count = a.key.rows();
-  const int64_t width = a.key.width();
-  const auto scale = static_cast<float>(a.scale);
-  const float* key = a.key.Row<float>(batch, a.SharedHead(a.key, head), 0);
-  const float* value = a.value.Row<float>(batch, a.SharedHead(a.value, head), 0);
-  std::fill_n(keys + (count - 1) / kPanel * kPanel * width, kPanel * width, 0.0F);
-  for (int64_t k = 0; k < count; ++k, key += a.key.strides[2], value += a.value.strides[2]) {
-    float* column = keys + k / kPanel * kPanel * width + k % kPanel;
-    for (int64_t i = 0; i < width; ++i) column[i * kPanel] = key[i] * scale;
-    const auto padded_width = static_cast<int64_t>(RoundUp(a.value.width(), kPanel));
-    for (int64_t i = 0; i < padded_width; i += kLanes) {
-      const V part =
-          i < a.value.width() ? hn::LoadN(d, value + i, a.value.width() - i) : hn::Zero(d);
-      hn::Store(part, d, values + (i / kPanel * count + k) * kPanel + i % kPanel);
-    }
-  }
-}
-
-void AddMask(const ops::AttentionOperands& a, int64_t batch, int64_t head, int64_t row,
-             int64_t count, float* scores) {
-  const D d;
-  const hn::Rebind<uint8_t, D> bytes;
-  const hn::RebindToUnsigned<D> words;
-  for (int64_t k = 0; k < count; k += kLanes) {
-    V addend;
-    if (a.mask_is_bool) {
-      const auto keep = hn::LoadN(bytes, a.mask.Row<uint8_t>(batch, head, row) + k, count - k);
-      const auto hidden = hn::Eq(hn::PromoteTo(words, keep), hn::Zero(words));
-      addend = hn::IfThenElseZero(hn::RebindMask(d, hidden), hn::Set(d, -INFINITY));
-    } else {
-      addend = hn::LoadN(d, a.mask.Row<float>(batch, head, row) + k, count - k);
-    }
-    hn::Store(hn::Add(hn::Load(d, scores + k), addend), d, scores + k);
-  }
-}
-
-// Turns scores into weights that are not yet normalised, and returns the factor that does that.
-float Exponentiate(float* scores, int64_t padded_count) {
-  const D d;
-  V largest = hn::Set(d, -INFINITY);
-  for (int64_t k = 0; k < padded_count; k += kLanes) {
-    largest = hn::Max(largest, hn::Load(d, scores + k));
-  }
-  // Where the whole row is masked, all weights come out as zero.
-  const V shift = hn::Set(d, std::max(hn::ReduceMax(d, largest), hwy::LowestValue<float>()));
-  const V cutoff = hn::Set(d, -80.0F);  // keeps clear of denormals, which are slow
-  V total = hn::Zero(d);
-  for (int64_t k = 0; k < padded_count; k += kLanes) {
-    const V x = hn::Sub(hn::Load(d, scores + k), shift);
-    const auto negligible = hn::Lt(x, cutoff);
-    const V weight = hn::IfThenZeroElse(negligible, hn::Exp(d, hn::IfThenZeroElse(negligible, x)));
-    total = hn::Add(total, weight);
-    hn::Store(weight, d, scores + k);
-  }
-  const float sum = hn::ReduceSum(d, total);
-  return sum == 0 ? 0 : 1 / sum;
-}
-
-void AttendHead(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* scratch) {
-  const D d;
-  const AttentionScratch layout(a);
-  const float* values = scratch + layout.values;
-  Pack(a, batch, head, scratch, scratch + layout.values);
-
-  for (int64_t first = 0; first < a.query.rows(); first += kBlockRows) {
-    const int64_t rows = std::min<int64_t>(kBlockRows, a.query.rows() - first);
-    const int64_t keys = a.Visible(first + rows - 1);
-    const auto padded_keys = static_cast<int64_t>(RoundUp(keys, kPanel));
-    const float* queries[kBlockRows];
-    float* scores[kBlockRows];
-    const float* weights[kBlockRows];
-    for (int64_t r = 0; r < kBlockRows; ++r) {
-      const int64_t kept = std::min(r, rows - 1);  // a short block repeats its last row
-      queries[r] = a.query.Row<float>(batch, head, first + kept);
-      weights[r] = scores[r] = scratch + layout.scores + kept * layout.padded_keys;
-    }
-
-    V sums[kBlockRows][2];
-    for (int64_t k = 0; k < keys; k += kPanel) {
-      MultiplyPanel(queries, scratch + k * a.key.width(), a.key.width(), sums);
-      HWY_UNROLL(6)
-      for (int r = 0; r < kBlockRows; ++r) {
-        hn::Store(sums[r][0], d, scores[r] + k);
-        hn::Store(sums[r][1], d, scores[r] + k + kLanes);
+  void Attend(Share queries) {
+    first_query_ = queries.first;
+    packs_ = queries.count >= kFewestPackingQueries;
+    std::fill_n(scratch_ + layout_.largest, queries.count, -FLT_MAX);
+    std::fill_n(scratch_ + layout_.totals, queries.count, 0.0F);
+    const int64_t keys = a_.Visible(queries.end() - 1);
+    const int64_t blocks = DivideUp(queries.count, kBlockQueries);
+    for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
+      keys_ = std::min(kBlockKeys, keys - first_key_);
+      if (packs_) PackKeys();
+      for (int64_t block = 0; block < blocks; ++block) {
+        const Share rows(queries.count, blocks, block);
+        AttendBlock(queries.first + rows.first, rows.count);
       }
     }
-    float factors[kBlockRows] = {};
+    for (int64_t row = queries.first; row < queries.end(); ++row) {
+      const float total = scratch_[layout_.totals + row - first_query_];
+      Scale(Result(row), a_.value.width(), total == 0 && !a_.masked_rows_are_nan ? 0 : 1 / total,
+            Result(row));
+    }
+  }
+
+ private:
+  const float* Key(int64_t row) const {
+    return a_.key.Row<float>(batch_, a_.SharedHead(a_.key, head_), first_key_ + row);
+  }
+  const float* Value(int64_t row) const {
+    return a_.value.Row<float>(batch_, a_.SharedHead(a_.value, head_), first_key_ + row);
+  }
+  float* Result(int64_t row) const { return a_.result.Row<float>(batch_, head_, row); }
+  // How many keys of this block a query sees.
+  int64_t Visible(int64_t row) const {
+    return std::clamp<int64_t>(a_.Visible(row) - first_key_, 0, keys_);
+  }
+
+  void PackKeys() {
+    const Unpacked keys = {Key(0), a_.key.width(), keys_, 1, a_.key.strides[2]};
+    float* packed = scratch_ + layout_.keys;
+    Pack(keys, packed);
+    Scale(packed, keys.packed_count(), static_cast<float>(a_.scale), packed);
+    Pack({Value(0), keys_, a_.value.width(), a_.value.strides[2], 1}, scratch_ + layout_.values);
+  }
+
+  void AttendBlock(int64_t first, int64_t rows) {
+    const int64_t seen = Visible(first + rows - 1);
+    if (seen == 0) return;
+    const float* query = a_.query.Row<float>(batch_, head_, first);
+    if (packs_) {
+      // Whole panels, as a part of one has another layout.
+      const int64_t columns =
+          PackedWidth(std::min(DivideUp(seen, PanelWidth()) * PanelWidth(), keys_));
+      Multiply({{query, a_.query.strides[2]},
+                scratch_ + layout_.keys,
+                {scratch_, kScoreStride},
+                rows,
+                columns,
+                a_.key.width()});
+    }
     for (int64_t r = 0; r < rows; ++r) {
-      const int64_t visible = a.Visible(first + r);
-      if (a.has_mask) AddMask(a, batch, head, first + r, visible, scores[r]);
-      std::fill(scores[r] + visible, scores[r] + padded_keys, -INFINITY);
-      factors[r] = Exponentiate(scores[r], padded_keys);
+      float* scores = scratch_ + r * kScoreStride;
+      if (!packs_) Score(query + r * a_.query.strides[2], scores);
+      Weigh(first + r, scores);
+      if (!packs_) AddValues(scores, Result(first + r));
     }
-    for (int64_t i = 0; i < a.value.width(); i += kPanel) {
-      MultiplyPanel(weights, values + i * a.key.rows(), keys, sums);
-      const int64_t left = a.value.width() - i;
-      HWY_UNROLL(6)
-      for (int r = 0; r < kBlockRows; ++r) {
-        if (r >= rows) break;
-        float* result = a.result.Row<float>(batch, head, first + r) + i;
-        const V factor = hn::Set(d, factors[r]);
-        hn::StoreN(hn::Mul(sums[r][0], factor), d, result, left);
-        if (left > kLanes)
-          hn::StoreN(hn::Mul(sums[r][1], factor), d, result + kLanes, left - kLanes);
-      }
+    if (!packs_) return;
+    // Panel by panel, so that each can stop after the keys that are seen.
+    for (int64_t i = 0; i < a_.value.width(); i += PanelWidth()) {
+      Product product = {{scratch_, kScoreStride},
+                         scratch_ + layout_.values + i * keys_,
+                         {Result(first) + i, a_.result.strides[2]},
+                         rows,
+                         std::min(PanelWidth(), a_.value.width() - i),
+                         seen};
+      if (first_key_ > 0) product.addend = {product.c.data, product.c.stride};
+      Multiply(product);
     }
   }
+
+  void Score(const float* query, float* scores) const {
+    const float* key = Key(0);
+    for (int64_t k = 0; k < keys_; ++k) {
+      scores[k] =
+          Dot(query, key + k * a_.key.strides[2], a_.key.width()) * static_cast<float>(a_.scale);
+    }
+  }
+
+  void AddValues(const float* weights, float* result) const {
+    const float* value = Value(0);
+    const int64_t stride = a_.value.strides[2];
+    ForEachVector(a_.value.width(), [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+      V sums[2] = {first_key_ > 0 ? lanes.Load(result + i) : hn::Zero(D()), hn::Zero(D())};
+      for (int64_t k = 0; k < keys_; ++k) {
+        const V sum = hn::MulAdd(Splat(weights[k]), lanes.Load(value + k * stride + i), sums[0]);
+        sums[0] = sums[1];
+        sums[1] = sum;
+      }
+      lanes.Store(hn::Add(sums[0], sums[1]), result + i);
+    });
+  }
+
+  void AddMask(int64_t row, int64_t count, float* scores) const {
+    const hn::Rebind<uint8_t, D> bytes;
+    const hn::RebindToUnsigned<D> words;
+    const bool is_bool = a_.mask_is_bool;
+    const uint8_t* keeps =
+        is_bool ? a_.mask.Row<uint8_t>(batch_, head_, row) + first_key_ : nullptr;
+    const float* addends = is_bool ? nullptr : a_.mask.Row<float>(batch_, head_, row) + first_key_;
+    ForEachVector(count, [&](int64_t k, auto lanes) TALLOW_LAMBDA {
+      V addend;
+      if (is_bool) {
+        const auto keep = k + kLanes <= count ? hn::LoadU(bytes, keeps + k)
+                                              : hn::LoadN(bytes, keeps + k, count - k);
+        const auto hidden = hn::Eq(hn::PromoteTo(words, keep), hn::Zero(words));
+        addend = hn::IfThenElseZero(hn::RebindMask(D(), hidden), Splat(-INFINITY));
+      } else {
+        addend = lanes.Load(addends + k);
+      }
+      WholeVector::Store(hn::Add(WholeVector::Load(scores + k), addend), scores + k);
+    });
+  }
+
+  // Turns scores into weights that are not yet normalised.
+  void Weigh(int64_t row, float* scores) const {
+    const int64_t visible = Visible(row);
+    const int64_t whole = DivideUp(visible, kLanes) * kLanes;
+    if (a_.has_mask) AddMask(row, visible, scores);
+    WholeVector::Store(Splat(-INFINITY), scores + visible);
+    float& largest = scratch_[layout_.largest + row - first_query_];
+    float& total = scratch_[layout_.totals + row - first_query_];
+    if (const float best = LargestScore(scores, whole); best > largest) {
+      if (first_key_ > 0) {
+        const float factor = hn::GetLane(SoftmaxWeight(Splat(largest - best)));
+        total *= factor;
+        Scale(Result(row), a_.value.width(), factor, Result(row));
+      }
+      largest = best;
+    }
+    total += WriteWeights(scores, whole, largest, scores);
+    if (whole < keys_) std::fill(scores + whole, scores + keys_, 0.0F);
+  }
+
+  const ops::AttentionOperands& a_;
+  int64_t batch_;
+  int64_t head_;
+  float* scratch_;
+  AttentionScratch layout_;
+  bool packs_ = false;
+  int64_t first_query_ = 0;
+  int64_t first_key_ = 0;
+  int64_t keys_ = 0;  // in the current block
+};
+
+void AttendHead(const ops::AttentionOperands& a, int64_t batch, int64_t head, Share queries,
+                float* scratch) {
+  Head(a, batch, head, scratch).Attend(queries);
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE
@@ -192,30 +222,35 @@ HWY_EXPORT(AttendHead);
 
 bool Accepts(const Call& call) {
   const ops::AttentionOperands a(call);
-  if (call.output().type != DType::kFloat32 || a.key.rows() == 0 || a.key.width() == 0)
-    return false;
+  if (a.key.rows() == 0 || a.key.width() == 0) return false;
   if (a.has_mask && a.mask.width() != a.key.rows()) return false;
-  // With fewer queries, packing the keys costs more than it saves.
-  if (a.query.rows() < 3) return false;
-  constexpr int64_t kMaxScratch = int64_t{1} << 40;
-  if (AttentionScratch(a).total > kMaxScratch) return false;
-  call.ReserveScratch(call.thread_count() * AttentionScratch(a).total * sizeof(float));
+  if (std::max(a.key.width(), a.value.width()) > 1 << 20) return false;
+  call.ReserveScratch(call.thread_count() * AttentionScratch(a).end * sizeof(float));
   return true;
 }
 
 Status Run(const Call& call) {
   const ops::AttentionOperands a(call);
-  const int64_t heads = a.query.heads();
-  call.ParallelFor(a.query.shape.Count(0, 2), [&](int thread, int64_t index) {
-    float* scratch = call.scratch<float>() + thread * AttentionScratch(a).total;
-    HWY_DYNAMIC_DISPATCH(AttendHead)(a, index / heads, index % heads, scratch);
+  const int64_t heads = a.query.shape.Count(0, 2);
+  const int64_t rows = a.query.rows();
+  const int64_t for_threads = std::min(DivideUp(4 * int64_t{call.thread_count()} - 4, heads),
+                                       DivideUp(rows, kBlockQueries));
+  const int64_t parts = std::max(DivideUp(rows, kTaskQueries), for_threads);
+  const int64_t scratch = AttentionScratch(a).end;
+  call.ParallelFor(heads * parts, [&](int thread, int64_t index) {
+    const int64_t head = index / parts;
+    HWY_DYNAMIC_DISPATCH(AttendHead)(a, head / a.query.heads(), head % a.query.heads(),
+                                     Share(rows, parts, index % parts),
+                                     call.scratch<float>() + thread * scratch);
   });
   return {};
 }
 
+constexpr const Operator* kOperators[] = {&ops::kAttention, &ops::kStridedAttention};
+
 }  // namespace
 
-const FastKernel kAttention = {&ops::kAttention, Accepts, Run};
+const FastKernel kAttention = {"tiled attention", kOperators, Accepts, Run};
 
 }  // namespace tallow::simd
 #endif

@@ -5,6 +5,7 @@
 
 #include "runtime/core/memory.h"
 #include "runtime/executor/operator.h"
+#include "runtime/executor/packed_store.h"
 
 namespace tallow {
 
@@ -13,6 +14,8 @@ class Weights {
  public:
   // Null if the range is not within the section. kTensorPadding more bytes can be read after it.
   virtual const void* Find(uint64_t offset, uint64_t bytes) const = 0;
+  // Where to keep packed weights, or null. It is known by the time that a session opens.
+  virtual PackedStore* packed_store() const { return nullptr; }
 
  protected:
   ~Weights() = default;
@@ -22,20 +25,21 @@ class Weights {
 class DelegateCall {
  public:
   virtual ~DelegateCall() = default;
-  // Called whenever shapes may have changed. Must check that the call fits the blob.
+  // Called whenever shapes may have changed. Must check that the call fits the blob, and may
+  // reserve scratch.
   virtual Status Prepare(const Call& call) = 0;
-  // Must not allocate. The tensors may have moved since Prepare.
+  // Must not allocate. Tensors and scratch may have moved since the last run.
   virtual Status Run(const Call& call) = 0;
 };
 
-// What a backend keeps for one executor, such as a workspace.
+// What a backend keeps for one executor.
 class BackendSession {
  public:
   virtual ~BackendSession() = default;
   virtual Status Instantiate(Bytes blob, Diagnostic& diagnostic, Owned<DelegateCall>* call) = 0;
 };
 
-// What a backend keeps for one program, such as packed weights. Many threads use it at once.
+// What a backend keeps for one program. Many threads use it at once.
 class BackendStore {
  public:
   virtual ~BackendStore() = default;

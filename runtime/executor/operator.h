@@ -11,7 +11,20 @@
 
 namespace tallow {
 
+struct Call;
+struct FastKernel;
 struct Operator;
+
+// Is told of each piece of work as it ends, for profiling.
+class Observer {
+ public:
+  // A node of a delegate's blob, which belongs to the instruction that ends next.
+  virtual void NodeEnded(uint32_t node, const Call& call) = 0;
+  virtual void InstructionEnded(uint32_t instruction, const Call& call) = 0;
+
+ protected:
+  ~Observer() = default;
+};
 
 // What all calls of one method share.
 struct Frame {
@@ -19,8 +32,9 @@ struct Frame {
   const int64_t* sizes = nullptr;
   Diagnostic* diagnostic = nullptr;
   ThreadPool* threads = nullptr;
-  void* scratch = nullptr;     // null until the run
-  uint64_t scratch_bytes = 0;  // the most that any call has reserved
+  void* scratch = nullptr;     // of the call that is running
+  uint64_t scratch_bytes = 0;  // of the call that is being prepared
+  Observer* observer = nullptr;
 };
 
 // The operands and attributes of one instruction. The ids index the frame's tensors and sizes.
@@ -56,8 +70,9 @@ struct Call {
   Span<const uint32_t> output_ids;
   Span<const uint32_t> int_ids;
   Span<const double> floats;
-  const Operator* op =
-      nullptr;  // for operators that are made at run time, which need their own data
+  const Operator* op = nullptr;
+  const FastKernel* fast = nullptr;
+  const void* packed = nullptr;  // input 1, as the fast kernel has packed it
 };
 
 #ifdef TALLOW_NO_MESSAGES
@@ -98,7 +113,11 @@ enum Trait : uint8_t {
   kElementwise = 1,
   // The output is input 0 with some elements changed, and the two may be the same memory.
   kUpdatesInput = 2,
+  // Input 3 is added to the result, and may be the same memory as the output.
+  kAddsResidual = 3,
 };
+
+inline constexpr size_t kResidual = 3;
 
 // The one definition of an operator, shared by the compiler, the executor and the delegates.
 struct Operator {
@@ -118,13 +137,5 @@ Status CheckCall(const Operator& op, const Call& call);
 
 // False if the call has outputs and all are empty.
 bool HasWork(const Call& call);
-
-// A faster kernel for some calls of an operator.
-struct FastKernel {
-  const Operator* op;
-  // Given a call that passed the shape function. Reserves scratch if it accepts.
-  bool (*accepts)(const Call& call);
-  KernelFunction run;
-};
 
 }  // namespace tallow

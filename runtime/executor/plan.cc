@@ -8,6 +8,7 @@ namespace tallow {
 
 Status Plan::Run(Span<const Tensor> inputs, Diagnostic& diagnostic) {
   frame_.diagnostic = &diagnostic;
+  frame_.observer = resources_->observer;
   // Another method may have made the arena grow.
   if (prepared_arena_ != resources_->arena.data() ||
       prepared_arena_bytes_ != resources_->arena.size()) {
@@ -20,9 +21,6 @@ Status Plan::Run(Span<const Tensor> inputs, Diagnostic& diagnostic) {
       TALLOW_TRY(Prepare(stage));
       prepared_stages_ = stage + 1;
     }
-    TALLOW_TRY(
-        resources_->scratch.Reserve(resources_->allocator, frame_.scratch_bytes, diagnostic));
-    frame_.scratch = resources_->scratch.data();
     TALLOW_TRY(BindMovableValues(stages_[stage]));
     TALLOW_TRY(Execute(stages_[stage]));
   }
@@ -84,7 +82,8 @@ Status Plan::BindMovableValues(const Stage& stage) {
   return {};
 }
 
-Status Plan::Execute(const Stage& stage) {
+Status Plan::Execute(Stage& stage) {
+  uint8_t* scratch = ScratchOf(stage).data();
   uint32_t next = stage.begin.instructions;
   while (next < stage.end.instructions) {
     if (resources_->cancelled.load(std::memory_order_relaxed)) {
@@ -92,9 +91,11 @@ Status Plan::Execute(const Stage& stage) {
     }
     const Step& step = steps_[next];
     if (step.run != nullptr || step.delegate != nullptr) {
+      frame_.scratch = scratch + step.scratch_offset;
       const Status status =
           step.run != nullptr ? step.run(step.call) : step.delegate->Run(step.call);
       if (!status.ok()) return Locate(status, next);
+      if (frame_.observer != nullptr) frame_.observer->InstructionEnded(next, step.call);
       ++next;
     } else if (step.call.input_count() == 0 || *step.call.input(0).as<uint8_t>() == 0) {
       next = step.jump_target;

@@ -39,7 +39,8 @@ struct Resources {
   Allocator& allocator;
   const ExecutorOptions options;
   Array<uint8_t> arena;
-  Array<uint8_t> scratch;
+  Array<uint8_t> fixed_scratch;  // beside a fixed arena; any other holds the scratch itself
+  Observer* observer = nullptr;
   Array<Array<uint8_t>> states;
   Array<Owned<BackendSession>> sessions;
   std::atomic<bool> cancelled{false};
@@ -60,6 +61,7 @@ class Plan {
     KernelFunction run = nullptr;  // null for a jump and a delegate
     Owned<DelegateCall> delegate;
     uint32_t jump_target = 0;
+    uint64_t scratch_offset = 0;
   };
 
   struct Stage {
@@ -72,22 +74,27 @@ class Plan {
   struct Block {
     uint8_t* data = nullptr;
     uint64_t bytes = 0;
+    uint64_t offset = 0;  // in the arena
   };
 
   Status BindInputs(Span<const Tensor> inputs);
   void BindSymbols(uint32_t stage);
   Status BindMovableValues(const Stage& stage);
-  Status Execute(const Stage& stage);
+  Status Execute(Stage& stage);
   Status Locate(Status status, uint32_t instruction) const;
 
   Status ListMovableValues(Stage& stage);
   Status Prepare(uint32_t stage);
   Status EvaluateSizes(uint32_t stage);
   Status PlaceBuffers(Stage& stage);
-  Status PlaceInArena(Stage& stage);
+  uint64_t StackBuffers(const Stage& stage);
+  Status BindArena(Stage& stage, uint64_t bytes);
   Status PlaceValues(const Stage& stage);
   Status PrepareStep(uint32_t instruction);
   bool IsMovable(const schema::Buffer& buffer) const;
+  bool IsInArena(const schema::Buffer& buffer) const;
+  Array<uint8_t>& ArenaOf(Stage& stage) const;
+  Array<uint8_t>& ScratchOf(Stage& stage) const;
   const Tensor* FindOutput(uint32_t buffer, uint32_t last_value) const;
 
   Diagnostic& diagnostic() const { return *frame_.diagnostic; }

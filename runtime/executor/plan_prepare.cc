@@ -12,18 +12,8 @@ using schema::BufferKind;
 using schema::InstructionKind;
 using schema::SizeOp;
 
-Status Skip(const Call& /*call*/) { return {}; }
-
 Status RefuseLayout(Diagnostic& diagnostic) {
   return TALLOW_FAIL(diagnostic, kDamagedFile, "a tensor of the model lies outside its memory");
-}
-
-KernelFunction ChooseKernel(const Registry& registry, const Operator& op, const Call& call) {
-  if (!HasWork(call)) return Skip;
-  for (const FastKernel* kernel : registry.fast_kernels) {
-    if (kernel->op == &op && kernel->accepts(call)) return kernel->run;
-  }
-  return op.run;
 }
 
 }  // namespace
@@ -79,6 +69,19 @@ bool Plan::IsMovable(const schema::Buffer& buffer) const {
          (buffer.kind() == BufferKind::Output && resources_->options.outputs != nullptr);
 }
 
+bool Plan::IsInArena(const schema::Buffer& buffer) const {
+  return buffer.kind() <= BufferKind::Output && !IsMovable(buffer);
+}
+
+Array<uint8_t>& Plan::ArenaOf(Stage& stage) const {
+  const bool is_main = resources_->options.fixed_arena || &stage == stages_.begin();
+  return is_main ? resources_->arena : stage.arena;
+}
+
+Array<uint8_t>& Plan::ScratchOf(Stage& stage) const {
+  return resources_->options.fixed_arena ? resources_->fixed_scratch : ArenaOf(stage);
+}
+
 Status Plan::ListMovableValues(Stage& stage) {
   const auto is_movable = [&](uint32_t id) {
     return IsMovable(*method_->buffers()->Get(method_->values()->Get(id)->buffer()));
@@ -96,11 +99,23 @@ Status Plan::Prepare(uint32_t index) {
   Stage& stage = stages_[index];
   TALLOW_TRY(EvaluateSizes(index));
   TALLOW_TRY(PlaceBuffers(stage));
+  const uint64_t buffers_end = StackBuffers(stage);
   TALLOW_TRY(PlaceValues(stage));
+  uint64_t scratch_end = 0;
   for (uint32_t i = stage.begin.instructions; i < stage.end.instructions; ++i) {
+    frame_.scratch_bytes = 0;
     TALLOW_TRY(Locate(PrepareStep(i), i));
+    // An instruction's scratch lies on top of the buffers that live while it runs.
+    steps_[i].scratch_offset = resources_->options.fixed_arena ? 0 : skyline_[i];
+    if (frame_.scratch_bytes == 0) continue;
+    const uint64_t bytes = std::min<uint64_t>(frame_.scratch_bytes, INT64_MAX / 2);
+    scratch_end = std::max(scratch_end, steps_[i].scratch_offset + bytes);
   }
-  return {};
+  if (resources_->options.fixed_arena) {
+    if (buffers_end + kTensorPadding > resources_->arena.size()) return RefuseLayout(diagnostic());
+    return BindArena(stage, scratch_end);
+  }
+  return BindArena(stage, std::max(buffers_end, scratch_end) + kTensorPadding);
 }
 
 Status Plan::EvaluateSizes(uint32_t index) {
@@ -160,37 +175,45 @@ Status Plan::PlaceBuffers(Stage& stage) {
     // The verifier has shown that no instruction writes to a constant.
     blocks_[i] = {const_cast<uint8_t*>(memory.data()) + offset, static_cast<uint64_t>(bytes)};
   }
-  return PlaceInArena(stage);
+  return {};
 }
 
 // Each buffer is stacked on those placed before it that live at the same time. That cannot overlap
-// for any sizes, and the compiler has chosen an order that packs well.
-Status Plan::PlaceInArena(Stage& stage) {
-  const bool fixed = resources_->options.fixed_arena;
-  const auto for_each_offset = [&](FunctionRef<void(Block&, uint64_t)> visit) {
-    std::fill(skyline_.begin(), skyline_.end(), 0);
-    for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
-      const schema::Buffer& buffer = *method_->buffers()->Get(i);
-      if (buffer.kind() > BufferKind::Output || IsMovable(buffer)) continue;
-      uint64_t offset = buffer.location();
-      if (!fixed) {
-        uint64_t* first = &skyline_[buffer.first_use()];
-        uint64_t* last = &skyline_[buffer.last_use()] + 1;
-        offset = *std::max_element(first, last);
-        std::fill(first, last, RoundUp(offset + blocks_[i].bytes, kDataAlignment));
-      }
-      visit(blocks_[i], offset);
+// for any sizes, and the compiler has chosen an order that packs well. Gives the height.
+uint64_t Plan::StackBuffers(const Stage& stage) {
+  constexpr uint64_t kTooHigh = uint64_t{1} << 62;  // no allocation succeeds, and no sum overflows
+  uint64_t height = 0;
+  std::fill(skyline_.begin(), skyline_.end(), 0);
+  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
+    const schema::Buffer& buffer = *method_->buffers()->Get(i);
+    if (!IsInArena(buffer)) continue;
+    Block& block = blocks_[i];
+    block.offset = std::min(buffer.location(), kTooHigh);
+    if (!resources_->options.fixed_arena) {
+      uint64_t* first = &skyline_[buffer.first_use()];
+      uint64_t* last = &skyline_[buffer.last_use()] + 1;
+      block.offset = std::min(*std::max_element(first, last), kTooHigh);
+      std::fill(first, last, RoundUp(block.offset + block.bytes, kDataAlignment));
     }
-  };
+    height = std::max(height, block.offset + block.bytes);
+  }
+  return height;
+}
 
-  uint64_t needed = 0;
-  for_each_offset([&](Block& block, uint64_t offset) {
-    needed = std::max(needed, std::min<uint64_t>(offset, INT64_MAX) + block.bytes);
-  });
-  Array<uint8_t>& arena = fixed || &stage == stages_.begin() ? resources_->arena : stage.arena;
-  if (fixed && needed + kTensorPadding > arena.size()) return RefuseLayout(diagnostic());
-  TALLOW_TRY(arena.Reserve(resources_->allocator, needed + kTensorPadding, diagnostic()));
-  for_each_offset([&](Block& block, uint64_t offset) { block.data = arena.data() + offset; });
+// Grows the memory that holds the scratch, and gives the values in the arena their addresses.
+Status Plan::BindArena(Stage& stage, uint64_t bytes) {
+  TALLOW_TRY(ScratchOf(stage).Reserve(resources_->allocator, bytes, diagnostic()));
+  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
+    if (IsInArena(*method_->buffers()->Get(i))) {
+      blocks_[i].data = ArenaOf(stage).data() + blocks_[i].offset;
+    }
+  }
+  for (uint32_t i = stage.begin.values; i < stage.end.values; ++i) {
+    const schema::Value& value = *method_->values()->Get(i);
+    if (IsInArena(*method_->buffers()->Get(value.buffer()))) {
+      tensors_[i].data = blocks_[value.buffer()].data + sizes_[value.offset()];
+    }
+  }
   prepared_arena_ = resources_->arena.data();
   prepared_arena_bytes_ = resources_->arena.size();
   return {};
@@ -212,7 +235,7 @@ Status Plan::PlaceValues(const Stage& stage) {
     const auto offset = static_cast<uint64_t>(sizes_[value.offset()]);
     if (!FitsWithin(offset, tensor.bytes(), block.bytes)) return RefuseLayout(diagnostic());
     // Memory that the caller supplies is only as aligned as its own elements.
-    uintptr_t alignment = reinterpret_cast<uintptr_t>(block.data);
+    uint64_t alignment = reinterpret_cast<uintptr_t>(block.data) | block.offset;
     if (buffer.kind() == BufferKind::Input) {
       alignment = ElementBytes(inputs_[static_cast<size_t>(buffer.location())].type);
     } else if (buffer.kind() == BufferKind::Output) {
@@ -221,7 +244,7 @@ Status Plan::PlaceValues(const Stage& stage) {
       alignment |= ElementBytes(owner->type);
     }
     if ((alignment | offset) % ElementBytes(tensor.type) != 0) return RefuseLayout(diagnostic());
-    tensor.data = IsMovable(buffer) ? nullptr : block.data + offset;
+    tensor.data = IsMovable(buffer) || IsInArena(buffer) ? nullptr : block.data + offset;
   }
   return {};
 }
@@ -245,8 +268,9 @@ Status Plan::PrepareStep(uint32_t index) {
   const Operator& op = resources_->program.op(instruction.target());
   step.call.op = &op;
   TALLOW_TRY(CheckCall(op, step.call));
-  step.run = ChooseKernel(resources_->program.registry(), op, step.call);
-  return {};
+  const Program& program = resources_->program;
+  return ChooseKernel(program.registry().fast_kernels, program.packed_store(), step.call,
+                      &step.run);
 }
 
 }  // namespace tallow

@@ -26,13 +26,19 @@ class Program final : public Weights {
   const Operator& op(uint32_t index) const { return *operators_[index]; }
   BackendStore& store(uint32_t backend) const { return *stores_[backend]; }
 
+  // Before the first executor is made. Without a store, fast kernels pack their weights in each
+  // run.
+  void set_packed_store(PackedStore* store) { packed_store_ = store; }
+
   const void* Find(uint64_t offset, uint64_t bytes) const override;
+  PackedStore* packed_store() const override { return packed_store_; }
 
  private:
   Status Link(Allocator& allocator, Diagnostic& diagnostic);
 
   Registry registry_;
   ProgramFile file_;
+  PackedStore* packed_store_ = nullptr;
   Array<const Operator*> operators_;
   Array<Owned<BackendStore>> stores_;
 };

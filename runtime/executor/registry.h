@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/executor/backend.h"
-#include "runtime/executor/operator.h"
+#include "runtime/executor/fast_kernel.h"
 
 namespace tallow {
 

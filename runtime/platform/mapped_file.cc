@@ -29,6 +29,14 @@ Status Map(int descriptor, const char* path, Diagnostic& diagnostic, Bytes* byte
   return {};
 }
 
+void Advise(Bytes file, Bytes part, int advice) {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(file.data());
+  if (!FitsWithin(offset, part.size(), file.size())) return;
+  const size_t into_page = offset % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  madvise(const_cast<uint8_t*>(part.data()) - into_page, part.size() + into_page, advice);
+}
+
 }  // namespace
 
 MappedFile::~MappedFile() {
@@ -45,5 +53,13 @@ Status MappedFile::Open(const char* path, Diagnostic& diagnostic) {
   close(descriptor);
   return status;
 }
+
+void MappedFile::Populate([[maybe_unused]] Bytes part) const {
+#ifdef MADV_POPULATE_READ
+  Advise(bytes_, part, MADV_POPULATE_READ);
+#endif
+}
+
+void MappedFile::Release(Bytes part) const { Advise(bytes_, part, MADV_DONTNEED); }
 
 }  // namespace tallow

@@ -1,5 +1,6 @@
 """The `tallow` program."""
 
+import itertools
 import json
 import os
 import resource
@@ -128,6 +129,40 @@ def test_bench(expected):
     assert result["threads"] == 2 and result["runs"] >= 5
     assert result["min_ms"] <= result["median_ms"] <= result["p90_ms"]
     assert "median" in cli("bench", "model.tlw", "x.npy", "offset.npy").stdout
+
+
+def test_profile_and_trace(expected):
+    result = cli("bench", "model.tlw", "--profile", "--json", "--trace", "trace.json")
+    steps = {step["operator"]: step for step in json.loads(result.stdout)["profile"]}
+    linear = steps["linear"]
+    assert (linear["kernel"], linear["module"], linear["shape"]) == ("xnnpack", "layer", [4, 40])
+    assert linear["operations"] == 2 * 4 * 3 * 40
+    assert steps["cos"]["source"].startswith("test_cli.py:")
+    assert sum(step["share"] for step in steps.values()) == pytest.approx(1)
+    with open("trace.json") as file:
+        events = json.load(file)["traceEvents"]
+    assert {(event["name"], event["ph"]) for event in events} == {(name, "X") for name in steps}
+    assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(events))
+    assert "1 x cos (portable)" in cli("bench", "model.tlw", "--profile").stdout
+    assert "cannot write" in cli_error("bench", "model.tlw", "--trace", "missing/trace.json")
+
+    cli("compile", "model.pt2", "-o", "model.tlw", "--strip", "--optimize", "size")
+    assert "linear (xnnpack)" in cli("bench", "model.tlw", "--profile").stdout
+
+
+def test_the_portable_switch_turns_the_simd_kernels_off(expected):
+    cli("compile", "model.pt2", "-o", "model.tlw", "--delegate", "none")
+    for value, kernel in (("0", "gemm"), ("1", "portable")):
+        environment = os.environ | {"TALLOW_PORTABLE": value}
+        assert (
+            f"linear ({kernel})" in cli("bench", "model.tlw", "--profile", env=environment).stdout
+        )
+
+
+def test_a_cache_folder(expected):
+    for _ in range(2):
+        assert_close(run("x.npy", "offset.npy", "--cache-dir", "cache"), expected)
+        assert len(os.listdir("cache")) == 1
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ class Faulty final : public compiler::Delegate {
 class Partitioning : public testing::Test {
  protected:
   std::vector<std::string> Steps(const std::vector<Expr>& outputs,
-                                 const compiler::Delegate& delegate = xnnpack::Delegate(),
+                                 const compiler::Delegate& delegate = EagerXnnpack(),
                                  const std::set<std::string>& disabled = {}) {
     model.Finish(outputs);
     Partition(model.module, delegate, disabled, weights);
@@ -63,8 +63,15 @@ TEST_F(Partitioning, LeavesViewsAtItsEdgesOutside) {
               ElementsAre("reshape", "[abs, reshape, abs]", "reshape", "sin"));
 }
 
+TEST_F(Partitioning, ByDefaultOnlyHeavyNodesStartAPartition) {
+  const Expr layer = Linear(Apply(ops::kAbs, x), model.Constant({1, 3}, {1, 2, 3}));
+  EXPECT_THAT(Steps({Apply(ops::kAbs, layer)}, xnnpack::Delegate()),
+              ElementsAre("abs", "[linear, abs]"));
+  EXPECT_EQ(Reason(0), "it is too light to start a partition");
+}
+
 TEST_F(Partitioning, KeepsDisabledOperatorsOut) {
-  EXPECT_THAT(Steps({Apply(ops::kAbs, x) + x}, xnnpack::Delegate(), {"add"}),
+  EXPECT_THAT(Steps({Apply(ops::kAbs, x) + x}, EagerXnnpack(), {"add"}),
               ElementsAre("[abs]", "add"));
   EXPECT_EQ(Reason(1), "it is in disabled_ops");
 }

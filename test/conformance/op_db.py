@@ -1,4 +1,4 @@
-"""Runs PyTorch's own operator samples through Tallow, with and without the delegate.
+"""Runs PyTorch's own operator samples through Tallow, on the fast paths and the portable kernels.
 
 Run it with `tools/conformance op_db`.
 """
@@ -22,7 +22,7 @@ from torch.utils import _pytree as pytree
 
 import tallow
 from test.conformance import exceptions
-from test.support import DELEGATES, Function, runs_in_pytorch
+from test.support import MAIN_WAYS, Function, compile_way, runs_in_pytorch
 
 TYPES = (
     "float32",
@@ -120,9 +120,9 @@ def _judge_together(info, dtype, samples):
     except Exception as error:
         return "not exportable", type(error).__name__
     verdict = "passed"
-    for delegate in DELEGATES:
+    for way in MAIN_WAYS:
         try:
-            program = tallow.compile(exported, delegate=delegate)
+            program = compile_way(exported, way)
         except tallow.Error as error:
             is_fault = "a fault in Tallow" in str(error)
             return "failed after compiling" if is_fault else "refused", str(error).split(
@@ -140,7 +140,7 @@ def _judge_together(info, dtype, samples):
                 _compare(info, dtype, sample, actual)
             except (AssertionError, TypeError) as error:
                 if not exceptions.is_rounding(sample, actual):
-                    return "wrong", f"with delegate {delegate}: {error}"
+                    return "wrong", f"{way}: {error}"
                 verdict = "rounds otherwise"
     return verdict, ""
 

@@ -2,6 +2,7 @@
 #include <random>
 #include <set>
 
+#include "kernels/simd/fast_kernels.h"
 #include "test/test_model.h"
 
 namespace tallow::test {
@@ -28,13 +29,14 @@ class ArbitraryCall {
     for (size_t i = Pick(op.signature.ints); i > 0; --i)
       sizes_.push_back(kInts[Pick(0, std::size(kInts) - 1)]);
     floats_.resize(Pick(op.signature.floats), Pick(-1, 2));
-    for (uint32_t i = 0; i < 32; ++i) ids_.push_back(i);
+    for (uint32_t i = 0; i < 64; ++i) ids_.push_back(i);
     frame_ = {tensors_.data(), sizes_.data(), &diagnostic_};
     call_ = {&frame_,
              {ids_.data(), inputs},
              {ids_.data() + inputs, outputs},
              {ids_.data(), sizes_.size()},
-             floats_};
+             floats_,
+             &op};
   }
 
   // False if the shape function refuses the call.
@@ -42,6 +44,10 @@ class ArbitraryCall {
     if (!CheckCall(op, call_).ok()) return false;
     frame_.scratch = Guarded(frame_.scratch_bytes);
     if (HasWork(call_)) static_cast<void>(op.run(call_));
+    KernelFunction fastest = nullptr;
+    EXPECT_TRUE(ChooseKernel(simd::kFastKernels, nullptr, call_, &fastest).ok());
+    frame_.scratch = Guarded(frame_.scratch_bytes);
+    static_cast<void>(fastest(call_));
     for (const std::vector<uint8_t>& block : blocks_) {
       EXPECT_EQ(std::count(block.begin(), block.begin() + kGuard, kMark) +
                     std::count(block.end() - kGuard, block.end(), kMark),

@@ -1,108 +1,480 @@
 // Each SIMD kernel against the portable one, on each instruction set that this machine has.
+#include <cfloat>
 #include <cmath>
 #include <random>
 
 #include "compiler/ir/example_call.h"
 #include "hwy/targets.h"
+#include "kernels/portable/attention.h"
+#include "kernels/portable/convolution_stack.h"
 #include "kernels/simd/fast_kernels.h"
 #include "test/test_model.h"
 
 namespace tallow::test {
 namespace {
 
+using Values = std::vector<float>;
+constexpr DType kFloat = DType::kFloat32;
+
+// Splits the work as that many threads would, and does it backwards.
+class Turns final : public ThreadPool {
+ public:
+  explicit Turns(int count) : count_(count) {}
+  int size() const override { return count_; }
+  void ParallelFor(int64_t count, Task task) override {
+    while (count-- > 0) task(static_cast<int>(count % count_), count);
+  }
+  void* native() const override { return nullptr; }
+
+ private:
+  int count_;
+};
+
+// All outputs of a node whose inputs are constants. Memory starts as NaN, and has a guard after it.
+Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads) {
+  constexpr size_t kGuard = 64;
+  constexpr float kMark = 12345;
+  Diagnostic diagnostic;
+  const compiler::ExampleCall example(node, diagnostic);
+  Call call = example.call();
+  std::vector<Tensor> tensors(call.frame->tensors,
+                              call.frame->tensors + call.input_count() + call.output_count());
+  Turns pool(threads);
+  Frame frame = {tensors.data(), call.frame->sizes, &diagnostic, &pool};
+  call.frame = &frame;
+  KernelFunction run = nullptr;
+  EXPECT_TRUE(CheckCall(*node.op, call).ok()) << diagnostic.text();
+  const Span<const FastKernel* const> all = simd::kFastKernels;
+  EXPECT_TRUE(
+      ChooseKernel({all.data(), expected != nullptr ? all.size() : 0}, nullptr, call, &run).ok());
+  EXPECT_EQ(call.fast, expected);
+
+  std::vector<Values> blocks;
+  const auto allocate = [&](size_t bytes) {
+    Values& block = blocks.emplace_back(bytes / sizeof(float), NAN);
+    block.resize(block.size() + kGuard, kMark);
+    return block.data();
+  };
+  for (const uint32_t id : call.output_ids) tensors[id].data = allocate(tensors[id].bytes());
+  if (node.op->trait == kAddsResidual && call.input_count() > kResidual && threads > 1) {
+    std::copy_n(call.input(kResidual).as<float>(), call.output().count(),
+                call.output().as<float>());
+    tensors[kResidual].data = call.output().data;
+  }
+  frame.scratch = allocate(frame.scratch_bytes);
+  EXPECT_TRUE(run(call).ok());
+  Values results;
+  for (const Values& block : blocks) {
+    EXPECT_EQ(std::count(block.end() - kGuard, block.end(), kMark), kGuard);
+    if (&block != &blocks.back())
+      results.insert(results.end(), block.begin(), block.end() - kGuard);
+  }
+  return results;
+}
+
+// The tolerance is a share of each value, or of `floor` for smaller ones.
+void Compare(const FastKernel& kernel, const Expr& x, float tolerance = 1e-5, float floor = 1) {
+  const compiler::Node& node = *x.value()->producer;
+  const Values expected = Evaluate(node, nullptr, 1);
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (const int threads : {1, 3}) {
+      const Values actual = Evaluate(node, &kernel, threads);
+      const auto [got, want] =
+          std::mismatch(actual.begin(), actual.end(), expected.begin(), [&](float a, float b) {
+            if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+            return std::fabs(a - b) <= tolerance * std::max(std::fabs(b), floor);
+          });
+      EXPECT_TRUE(got == actual.end())
+          << node.op->name << " " << x.value()->Describe() << " (" << compiler::Join(node.ints)
+          << ") on " << hwy::TargetName(target) << ", " << threads << " threads: " << *got
+          << " is not " << *want << " at " << got - actual.begin();
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
 class Simd : public testing::Test {
  protected:
-  Expr Random(const Dims& shape, float offset = 0) {
-    std::vector<float> values(Count(shape).constant());
-    for (float& value : values) value = offset + std::normal_distribution<float>()(generator);
+  int Pick(int low, int high) { return std::uniform_int_distribution(low, high)(generator); }
+  int PickFrom(std::initializer_list<int> choices) {
+    return choices.begin()[Pick(0, static_cast<int>(choices.size()) - 1)];
+  }
+
+  Expr Random(const Dims& shape, float offset = 0, float spread = 1) {
+    Values values(Count(shape).constant());
+    for (float& value : values)
+      value = offset + spread * std::normal_distribution<float>()(generator);
+    if (has_nan && !values.empty()) values[Pick(0, static_cast<int>(values.size()) - 1)] = NAN;
     return model.Constant(shape, values);
   }
 
-  // The node's inputs are constants, or fold to them.
-  static compiler::Data Evaluate(const Expr& x, const Operator& op) {
-    Diagnostic diagnostic;
-    std::vector<compiler::Data> results;
-    EXPECT_TRUE(
-        compiler::ExampleCall(*x.value()->producer, diagnostic).Evaluate(op, &results).ok());
-    return results.at(0);
+  // Scaled so that a layer's results are near 1.
+  Expr Weight(const Dims& shape) {
+    return Random(shape, 0, 1 / std::sqrt(static_cast<float>(Count(shape, 1).constant())));
   }
 
   Expr Folded(const Expr& x) {
-    return model.builder.Constant(x.type(), x.shape(), Evaluate(x, *x.value()->producer->op));
+    Diagnostic diagnostic;
+    std::vector<compiler::Data> results;
+    const compiler::Node& node = *x.value()->producer;
+    EXPECT_TRUE(compiler::ExampleCall(node, diagnostic).Evaluate(*node.op, &results).ok());
+    return model.builder.Constant(x.type(), x.shape(), results.at(0));
   }
 
-  static void Compare(const FastKernel& kernel, const Expr& x, float tolerance) {
-    static const FastKernel* current = nullptr;
-    current = &kernel;
-    Operator fast = *kernel.op;
-    fast.check = [](const Call& call) {
-      EXPECT_TRUE(current->accepts(call));
-      return Status();
-    };
-    fast.run = kernel.run;
-    const auto values = [&](const Operator& op) {
-      const compiler::Data data = Evaluate(x, op);
-      return std::vector<float>(reinterpret_cast<const float*>(data.bytes.begin()),
-                                reinterpret_cast<const float*>(data.bytes.end()));
-    };
-    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      hwy::SetSupportedTargetsForTest(target);
-      EXPECT_THAT(values(fast),
-                  testing::Pointwise(testing::FloatNear(tolerance), values(*kernel.op)))
-          << hwy::TargetName(target) << " " << x.value()->Describe();
-    }
-    hwy::SetSupportedTargetsForTest(0);
+  Expr Emit(const Operator& op, const std::vector<Expr>& inputs, const Dims& shape,
+            compiler::Attributes attributes = {}) {
+    return model.builder.Emit(op, inputs, kFloat, shape, std::move(attributes));
+  }
+
+  std::vector<double> Bounds() {
+    return {Pick(0, 1) == 0 ? -HUGE_VAL : -0.5, Pick(0, 1) == 0 ? HUGE_VAL : 1};
+  }
+  int Activation() {
+    return PickFrom(
+        {-1, -1, ops::FindElementOp(&ops::kSilu), ops::FindElementOp(&ops::kHardSwish)});
+  }
+
+  // Adds an axis of a window to the integers, and gives the output's size.
+  compiler::Size Slide(Dims& ints, const compiler::Size& input, int kernel, int stride,
+                       int dilation, int padding) {
+    const int extent = (kernel - 1) * dilation + 1;
+    const int before = Pick(0, padding);
+    const compiler::Size after = Max(Pick(0, padding), extent - before - input);
+    ints.insert(ints.end(), {kernel, stride, dilation, before, after});
+    return (input + before + after - extent) / stride + 1;
+  }
+
+  // Makes the layer a fused one.
+  Expr Fused(const Operator& op, Expr x, Expr weight, const Dims& shape, Dims ints, int tile = 0) {
+    ints.insert(ints.end(), {Activation(), tile});
+    return Emit(op, {x, weight, Random({weight.size(0)}), Pick(0, 1) == 0 ? Random(shape) : Expr()},
+                shape, {ints, Bounds()});
   }
 
   TestModel model;
+  bool has_nan = false;
   std::mt19937 generator{1};  // NOLINT(bugprone-random-generator-seed)
 };
 
 TEST_F(Simd, EachKernelIsTestedHere) {
   EXPECT_THAT(simd::kFastKernels,
-              testing::ElementsAre(&simd::kAttention, &simd::kLayerNorm, &simd::kRmsNorm));
+              testing::UnorderedElementsAre(
+                  &simd::kAttention, &simd::kConvolution, &simd::kConvolutionStack,
+                  &simd::kDepthwise, &simd::kElementwise, &simd::kGroupNorm, &simd::kLinear,
+                  &simd::kMatmul, &simd::kNorm, &simd::kPool, &simd::kRecurrent, &simd::kReduction,
+                  &simd::kResize, &simd::kSoftmax, &simd::kTranspose, &simd::kWinograd));
 }
 
-TEST_F(Simd, Norms) {
-  for (const FastKernel* kernel : {&simd::kLayerNorm, &simd::kRmsNorm}) {
-    for (const int64_t length : {1, 3, 8, 17, 64, 385}) {
-      for (int operands = 1; operands <= 3; ++operands) {
-        std::vector<Expr> inputs = {Random({30, length}, 5), Random({length}), Random({length})};
-        inputs.resize(operands);
-        Compare(*kernel,
-                model.builder.Emit(*kernel->op, inputs, DType::kFloat32, {30, length}, {{}, {0.1}}),
-                1e-5);
-      }
+TEST_F(Simd, Linear) {
+  for (int trial = 0; trial < 150; ++trial) {
+    has_nan = trial % 5 == 0;
+    const int rows = PickFrom({1, 1, 2, Pick(3, 14), Pick(15, 130)});
+    const int depth = trial % 25 == 1 ? 2100 : Pick(1, 70);
+    const int columns = rows == 1 ? Pick(1, 600) : Pick(1, 150);
+    const Expr x = Random({rows, depth});
+    const Expr weight = Weight({columns, depth});
+    Compare(simd::kLinear, trial % 2 == 0
+                               ? Linear(x, weight)
+                               : Fused(ops::kFusedLinear, x, weight, {rows, columns}, {}));
+  }
+}
+
+TEST_F(Simd, Matmul) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const int depth = Pick(1, 40);
+    const int columns = Pick(1, 80);
+    const bool transposed = trial % 2 == 0;
+    const Expr a = Random({PickFrom({1, 2}), PickFrom({1, 7}), Pick(2, 40), depth}, 0, 0.2F);
+    const Expr b = Random({PickFrom({1, 2}), PickFrom({1, 7}), transposed ? columns : depth,
+                           transposed ? depth : columns});
+    Compare(simd::kMatmul, Matmul(a, b, transposed));
+  }
+}
+
+TEST_F(Simd, Convolution) {
+  for (int trial = 0; trial < 150; ++trial) {
+    const int groups = PickFrom({1, 1, 2, 13});
+    const int depth = Pick(2, groups == 1 ? 30 : 4);
+    const int filters = groups * Pick(1, groups == 1 ? 80 : 9);
+    const bool transposed = trial % 5 == 0;
+    const bool pointwise = trial % 7 == 0;
+    Dims input = {Pick(1, 2)};
+    Dims output = input;
+    Dims weight = {filters};
+    Dims ints = {groups};
+    for (int axis = trial % 4 == 0 ? 3 : 2; axis > 0; --axis) {
+      input.emplace_back(Pick(1, axis == 1 ? 14 : 5));
+      const int kernel = pointwise ? 1 : Pick(1, 3);
+      weight.emplace_back(kernel);
+      output.push_back(pointwise
+                           ? Slide(ints, input.back(), 1, 1, 1, 0)
+                           : Slide(ints, input.back(), kernel, Pick(1, 2), PickFrom({1, 1, 2}), 2));
+      if (!transposed) continue;
+      // What the last step leaves over is no part of the result.
+      const auto axis_ints = ints.end() - ops::kIntsPerWindowAxis;
+      axis_ints[4] = (output.back() - 1) * axis_ints[1] + (kernel - 1) * axis_ints[2] + 1 -
+                     axis_ints[3] - input.back();
+      std::swap(input.back(), output.back());
     }
+    input.emplace_back(groups * depth);
+    output.emplace_back(filters);
+    weight.emplace_back(depth);
+    const Expr x = Random(input);
+    Compare(simd::kConvolution,
+            transposed || trial % 2 == 0
+                ? Emit(transposed ? ops::kTransposedConvolution : ops::kConvolution,
+                       {x, Weight(weight)}, output, {ints, Bounds()})
+                : Fused(ops::kFusedConvolution, x, Weight(weight), output, ints));
+  }
+}
+
+TEST_F(Simd, Depthwise) {
+  for (int trial = 0; trial < 200; ++trial) {
+    has_nan = false;
+    const int channels = Pick(1, 40);
+    const Expr weight = Weight({channels, Pick(1, 5), PickFrom({2, 3, 3, 5, 7}), 1});
+    has_nan = trial % 5 == 0;
+    const Expr x = Random({Pick(1, 2), Pick(1, 8), Pick(1, 40), channels});
+    Dims ints = {channels};
+    Dims output = x.shape();
+    for (const int axis : {1, 2}) {
+      output[axis] = Slide(ints, x.size(axis), static_cast<int>(weight.size(axis).constant()),
+                           PickFrom({1, 1, 2, 2, 3}), PickFrom({1, 1, 1, 2}), 4);
+    }
+    Compare(simd::kDepthwise, trial % 2 == 0
+                                  ? Emit(ops::kConvolution, {x, weight}, output, {ints, Bounds()})
+                                  : Fused(ops::kFusedConvolution, x, weight, output, ints));
+  }
+}
+
+TEST_F(Simd, Winograd) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const bool is_large = trial % 15 < 2;
+    const Expr x = Random(
+        {Pick(1, 2), Pick(1, 12), is_large ? 60 : Pick(1, 12), is_large ? 130 : Pick(1, 40)});
+    const int filters = is_large ? 20 : Pick(1, 200);
+    Dims ints = {1};
+    Dims output = {x.size(0), 0, 0, filters};
+    for (const int axis : {1, 2}) output[axis] = Slide(ints, x.size(axis), 3, 1, 1, 2);
+    Compare(simd::kWinograd,
+            Fused(ops::kFusedConvolution, x, Weight({filters, 3, 3, x.size(3)}), output, ints,
+                  2 + trial % 2 * 2),
+            3e-5);
+  }
+}
+
+TEST_F(Simd, ConvolutionStack) {
+  for (int trial = 0; trial < 90; ++trial) {
+    const Expr x = Random({Pick(1, 2), Pick(1, 12), Pick(1, 20), Pick(2, 20)});
+    Dims shape = x.shape();
+    std::vector<Expr> inputs = {x};
+    std::vector<Expr> biases;
+    compiler::Attributes attributes;
+    const auto add_layer = [&](bool depthwise, int kernel, int most_stride) {
+      const compiler::Size filters = depthwise ? shape[3] : Pick(2, 40);
+      attributes.ints.push_back(depthwise ? filters : 1);
+      inputs.push_back(Weight({filters, kernel, kernel, depthwise ? 1 : shape[3]}));
+      biases.push_back(Random({filters}));
+      for (const int axis : {1, 2})
+        shape[axis] =
+            Slide(attributes.ints, shape[axis], kernel, Pick(1, most_stride), 1, kernel - 1);
+      shape[3] = filters;
+      attributes.ints.insert(attributes.ints.end(), {Activation(), 0, shape[1], shape[2]});
+      for (const double bound : Bounds()) attributes.floats.push_back(bound);
+    };
+    if (trial % 3 != 0) add_layer(false, PickFrom({1, 3}), PickFrom({1, 2}));
+    add_layer(true, PickFrom({1, 3, 3, 5}), 3);
+    if (trial % 3 != 1) add_layer(false, 1, 1);
+    inputs.insert(inputs.end(), biases.begin(), biases.end());
+    if (trial % 2 == 0) inputs.push_back(Random(shape));
+    Compare(simd::kConvolutionStack, Emit(ops::kConvolutionStack, inputs, shape, attributes));
+  }
+}
+
+TEST_F(Simd, Recurrent) {
+  for (int trial = 0; trial < 30; ++trial) {
+    const bool is_lstm = trial % 3 != 0;
+    const int cells = trial < 3 ? 200 : Pick(1, 40);
+    const int width = trial % 3 == 2 ? Pick(1, 20) : cells;
+    const int gates = cells * (is_lstm ? 4 : 3);
+    const int steps = Pick(1, 5);
+    const int batch = PickFrom({1, 1, 2, 7});
+    std::vector<Expr> inputs = {Random({steps, batch, gates}), Weight({gates, width}),
+                                Random({gates}), Random({batch, width})};
+    std::vector<compiler::TensorType> results = {{kFloat, {steps, batch, width}},
+                                                 {kFloat, {batch, width}}};
+    if (is_lstm) inputs.push_back(Random({batch, cells}));
+    if (is_lstm) results.push_back({kFloat, {batch, cells}});
+    if (trial % 3 == 2) inputs.push_back(Weight({width, cells}));
+    Compare(simd::kRecurrent, model.builder.EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs,
+                                                    results, {{trial % 2}})[0]);
   }
 }
 
 TEST_F(Simd, Attention) {
   for (int trial = 0; trial < 200; ++trial) {
-    const auto pick = [&](int low, int high) {
-      return std::uniform_int_distribution(low, high)(generator);
-    };
-    const int queries = pick(3, 20);
-    const int keys = pick(1, 70);
-    const int width = pick(1, 40);
-    const int value_width = pick(1, 70);
-    const int layout = pick(0, 15);
+    const bool is_long = trial % 20 < 3;
+    const int queries = trial == 1 ? 800 : is_long ? PickFrom({1, 300}) : Pick(1, 30);
+    const int keys = is_long ? Pick(257, 600) : Pick(1, 70);
+    const int width = Pick(1, is_long ? 8 : 40);
+    const int value_width = Pick(1, is_long ? 20 : 70);
+    const int layout = Pick(0, 31);
+    const int batch = is_long ? 1 : 2;
     const auto shape = [&](int operand, int heads, int rows, int columns) {
-      return (layout >> operand & 1) != 0 ? Dims{2, rows, heads, columns}
-                                          : Dims{2, heads, rows, columns};
+      return (layout >> operand & 1) != 0 ? Dims{batch, rows, heads, columns}
+                                          : Dims{batch, heads, rows, columns};
     };
     Expr mask;
-    if (trial % 3 != 0) mask = Random({2, 1, trial % 2 == 0 ? queries : 1, keys});
+    if (trial % 3 != 0) mask = Random({batch, 1, trial % 2 == 0 ? queries : 1, keys});
     if (trial % 3 == 1)
-      mask = Folded(mask > (trial % 4 == 0 ? 2.0 : 0.0));  // some rows hide all keys
-    if (trial % 6 == 2) mask = Folded(Where(Folded(mask > 0), mask, Like(mask, -HUGE_VAL)));
+      mask = Folded(mask > (trial % 4 == 0 ? 2.5 : 0.0));  // some rows hide all keys
+    if (trial % 6 == 2)
+      mask =
+          Folded(Where(Folded(mask > 1), mask, Like(mask, trial % 4 == 0 ? -HUGE_VAL : -FLT_MAX)));
     const std::vector<Expr> inputs = {Random(shape(0, 4, queries, width)),
                                       Random(shape(1, 2, keys, width)),
                                       Random(shape(2, 2, keys, value_width)), mask};
-    Compare(simd::kAttention,
-            model.builder.Emit(ops::kAttention, inputs, DType::kFloat32,
-                               shape(3, 4, queries, value_width), {{pick(0, 1), layout}}),
-            1e-5);
+    Compare(simd::kAttention, Emit(ops::kAttention, inputs, shape(3, 4, queries, value_width),
+                                   {{Pick(0, 1), layout}}));
+  }
+}
+
+TEST_F(Simd, AttentionOnViews) {
+  const Expr all = Random({2, 9, 3, 4, 5});  // batch, rows, operand, heads, width
+  Dims ints = {0, 0};
+  for (int operand = 0; operand < 3; ++operand)
+    ints.insert(ints.end(), {operand * 20, 2, 4, 9, 5, 540, 5, 60});
+  Compare(simd::kAttention, Emit(ops::kStridedAttention, {all, all, all}, {2, 4, 9, 5}, {ints}));
+}
+
+TEST_F(Simd, ElementaryFunctionsOverTheirWholeRange) {
+  Values values = {0,     INFINITY, -INFINITY, NAN,  FLT_MAX / 8, -FLT_MAX / 8,
+                   88.7F, 88.8F,    -87.5F,    -103, -200};
+  for (int i = -2000; i <= 2000; ++i) values.push_back(static_cast<float>(i) * 0.00617F);
+  for (int i = -250; i <= 250; ++i) {
+    for (const float sign : {-1.0F, 1.0F})
+      values.push_back(sign * std::pow(1.4F, static_cast<float>(i)));
+  }
+  const Dims shape = {static_cast<int64_t>(values.size())};
+  const Expr a = model.Constant(shape, values);
+  std::rotate(values.begin(), values.begin() + 1, values.end());
+  const Expr b = model.Constant(shape, values);
+  for (int number = 0; ops::ElementOperator(number) != nullptr; ++number) {
+    const Operator& op = *ops::ElementOperator(number);
+    std::vector<double> parameters = {-0.25, 3};
+    parameters.resize(op.signature.floats.min);
+    // In their tails, the portable forms of these keep no more digits than 1 has.
+    const bool cancels = &op == &ops::kGelu || &op == &ops::kGeluTanh ||
+                         &op == &ops::kHardSigmoid || &op == &ops::kHardSwish;
+    Compare(simd::kElementwise,
+            Emit(op, {a, op.signature.inputs.min > 1 ? b : Expr()}, shape, {{}, parameters}),
+            &op == &ops::kSigmoid || &op == &ops::kSilu ? 2e-6F : 5e-7F, cancels ? 1 : 1e-30F);
+  }
+}
+
+TEST_F(Simd, ChainsThatBroadcast) {
+  for (int trial = 0; trial < 100; ++trial) {
+    const Dims full = {Pick(1, 3), Pick(1, 3), Pick(1, 50), PickFrom({1, 3, 16, 600})};
+    std::vector<Expr> inputs;
+    Dims shape;
+    for (int i = 0; i < 3; ++i) {
+      Dims own(full.begin() + PickFrom({0, 0, 0, 2, 4}), full.end());
+      for (compiler::Size& size : own) size = Pick(0, 2) == 0 ? 1 : size;
+      inputs.push_back(Random(own));
+      shape = compiler::BroadcastShape(shape, own);
+    }
+    const auto number = [](const Operator& op) { return ops::FindElementOp(&op); };
+    const Expr chain = Emit(
+        ops::kChain, inputs, shape,
+        {{number(ops::kMultiply), 0, 1, number(ops::kClamp), 3, 3, number(ops::kSubtract), 2, 4},
+         {0, 0, -1, 1, 0, 0}});
+    Compare(simd::kElementwise, chain);
+    // The two kernels share their broadcasting, so the plain operators check that.
+    const Expr plain = inputs[2] - Folded(Clamp(Folded(inputs[0] * inputs[1]), -1, 1));
+    EXPECT_EQ(Evaluate(*chain.value()->producer, nullptr, 3),
+              Evaluate(*plain.value()->producer, nullptr, 1));
+  }
+}
+
+TEST_F(Simd, Norms) {
+  for (const Operator* op :
+       {&ops::kLayerNorm, &ops::kRmsNorm, &ops::kAddLayerNorm, &ops::kAddRmsNorm}) {
+    for (const int64_t length : {1, 3, 8, 17, 64, 1385}) {
+      for (size_t operands = 0; operands <= 2; ++operands) {
+        std::vector<Expr> inputs = {Random({30, length}, 5)};
+        if (op->signature.inputs.min == 2) inputs.push_back(Random({30, length}));
+        inputs.resize(inputs.size() + operands, Random({length}));
+        Compare(simd::kNorm, Emit(*op, inputs, {30, length}, {{}, {0.1}}));
+      }
+    }
+  }
+}
+
+TEST_F(Simd, GroupNorm) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const int groups = Pick(1, 8);
+    const Dims shape = {Pick(1, 2), Pick(1, 9), Pick(1, 9), groups * Pick(1, 20)};
+    Compare(simd::kGroupNorm,
+            Emit(ops::kGroupNorm, {Random(shape, 5), trial % 2 == 0 ? Random(shape) : Expr()},
+                 shape, {{groups}, {0.1}}));
+  }
+}
+
+TEST_F(Simd, Softmax) {
+  for (const Operator* op : {&ops::kSoftmax, &ops::kLogSoftmax}) {
+    for (const int64_t length : {1, 2, 8, 37, 2500}) {
+      has_nan = true;
+      const Expr x = Random({20, length}, 0, 4);
+      const Expr masked = Folded(Where(Folded(x < -1), Like(x, -HUGE_VAL), x));
+      for (const Expr& scores : {x, masked})
+        Compare(simd::kSoftmax, Apply(*op, scores, {{1}}), 3e-6F,
+                op == &ops::kSoftmax ? 1e-20F : 1);
+    }
+  }
+}
+
+TEST_F(Simd, Reductions) {
+  for (int trial = 0; trial < 80; ++trial) {
+    has_nan = trial % 3 == 0;
+    const Operator* const choices[] = {&ops::kSum, &ops::kMean, &ops::kMax, &ops::kMin};
+    const Expr x = Random({PickFrom({1, 2, 5}), Pick(16, 300), PickFrom({1, 1, 3, 24, 300})}, 1);
+    Compare(simd::kReduction,
+            Reduce(*choices[trial % 4], x, trial % 5 == 0 ? std::vector{1, 2} : std::vector{1}),
+            1e-6);
+  }
+}
+
+TEST_F(Simd, Pooling) {
+  for (int trial = 0; trial < 100; ++trial) {
+    has_nan = trial % 3 == 0;
+    const Expr x = Random({2, Pick(3, 12), Pick(3, 12), Pick(1, 20)});
+    Dims ints = {trial % 2 == 0 ? 0 : Pick(-1, 2)};
+    Dims shape = x.shape();
+    for (const int axis : {1, 2}) {
+      if (trial % 5 == 0) ints.insert(ints.end(), {0, 1, 1, 0, 0});
+      shape[axis] =
+          trial % 5 == 0 ? Pick(1, 2) : Slide(ints, x.size(axis), Pick(2, 3), Pick(1, 3), 1, 1);
+    }
+    Compare(simd::kPool,
+            Emit(trial % 2 == 0 ? ops::kMaxPool : ops::kAveragePool, {x}, shape, {ints}));
+  }
+}
+
+TEST_F(Simd, Resize) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const Expr x = Random({2, Pick(1, 20), Pick(8, 500)});
+    Compare(simd::kResize, Emit(ops::kResize, {x}, WithSize(x.shape(), 1, Pick(1, 30)),
+                                {{1, trial % 6, Pick(0, 1)}}));
+  }
+}
+
+TEST_F(Simd, Transposes) {
+  for (const Dims& shape : {Dims{3, 17, 1, 40}, Dims{2, 3, 150, 21}, Dims{5, 4, 19, 16}}) {
+    const Expr x = Random(shape);
+    std::vector<int> order = {0, 1, 2, 3};
+    while (std::next_permutation(order.begin(), order.end()))
+      Compare(simd::kTranspose, Permute(x, order), 0);
   }
 }
 

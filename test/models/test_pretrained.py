@@ -11,16 +11,17 @@ from torch import nn
 from torch.export import Dim
 from torch.utils import _pytree as pytree
 
-from test.support import DELEGATES, assert_close, cli, delegated, instructions, kernels
+from test.support import assert_close, cli, delegated, instructions, kernels
 from tools.bench.models import with_realistic_statistics
 
 
 def check_through_cli(model, exported, calls, folder):
-    """Gives the report of the delegated program."""
+    """Gives the reports of the default program, and of one with all that it can take on XNNPACK."""
     torch.export.save(exported, folder / "model.pt2")
-    for delegate in DELEGATES:
-        path = folder / f"{delegate}.tlw"
-        cli("compile", folder / "model.pt2", "-o", path, "--delegate", delegate)
+    path, reports = folder / "model.tlw", []
+    for flags in ([], ["--delegate-option", "prefer=xnnpack"], ["--delegate", "none"]):
+        cli("compile", folder / "model.pt2", "-o", path, *flags)
+        reports.append(json.loads(cli("inspect", path, "--json").stdout))
         for inputs in calls:
             files = [folder / f"input_{i}.npy" for i in range(len(inputs))]
             for file, tensor in zip(files, inputs, strict=True):
@@ -29,12 +30,12 @@ def check_through_cli(model, exported, calls, folder):
             with torch.no_grad():
                 for i, expected in enumerate(pytree.tree_leaves(model(*inputs))):
                     assert_close(np.load(folder / f"output_{i}.npy"), expected, 1e-4)
-    return json.loads(cli("inspect", folder / "xnnpack.tlw", "--json").stdout)
+    return reports[:2]
 
 
 def check_one_partition(model, folder):
     inputs = (torch.randn(1, 3, 224, 224),)
-    report = check_through_cli(model, torch.export.export(model, inputs), [inputs], folder)
+    _, report = check_through_cli(model, torch.export.export(model, inputs), [inputs], folder)
     assert len(instructions(report, "delegate")) == 1
     assert kernels(report) == []
 
@@ -68,7 +69,8 @@ def test_minilm(tmp_path):
     ]
     sizes = {0: Dim("batch", max=64), 1: Dim("length", max=512)}
     exported = torch.export.export(model, calls[0], dynamic_shapes=(sizes, sizes))
-    report = check_through_cli(model, exported, calls, tmp_path)
+    default, report = check_through_cli(model, exported, calls, tmp_path)
+    assert kernels(default).count("strided_attention") == model.config.num_hidden_layers
     assert "linear" not in kernels(report)
     assert delegated(report).count("linear") == sum(
         isinstance(m, nn.Linear) for m in model.modules()

@@ -14,7 +14,15 @@ from torch import nn, randn
 from torch.export import Dim
 
 import tallow
-from test.support import Function, assert_close, compile_plain, delegated, export, kernels
+from test.support import (
+    ALL_ON_XNNPACK,
+    Function,
+    assert_close,
+    compile_plain,
+    delegated,
+    export,
+    kernels,
+)
 
 Pair = collections.namedtuple("Pair", "low high")
 torch.utils._pytree._register_namedtuple(Pair, serialized_type_name="test.Pair")
@@ -149,6 +157,7 @@ def test_executors_share_a_program_between_threads(layer):
             lambda run: tallow.compile(nn.ReLU(), randn(2), delegate="gpu"),
             "choose from: xnnpack, none",
         ),
+        (lambda run: tallow.compile(nn.ReLU(), randn(2), optimize="sped"), "choose from: speed"),
         (lambda run: tallow.compile(nn.Linear(2, 2), randn(3)), "PyTorch cannot export"),
         (lambda run: tallow.compile(nn.Dropout(), randn(3)), r"model\.eval\(\)"),
         (lambda run: tallow.compile(nn.BatchNorm1d(3), randn(2, 3)), r"model\.eval\(\)"),
@@ -190,11 +199,14 @@ def test_options():
     def report(**options):
         return tallow.compile(model, (x,), **options).report()
 
-    assert kernels(report()) == []
+    assert kernels(report()) == kernels(report(optimize="size")) == ["fused_linear"]
+    assert kernels(report(**ALL_ON_XNNPACK)) == []
     assert kernels(report(delegate="none")) == ["linear", "silu"]
-    assert kernels(report(disabled_ops=[torch.ops.aten.linear])) == ["linear"]
-    assert kernels(report(delegate_options={"passes": ""})) == ["silu"]
-    assert delegated(report(decompositions={torch.ops.aten.silu.default: torch.tanh})) == [
+    assert kernels(report(disabled_ops=[torch.ops.aten.linear], **ALL_ON_XNNPACK)) == ["linear"]
+    assert kernels(report(delegate_options={"passes": "", "prefer": "xnnpack"})) == ["silu"]
+    assert delegated(
+        report(decompositions={torch.ops.aten.silu.default: torch.tanh}, **ALL_ON_XNNPACK)
+    ) == [
         "linear",
         "tanh",
     ]

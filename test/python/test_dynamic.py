@@ -188,7 +188,7 @@ def test_nested_control_flow_with_delegation_inside(tmp_path):
     def forward(module, x, limit):
         def body(i, a, b):
             new = torch.cond(
-                i % 2 == 0, lambda v: module.layer(v).tanh(), lambda v: v.sin() + x, (a,)
+                i % 2 == 0, lambda v: module.layer(v).clamp(-1, 1), lambda v: v.sin() + x, (a,)
             )
             return i + 1, b.clone(), new
 

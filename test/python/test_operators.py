@@ -259,6 +259,17 @@ def test_matches_pytorch(name, tmp_path):
 
 def test_each_operator_has_a_case(tmp_path):
     used = {"reshape"}  # in most cases, as a view
+    # Only passes make these. test_fusion.py asserts that each is made, and compares it.
+    used |= {
+        "add_layer_norm",
+        "add_rms_norm",
+        "chain",
+        "convolution_stack",
+        "fused_convolution",
+        "fused_linear",
+        "group_norm",
+        "strided_attention",
+    }
     for make in CASES.values():
         model, example = make()
         model = model.eval() if isinstance(model, nn.Module) else Function(model)
@@ -309,7 +320,7 @@ def test_every_half_converts_exactly(dtype, tmp_path):
         lambda x, y: (bits(x.float()), bits(y.to(dtype)), bits((y * 1.0001).to(dtype))),
         (halves, between),
         tmp_path,
-        delegates=["none"],
+        ways=["plain"],
     )
 
 

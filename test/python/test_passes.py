@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn, randn
 
-from test.support import Function, check, compile_plain, delegated, export, instructions, kernels
+from test.support import Function, check, compile_plain, delegated, export, instructions, operators
 
 
 def batch_norm(kind, channels):
@@ -21,7 +21,7 @@ def test_batch_norm_activation_and_padding_fuse_into_a_convolution(tmp_path):
         batch_norm(nn.BatchNorm2d, 8),
         nn.ReLU6(inplace=True),
     )
-    assert delegated(check(model, (randn(2, 3, 9, 9),), tmp_path)) == [
+    assert operators(check(model, (randn(2, 3, 9, 9),), tmp_path)) == [
         "permute",
         "convolution",
         "permute",
@@ -53,7 +53,7 @@ def test_constants_fold_and_repeats_and_dead_code_go(tmp_path):
         return x.sin() + x.sin() * module.scale.exp().flip(0)
 
     report = check(Function(forward, scale=randn(4)), (randn(4),), tmp_path)
-    assert (kernels(report), delegated(report)) == (["sin"], ["multiply", "add"])
+    assert operators(report) == ["sin", "chain"]
 
 
 def test_layout_does_not_flip_at_partition_boundaries(tmp_path):
@@ -68,8 +68,8 @@ def test_layout_does_not_flip_at_partition_boundaries(tmp_path):
     report = check(
         Function(forward, conv=nn.Conv2d(4, 4, 3, padding=1)), (randn(1, 4, 6, 6),), tmp_path
     )
-    assert len(instructions(report, "delegate")) > 3
-    assert (kernels(report) + delegated(report)).count("permute") == 2
+    assert len(instructions(report, "delegate")) >= 3
+    assert operators(report).count("permute") == 2
 
 
 def test_equal_weights_are_stored_once(tmp_path):

@@ -95,14 +95,14 @@ def test_state_with_initial_values(tmp_path):
         calls=[(randn(2, 3), torch.tensor([1, 5]))],
         refused=[(randn(2, 3), torch.tensor([600, 601])), (randn(2, 3), torch.tensor([2, 6]))],
     )
-    assert kernels(report) == ["index_put"]  # in place, with no copy of the state
+    assert kernels(report) == ["index_put", "sum"]  # in place, with no copy of the state
 
 
 def test_a_weight_computed_from_constants_is_folded_and_delegated(tmp_path):
     model = nn.utils.parametrizations.weight_norm(nn.Conv1d(32, 32, 9, groups=4))
     report = check(model, (randn(1, 32, 50),), tmp_path)
     assert "convolution" in delegated(report)
-    assert kernels(report) == []
+    assert set(kernels(report)) <= {"permute"}
 
 
 def test_writes_through_views(tmp_path):
@@ -172,7 +172,7 @@ def test_max_and_min_keep_nan(tmp_path, function):
 def test_the_portable_kernels_keep_nan_and_denormals(tmp_path, layer):
     x = torch.full((1, 1, 4, 4), 1e-40)
     x[..., 0, 0] = math.nan
-    check(layer, (x,), tmp_path, delegates=["none"])
+    check(layer, (x,), tmp_path, ways=["plain", "plain and portable"])
 
 
 def test_a_split_with_an_unused_part(tmp_path):

@@ -183,6 +183,40 @@ def window(rng, x):
     )
 
 
+def _attention_by_hand(x, y, masked):
+    scores = x.tanh() @ y.tanh().mT / 4
+    if masked:
+        scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -torch.inf)
+    return scores.softmax(-1) @ y
+
+
+@step(3)
+def fusable(rng, x):
+    """What the compiler merges into one kernel."""
+    width, channels = x.shape[-1], x.shape[1]
+    square = [_constant(rng, width, width) / width for _ in range(3)]
+    taps = _constant(rng, channels, channels, 3, 3) / (4 * channels)
+    scale, masked = _constant(rng, width), rng.random() < 0.5
+    activation = rng.choice([F.relu, F.silu, F.gelu, torch.tanh])
+
+    def project(x, y):
+        heads = (F.linear(x.tanh(), w).unflatten(-1, (-1, 1 + masked)) for w in square)
+        return F.scaled_dot_product_attention(*(h.transpose(-2, -3) for h in heads))
+
+    return rng.choice(
+        [
+            project,
+            lambda x, y: _attention_by_hand(x, y, masked),
+            lambda x, y: activation(F.linear(x, square[0]) + y),
+            lambda x, y: activation(y + F.conv2d(x, taps, padding=1)),
+            lambda x, y: x * (x.pow(2).mean(-1, True) + 0.5).rsqrt() * scale,
+            lambda x, y: F.layer_norm(x + y, (width,), eps=0.5) * scale + scale,
+            lambda x, y: F.group_norm(F.conv2d(x, taps, padding=1) + y, 1 + masked, eps=0.5),
+            lambda x, y: F.interpolate(x, scale_factor=2.0, mode="bilinear"),
+        ]
+    )
+
+
 class Graph:
     """`calls` has the inputs of each run. In a dynamic graph, one size differs between them."""
 
@@ -192,6 +226,8 @@ class Graph:
         rng = random.Random(seed)
         self.seed = seed
         shape = [rng.randint(1, 6) for _ in range(rng.choice([1, 2, 3, 3, 4, 4]))]
+        if rng.random() < 0.4:  # wide enough to fill vectors
+            shape[rng.randrange(len(shape))] = rng.randint(7, 40)
         self.dynamic_axis = rng.randrange(len(shape)) if rng.random() < 0.25 else None
         narrow = [
             1 if axis != self.dynamic_axis and rng.random() < 0.3 else size

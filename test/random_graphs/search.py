@@ -19,7 +19,7 @@ from torch.export import Dim
 
 import tallow
 from test.random_graphs.generator import Graph
-from test.support import DELEGATES, Function, clone, runs_in_pytorch
+from test.support import MAIN_WAYS, Function, clone, compile_way, runs_in_pytorch
 
 # Static graphs go through torch.export together, as it has a large fixed cost.
 BATCH = 20
@@ -41,10 +41,7 @@ def _compare(module, exported, graphs):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "graph.pt2"
         torch.export.save(exported, path)
-        executors = [
-            tallow.Executor(tallow.compile(path, delegate=delegate), threads=1)
-            for delegate in DELEGATES
-        ]
+        executors = [tallow.Executor(compile_way(path, way), threads=1) for way in MAIN_WAYS]
     for inputs in zip(*(graph.calls for graph in graphs), strict=True):
         theirs = clone(inputs)
         expected = module(*theirs)

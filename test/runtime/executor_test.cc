@@ -39,7 +39,7 @@ File SmallModel(bool with_xnnpack) {
 
 struct Loaded {
   Status Start(Bytes file, Allocator& allocator, const ExecutorOptions& options = {}) {
-    TALLOW_TRY(Program::Load(file, FullRegistry(), allocator, diagnostic, &program));
+    TALLOW_TRY(Program::Load(file, registry, allocator, diagnostic, &program));
     return Executor::Create(*program, allocator, options, diagnostic, &executor);
   }
   Status Run(int64_t batch) {
@@ -49,6 +49,7 @@ struct Loaded {
   }
   std::vector<float> Result() const { return ValuesOf(executor->output(0, 0)); }
 
+  Registry registry = FullRegistry();
   Diagnostic diagnostic;
   Owned<Program> program;
   Owned<Executor> executor;
@@ -150,6 +151,7 @@ TEST(Executor, RunsEveryShapeInOneFixedBlock) {
   std::vector<uint8_t> block(8192);
   Arena arena(block);
   Loaded loaded;
+  loaded.registry = {ops::All()};  // as in firmware
   ASSERT_OK(loaded.Start(file, arena, {nullptr, nullptr, true}), loaded.diagnostic);
   const size_t used = arena.used();
   for (const int64_t batch : {1, 64, 2}) ASSERT_OK(loaded.Run(batch), loaded.diagnostic);

@@ -1,11 +1,16 @@
 """How each runtime converts a model and runs it, in fp32 and as its own docs advise."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+# Without its telemetry package, OpenVINO uses a stub that sends nothing.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 Inputs = Sequence[np.ndarray]
 Runner = Callable[[], Any]
@@ -16,19 +21,23 @@ class Runtime:
     package: str
     suffix: str
     convert: Callable[[Any, tuple[Any, ...], Path], None]
-    load: Callable[[Path, Inputs, int], Runner]
+    # Given the file, the inputs, the thread count, and a folder for the runtime's own cache.
+    load: Callable[[Path, Inputs, int, Path | None], Runner]
+    # Imported before a start-up is timed.
+    modules: tuple[str, ...]
 
 
 def _convert_tallow(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
+    import torch
+
+    # Compiled afresh in each run, by the checkout's compiler.
+    torch.export.save(torch.export.export(model, inputs), path.with_suffix(".pt2"))
+
+
+def _load_tallow(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
     import tallow
 
-    tallow.compile(model, inputs).save(path)
-
-
-def _load_tallow(path: Path, inputs: Inputs, threads: int) -> Runner:
-    import tallow
-
-    executor = tallow.Executor(tallow.load(path), threads=threads)
+    executor = tallow.Executor(tallow.load(path, cache_dir=cache), threads=threads)
     return lambda: executor(*inputs)
 
 
@@ -38,44 +47,43 @@ def _convert_onnx(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
     torch.onnx.export(model, inputs, path, dynamo=True, external_data=False, verbose=False)
 
 
-def _load_onnx(path: Path, inputs: Inputs, threads: int) -> Runner:
+def _load_onnx(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    if cache is not None and (cache / path.name).exists():
+        path = cache / path.name
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    elif cache is not None:
+        options.optimized_model_filepath = str(cache / path.name)
+        options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     feed = {entry.name: array for entry, array in zip(session.get_inputs(), inputs, strict=True)}
     return lambda: session.run(None, feed)[0]
 
 
-def _import_openvino() -> Any:
-    import sys
-
-    # Without its telemetry package, OpenVINO uses a stub that sends nothing.
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    import openvino
-
-    return openvino
-
-
 def _convert_openvino(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
+    import openvino
     import torch
 
-    openvino = _import_openvino()
     converted = openvino.convert_model(
         torch.export.export(model, inputs), input=[list(x.shape) for x in inputs]
     )
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 
-def _load_openvino(path: Path, inputs: Inputs, threads: int) -> Runner:
+def _load_openvino(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
+    import openvino
+
     config = {
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
+        "CACHE_DIR": str(cache or ""),
     }
-    request = _import_openvino().Core().compile_model(path, "CPU", config).create_infer_request()
+    request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
     return lambda: request.infer(list(inputs), share_inputs=True, share_outputs=True)[0]
 
 
@@ -90,7 +98,7 @@ def _convert_executorch(model: Any, inputs: tuple[Any, ...], path: Path) -> None
     path.write_bytes(edge.to_executorch().buffer)
 
 
-def _load_executorch(path: Path, inputs: Inputs, threads: int) -> Runner:
+def _load_executorch(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
     import torch
     from executorch.extension.pybindings import portable_lib
     from executorch.runtime import Runtime as ExecuTorch
@@ -102,9 +110,77 @@ def _load_executorch(path: Path, inputs: Inputs, threads: int) -> Runner:
     return lambda: method.execute(tensors)[0]
 
 
+def _convert_litert(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
+    import litert_torch
+
+    litert_torch.convert(model, inputs).export(str(path))
+
+
+def _load_litert(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(str(path), num_threads=threads)
+    interpreter.allocate_tensors()
+    slots = sorted(interpreter.get_input_details(), key=lambda entry: entry["name"])
+    result = interpreter.get_output_details()[0]["index"]
+
+    def run() -> Any:
+        for slot, array in zip(slots, inputs, strict=True):
+            interpreter.set_tensor(slot["index"], array)
+        interpreter.invoke()
+        return interpreter.get_tensor(result)
+
+    return run
+
+
+def _convert_ncnn(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
+    import pnnx
+
+    os.chdir(path.parent)
+    pnnx.export(model, "model.pt", inputs, fp16=False)
+
+
+def _load_ncnn(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for kind in (
+        "fp16_packed",
+        "fp16_storage",
+        "fp16_arithmetic",
+        "bf16_storage",
+        "vulkan_compute",
+    ):
+        setattr(net.opt, f"use_{kind}", False)
+    if net.load_param(str(path)) != 0 or net.load_model(str(path.with_suffix(".bin"))) != 0:
+        raise RuntimeError("ncnn cannot load what pnnx wrote")
+    # ncnn has no batch dimension, and no int64.
+    arrays = [x.squeeze(x.shape.index(1)) for x in inputs]
+    arrays = [x.astype(np.int32) if x.dtype == np.int64 else x for x in arrays]
+
+    def run() -> Any:
+        with net.create_extractor() as extractor:
+            for index, array in enumerate(arrays):
+                extractor.input(f"in{index}", ncnn.Mat(array).clone())
+            return np.array(extractor.extract("out0")[1])
+
+    return run
+
+
 RUNTIMES = {
-    "Tallow": Runtime("tallow", ".tlw", _convert_tallow, _load_tallow),
-    "ONNX Runtime": Runtime("onnxruntime", ".onnx", _convert_onnx, _load_onnx),
-    "OpenVINO": Runtime("openvino", ".xml", _convert_openvino, _load_openvino),
-    "ExecuTorch": Runtime("executorch", ".pte", _convert_executorch, _load_executorch),
+    "Tallow": Runtime("tallow", ".tlw", _convert_tallow, _load_tallow, ("tallow",)),
+    "ONNX Runtime": Runtime("onnxruntime", ".onnx", _convert_onnx, _load_onnx, ("onnxruntime",)),
+    "OpenVINO": Runtime("openvino", ".xml", _convert_openvino, _load_openvino, ("openvino",)),
+    "ExecuTorch": Runtime(
+        "executorch",
+        ".pte",
+        _convert_executorch,
+        _load_executorch,
+        ("executorch.runtime", "executorch.extension.pybindings.portable_lib"),
+    ),
+    "LiteRT": Runtime(
+        "ai-edge-litert", ".tflite", _convert_litert, _load_litert, ("ai_edge_litert.interpreter",)
+    ),
+    "ncnn": Runtime("ncnn", ".ncnn.param", _convert_ncnn, _load_ncnn, ("ncnn",)),
 }

@@ -13,6 +13,7 @@ struct CompileArguments {
   std::vector<std::string> delegate_options;  // each KEY=VALUE
   std::vector<std::string> disabled_ops;
   std::vector<std::string> plugins;
+  std::string optimize = "speed";
   bool strip = false;
 };
 
@@ -23,11 +24,18 @@ struct CallArguments {
   std::string method = "forward";
   int threads = 0;
   std::vector<std::string> plugins;
+  std::string cache_dir;
+};
+
+struct BenchArguments {
+  bool json = false;
+  bool profile = false;
+  std::string trace;
 };
 
 void Compile(const CompileArguments& arguments);
 void Run(const CallArguments& arguments, const std::string& output_folder);
-void Bench(const CallArguments& arguments, bool json);
+void Bench(const CallArguments& arguments, const BenchArguments& options);
 void Inspect(const std::string& model, bool json, bool check);
 
 }  // namespace tallow::cli

@@ -31,6 +31,7 @@ void Compile(const CompileArguments& arguments) {
   Json request = {{"output", PathBytes(arguments.output)},
                   {"delegate", arguments.delegate},
                   {"disabled_ops", arguments.disabled_ops},
+                  {"optimize", arguments.optimize},
                   {"strip", arguments.strip}};
   for (const std::string& source : arguments.sources) {
     const size_t sign = source.find('=');

@@ -4,28 +4,12 @@
 #include "compiler/ir/failure.h"
 #include "runtime/platform/mapped_file.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/compiler_calls.h"
+#include "tools/cli/text.h"
 
 namespace tallow::cli {
 namespace {
 
 using compiler::Text;
-
-std::string Readable(uint64_t bytes) {
-  if (bytes < 1000) return Text(bytes, " B");
-  auto amount = static_cast<double>(bytes) / 1000;
-  const char* unit = "kMGT";
-  for (; amount >= 1000 && unit[1] != '\0'; ++unit) amount /= 1000;
-  return Text(std::fixed, std::setprecision(1), amount, " ", *unit, "B");
-}
-
-// Names come from the file, and must not steer the terminal.
-std::string Plain(const Json& value) {
-  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
 
 void PrintTensor(const char* role, const Json& tensor) {
   std::vector<std::string> sizes;
@@ -56,10 +40,7 @@ void PrintInstructions(const Json& instructions) {
     } else if (instruction.at("kind") == "kernel") {
       Group& group =
           kernels[{Plain(instruction.at("operator")), Plain(instruction.value("reason", ""))}];
-      if (group.count++ > 0) continue;
-      const std::string module = Plain(instruction.value("module", ""));
-      group.first_place =
-          Plain(instruction.value("source", "")) + (module.empty() ? "" : " in " + module);
+      if (group.count++ == 0) group.first_place = PlaceOf(instruction);
     }
   }
   for (const auto& [name, counts] : delegates) {
@@ -90,6 +71,10 @@ void Inspect(const std::string& model, bool json, bool check) {
             << Readable(bytes.at("constants")) << ", program " << Readable(bytes.at("program"))
             << ", debug " << Readable(bytes.at("debug")) << ")"
             << (check ? ", all checksums hold\n" : "\n");
+  if (bytes.at("winograd_extra") != 0) {
+    std::cout << "Winograd convolutions add " << Readable(bytes.at("winograd_extra"))
+              << " to the weights in memory; --optimize size leaves them out\n";
+  }
   for (const Json& state : report.at("state")) {
     std::cout << "state " << Plain(state.at("name")) << ": " << Readable(state.at("bytes")) << '\n';
   }

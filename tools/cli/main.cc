@@ -23,6 +23,8 @@ void AddCallOptions(CLI::App& command, CallArguments& call, const char* inputs_h
   command.add_option("--method", call.method, "The method to call")->capture_default_str();
   command.add_option("--threads", call.threads, "The default is one for each fast core")
       ->check(CLI::Range(1, 1024));
+  command.add_option("--cache-dir", call.cache_dir, "Keep packed weights here, to start sooner")
+      ->type_name("DIR");
   AddList(command, "--plugin", call.plugins, "LIBRARY", "Custom operators or a delegate");
 }
 
@@ -46,6 +48,9 @@ int Main(int argc, char** argv) {
   AddList(*command, "--disable-op", compile.disabled_ops, "NAME",
           "Keep an operator off the delegate");
   AddList(*command, "--plugin", compile.plugins, "LIBRARY", "Custom operators or a delegate");
+  command->add_option("--optimize", compile.optimize, "With size, no memory is traded for speed")
+      ->check(CLI::IsMember({"speed", "size"}))
+      ->capture_default_str();
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
   command->footer("Example: tallow compile model.pt2 -o model.tlw");
   command->callback([&] { Compile(compile); });
@@ -68,8 +73,12 @@ int Main(int argc, char** argv) {
 
   command = app.add_subcommand("bench", "Time a model");
   AddCallOptions(*command, call, "As for run; the default is made-up data of the exported shapes");
-  command->add_flag("--json", json, "Print JSON");
-  command->callback([&] { Bench(call, json); });
+  BenchArguments bench;
+  command->add_flag("--profile", bench.profile, "Show the time of each operator");
+  command->add_option("--trace", bench.trace, "Write one run as a trace that Perfetto opens")
+      ->type_name("FILE");
+  command->add_flag("--json", bench.json, "Print JSON");
+  command->callback([&] { Bench(call, bench); });
 
   try {
     app.parse(argc, argv);

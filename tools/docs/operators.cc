@@ -31,7 +31,7 @@ void PrintRow(const Operator& op) {
   bool is_delegated = xnnpack::FindVisitor(node).has_value();
   for (const compiler::Rule& rule : xnnpack::Passes()) is_delegated |= rule.op == &op;
   bool has_simd = false;
-  for (const FastKernel* kernel : simd::kFastKernels) has_simd |= kernel->op == &op;
+  for (const FastKernel* kernel : simd::kFastKernels) has_simd |= kernel->Serves(op);
   std::cout << "| `" << op.name << "` | " << (op.types == kAnyType ? "all" : compiler::Join(types))
             << " | " << (is_delegated ? "XNNPACK" : "") << (has_simd ? "SIMD" : "") << " |\n";
 }

@@ -69,6 +69,8 @@ typedef struct tallow_program_options {
   /* They must outlive the program. See tallow/plugin.h. */
   const tallow_plugin* const* plugins;
   size_t plugin_count;
+  /* A folder in which to keep packed weights from one start to the next, or NULL. */
+  const char* cache_dir;
 } tallow_program_options;
 
 /* Maps the file. It may be deleted or replaced afterwards, but must not be written to. */

@@ -125,16 +125,21 @@ class Tensor {
 // A verified model. Copies share it, and any number of threads may use it.
 class Program {
  public:
-  explicit Program(const std::string& path, const std::vector<const tallow_plugin*>& plugins = {}) {
-    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size()};
+  // Unless `cache_dir` is empty, packed weights are kept there, so that the next start is quicker.
+  explicit Program(const std::string& path, const std::vector<const tallow_plugin*>& plugins = {},
+                   const std::string& cache_dir = {}) {
+    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size(),
+                                            cache_dir.empty() ? nullptr : cache_dir.c_str()};
     tallow_program* program = nullptr;
     detail::Check(tallow_program_load(path.c_str(), &options, &program));
     handle_.reset(program, tallow_program_free);
   }
 
   // The bytes must be 4-byte aligned, and outlive the program and its executors.
-  Program(const void* data, size_t size, const std::vector<const tallow_plugin*>& plugins = {}) {
-    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size()};
+  Program(const void* data, size_t size, const std::vector<const tallow_plugin*>& plugins = {},
+          const std::string& cache_dir = {}) {
+    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size(),
+                                            cache_dir.empty() ? nullptr : cache_dir.c_str()};
     tallow_program* program = nullptr;
     detail::Check(tallow_program_load_buffer(data, size, &options, &program));
     handle_.reset(program, tallow_program_free);

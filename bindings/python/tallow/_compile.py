@@ -15,6 +15,7 @@ _OPTIONS = (
     "delegate_options",
     "disabled_ops",
     "decompositions",
+    "optimize",
     "plugins",
     "strip",
 )
@@ -92,6 +93,7 @@ def _request(options: Mapping[str, Any]) -> dict[str, Any]:
             "disabled_ops": [disabled]
             if isinstance(disabled, str)
             else [str(op) for op in disabled],
+            "optimize": str(options.get("optimize", "speed")),
             "strip": bool(options.get("strip")),
         }
     except (TypeError, ValueError) as error:

@@ -33,6 +33,7 @@ class ProgramOptions(ctypes.Structure):
         ("struct_size", c_size_t),
         ("plugins", POINTER(c_void_p)),
         ("plugin_count", c_size_t),
+        ("cache_dir", c_char_p),
     )
 
 

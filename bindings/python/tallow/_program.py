@@ -15,7 +15,13 @@ class Program:
 
     __module__ = "tallow"
 
-    def __init__(self, path: _native.PathLike, *, plugins: Iterable[_native.PathLike] = ()) -> None:
+    def __init__(
+        self,
+        path: _native.PathLike,
+        *,
+        cache_dir: _native.PathLike | None = None,
+        plugins: Iterable[_native.PathLike] = (),
+    ) -> None:
         library = _native.runtime()
         handles = []
         for plugin in _native.encode_paths(plugins):
@@ -25,6 +31,7 @@ class Program:
             ctypes.sizeof(_native.ProgramOptions),
             (ctypes.c_void_p * len(handles))(*handles),
             len(handles),
+            None if cache_dir is None else _native.encode_path(cache_dir),
         )
         self._handle = ctypes.c_void_p()
         _native.check(
@@ -74,6 +81,14 @@ class Program:
         return address, size.value
 
 
-def load(path: _native.PathLike, *, plugins: Iterable[_native.PathLike] = ()) -> Program:
-    """Maps and verifies a .tlw file. `plugins` are the shared libraries that it needs."""
-    return Program(path, plugins=plugins)
+def load(
+    path: _native.PathLike,
+    cache_dir: _native.PathLike | None = None,
+    plugins: Iterable[_native.PathLike] = (),
+) -> Program:
+    """Maps and verifies a .tlw file.
+
+    Packed weights are kept in `cache_dir`, so that the next start is quicker. `plugins` are the
+    shared libraries that the file needs.
+    """
+    return Program(path, cache_dir=cache_dir, plugins=plugins)

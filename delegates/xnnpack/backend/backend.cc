@@ -6,18 +6,11 @@
 namespace tallow::xnnpack {
 namespace {
 
-// All of an executor's partitions share one workspace, as only one runs at a time.
 class Session final : public BackendSession {
  public:
   explicit Session(const Environment& environment) : environment_(environment) {}
-  ~Session() override {
-    if (environment_.workspace != nullptr) xnn_release_workspace(environment_.workspace);
-  }
 
   Status Instantiate(Bytes blob, Diagnostic& diagnostic, Owned<DelegateCall>* call) override {
-    if (environment_.workspace == nullptr) {
-      TALLOW_TRY(Translate(xnn_create_workspace(&environment_.workspace), "start", diagnostic));
-    }
     return New<GraphCall>(environment_.allocator, diagnostic, call, environment_,
                           *schema::xnnpack::GetGraph(blob.data()));
   }
@@ -28,8 +21,7 @@ class Session final : public BackendSession {
 
 class Store final : public BackendStore {
  public:
-  Store(const Weights& weights, Allocator& allocator)
-      : weights_(weights), allocator_(allocator), packed_(allocator) {}
+  Store(const Weights& weights, Allocator& allocator) : weights_(weights), allocator_(allocator) {}
 
   Status Verify(Bytes blob, Diagnostic& diagnostic) override {
     return VerifyBlob(blob, weights_, allocator_, diagnostic);
@@ -38,14 +30,12 @@ class Store final : public BackendStore {
   Status OpenSession(Allocator& allocator, ThreadPool* threads, Diagnostic& diagnostic,
                      Owned<BackendSession>* session) override {
     auto* pool = static_cast<pthreadpool_t>(threads != nullptr ? threads->native() : nullptr);
-    return New<Session>(allocator, diagnostic, session,
-                        Environment{weights_, packed_, allocator, pool});
+    return New<Session>(allocator, diagnostic, session, Environment{weights_, allocator, pool});
   }
 
  private:
   const Weights& weights_;
   Allocator& allocator_;
-  PackedWeights packed_;
 };
 
 Status Open(const Backend& /*self*/, const Weights& weights, Allocator& allocator,

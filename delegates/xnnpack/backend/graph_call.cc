@@ -6,10 +6,6 @@
 namespace tallow::xnnpack {
 namespace {
 
-// XNNPACK's XNN_FLAG_NO_OPERATOR_FUSION. The compiler has fused already, and XNNPACK would merge
-// clamps whose ranges do not meet wrongly.
-constexpr uint32_t kNoFusion = 0x80000000;
-
 bool PacksWeights(const Operator* op) {
   return op == &ops::kLinear || op == &ops::kMatmul || op == &ops::kConvolution ||
          op == &ops::kTransposedConvolution;
@@ -41,13 +37,14 @@ Status GraphCall::Prepare(const Call& call) {
     is_prepared_ &= std::exchange(sizes_[i], call.integer(i)) == call.integer(i);
   }
   if (!is_prepared_) {
-    runtime_.reset();
+    runtime_.Clear();
     bool fits_xnnpack = true;
     TALLOW_TRY(ShapeValues(diagnostic));
     TALLOW_TRY(CheckNodes(&fits_xnnpack));
     TALLOW_TRY(fits_xnnpack ? Build() : ReservePortableMemory());
     is_prepared_ = true;
   }
+  if (runtime_.get() != nullptr) call.ReserveScratch(runtime_.ScratchBytes());
   for (uint32_t id = 0; id < externals_.size(); ++id) {
     TALLOW_VERIFY(Operand(call, id).type == tensors_[id].type &&
                   Operand(call, id).shape == tensors_[id].shape);
@@ -67,8 +64,8 @@ Status GraphCall::Allocate(Diagnostic& diagnostic) {
   for (uint32_t i = 0; i < nodes; ++i) {
     const schema::xnnpack::Node& node = *graph_.nodes()->Get(i);
     output_ids_[i] = node.output();
-    calls_[i] = {
-        &frame_, View(node.inputs()), {&output_ids_[i], 1}, View(node.ints()), View(node.floats())};
+    calls_[i] = {&frame_,           View(node.inputs()), {&output_ids_[i], 1},
+                 View(node.ints()), View(node.floats()), KindAt(i).op};
   }
   return {};
 }
@@ -109,14 +106,10 @@ Status GraphCall::Build() {
                                                                             xnn_delete_subgraph);
   size_t key_count = 0;
   TALLOW_TRY(Define(subgraph, &key_count));
-  xnn_runtime_t runtime = nullptr;
-  TALLOW_TRY(Translate(
-      xnn_create_runtime_v4(subgraph, provider_.Serve({keys_.data(), key_count}),
-                            environment_.workspace, environment_.threads, kNoFusion, &runtime),
-      "build a graph", diagnostic));
-  runtime_.reset(runtime);
   is_set_up_ = false;
-  TALLOW_TRY(Translate(xnn_reshape_runtime(runtime), "plan a graph", diagnostic));
+  TALLOW_TRY(Translate(
+      runtime_.Build(subgraph, provider_.Serve({keys_.data(), key_count}), environment_.threads),
+      "build a graph", diagnostic));
   return CheckInferredShapes();
 }
 
@@ -143,7 +136,7 @@ Status GraphCall::Define(xnn_subgraph_t subgraph, size_t* key_count) {
       return Status(Error::kDelegateFailed);
     }
     if (PacksWeights(kind.op) && calls_[i].input(1).data != nullptr) {
-      keys_[(*key_count)++] = PackingKey(*kind.op, calls_[i]);
+      keys_[(*key_count)++] = KeyOf(*kind.op, calls_[i]);
     }
   }
   return {};
@@ -185,18 +178,20 @@ Status GraphCall::Run(const Call& call) {
     void* data = tensors_[id].data = Operand(call, id).data;
     is_set_up_ &= std::exchange(externals_[id], {id, data}).data == data;
   }
-  if (runtime_ == nullptr) return RunPortably();
-  if (!is_set_up_) {
+  const bool is_portable = runtime_.get() == nullptr;
+  if (!is_portable && (runtime_.MoveScratch(call.scratch<void>()) || !is_set_up_)) {
+    is_set_up_ = false;
     TALLOW_TRY(Translate(xnn_setup_runtime_v2(runtime_.get(), externals_.size(), externals_.data()),
                          "set up a graph", call.diagnostic()));
     is_set_up_ = true;
   }
-  return Translate(xnn_invoke_runtime(runtime_.get()), "run a graph", call.diagnostic());
-}
-
-Status GraphCall::RunPortably() {
   for (uint32_t i = 0; i < calls_.size(); ++i) {
-    if (HasWork(calls_[i])) TALLOW_TRY(KindAt(i).op->run(calls_[i]));
+    if (!is_portable) {
+      TALLOW_TRY(Translate(runtime_.RunNode(i), "run a graph", call.diagnostic()));
+    } else if (HasWork(calls_[i])) {
+      TALLOW_TRY(calls_[i].op->run(calls_[i]));
+    }
+    if (call.frame->observer != nullptr) call.frame->observer->NodeEnded(i, calls_[i]);
   }
   return {};
 }

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory>
-
 #include "delegates/xnnpack/backend/node_table.h"
-#include "delegates/xnnpack/backend/packed_weights.h"
+#include "delegates/xnnpack/backend/runtime.h"
+#include "delegates/xnnpack/backend/weights_provider.h"
 #include "runtime/executor/backend.h"
 
 namespace tallow::xnnpack {
@@ -11,10 +10,8 @@ namespace tallow::xnnpack {
 // What the calls of one executor share.
 struct Environment {
   const Weights& weights;
-  PackedWeights& packed_weights;
   Allocator& allocator;
   pthreadpool_t threads;
-  xnn_workspace_t workspace = nullptr;
 };
 
 Status Translate(xnn_status status, const char* action, Diagnostic& diagnostic);
@@ -27,7 +24,7 @@ Status Translate(xnn_status status, const char* action, Diagnostic& diagnostic);
 class GraphCall final : public DelegateCall {
  public:
   GraphCall(const Environment& environment, const schema::xnnpack::Graph& graph)
-      : environment_(environment), graph_(graph), provider_(environment.packed_weights) {}
+      : environment_(environment), graph_(graph), provider_(environment.weights.packed_store()) {}
 
   Status Prepare(const Call& call) override;
   Status Run(const Call& call) override;
@@ -40,7 +37,6 @@ class GraphCall final : public DelegateCall {
   Status Define(xnn_subgraph_t subgraph, size_t* key_count);
   Status CheckInferredShapes();
   Status ReservePortableMemory();
-  Status RunPortably();
   const Tensor& Operand(const Call& call, uint32_t id) const;
   const NodeKind& KindAt(uint32_t node) const { return KindOf(graph_.nodes()->Get(node)->op()); }
   bool IsInternal(uint32_t id) const {
@@ -60,7 +56,7 @@ class GraphCall final : public DelegateCall {
   Array<PackingKey> keys_;
   Array<uint8_t> portable_memory_;
   WeightsProvider provider_;
-  std::unique_ptr<xnn_runtime, xnn_status (*)(xnn_runtime_t)> runtime_{nullptr, xnn_delete_runtime};
+  Runtime runtime_;
 };
 
 }  // namespace tallow::xnnpack

@@ -7,6 +7,7 @@
 #include "delegates/xnnpack/backend/backend.h"
 #include "delegates/xnnpack/preprocess/blob_builder.h"
 #include "delegates/xnnpack/preprocess/passes.h"
+#include "delegates/xnnpack/preprocess/slow_spots.h"
 #include "delegates/xnnpack/preprocess/visitors.h"
 
 namespace tallow::xnnpack {
@@ -19,9 +20,17 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
   for (const compiler::Rule& rule : Passes()) known.insert(rule.name);
   std::set<std::string> selected = known;
   for (const auto& [key, value] : specs) {
+    if (key == "prefer") {
+      if (value != "fastest" && value != "xnnpack") {
+        throw Failure(Error::kBadCall, Text("the XNNPACK delegate cannot prefer '", value, "'"),
+                      "the name is misspelt", "choose from: fastest, xnnpack");
+      }
+      defers_ = value == "fastest";
+      continue;
+    }
     if (key != "passes") {
       throw Failure(Error::kBadCall, Text("the XNNPACK delegate has no option '", key, "'"),
-                    "the name is misspelt, or belongs to another delegate", "use: passes");
+                    "the name is misspelt, or belongs to another delegate", "use: passes, prefer");
     }
     selected.clear();
     std::istringstream names(value);
@@ -39,6 +48,10 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
 }
 
 const Backend& Delegate::backend() const { return kBackend; }
+
+bool Delegate::IsWorthAPartition(const compiler::Node& node) const {
+  return !defers_ || IsHeavy(node);
+}
 
 // A node is taken if all that the passes make of it has a visitor.
 std::string Delegate::WhyNot(const compiler::Node& node) const {
@@ -61,7 +74,8 @@ std::string Delegate::WhyNot(const compiler::Node& node) const {
   for (const compiler::Node* part : graph.nodes) {
     if (std::string reason = WhyNoVisit(*part); !reason.empty()) return reason;
   }
-  return "";
+  const char* slow_spot = defers_ ? FindSlowSpot(node) : nullptr;
+  return slow_spot != nullptr ? slow_spot : "";
 }
 
 compiler::Preprocessed Delegate::Preprocess(compiler::Module& module, compiler::Graph& partition,

@@ -10,16 +10,20 @@ namespace tallow::xnnpack {
 
 class Delegate final : public compiler::Delegate {
  public:
-  // The one compile spec is "passes": the names of the passes to run, separated by commas.
+  // The compile specs are "passes", the names of the passes to run, separated by commas, and
+  // "prefer", which is "fastest", or "xnnpack" to give it all that it can take.
   explicit Delegate(const std::map<std::string, std::string>& specs = {});
 
   const Backend& backend() const override;
   std::string WhyNot(const compiler::Node& node) const override;
+  bool DefersToKernels() const override { return defers_; }
+  bool IsWorthAPartition(const compiler::Node& node) const override;
   compiler::Preprocessed Preprocess(compiler::Module& module, compiler::Graph& partition,
                                     compiler::ConstantPool& weights) const override;
 
  private:
   compiler::Rules rules_;
+  bool defers_ = true;
 };
 
 }  // namespace tallow::xnnpack

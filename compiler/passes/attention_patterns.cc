@@ -1,0 +1,140 @@
+#include <cmath>
+
+#include "compiler/passes/matching.h"
+#include "compiler/passes/passes.h"
+#include "kernels/portable/attention.h"
+
+namespace tallow::compiler {
+namespace {
+
+// If the value is x times or over a positive number, gives x and updates the scale.
+Value* Unscaled(const Value* value, double* scale) {
+  const Node* node = value->producer;
+  if (node == nullptr || (node->op != &ops::kMultiply && node->op != &ops::kDivide)) return nullptr;
+  const auto [number, x] = EitherSide(*node, ScalarOf);
+  if (number == nullptr || x->shape != value->shape) return nullptr;
+  const double factor = ScalarOf(number).value_or(0);
+  if (!(factor > 0) || std::isinf(factor)) return nullptr;
+  if (node->op == &ops::kDivide && number != node->inputs[1]) return nullptr;
+  *scale *= node->op == &ops::kDivide ? 1 / factor : factor;
+  return x;
+}
+
+// The way back from a softmax's input to a matrix product, through scales and masks.
+struct Scores {
+  // So low that its weight is 0 beside any real score.
+  static constexpr float kHiding = -1e9F;
+
+  struct Mask {
+    const Node* node;  // an add or a where
+    size_t side;       // of the scores
+    double scale;
+  };
+
+  bool Trace(const Value* value, int depth = 0) {
+    const Node* node = value->producer;
+    if (node == nullptr || value->uses > 1 || depth > 6) return false;
+    if (node->op == &ops::kMatmul) return (product = node) != nullptr;
+    const Scores before = *this;
+    if (const Value* x = Unscaled(value, &scale); x != nullptr) return Trace(x, depth + 1);
+    const bool selects = node->op == &ops::kWhere;
+    if (!selects && node->op != &ops::kAdd) return false;
+    for (size_t side = selects ? 1 : 0; side < node->inputs.size(); ++side) {
+      *this = before;
+      if (selects && !(ScalarOf(node->inputs[3 - side]).value_or(0) * scale <= kHiding)) continue;
+      masks.push_back({node, side, scale});
+      if (node->inputs[side]->shape == value->shape && Trace(node->inputs[side], depth + 1))
+        return true;
+    }
+    return false;
+  }
+
+  static double FillOf(const Mask& mask) {
+    return ScalarOf(mask.node->inputs[3 - mask.side]).value_or(0);
+  }
+
+  // A finite fill makes the hidden scores equal. Adding a huge number does too, but beside a second
+  // mask the two would rank the hidden scores differently.
+  bool IsAdditive() const {
+    return masks.size() < 2 ||
+           std::none_of(
+               masks.begin(), masks.end(),
+               [](const Mask& mask) {
+                 return mask.node->op == &ops::kWhere && std::isfinite(FillOf(mask));
+               });
+  }
+
+  Expr SumOfMasks(Builder& b) const {
+    Expr sum;
+    for (const Mask& mask : masks) {
+      Expr term;
+      if (mask.node->op == &ops::kWhere) {
+        const Expr shown = b.Real(0, DType::kFloat32);
+        const Expr hidden = b.Real(std::min(FillOf(mask), -1e30), DType::kFloat32);
+        term = Where(b(mask.node->inputs[0]), mask.side == 1 ? shown : hidden,
+                     mask.side == 1 ? hidden : shown);
+      } else {
+        term = b(mask.node->inputs[1 - mask.side]);
+        if (mask.scale != 1) term = term * mask.scale;
+      }
+      sum = sum ? sum + term : term;
+    }
+    return sum;
+  }
+
+  const Node* product = nullptr;
+  double scale = 1;
+  std::vector<Mask> masks;
+};
+
+// softmax(q k * scale + masks) v -> attention(q, k, v, mask)
+Expr FindAttention(Builder& b, const Node& node) {
+  const Node* softmax = MadeOnlyBy(node.inputs[0], ops::kSoftmax);
+  const int rank = node.output()->rank();
+  if (softmax == nullptr || softmax->axis() != rank - 1 || rank > 4) return {};
+  Scores scores;
+  if (node.output()->type != DType::kFloat32 || !scores.Trace(softmax->inputs[0]) ||
+      !scores.IsAdditive())
+    return {};
+  Value* query = scores.product->inputs[0];
+  for (int axis = 0; axis < rank - 2; ++axis) {
+    if (query->shape[axis] != node.output()->shape[axis]) return {};
+    for (const Value* other : {scores.product->inputs[1], node.inputs[1]}) {
+      if (other->shape[axis] != 1 && other->shape[axis] != query->shape[axis]) return {};
+    }
+  }
+  const auto by_rows = [&](const Node& matmul, bool transposed) {
+    const Expr x = WithRank(b(matmul.inputs[1]), 4);
+    return (matmul.ints[0] != 0) == transposed ? x : Transpose(x, 2, 3);
+  };
+  const Expr mask = scores.SumOfMasks(b);
+  const std::vector<Expr> inputs = {WithRank(b(query), 4), by_rows(*scores.product, true),
+                                    by_rows(node, false), mask ? WithRank(mask, 4) : mask};
+  return b.Emit(ops::kAttention, inputs, DType::kFloat32,
+                WithSize(inputs[0].shape(), 3, inputs[2].size(3)),
+                {{0, ops::kMaskedRowsAreNan}, {scores.scale}});
+}
+
+// attention(q * s, k) -> attention(q, k) with another scale
+Expr FoldScale(Builder& b, const Node& node) {
+  const Size& width = node.inputs[0]->shape.back();
+  if (node.floats.empty() && !width.is_constant()) return {};
+  double scale = node.floats.empty() ? 1 / std::sqrt(width.constant()) : node.floats[0];
+  for (const int operand : {ops::kQuery, ops::kKey}) {
+    if (Value* x = Unscaled(node.inputs[operand], &scale); x != nullptr) {
+      std::vector<Expr> inputs = InputsOf(b, node);
+      inputs[operand] = b(x);
+      return Rebuild(b, node, inputs, node.output()->shape, {node.ints, {scale}});
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Rules AttentionPatternRules() {
+  return {{"find_attention", &ops::kMatmul, FindAttention},
+          {"fold_attention_scale", &ops::kAttention, FoldScale}};
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,114 @@
+#include "compiler/passes/matching.h"
+#include "compiler/passes/passes.h"
+
+namespace tallow::compiler {
+namespace {
+
+bool ReducesLastAxis(const Node* node) {
+  return node != nullptr && node->axis(0) == node->inputs[0]->rank() - 1;
+}
+
+// The x of mean(x * x), or of sum(x * x) / its length, over the last axis.
+Value* MeanSquareOf(const Value* value) {
+  const Node* reduction = MadeBy(value, ops::kMean);
+  if (const Node* divide = MadeBy(value, ops::kDivide)) {
+    reduction = MadeBy(divide->inputs[0], ops::kSum);
+    if (reduction == nullptr) return nullptr;
+    const Size& length = reduction->inputs[0]->shape.back();
+    if (!length.is_constant() ||
+        ScalarOf(divide->inputs[1]) != static_cast<float>(length.constant()))
+      return nullptr;
+  }
+  if (!ReducesLastAxis(reduction)) return nullptr;
+  const Node* square = MadeBy(reduction->inputs[0], ops::kMultiply);
+  return square != nullptr && square->inputs[0] == square->inputs[1] ? square->inputs[0] : nullptr;
+}
+
+// x * rsqrt(mean(x * x) + e) and x / sqrt(mean(x * x) + e) -> rms_norm(x), also for w * x on the
+// left
+Expr FindRmsNorm(Builder& b, const Node& node) {
+  const bool divides = node.op == &ops::kDivide;
+  const auto [root, scaled] = EitherSide(node, [&](const Value* value) {
+    return MadeBy(value, divides ? ops::kSqrt : ops::kRsqrt) != nullptr;
+  });
+  if (root == nullptr || (divides && root != node.inputs[1])) return {};
+  const Node* add = MadeBy(root->producer->inputs[0], ops::kAdd);
+  if (add == nullptr) return {};
+  const auto [epsilon, variance] = EitherSide(*add, ScalarOf);
+  Value* x = epsilon != nullptr ? MeanSquareOf(variance) : nullptr;
+  if (x == nullptr || x->shape != node.output()->shape) return {};
+  Value* weight = nullptr;
+  if (const Node* product = MadeOnlyBy(scaled, ops::kMultiply); scaled != x && product != nullptr) {
+    weight = EitherSide(*product, [&](const Value* value) { return value == x; }).second;
+  }
+  if (scaled != x && weight == nullptr) return {};
+  const Expr normal = Apply(ops::kRmsNorm, b(x), {{}, {ScalarOf(epsilon).value_or(0)}});
+  return weight != nullptr ? normal * b(weight) : normal;
+}
+
+// rms_norm(x - mean(x)) -> layer_norm(x)
+Expr FindLayerNorm(Builder& b, const Node& node) {
+  const Node* subtract = MadeBy(node.inputs[0], ops::kSubtract);
+  const Node* mean = subtract != nullptr ? MadeBy(subtract->inputs[1], ops::kMean) : nullptr;
+  if (!ReducesLastAxis(mean) || mean->inputs[0] != subtract->inputs[0]) return {};
+  std::vector<Expr> inputs = InputsOf(b, node);
+  inputs[0] = b(mean->inputs[0]);
+  return b.Emit(ops::kLayerNorm, inputs, node.output()->type, node.output()->shape,
+                {{}, node.floats});
+}
+
+// norm(x) * w -> norm(x, w), and norm(x, w) + c -> norm(x, w, c)
+Expr FoldAffine(Builder& b, const Node& node) {
+  const size_t operands = node.op == &ops::kMultiply ? 1 : 2;
+  const auto [normal, vector] = EitherSide(node, [&](const Value* value) {
+    return (MadeOnlyBy(value, ops::kLayerNorm) != nullptr ||
+            MadeOnlyBy(value, ops::kRmsNorm) != nullptr) &&
+           value->producer->inputs.size() == operands;
+  });
+  if (normal == nullptr || !vector->constant || vector->rank() == 0) return {};
+  const Size& length = normal->shape.back();
+  if (vector->shape.back() != length || Count(vector->shape) != length) return {};
+  std::vector<Expr> inputs = InputsOf(b, *normal->producer);
+  inputs.push_back(Flatten(b(vector)));
+  return Rebuild(b, *normal->producer, inputs, normal->shape, {{}, normal->producer->floats});
+}
+
+// layer_norm(groups of channels_first(x)) -> channels_first(group_norm(x))
+Expr FindGroupNorm(Builder& b, const Node& node) {
+  const Node* reshape = MadeBy(node.inputs[0], ops::kReshape);
+  const Node* permute = reshape != nullptr ? MadeBy(reshape->inputs[0], ops::kPermute) : nullptr;
+  const Dims& rows = node.output()->shape;
+  if (permute == nullptr || node.inputs.size() > 1 || rows.size() != 3) return {};
+  const Expr x = b(permute->inputs[0]);
+  std::vector<int> channels_first = {0, x.rank() - 1};
+  for (int axis = 1; axis < x.rank() - 1; ++axis) channels_first.push_back(axis);
+  if (x.type() != DType::kFloat32 || OrderOf(*permute) != channels_first) return {};
+  const Size& groups = rows[1];
+  if (rows[0] != x.size(0) || groups.bounds().min < 1 || x.size(-1) % groups != 0) return {};
+  return Permute(Apply(ops::kGroupNorm, x, {{groups}, node.floats}), channels_first);
+}
+
+// x * sigmoid(x) -> silu(x), and likewise for hard_swish
+Expr FindSwish(Builder& b, const Node& node) {
+  for (size_t side = 0; side < 2; ++side) {
+    const Node* gate = node.inputs[side]->producer;
+    if (gate == nullptr || (gate->op != &ops::kSigmoid && gate->op != &ops::kHardSigmoid)) continue;
+    if (gate->inputs[0] != node.inputs[1 - side]) continue;
+    return Apply(gate->op == &ops::kSigmoid ? ops::kSilu : ops::kHardSwish, b(gate->inputs[0]));
+  }
+  return {};
+}
+
+}  // namespace
+
+Rules NormPatternRules() {
+  return {{"find_rms_norm", &ops::kMultiply, FindRmsNorm},
+          {"find_rms_norm", &ops::kDivide, FindRmsNorm},
+          {"find_layer_norm", &ops::kRmsNorm, FindLayerNorm},
+          {"find_group_norm", &ops::kLayerNorm, FindGroupNorm},
+          {"fold_affine", &ops::kMultiply, FoldAffine},
+          {"fold_affine", &ops::kAdd, FoldAffine},
+          {"find_swish", &ops::kMultiply, FindSwish}};
+}
+
+}  // namespace tallow::compiler

@@ -1,0 +1,71 @@
+#include "delegates/xnnpack/backend/weights_provider.h"
+
+#include <utility>
+
+namespace tallow::xnnpack {
+namespace {
+
+constexpr size_t kNotFound = SIZE_MAX;
+
+// XNNPACK asks for offsets, and turns them into addresses through the provider.
+size_t OffsetOf(const void* data) {
+  return data != nullptr ? reinterpret_cast<uintptr_t>(data) : kNotFound;
+}
+
+}  // namespace
+
+PackingKey KeyOf(const Operator& op, const Call& call) {
+  PackingKey key = {op.name, call.input(1), call.input_count() > 2 ? call.input(2).data : nullptr};
+  for (size_t i = 0; i < std::min(call.int_count(), key.ints.size()); ++i)
+    key.ints[i] = call.integer(i);
+  return key;
+}
+
+WeightsProvider::~WeightsProvider() {
+  if (reserved_ != nullptr) store_->Discard(reserved_);
+}
+
+WeightsProvider::WeightsProvider(PackedStore* store) : store_(store) {
+  provider_.context = this;
+  provider_.look_up = [](void* context, const xnn_weights_cache_look_up_key* request) {
+    auto& self = *static_cast<WeightsProvider*>(context);
+    const PackingKey* key = self.KeyFor(*request);
+    return key != nullptr ? OffsetOf(self.store_->Find(*key)) : kNotFound;
+  };
+  provider_.reserve_space = [](void* context, size_t bytes) {
+    auto& self = *static_cast<WeightsProvider*>(context);
+    self.store_->Discard(self.reserved_);
+    return self.reserved_ = self.store_->Reserve(bytes);
+  };
+  provider_.look_up_or_insert = [](void* context, const xnn_weights_cache_look_up_key* request,
+                                   void* /*data*/, size_t /*bytes*/) {
+    auto& self = *static_cast<WeightsProvider*>(context);
+    const PackingKey* key = self.KeyFor(*request);
+    if (key == nullptr) return kNotFound;
+    return OffsetOf(self.store_->Insert(*key, std::exchange(self.reserved_, nullptr)));
+  };
+  provider_.is_finalized = [](void* /*context*/) { return true; };
+  provider_.offset_to_addr = [](void* /*context*/, size_t offset) {
+    return reinterpret_cast<void*>(offset);  // NOLINT(performance-no-int-to-ptr)
+  };
+}
+
+xnn_weights_cache_t WeightsProvider::Serve(Span<const PackingKey> keys) {
+  keys_ = keys;
+  for (const PackingKey& key : keys) {
+    const PackingKey& found = *KeyFor({0, key.weight.data, key.bias});
+    if (found.packer != key.packer || found.weight.shape != key.weight.shape ||
+        found.ints != key.ints)
+      return nullptr;
+  }
+  return store_ != nullptr ? &provider_ : nullptr;
+}
+
+const PackingKey* WeightsProvider::KeyFor(const xnn_weights_cache_look_up_key& request) const {
+  for (const PackingKey& key : keys_) {
+    if (key.weight.data == request.kernel && key.bias == request.bias) return &key;
+  }
+  return nullptr;
+}
+
+}  // namespace tallow::xnnpack

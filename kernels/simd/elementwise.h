@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/portable/layers.h"
+
+namespace tallow::simd {
+
+// Applies a fused layer's activation, if it has one, to a block of a matrix.
+void Activate(int64_t activation, float* block, int64_t stride, int64_t rows, int64_t columns);
+
+}  // namespace tallow::simd

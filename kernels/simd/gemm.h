@@ -1,0 +1,94 @@
+// The matrix product that linear layers, convolutions, recurrent steps and attention share.
+//
+// Its right operand is packed into panels of PanelWidth() columns. A panel holds its rows one after
+// the other, and the last is only as many vectors wide as it must be.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "kernels/portable/layers.h"
+
+namespace tallow::simd {
+
+// The rows that one pass over a panel serves. With the panel's vectors, they fill the registers.
+inline constexpr int kTileRows = 6;
+
+// A deeper product goes in several passes, so that two panels fit in the L2 cache.
+inline constexpr int64_t kSlabDepth = 1024;
+
+int64_t PanelWidth();
+// The columns, rounded up to whole vectors.
+int64_t PackedWidth(int64_t columns);
+
+// A matrix in memory, whose element (k, column) is at k * depth_stride + column * column_stride.
+// One of the two strides is 1.
+struct Unpacked {
+  const float* data;
+  int64_t depth;
+  int64_t columns;
+  int64_t depth_stride;
+  int64_t column_stride;
+
+  int64_t packed_count() const { return depth * PackedWidth(columns); }
+};
+
+void Pack(const Unpacked& matrix, float* packed);
+// The same, on the call's threads.
+void Pack(const Call& call, const Unpacked& matrix, float* packed);
+
+template <typename T>
+struct Rows {
+  Rows At(int64_t row, int64_t column) const {
+    return {data != nullptr ? data + row * stride + column : nullptr, stride};
+  }
+
+  T* data = nullptr;
+  int64_t stride = 0;
+};
+
+// c = activation(clamp(a b + bias + addend))
+struct Product {
+  // The finishing steps of a linear layer or a convolution, and all of its output.
+  static Product OfLayer(const Call& call);
+
+  // The first column is where a panel begins, unless `b` is then set anew.
+  Product Block(int64_t first_row, int64_t row_count, int64_t first_column,
+                int64_t column_count) const;
+
+  Rows<const float> a;
+  const float* b = nullptr;
+  Rows<float> c;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;  // above 0
+  const float* bias = nullptr;
+  Rows<const float> addend = {};  // may be c
+  float min = -INFINITY;
+  float max = INFINITY;
+  int64_t activation = ops::Fusion::kNoActivation;
+  // What the caller multiplies by next. It is fetched into the cache during the last panel.
+  const float* next_b = nullptr;
+};
+
+void Multiply(const Product& product);
+
+// Cuts a product into blocks that suit the caches and keep the threads busy.
+class Blocking {
+ public:
+  // If `gathers`, each block first copies its rows of a, so cutting the columns has a price.
+  Blocking(const Product& product, int threads, bool gathers);
+
+  int64_t count() const { return row_parts_ * column_parts_; }
+  int64_t most_rows() const;
+  // Gives the block's first row too.
+  Product Block(const Product& product, int64_t index, int64_t* first_row) const;
+
+ private:
+  int64_t rows_;
+  int64_t panel_width_;
+  int64_t row_parts_;
+  int64_t column_parts_;
+};
+
+}  // namespace tallow::simd

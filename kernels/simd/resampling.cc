@@ -1,0 +1,139 @@
+// Pooling and resizing, on vectors of channels.
+#include <utility>
+
+#include "kernels/portable/pooling.h"
+#include "kernels/portable/resize.h"
+#include "kernels/portable/shapes.h"
+#include "kernels/simd/fast_kernels.h"
+#include "kernels/simd/tasks.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/resampling.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
+
+// Folds some of a window's pixels into the output, which already holds the others unless
+// `is_first`.
+template <bool kMax>
+HWY_INLINE void FoldPixels(const float* const* pixels, int count, int64_t channels, bool is_first,
+                           float divisor, float* output) {
+  ForEachVector(channels, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
+    V total = is_first ? Splat(kMax ? -INFINITY : 0) : lanes.Load(output + c);
+    auto is_nan = hn::MaskFalse(D());
+    for (int i = 0; i < count; ++i) {
+      const V value = lanes.Load(pixels[i] + c);
+      total = kMax ? AtLeast(total, value) : hn::Add(total, value);
+      is_nan = hn::Or(is_nan, hn::IsNaN(value));
+    }
+    lanes.Store(kMax ? hn::IfThenElse(is_nan, Splat(NAN), total) : hn::Div(total, Splat(divisor)),
+                output + c);
+  });
+}
+
+template <bool kMax>
+void PoolLines(const Call& call, Share lines) {
+  constexpr int kAtOnce = 32;
+  const ops::Window window(call);
+  const int64_t channels = call.output().shape.back();
+  const int64_t width = window.axes[2].output;
+  for (int64_t line = lines.first; line < lines.end(); ++line) {
+    int64_t position[3];
+    const float* image = call.input(0).as<float>() +
+                         window.Locate(line * width, position) * window.input_pixels() * channels;
+    for (; position[2] < width; ++position[2]) {
+      const ops::Patch patch(window, position);
+      float* output = call.output().as<float>() + (line * width + position[2]) * channels;
+      const float* pixels[kAtOnce];
+      int waiting = 0;
+      int64_t folded = 0;
+      patch.ForEachPixel([&](int64_t pixel) HWY_ATTR {
+        if (waiting == kAtOnce) {
+          FoldPixels<kMax>(pixels, waiting, channels, folded == 0, 1, output);
+          folded += std::exchange(waiting, 0);
+        }
+        pixels[waiting++] = image + pixel * channels;
+      });
+      FoldPixels<kMax>(pixels, waiting, channels, folded == 0,
+                       patch.Divisor<float>(call.integer(0), folded + waiting), output);
+    }
+  }
+}
+
+void Pool(const Call& call, Share lines) {
+  (call.op == &ops::kMaxPool ? PoolLines<true> : PoolLines<false>)(call, lines);
+}
+
+// The share is of the output's positions, in all lanes.
+void Resize(const Call& call, Share rows, float* weights) {
+  const int64_t inner = ops::Lanes(call.input(0).shape, call.axis()).inner;
+  ops::Resampler<float> taps(call, weights);
+  for (int64_t row = rows.first; row < rows.end(); ++row) {
+    taps.Aim(row % taps.output);
+    const float* input = call.input(0).as<float>() + row / taps.output * taps.input * inner;
+    float* output = call.output().as<float>() + row * inner;
+    if (taps.count == 0) std::fill_n(output, inner, 0.0F);
+    for (int64_t tap = 0; tap < taps.count; ++tap) {
+      const float* source =
+          input + std::clamp<int64_t>(taps.first + tap, 0, taps.input - 1) * inner;
+      const V weight = Splat(weights[tap]);
+      ForEachVector(inner, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+        lanes.Store(hn::MulAdd(weight, lanes.Load(source + i),
+                               tap > 0 ? lanes.Load(output + i) : hn::Zero(D())),
+                    output + i);
+      });
+    }
+  }
+}
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tallow::simd {
+namespace {
+
+HWY_EXPORT(Pool);
+HWY_EXPORT(Resize);
+
+bool AcceptsPool(const Call& call) { return call.output_count() == 1; }
+
+Status RunPool(const Call& call) {
+  const Shape& shape = call.output().shape;
+  const int64_t lines = shape.Count(0, shape.rank - 2);
+  InShares(call, lines, call.input(0).count() / lines,
+           [&](int, Share share) { HWY_DYNAMIC_DISPATCH(Pool)(call, share); });
+  return {};
+}
+
+int64_t WeightsPerThread(const Call& call) {
+  return DivideUp(call.input(0).shape[call.axis()] + ops::kCubicTaps, 16) * 16;
+}
+
+bool AcceptsResize(const Call& call) {
+  if (ops::Lanes(call.input(0).shape, call.axis()).inner < 8) return false;
+  call.ReserveScratch(call.thread_count() * WeightsPerThread(call) * sizeof(float));
+  return true;
+}
+
+Status RunResize(const Call& call) {
+  const ops::Lanes lanes(call.output().shape, call.axis());
+  InShares(call, lanes.outer * lanes.length, lanes.inner, [&](int thread, Share rows) {
+    HWY_DYNAMIC_DISPATCH(Resize)(call, rows,
+                                 call.scratch<float>() + thread * WeightsPerThread(call));
+  });
+  return {};
+}
+
+constexpr const Operator* kPoolOperators[] = {&ops::kMaxPool, &ops::kAveragePool};
+constexpr const Operator* kResizeOperators[] = {&ops::kResize};
+
+}  // namespace
+
+const FastKernel kPool = {"pool", kPoolOperators, AcceptsPool, RunPool};
+const FastKernel kResize = {"resize", kResizeOperators, AcceptsResize, RunResize};
+
+}  // namespace tallow::simd
+#endif

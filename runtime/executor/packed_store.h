@@ -1,0 +1,36 @@
+// Weights in the form that a kernel wants, kept once for all of a program's executors and shapes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/core/tensor.h"
+
+namespace tallow {
+
+// All that decides the packed bytes, apart from the CPU and the build. Two layers can share their
+// weights and still differ in layout.
+struct PackingKey {
+  const char* packer = "";  // at most 31 characters
+  Tensor weight;
+  const void* bias = nullptr;
+  std::array<int64_t, 11> ints = {};  // as many as a 2-D convolution has
+};
+
+// Any thread may use it. What it holds never moves, and has kTensorPadding after it.
+class PackedStore {
+ public:
+  // Whether the data is among the program's weights. Only those can be in a key.
+  virtual bool IsConstant(const void* data) const = 0;
+  virtual const void* Find(const PackingKey& key) = 0;
+  // Memory to pack into, or null. It must then go to Insert or to Discard.
+  virtual void* Reserve(uint64_t bytes) = 0;
+  // Gives the data that stands for the key, which another thread may have packed first.
+  virtual const void* Insert(const PackingKey& key, void* reserved) = 0;
+  virtual void Discard(void* reserved) = 0;
+
+ protected:
+  ~PackedStore() = default;
+};
+
+}  // namespace tallow

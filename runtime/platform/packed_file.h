@@ -1,0 +1,39 @@
+// The file that caches packed weights: a header, an index, and the data of each entry.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/core/memory.h"
+#include "runtime/executor/packed_store.h"
+
+namespace tallow {
+
+// A PackingKey that holds from one process to the next. It has no gaps, so its bytes compare.
+struct PackedName {
+  char packer[32];
+  uint64_t weight_offset;
+  uint64_t bias_offset;
+  int64_t type;
+  int64_t rank;
+  int64_t sizes[kMaxRank];
+  decltype(PackingKey::ints) ints;
+};
+
+struct PackedRecord {
+  PackedName name;
+  uint64_t offset;  // in the file
+  uint64_t bytes;
+  uint64_t checksum;
+};
+
+uint64_t QuickChecksum(Bytes bytes);
+
+// Empty unless the file was written for this identity, its index is whole, and each entry lies
+// within it. The entries' own checksums are left to the caller.
+Span<const PackedRecord> ReadPackedIndex(Bytes file, uint64_t identity);
+
+// Sets the records' offsets.
+Status WritePackedFile(const char* path, uint64_t identity, Span<PackedRecord> records,
+                       Span<const uint8_t* const> data, Diagnostic& diagnostic);
+
+}  // namespace tallow

@@ -1,0 +1,192 @@
+#include "runtime/platform/packed_weights.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "cpuinfo.h"
+#include "runtime/platform/heap.h"
+
+namespace tallow {
+namespace {
+
+// XNNPACK picks its kernels by the instructions that the CPU has, and by its kinds of core.
+uint64_t IdentityOf(uint64_t model, uint64_t packers) {
+  uint64_t facts[8] = {model, packers, sizeof(void*)};
+  if (cpuinfo_initialize()) {
+    facts[3] = QuickChecksum({reinterpret_cast<const uint8_t*>(&cpuinfo_isa), sizeof(cpuinfo_isa)});
+    for (uint32_t i = 0; i < std::min(cpuinfo_get_uarchs_count(), 4U); ++i)
+      facts[4 + i] = cpuinfo_get_uarch(i)->uarch;
+  }
+  return QuickChecksum({reinterpret_cast<const uint8_t*>(facts), sizeof(facts)});
+}
+
+// Makes the folder and its parents, and gives its full path, as the process may change its own
+// folder.
+bool MakeFolder(const char* folder, char (&full)[PATH_MAX]) {
+  char part[PATH_MAX] = {};
+  for (size_t i = 0; folder[i] != '\0' && i + 1 < sizeof(part); ++i) {
+    part[i] = folder[i];
+    const bool is_whole_name = folder[i + 1] == '/' || folder[i + 1] == '\0';
+    struct stat info = {};
+    if (is_whole_name && stat(part, &info) != 0 && mkdir(part, 0777) != 0 && errno != EEXIST)
+      return false;
+  }
+  struct stat info = {};
+  if (realpath(folder, full) == nullptr || stat(full, &info) != 0) return false;
+  errno = ENOTDIR;
+  return S_ISDIR(info.st_mode);
+}
+
+}  // namespace
+
+// Data on the heap follows it.
+struct alignas(kDataAlignment) PackedWeights::Entry {
+  enum State : uint8_t { kNew, kUnchecked, kChecked };
+
+  Bytes bytes() const { return {data, static_cast<size_t>(record.bytes)}; }
+
+  PackedRecord record;  // of a new entry, without offset and checksum
+  const uint8_t* data;
+  State state;
+  Entry* next;
+};
+
+PackedWeights::~PackedWeights() {
+  for (Entry* entry : buckets_) {
+    while (entry != nullptr) Heap().Free(std::exchange(entry, entry->next));
+  }
+}
+
+Status PackedWeights::UseCache(const char* folder, uint64_t model, uint64_t packers,
+                               Diagnostic& diagnostic) {
+  char full[PATH_MAX];
+  if (!MakeFolder(folder, full) ||
+      std::snprintf(path_, sizeof(path_), "%s/%016" PRIx64 ".packed", full, model) >= PATH_MAX) {
+    return TALLOW_FAIL(diagnostic, kFileAccess,
+                       "cannot keep a cache in '{}': {}"  //
+                       TALLOW_CAUSE("it is not a folder, and cannot be made one")
+                           TALLOW_FIX("give a folder that this process may write to, or none"),
+                       folder, std::strerror(errno));
+  }
+  identity_ = IdentityOf(model, packers);
+  if (Diagnostic ignored; !cache_.Open(path_, ignored).ok()) return {};
+  for (const PackedRecord& record : ReadPackedIndex(cache_.bytes(), identity_)) {
+    void* memory = nullptr;
+    TALLOW_TRY(AllocateElements(Heap(), 1, sizeof(Entry), diagnostic, &memory));
+    Entry*& bucket = BucketOf(record.name);
+    bucket = new (memory)
+        Entry{record, cache_.bytes().data() + record.offset, Entry::kUnchecked, bucket};
+    ++count_;
+  }
+  return {};
+}
+
+void PackedWeights::Save() {
+  if (!is_unsaved_.load(std::memory_order_relaxed) || !is_unsaved_.exchange(false)) return;
+  const std::lock_guard<std::mutex> lock(mutex_);
+  Diagnostic ignored;
+  Array<PackedRecord> records;
+  Array<const uint8_t*> data;
+  if (!records.Reset(Heap(), count_, ignored).ok() || !data.Reset(Heap(), count_, ignored).ok())
+    return;
+  size_t index = 0;
+  for (Entry* entry : buckets_) {
+    for (; entry != nullptr; entry = entry->next, ++index) {
+      if (entry->state == Entry::kNew) {
+        entry->record.checksum = QuickChecksum(entry->bytes());
+        entry->state = Entry::kChecked;
+      }
+      records[index] = entry->record;
+      data[index] = entry->data;
+    }
+  }
+  static_cast<void>(WritePackedFile(path_, identity_, records, data, ignored));
+}
+
+bool PackedWeights::IsConstant(const void* data) const {
+  return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(weights_.data()) <
+         weights_.size();
+}
+
+PackedName PackedWeights::NameOf(const PackingKey& key) const {
+  const auto offset = [&](const void* data) -> uint64_t {
+    return data != nullptr ? static_cast<const uint8_t*>(data) - weights_.data() : -1;
+  };
+  const Shape& shape = key.weight.shape;
+  PackedName name = {{},
+                     offset(key.weight.data),
+                     offset(key.bias),
+                     static_cast<int64_t>(key.weight.type),
+                     shape.rank,
+                     {},
+                     key.ints};
+  std::snprintf(name.packer, sizeof(name.packer), "%s", key.packer);
+  std::copy(shape.begin(), shape.end(), name.sizes);
+  return name;
+}
+
+PackedWeights::Entry*& PackedWeights::BucketOf(const PackedName& name) {
+  return buckets_[name.weight_offset % buckets_.size()];
+}
+
+const void* PackedWeights::FindLocked(const PackedName& name) {
+  for (Entry** link = &BucketOf(name); *link != nullptr; link = &(*link)->next) {
+    Entry* entry = *link;
+    if (std::memcmp(&entry->record.name, &name, sizeof(name)) != 0) continue;
+    if (entry->state != Entry::kUnchecked) return entry->data;
+    cache_.Populate(entry->bytes());
+    if (QuickChecksum(entry->bytes()) == entry->record.checksum) {
+      entry->state = Entry::kChecked;
+      return entry->data;
+    }
+    *link = entry->next;
+    Heap().Free(entry);
+    --count_;
+    break;
+  }
+  return nullptr;
+}
+
+const void* PackedWeights::Find(const PackingKey& key) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return FindLocked(NameOf(key));
+}
+
+void* PackedWeights::Reserve(uint64_t bytes) {
+  if (bytes > static_cast<uint64_t>(kMaxTensorBytes)) return nullptr;
+  void* memory = Heap().Allocate(sizeof(Entry) + static_cast<size_t>(bytes) + kTensorPadding);
+  if (memory == nullptr) return nullptr;
+  Entry* entry = new (memory) Entry();
+  entry->record.bytes = bytes;
+  // Packers leave gaps, and the cache file must not get what the process had in them.
+  if (path_[0] != '\0') std::memset(static_cast<void*>(entry + 1), 0, static_cast<size_t>(bytes));
+  return entry + 1;
+}
+
+const void* PackedWeights::Insert(const PackingKey& key, void* reserved) {
+  const PackedName name = NameOf(key);
+  const std::lock_guard<std::mutex> lock(mutex_);
+  if (const void* known = FindLocked(name); known != nullptr || reserved == nullptr) {
+    Discard(reserved);
+    return known;
+  }
+  Entry* entry = static_cast<Entry*>(reserved) - 1;
+  entry->record.name = name;
+  entry->data = static_cast<const uint8_t*>(reserved);
+  entry->next = std::exchange(BucketOf(name), entry);
+  ++count_;
+  is_unsaved_ = path_[0] != '\0';
+  if (file_ != nullptr) file_->Release({key.weight.as<uint8_t>(), key.weight.bytes()});
+  return reserved;
+}
+
+void PackedWeights::Discard(void* reserved) {
+  if (reserved != nullptr) Heap().Free(static_cast<Entry*>(reserved) - 1);
+}
+
+}  // namespace tallow

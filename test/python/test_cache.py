@@ -1,0 +1,137 @@
+"""The cache of packed weights."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch import nn, randn
+
+import tallow
+from test.support import ALL_ON_XNNPACK, Function, assert_close, delegated, export, kernels
+
+
+def make(path, seed=0):
+    """Has weights that XNNPACK packs, and ones for Tallow's kernels. Gives a check of a program."""
+    torch.manual_seed(seed)
+    model = nn.Sequential(nn.Conv2d(3, 32, 3), nn.Conv2d(32, 40, 3), nn.Linear(20, 40)).eval()
+    x = randn(1, 3, 24, 24)
+    program = tallow.compile(model, (x,))
+    assert "convolution" in delegated(program.report())
+    assert "fused_convolution" in kernels(program.report())
+    program.save(path)
+    return lambda program: assert_close(tallow.Executor(program)(x), model(x))
+
+
+@pytest.fixture
+def warm(tmp_path):
+    """Gives a function that loads the model and checks its answer, and the cache file."""
+    check = make(tmp_path / "model.tlw")
+
+    def run():
+        check(tallow.load(tmp_path / "model.tlw", cache_dir=tmp_path / "a cache" / "inner"))
+
+    run()
+    (file,) = (tmp_path / "a cache" / "inner").iterdir()
+    return run, file
+
+
+def test_it_is_written_once(warm):
+    run, file = warm
+    before = file.stat()
+    run()
+    assert (file.stat().st_ino, file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
+def test_the_original_weights_are_not_read_again(tmp_path):
+    model, x, path = nn.Linear(300, 300, bias=False), randn(2, 300), tmp_path / "model.tlw"
+    for options in ({}, ALL_ON_XNNPACK):
+        tallow.compile(model, (x,), **options).save(path)
+        tallow.Executor(tallow.load(path, tmp_path))(x)
+        weights = model.weight.detach().numpy().tobytes()
+        assert weights in path.read_bytes()
+        path.write_bytes(path.read_bytes().replace(weights, bytes(len(weights))))
+        assert_close(tallow.Executor(tallow.load(path, tmp_path))(x), model(x))
+
+
+def flip(position):
+    return lambda data: data[:position] + bytes([data[position] ^ 0x40]) + data[position + 1 :]
+
+
+DAMAGE = {
+    "another build or CPU": flip(0),
+    "count": flip(15),
+    "index": flip(100),
+    "weights": lambda data: flip(len(data) // 2)(data),
+    "truncated": lambda data: data[: len(data) // 2],
+    "empty": lambda data: b"",
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_bad_one_is_rebuilt(warm, damage):
+    run, file = warm
+    size, damaged = file.stat().st_size, DAMAGE[damage](file.read_bytes())
+    file.write_bytes(damaged)
+    run()
+    assert file.read_bytes() != damaged and abs(file.stat().st_size - size) < 256
+    repaired = file.stat().st_ino
+    run()
+    assert file.stat().st_ino == repaired
+
+
+def test_that_of_other_weights_is_not_used(warm, tmp_path):
+    _, file = warm
+    check = make(tmp_path / "model.tlw", seed=1)
+    check(tallow.load(tmp_path / "model.tlw", cache_dir=file.parent))
+    (own,) = set(file.parent.iterdir()) - {file}
+    file.replace(own)
+    check(tallow.load(tmp_path / "model.tlw", cache_dir=file.parent))
+
+
+def test_a_second_method_adds_to_it(tmp_path):
+    layers, x = {name: nn.Linear(200, 200) for name in "ab"}, randn(2, 200)
+    tallow.compile({name: export(layers[name], (x,)) for name in layers}).save(tmp_path / "m.tlw")
+    sizes = []
+    for name in "abab":
+        executor = tallow.Executor(tallow.load(tmp_path / "m.tlw", tmp_path / "cache"))
+        assert_close(executor.run(name, x), layers[name](x))
+        sizes += [file.stat().st_size for file in (tmp_path / "cache").iterdir()]
+    assert sizes[0] < sizes[1] == sizes[2] == sizes[3]
+
+
+def test_weights_that_are_state_are_never_cached(tmp_path):
+    model = Function(lambda m, x: x @ m.weight.add_(1).T, weight=randn(200, 200))
+    x = randn(3, 200)
+    tallow.compile(export(model, (x,))).save(tmp_path / "model.tlw")
+    executor = tallow.Executor(tallow.load(tmp_path / "model.tlw", tmp_path / "cache"))
+    for _ in range(2):
+        assert_close(executor(x), model(x))
+
+
+def test_many_may_fill_it_at_once(tmp_path):
+    check = make(tmp_path / "model.tlw")
+    programs = [tallow.load(tmp_path / "model.tlw", tmp_path / "cache") for _ in range(3)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(check, programs * 2))
+    assert len(os.listdir(tmp_path / "cache")) == 1
+    check(tallow.load(tmp_path / "model.tlw", tmp_path / "cache"))
+
+
+def test_a_full_disk_costs_only_the_cache(tmp_path):
+    make(tmp_path / "model.tlw")
+    script = """if True:
+        import resource, numpy, tallow
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        executor = tallow.Executor(tallow.load("model.tlw", "cache"))
+        print(executor(numpy.ones((1, 3, 24, 24), "float32")).shape)"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed == "(1, 40, 20, 40)\n" and os.listdir(tmp_path / "cache") == []
+
+
+def test_a_file_is_no_folder_for_it(tmp_path):
+    make(tmp_path / "model.tlw")
+    with pytest.raises(tallow.Error, match=r"(?s)cannot keep a cache.*cause: .*fix: "):
+        tallow.load(tmp_path / "model.tlw", cache_dir=tmp_path / "model.tlw")

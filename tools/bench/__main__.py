@@ -1,0 +1,85 @@
+"""Measures Tallow beside its peers, and prints Markdown tables."""
+
+import argparse
+import statistics
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+from tools.bench import latency, startup
+from tools.bench.files import MODELS, Files, prepare
+from tools.bench.runtimes import RUNTIMES
+
+Prepared = dict[str, Files]
+
+
+def _row(cells: Iterable[object]) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def _head(*cells: str) -> None:
+    print()
+    _row(cells)
+    print("|---" * len(cells) + "|")
+
+
+def _latency(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    _head("Model", "Threads", *arguments.runtimes, "Speed-up")
+    results = []
+    for model, files in prepared.items():
+        for threads in arguments.threads:
+            results.append(latency.measure(model, files, threads, max(arguments.rounds, 2)))
+            _row(results[-1].cells(arguments.runtimes))
+    for threads in arguments.threads:
+        speedups = [result.speedups()[1] for result in results if result.threads == threads]
+        print(f"\nGeometric mean on {threads}: {statistics.geometric_mean(speedups):.2f}")
+    if arguments.chart:
+        from tools.bench.chart import draw
+
+        draw(results, arguments.chart)
+
+
+def _startup(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    _head("Model", "Runtime", "Start-up ms", "Private MB")
+    for model, files in prepared.items():
+        results = startup.measure(files, arguments.threads[0], arguments.rounds)
+        for name, (milliseconds, megabytes) in results.items():
+            _row((model, name, f"{milliseconds:.1f}", f"{megabytes:.1f}"))
+
+
+def _costs(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    from tools.bench import costs
+
+    _head("Model", "Tallow compiles in s", "ExecuTorch lowers in s")
+    for model, files in prepared.items():
+        _row((model, *(f"{seconds:.2f}" for seconds in costs.compile_seconds(files))))
+    few, many = costs.deep_compile_seconds(200), costs.deep_compile_seconds(2000)
+    print(f"\n1,000 nodes compile in {few:.3f} s, and 10,000 in {many:.3f} s")
+    print(f"An instruction takes {costs.instruction_nanoseconds():.1f} ns")
+
+
+MEASURES = {"latency": _latency, "startup": _startup, "costs": _costs}
+
+
+def main() -> None:
+    peers = list(RUNTIMES)[1:]
+    parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
+    parser.add_argument("--measure", choices=MEASURES, default="latency")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=12, help="turns that each runtime gets")
+    parser.add_argument("--chart", type=Path, help="draw the latencies into this .svg file")
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    arguments.runtimes = ["Tallow", *arguments.peers]
+
+    prepared = {
+        model: prepare(model, arguments.runtimes, arguments.cache) for model in arguments.models
+    }
+    print(", ".join(f"{name} {version(RUNTIMES[name].package)}" for name in arguments.runtimes))
+    MEASURES[arguments.measure](prepared, arguments)
+
+
+if __name__ == "__main__":
+    main()

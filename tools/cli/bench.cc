@@ -1,0 +1,86 @@
+#include <chrono>
+#include <iostream>
+#include <random>
+
+#include "runtime/platform/threads.h"
+#include "tools/cli/profile.h"
+#include "tools/cli/text.h"
+
+namespace tallow::cli {
+namespace {
+
+// Zeros are valid as indices, and random floats keep clear of fast paths for special values.
+Tensors MakeUpInputs(const Json& descriptions) {
+  std::mt19937 generator;  // NOLINT(bugprone-random-generator-seed): the same data each time
+  std::normal_distribution<float> normal;
+  Tensors inputs;
+  for (const Json& description : descriptions) {
+    int32_t type = 0;
+    while (description.at("type") != TypeName(static_cast<DType>(type))) ++type;
+    std::vector<int64_t> shape;
+    for (const Json& range : description.at("ranges")) shape.push_back(range.at("example"));
+    const tallow_tensor& tensor = inputs.emplace_back(OwnedTensor::Allocate(type, shape)).view;
+    if (type != TALLOW_FLOAT32) continue;
+    std::generate_n(static_cast<float*>(tensor.data),
+                    (tensor.capacity - TALLOW_PADDING) / sizeof(float),
+                    [&] { return normal(generator); });
+  }
+  return inputs;
+}
+
+template <typename Function>
+double Milliseconds(const Function& function) {
+  const auto start = std::chrono::steady_clock::now();
+  function();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+}  // namespace
+
+void Bench(const CallArguments& arguments, const BenchArguments& options) {
+  constexpr double kBudgetMilliseconds = 1000;
+  constexpr size_t kFewestRuns = 5;
+  constexpr size_t kMostRuns = 100000;
+  constexpr size_t kMostProfiledRuns = 101;
+  std::unique_ptr<Model> loaded;
+  const double load = Milliseconds([&] { loaded = std::make_unique<Model>(arguments); });
+  Model& model = *loaded;
+  const Tensors inputs =
+      arguments.inputs.empty() ? MakeUpInputs(model.Describe().at("inputs")) : model.ReadInputs();
+  const double first = Milliseconds([&] { model.Call(inputs); });
+  std::vector<double> times;
+  for (double spent = 0;
+       times.size() < kFewestRuns || (spent < kBudgetMilliseconds && times.size() < kMostRuns);) {
+    // So that a cache in the state cannot fill up.
+    spent += Milliseconds([&] { model.Reset(); });
+    spent += times.emplace_back(Milliseconds([&] { model.Call(inputs); }));
+  }
+  std::sort(times.begin(), times.end());
+  const int threads = arguments.threads != 0 ? arguments.threads : DefaultThreadCount();
+  const double median = times[times.size() / 2];
+  const double slow = times[times.size() * 9 / 10];
+  const size_t working = model.executor().working_bytes();
+  Json steps;
+  if (options.profile || !options.trace.empty()) {
+    const Profile profile(model, inputs, std::min(times.size(), kMostProfiledRuns));
+    if (!options.trace.empty()) profile.WriteTrace(options.trace);
+    if (options.profile) steps = profile.Steps();
+  }
+  if (options.json) {
+    Json result = {{"threads", threads},    {"runs", times.size()},    {"load_ms", load},
+                   {"first_run_ms", first}, {"min_ms", times[0]},      {"median_ms", median},
+                   {"p90_ms", slow},        {"working_bytes", working}};
+    if (options.profile) result["profile"] = steps;
+    std::cout << result.dump(2) << '\n';
+    return;
+  }
+  if (options.profile) PrintProfile(steps);
+  std::cout.precision(4);
+  std::cout << "median " << median << " ms (fastest " << times[0] << ", 90% within " << slow
+            << ") over " << times.size() << " runs on " << threads
+            << (threads == 1 ? " thread\n" : " threads\n") << "load " << load << " ms, first run "
+            << first << " ms, working memory " << Readable(working) << '\n';
+}
+
+}  // namespace tallow::cli

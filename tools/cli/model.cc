@@ -1,0 +1,77 @@
+#include "tools/cli/model.h"
+
+#include "bindings/c/handles.h"
+#include "compiler/ir/failure.h"
+#include "tools/cli/npy.h"
+
+namespace tallow::cli {
+
+using compiler::Failure;
+using compiler::Text;
+
+Model::Model(const CallArguments& arguments) : arguments_(arguments) {
+  std::vector<const tallow_plugin*> plugins;
+  for (const std::string& path : arguments.plugins)
+    Check(tallow_plugin_load(path.c_str(), &plugins.emplace_back()));
+  const tallow_program_options load = {
+      sizeof(load), plugins.data(), plugins.size(),
+      arguments.cache_dir.empty() ? nullptr : arguments.cache_dir.c_str()};
+  tallow_program* program = nullptr;
+  Check(tallow_program_load(arguments.model.c_str(), &load, &program));
+  program_.reset(program);
+  Check(tallow_program_method(program, arguments.method.c_str(), &info_));
+  const tallow_executor_options options = {sizeof(options), arguments.threads};
+  tallow_executor* executor = nullptr;
+  Check(tallow_executor_create(program, &options, &executor));
+  executor_.reset(executor);
+}
+
+Json Model::Describe() const {
+  size_t size = 0;
+  const auto* bytes = static_cast<const uint8_t*>(tallow_program_bytes(program_.get(), &size));
+  const Json methods = Report({bytes, size}, false).at("methods");
+  const auto is_called = [&](const Json& method) { return method.at("name") == arguments_.method; };
+  const auto method = std::find_if(methods.begin(), methods.end(), is_called);
+  return *method;  // the constructor has found it
+}
+
+Tensors Model::ReadInputs() const {
+  Tensors inputs;
+  std::map<std::string, OwnedTensor> named;
+  for (const std::string& path : arguments_.inputs) {
+    for (auto& [name, tensor] : ReadArrays(path))
+      (name.empty() ? inputs.emplace_back() : named[name]) = tensor;
+  }
+  if (named.empty()) return inputs;
+  const Json wanted = Describe().at("inputs");
+  std::vector<std::string> names;
+  names.reserve(named.size());
+  for (const auto& [name, tensor] : named) names.push_back(name);
+  for (size_t i = inputs.size(), unnamed = 0; i < wanted.size(); ++i) {
+    const std::string name = wanted[i].at("name");
+    // numpy.savez calls the arrays that have no name arr_0, arr_1, ...
+    const auto found = named.find(named.count(name) != 0 ? name : Text("arr_", unnamed++));
+    if (found == named.end()) {
+      throw Failure(Error::kBadCall, Text("no array has the name of the input '", name, "'"),
+                    "the arrays are named " + compiler::Join(names),
+                    Text("save it with numpy.savez(file, ", name, "=...)"));
+    }
+    inputs.push_back(found->second);
+  }
+  return inputs;
+}
+
+Tensors Model::Call(const Tensors& inputs) {
+  std::vector<tallow_tensor> views;
+  for (const OwnedTensor& input : inputs) views.push_back(input.view);
+  std::vector<tallow_tensor> results(info_.output_count);
+  Check(tallow_executor_run(executor_.get(), arguments_.method.c_str(), views.data(), views.size(),
+                            results.data(), results.size()));
+  Tensors outputs;
+  for (const tallow_tensor& result : results) outputs.push_back(OwnedTensor::Adopt(result));
+  return outputs;
+}
+
+Executor& Model::executor() { return executor_->session.executor(); }
+
+}  // namespace tallow::cli

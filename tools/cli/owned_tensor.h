@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tallow/tallow.h"
+
+namespace tallow::cli {
+
+// Throws the error, unless it is null.
+void Check(tallow_error* error);
+
+// Owns memory from tallow_tensor_allocate or from a run.
+struct OwnedTensor {
+  static OwnedTensor Allocate(int32_t type, const std::vector<int64_t>& shape);
+  static OwnedTensor Adopt(const tallow_tensor& tensor);
+
+  tallow_tensor view = {};
+  std::shared_ptr<void> owner;
+};
+
+}  // namespace tallow::cli
