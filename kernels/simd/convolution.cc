@@ -61,12 +61,11 @@ HWY_INLINE void GatherLine(const ops::WindowAxis axis, bool transposed, const fl
   }
 }
 
-void GatherWindows(const Call& call, const ops::Window& window, int64_t group, int64_t pixel,
-                   int64_t count, Rows<float> rows) {
+void GatherWindows(const Tensor& input, const ops::Window& window, bool transposed, Channels group,
+                   int64_t pixel, int64_t count, Rows<float> rows) {
   const auto& [z_axis, y_axis, x_axis] = window.axes;
-  const bool transposed = call.op == &ops::kTransposedConvolution;
-  const int64_t channels = call.input(0).shape.back();
-  const int64_t depth = call.input(1).shape.back();
+  const int64_t channels = input.shape.back();
+  const int64_t depth = group.count;
   for (const int64_t end = pixel + count; pixel < end;) {
     int64_t position[3];
     const int64_t image = window.Locate(pixel, position);
@@ -77,7 +76,7 @@ void GatherWindows(const Call& call, const ops::Window& window, int64_t group, i
         const int64_t y = y_axis.Source(transposed, position[1], j);
         const int64_t start = ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input;
         const float* line =
-            z < 0 || y < 0 ? nullptr : call.input(0).as<float>() + start * channels + group * depth;
+            z < 0 || y < 0 ? nullptr : input.as<float>() + start * channels + group.first;
         GatherLine(x_axis, transposed, line, channels, depth, position[2], pixels,
                    rows.At(0, (k * y_axis.kernel + j) * x_axis.kernel * depth));
       }
@@ -149,7 +148,9 @@ Status Run(const Call& call) {
     Product block = blocking.Block(product, index / groups, &first_row);
     if (gathers) {
       float* rows = call.scratch<float>() + thread * blocking.most_rows() * weight.depth;
-      Gather(call, window, group, first_row, block.rows, {rows, weight.depth});
+      const int64_t depth = call.input(1).shape.back();
+      Gather(call.input(0), window, call.op == &ops::kTransposedConvolution, {group * depth, depth},
+             first_row, block.rows, {rows, weight.depth});
       block.a = {rows, weight.depth};
     }
     Multiply(block);
@@ -168,9 +169,9 @@ bool IsPointwise(const ops::Window& window) {
   });
 }
 
-void Gather(const Call& call, const ops::Window& window, int64_t group, int64_t pixel,
-            int64_t count, Rows<float> rows) {
-  HWY_DYNAMIC_DISPATCH(GatherWindows)(call, window, group, pixel, count, rows);
+void Gather(const Tensor& input, const ops::Window& window, bool transposed, Channels channels,
+            int64_t pixel, int64_t count, Rows<float> rows) {
+  HWY_DYNAMIC_DISPATCH(GatherWindows)(input, window, transposed, channels, pixel, count, rows);
 }
 
 const FastKernel kConvolution = {"convolution gemm", kOperators, Accepts, Run, Layout, PackGroups};

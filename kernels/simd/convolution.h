@@ -1,4 +1,4 @@
-// The parts of the convolution kernels that the kernel for stacks shares.
+// The parts of the convolution kernels that other kernels share.
 #pragma once
 
 #include "kernels/portable/window.h"
@@ -9,17 +9,28 @@ namespace tallow::simd {
 // Whether the input's pixels are the rows of the matrix product already.
 bool IsPointwise(const ops::Window& window);
 
-// Copies one group's part of the input under the windows of `count` output pixels, each into a row.
-void Gather(const Call& call, const ops::Window& window, int64_t group, int64_t pixel,
-            int64_t count, Rows<float> rows);
-
-// The lines of one image. Line y is at y % count, so a few of them can serve as a ring.
-struct ImageLines {
-  const float* data;
+struct Channels {
+  int64_t first;
   int64_t count;
 };
 
-// Gives line y of a depthwise convolution. The rows of `line` are its pixels.
-void ConvolveDepthwise(const Product& line, const ops::Window& window, ImageLines input, int64_t y);
+// Copies the input under the windows of `count` output pixels, each into a row.
+void Gather(const Tensor& input, const ops::Window& window, bool transposed, Channels channels,
+            int64_t pixel, int64_t count, Rows<float> rows);
+
+// The lines of one image. Line y is at y % count, so a few of them can serve as a ring.
+struct ImageLines {
+  static ImageLines Of(const Tensor& images, int64_t image) {
+    return {images.as<float>() + image * images.shape.Count(1, 4), images.shape[1],
+            images.shape[3]};
+  }
+
+  const float* data;
+  int64_t count;
+  int64_t channels;
+};
+
+// Gives line y of a convolution that kDirectConvolution accepts. The rows of `line` are its pixels.
+void ConvolveDirectly(const Product& line, const ops::Window& window, ImageLines input, int64_t y);
 
 }  // namespace tallow::simd

@@ -12,7 +12,10 @@ namespace {
 
 class Stack {
  public:
-  explicit Stack(const Call& call) : layers_(call), middle_(layers_[0].integer(0) == 1 ? 1 : 0) {
+  explicit Stack(const Call& call)
+      : layers_(call),
+        middle_(layers_[0].integer(0) == 1 ? 1 : 0),
+        starts_directly_(kDirectConvolution.accepts(layers_[0])) {
     for (int i = 0; i < layers_.count(); ++i) {
       starts_[i + 1] = starts_[i] + RoundUp(KernelOf(i).layout(layers_[i]).bytes, kDataAlignment);
       if (call.packed != nullptr)
@@ -41,12 +44,13 @@ class Stack {
       if (i > middle && (i > middle + 1 || !IsPointwise(ops::Window(layer)))) return false;
     }
     const ops::WindowAxis down = ops::Window(layers[middle]).axes[1];
-    return kDepthwise.accepts(layers[middle]) && down.dilation == 1 &&
+    return kDirectConvolution.accepts(layers[middle]) && down.dilation == 1 &&
            layers[middle].integer(0) < kLimit;
   }
 
   PackedLayout layout() const {
-    return {starts_[layers_.count()], middle_, static_cast<size_t>(layers_.count())};
+    return {starts_[layers_.count()], middle_ + (starts_directly_ ? 2 : 0),
+            static_cast<size_t>(layers_.count())};
   }
   int64_t scratch() const { return scratch_; }
 
@@ -66,15 +70,15 @@ class Stack {
     for (int64_t index = lines.first; index < lines.end(); ++index) {
       const int64_t first = index / down.output * down.input;
       const int64_t top = index % down.output * down.stride - down.before;
-      ImageLines input = {scratch + ring_, down.kernel};
-      if (middle_ == 0) input = {depthwise.input(0).as<float>() + first * line_size, down.input};
+      ImageLines input = {scratch + ring_, down.kernel, depthwise.input(0).shape[3]};
+      if (middle_ == 0) input = ImageLines::Of(depthwise.input(0), index / down.output);
       next = std::max(next, first + std::max<int64_t>(top, 0));
       for (; middle_ > 0 && next < first + std::min(top + down.kernel, down.input); ++next) {
         Expand(next, scratch, scratch + ring_ + (next - first) % down.kernel * line_size);
       }
       Product line = LineOf(depthwise, index, width);
       if (projects) line.c.data = scratch + line_;
-      ConvolveDepthwise(line, window, input, index % down.output);
+      ConvolveDirectly(line, window, input, index % down.output);
       if (!projects) continue;
       Product projection = LineOf(layers_[middle_ + 1], index, width);
       projection.a = {line.c.data, line.c.stride};
@@ -84,7 +88,7 @@ class Stack {
 
  private:
   const FastKernel& KernelOf(int layer) const {
-    return layer == middle_ ? kDepthwise : kConvolution;
+    return layer == middle_ || (layer == 0 && starts_directly_) ? kDirectConvolution : kConvolution;
   }
 
   static Product LineOf(const Call& layer, int64_t index, int64_t width) {
@@ -97,17 +101,25 @@ class Stack {
     const int64_t width = window.axes[2].output;
     Product product = LineOf(layers_[0], index, width);
     product.c.data = result;
+    const Tensor& input = layers_[0].input(0);
+    if (starts_directly_) {
+      const int64_t height = window.axes[1].output;
+      return ConvolveDirectly(product, window, ImageLines::Of(input, index / height),
+                              index % height);
+    }
     if (IsPointwise(window)) {
-      product.a = {layers_[0].input(0).as<float>() + index * width * product.depth, product.depth};
+      product.a = {input.as<float>() + index * width * product.depth, product.depth};
     } else {
-      Gather(layers_[0], window, 0, index * width, width, {gathered, product.depth});
+      Gather(input, window, false, {0, input.shape[3]}, index * width, width,
+             {gathered, product.depth});
       product.a = {gathered, product.depth};
     }
     Multiply(product);
   }
 
   ops::StackLayers layers_;
-  int middle_;                                         // the depthwise layer
+  int middle_;  // the depthwise layer
+  bool starts_directly_;
   uint64_t starts_[ops::StackLayers::kMost + 1] = {};  // of the packed weights
   // In one thread's scratch, in floats. The gathered windows come first.
   int64_t ring_;

@@ -223,12 +223,12 @@ void MultiplyPanels(const Product& whole) {
   Activate(whole.activation, whole.c.data, whole.c.stride, whole.rows, whole.columns);
 }
 
-void PackPanels(const Unpacked& m, float* packed) {
+void PackPanels(const Unpacked& m, int64_t first, int64_t depth, float* packed) {
   for (int64_t column = 0; column < m.columns; column += kPanelWidth) {
     const int64_t columns = std::min(kPanelWidth, m.columns - column);
     const int64_t width = DivideUp(columns, kLanes) * kLanes;
     const float* from = m.data + column * m.column_stride;
-    float* panel = packed + column * m.depth;
+    float* panel = packed + column * depth + first * width;
     if (columns < width) std::fill_n(panel, m.depth * width, 0.0F);
     if (m.column_stride != 1) {
       Transpose(from, m.column_stride, columns, m.depth, panel, width);
@@ -259,8 +259,8 @@ int64_t PackedWidth(int64_t columns) {
   return DivideUp(columns, lanes) * lanes;
 }
 
-void Pack(const Unpacked& matrix, float* packed) {
-  HWY_DYNAMIC_DISPATCH(PackPanels)(matrix, packed);
+void PackRows(const Unpacked& matrix, int64_t first, int64_t depth, float* packed) {
+  HWY_DYNAMIC_DISPATCH(PackPanels)(matrix, first, depth, packed);
 }
 
 void Pack(const Call& call, const Unpacked& matrix, float* packed) {

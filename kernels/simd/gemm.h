@@ -33,7 +33,11 @@ struct Unpacked {
   int64_t packed_count() const { return depth * PackedWidth(columns); }
 };
 
-void Pack(const Unpacked& matrix, float* packed);
+// As the rows from `first` on of a matrix of `depth` rows.
+void PackRows(const Unpacked& matrix, int64_t first, int64_t depth, float* packed);
+inline void Pack(const Unpacked& matrix, float* packed) {
+  PackRows(matrix, 0, matrix.depth, packed);
+}
 // The same, on the call's threads.
 void Pack(const Call& call, const Unpacked& matrix, float* packed);
 

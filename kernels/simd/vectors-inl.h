@@ -7,6 +7,7 @@
 #endif
 
 #include <cstdint>
+#include <utility>
 
 #include "hwy/highway.h"
 
@@ -31,6 +32,19 @@ HWY_INLINE void AddProduct(V a, V b, V& sum) {
 #else
   sum = hn::MulAdd(a, b, sum);
 #endif
+}
+
+template <typename Function, int... kIndices>
+HWY_INLINE void Unrolled(std::integer_sequence<int, kIndices...> /*indices*/,
+                         const Function& visit) {
+  (visit(kIndices), ...);
+}
+
+// Calls visit(0), visit(1) and so on. GCC unrolls a nest of loops too late to keep arrays in
+// registers.
+template <int kCount, typename Function>
+HWY_INLINE void Unrolled(const Function& visit) {
+  Unrolled(std::make_integer_sequence<int, kCount>(), visit);
 }
 
 struct WholeVector {

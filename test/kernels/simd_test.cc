@@ -161,9 +161,10 @@ TEST_F(Simd, EachKernelIsTestedHere) {
   EXPECT_THAT(simd::kFastKernels,
               testing::UnorderedElementsAre(
                   &simd::kAttention, &simd::kConvolution, &simd::kConvolutionStack,
-                  &simd::kDepthwise, &simd::kElementwise, &simd::kGroupNorm, &simd::kLinear,
-                  &simd::kMatmul, &simd::kNorm, &simd::kPool, &simd::kRecurrent, &simd::kReduction,
-                  &simd::kResize, &simd::kSoftmax, &simd::kTranspose, &simd::kWinograd));
+                  &simd::kDirectConvolution, &simd::kTransposedConvolution, &simd::kElementwise,
+                  &simd::kGroupNorm, &simd::kLinear, &simd::kMatmul, &simd::kNorm, &simd::kPool,
+                  &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax,
+                  &simd::kTranspose, &simd::kWinograd));
 }
 
 TEST_F(Simd, Linear) {
@@ -193,11 +194,13 @@ TEST_F(Simd, Matmul) {
 }
 
 TEST_F(Simd, Convolution) {
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < 400; ++trial) {
     const int groups = PickFrom({1, 1, 2, 13});
     const int depth = Pick(2, groups == 1 ? 30 : 4);
-    const int filters = groups * Pick(1, groups == 1 ? 80 : 9);
-    const bool transposed = trial % 5 == 0;
+    const bool transposed = trial % 3 == 0;
+    // The direct kernel would take shallow groups that fill whole vectors.
+    const int filters = groups * (Pick(1, groups == 1 ? 80 : 9) | (depth <= 12 ? 1 : 0));
+    bool has_phases = transposed && groups == 1;
     const bool pointwise = trial % 7 == 0;
     Dims input = {Pick(1, 2)};
     Dims output = input;
@@ -205,14 +208,15 @@ TEST_F(Simd, Convolution) {
     Dims ints = {groups};
     for (int axis = trial % 4 == 0 ? 3 : 2; axis > 0; --axis) {
       input.emplace_back(Pick(1, axis == 1 ? 14 : 5));
-      const int kernel = pointwise ? 1 : Pick(1, 3);
+      const int kernel = pointwise ? 1 : Pick(1, 4);
       weight.emplace_back(kernel);
-      output.push_back(pointwise
-                           ? Slide(ints, input.back(), 1, 1, 1, 0)
-                           : Slide(ints, input.back(), kernel, Pick(1, 2), PickFrom({1, 1, 2}), 2));
+      output.push_back(pointwise ? Slide(ints, input.back(), 1, 1, 1, 0)
+                                 : Slide(ints, input.back(), kernel, PickFrom({1, 2, 2, 3}),
+                                         PickFrom({1, 1, 2}), 2));
       if (!transposed) continue;
       // What the last step leaves over is no part of the result.
       const auto axis_ints = ints.end() - ops::kIntsPerWindowAxis;
+      has_phases &= axis_ints[2] == 1 && kernel >= axis_ints[1].constant();
       axis_ints[4] = (output.back() - 1) * axis_ints[1] + (kernel - 1) * axis_ints[2] + 1 -
                      axis_ints[3] - input.back();
       std::swap(input.back(), output.back());
@@ -221,7 +225,7 @@ TEST_F(Simd, Convolution) {
     output.emplace_back(filters);
     weight.emplace_back(depth);
     const Expr x = Random(input);
-    Compare(simd::kConvolution,
+    Compare(has_phases ? simd::kTransposedConvolution : simd::kConvolution,
             transposed || trial % 2 == 0
                 ? Emit(transposed ? ops::kTransposedConvolution : ops::kConvolution,
                        {x, Weight(weight)}, output, {ints, Bounds()})
@@ -242,9 +246,27 @@ TEST_F(Simd, Depthwise) {
       output[axis] = Slide(ints, x.size(axis), static_cast<int>(weight.size(axis).constant()),
                            PickFrom({1, 1, 2, 2, 3}), PickFrom({1, 1, 1, 2}), 4);
     }
-    Compare(simd::kDepthwise, trial % 2 == 0
-                                  ? Emit(ops::kConvolution, {x, weight}, output, {ints, Bounds()})
-                                  : Fused(ops::kFusedConvolution, x, weight, output, ints));
+    Compare(simd::kDirectConvolution,
+            trial % 2 == 0 ? Emit(ops::kConvolution, {x, weight}, output, {ints, Bounds()})
+                           : Fused(ops::kFusedConvolution, x, weight, output, ints));
+  }
+}
+
+TEST_F(Simd, ShallowFilters) {
+  for (int trial = 0; trial < 100; ++trial) {
+    const int groups = PickFrom({1, 2, 3});
+    const int width = PickFrom({3, 5, 7});
+    const int depth = Pick(1, groups == 1 ? 12 / width : 16);
+    const Expr weight = Weight({groups * PickFrom({16, 32}), Pick(1, 3), width, depth});
+    const Expr x = Random({Pick(1, 2), Pick(1, 6), Pick(1, 40), groups * depth});
+    Dims ints = {groups};
+    Dims output = WithSize(x.shape(), 3, weight.size(0));
+    for (const int axis : {1, 2}) {
+      const int stride = Pick(1, 2);
+      output[axis] = Slide(ints, x.size(axis), static_cast<int>(weight.size(axis).constant()),
+                           stride, Pick(1, 3 - stride), 3);
+    }
+    Compare(simd::kDirectConvolution, Fused(ops::kFusedConvolution, x, weight, output, ints));
   }
 }
 
@@ -266,13 +288,13 @@ TEST_F(Simd, Winograd) {
 
 TEST_F(Simd, ConvolutionStack) {
   for (int trial = 0; trial < 90; ++trial) {
-    const Expr x = Random({Pick(1, 2), Pick(1, 12), Pick(1, 20), Pick(2, 20)});
+    const Expr x = Random({Pick(1, 2), Pick(1, 12), Pick(1, 20), PickFrom({3, Pick(2, 20)})});
     Dims shape = x.shape();
     std::vector<Expr> inputs = {x};
     std::vector<Expr> biases;
     compiler::Attributes attributes;
     const auto add_layer = [&](bool depthwise, int kernel, int most_stride) {
-      const compiler::Size filters = depthwise ? shape[3] : Pick(2, 40);
+      const compiler::Size filters = depthwise ? shape[3] : PickFrom({16, Pick(2, 40)});
       attributes.ints.push_back(depthwise ? filters : 1);
       inputs.push_back(Weight({filters, kernel, kernel, depthwise ? 1 : shape[3]}));
       biases.push_back(Random({filters}));

@@ -16,7 +16,7 @@ from test.support import ALL_ON_XNNPACK, Function, assert_close, delegated, expo
 def make(path, seed=0):
     """Has weights that XNNPACK packs, and ones for Tallow's kernels. Gives a check of a program."""
     torch.manual_seed(seed)
-    model = nn.Sequential(nn.Conv2d(3, 32, 3), nn.Conv2d(32, 40, 3), nn.Linear(20, 40)).eval()
+    model = nn.Sequential(nn.Conv2d(3, 32, 1), nn.Conv2d(32, 40, 3), nn.Linear(22, 40)).eval()
     x = randn(1, 3, 24, 24)
     program = tallow.compile(model, (x,))
     assert "convolution" in delegated(program.report())
@@ -128,7 +128,7 @@ def test_a_full_disk_costs_only_the_cache(tmp_path):
         executor = tallow.Executor(tallow.load("model.tlw", "cache"))
         print(executor(numpy.ones((1, 3, 24, 24), "float32")).shape)"""
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert printed == "(1, 40, 20, 40)\n" and os.listdir(tmp_path / "cache") == []
+    assert printed == "(1, 40, 22, 40)\n" and os.listdir(tmp_path / "cache") == []
 
 
 def test_a_file_is_no_folder_for_it(tmp_path):

@@ -209,7 +209,9 @@ def test_a_permute_before_a_linear_layer_goes_into_its_weight(tmp_path):
     [
         (nn.Linear(300, 300), (2, 300), "outgrow the cache"),
         (nn.Linear(64, 16), (500, 64), "narrow outputs"),
-        (nn.Conv2d(64, 64, 3, groups=64), (1, 64, 30, 30), "depthwise"),
+        (nn.Conv2d(64, 64, 3, groups=64), (1, 64, 30, 30), "for each executor"),
+        (nn.Conv2d(3, 32, 3), (1, 3, 30, 30), "few channels"),
+        (nn.ConvTranspose2d(8, 8, 4, 2), (1, 8, 5, 5), "transposed"),
     ],
 )
 def test_slow_spots_of_xnnpack_are_avoided_with_a_reason(layer, shape, reason, tmp_path):

@@ -10,20 +10,29 @@ bool IsHeavy(const compiler::Node& node) {
 const char* FindSlowSpot(const compiler::Node& node) {
   // XNNPACK reads all the weights for every few rows, and does not fetch them ahead.
   constexpr int64_t kMostWeightBytes = 128 << 10;
-  // Below both of these, a layer takes too little time for its kernel to matter.
+  // Below this, a layer takes too little time for its kernel to matter.
   constexpr int64_t kManyProducts = 1 << 18;
   constexpr int64_t kFewestOutputs = 32;
-  if (!IsHeavy(node) || node.op == &ops::kTransposedConvolution) return nullptr;
+  if (!IsHeavy(node)) return nullptr;
   const compiler::Dims& weight = node.inputs[1]->shape;
-  const size_t first = node.op == &ops::kMatmul ? weight.size() - 2 : 0;
-  const int64_t weights = Count(weight, first).hint();
-  if (weights > kMostWeightBytes / 4) return "XNNPACK is slow on weights that outgrow the cache";
   const int64_t outputs = std::max<int64_t>(node.output()->shape.back().hint(), 1);
-  if (Count(node.output()->shape).hint() / outputs * weights < kManyProducts) return nullptr;
-  if (node.op == &ops::kConvolution && weight.back() == 1 && node.ints[0] == outputs) {
-    return "XNNPACK packs depthwise weights again for each executor";
+  const bool is_convolution = node.op == &ops::kConvolution;
+  const int64_t groups =
+      node.op == &ops::kLinear || node.op == &ops::kMatmul ? 1 : node.ints[0].hint();
+  if (node.op == &ops::kTransposedConvolution) {
+    return groups == 1 ? "XNNPACK is slow on transposed convolutions" : nullptr;
   }
-  return outputs < kFewestOutputs ? "XNNPACK is slow on narrow outputs" : nullptr;
+  if (is_convolution ? weight.back() == 1 && groups == outputs
+                     : node.op == &ops::kMatmul && node.inputs[1]->constant) {
+    return "XNNPACK would pack these weights again for each executor";
+  }
+  const int64_t weights = Count(weight, node.op == &ops::kMatmul ? weight.size() - 2 : 0).hint();
+  if (weights > kMostWeightBytes / 4) return "XNNPACK is slow on weights that outgrow the cache";
+  if (Count(node.output()->shape).hint() / outputs * weights < kManyProducts) return nullptr;
+  // Tallow has nothing better for groups that do not fill a vector.
+  if (groups > 1 && outputs / groups % 8 != 0) return nullptr;
+  if (outputs / groups < kFewestOutputs) return "XNNPACK is slow on narrow outputs";
+  return is_convolution && weight.back().hint() <= 4 ? "XNNPACK is slow on few channels" : nullptr;
 }
 
 }  // namespace tallow::xnnpack

@@ -1,0 +1,258 @@
+// 2-D convolutions that a matrix product serves badly, as each filter reads few channels: depthwise
+// ones, narrow groups and first layers. A few pixels of a line go together, so that each input is
+// loaded once for all the windows that hold it. The packed weights are [tap, channel, filter].
+#include "kernels/simd/convolution.h"
+#include "kernels/simd/elementwise.h"
+#include "kernels/simd/fast_kernels.h"
+#include "kernels/simd/tasks.h"
+#include "kernels/simd/transpose.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/direct_convolution.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
+
+// Divides the sides of the usual feature maps, and leaves registers for seven weights.
+constexpr int kPixels = 7;
+
+// One line of the output, and the lines of the kernel that lie within the input.
+struct OutputLine {
+  const Product& layer;
+  const ops::WindowAxis& axis;
+  int64_t channels;
+  int64_t depth;       // the channels that one filter reads
+  const float* input;  // under the first of those lines
+  int64_t input_step;  // to the next
+  int64_t ring_lines;  // after this many, the input starts again
+  const float* ring_start;
+  const float* weights;
+  int64_t kernel_lines;
+};
+
+// Up to kPixels of a line. With dilation they lie that far apart, so that their windows still meet.
+struct Pixels {
+  int64_t first;
+  int64_t count;
+  int64_t spacing;
+  uint32_t inside;  // a bit for each input column under them that is no padding
+};
+
+// With kTaps of 0, the window may be any. A vector of depthwise filters reads a vector of channels,
+// and any other reads one channel at a time.
+template <int kTaps, int kStride, bool kDepthwise>
+struct Convolver {
+  template <typename Lanes>
+  static HWY_INLINE V Input(Lanes lanes, const float* at) {
+    return kDepthwise ? lanes.Load(at) : Splat(*at);
+  }
+
+  template <bool kInterior, typename Lanes>
+  static HWY_INLINE void AddTaps(const ops::WindowAxis& axis, const Pixels& pixels,
+                                 const float* line, int64_t channels, const float* weights,
+                                 int64_t tap_step, Lanes lanes, V (&sums)[kPixels]) {
+    if constexpr (kTaps == 0) {
+      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        const V weight = lanes.Load(weights + tap * tap_step);
+        Unrolled<kPixels>([&](int p) TALLOW_LAMBDA {
+          const int64_t source = p < pixels.count ? axis.Source(false, pixels.first + p, tap) : -1;
+          if (source >= 0) AddProduct(Input(lanes, line + source * channels), weight, sums[p]);
+        });
+      }
+    } else {
+      V taps[kTaps];
+      Unrolled<kTaps>([&](int tap)
+                          TALLOW_LAMBDA { taps[tap] = lanes.Load(weights + tap * tap_step); });
+      // An integer, as it may begin before the line.
+      auto at = reinterpret_cast<uintptr_t>(line) +
+                (pixels.first * kStride - axis.before) * channels * sizeof(float);
+      const uintptr_t step = pixels.spacing * channels * sizeof(float);
+      uint32_t inside = pixels.inside;
+      Unrolled<(kPixels - 1) * kStride + kTaps>([&](int i) TALLOW_LAMBDA {
+        if (i > 0) at += step;
+        // Keeps the compiler from working out each column's address and test ahead, and spilling
+        // them.
+        asm("" : "+r"(at), "+r"(inside));
+        if (!kInterior && (inside >> i & 1) == 0) return;
+        const V value =
+            Input(lanes, reinterpret_cast<const float*>(at));  // NOLINT(performance-no-int-to-ptr)
+        Unrolled<kTaps>([&](int tap) TALLOW_LAMBDA {
+          const int p = (i - tap) / kStride;
+          if (i >= tap && (i - tap) % kStride == 0 && p < kPixels)
+            AddProduct(value, taps[tap], sums[p]);
+        });
+      });
+    }
+  }
+
+  template <bool kInterior>
+  static HWY_NOINLINE void ConvolvePixels(const OutputLine& shared_line,
+                                          const Pixels& shared_pixels) {
+    // The stores below could otherwise change these.
+    const OutputLine line = shared_line;
+    const Pixels pixels = shared_pixels;
+    const ops::WindowAxis axis = line.axis;
+    const float min = line.layer.min;
+    const float max = line.layer.max;
+    const float* bias = line.layer.bias;
+    const float* residual = line.layer.addend.At(pixels.first, 0).data;
+    float* output = line.layer.c.At(pixels.first, 0).data;
+    const int64_t filters = line.layer.columns;
+    const int64_t depth = kDepthwise ? 1 : line.depth;
+    const int64_t group_filters = kDepthwise ? 1 : filters / (line.channels / depth);
+    const bool clamps = min != -INFINITY || max != INFINITY;
+    const auto convolve = [&](int64_t filter, int64_t channel, auto lanes) TALLOW_LAMBDA {
+      V sums[kPixels];
+      const V start = bias != nullptr ? lanes.Load(bias + filter) : hn::Zero(D());
+      Unrolled<kPixels>([&](int p) TALLOW_LAMBDA { sums[p] = start; });
+      const float* input = line.input;
+      for (int64_t j = 0; j < line.kernel_lines; ++j) {
+        if (j > 0) input = j == line.ring_lines ? line.ring_start : input + line.input_step;
+        for (int64_t c = 0; c < depth; ++c) {
+          AddTaps<kInterior>(axis, pixels, input + channel + c, line.channels,
+                             line.weights + (j * axis.kernel * depth + c) * filters + filter,
+                             depth * filters, lanes, sums);
+        }
+      }
+      const auto for_each_pixel = [&](const auto& visit) TALLOW_LAMBDA {
+        Unrolled<kPixels>([&](int p) TALLOW_LAMBDA {
+          if (kInterior || p < pixels.count) visit(sums[p], p * pixels.spacing * filters + filter);
+        });
+      };
+      if (residual != nullptr) {
+        for_each_pixel([&](V& sum, int64_t at)
+                           TALLOW_LAMBDA { sum = hn::Add(sum, lanes.Load(residual + at)); });
+      }
+      if (clamps)
+        for_each_pixel([&](V& sum, int64_t) TALLOW_LAMBDA { sum = Clamped(sum, min, max); });
+      for_each_pixel([&](V sum, int64_t at) TALLOW_LAMBDA { lanes.Store(sum, output + at); });
+    };
+    if constexpr (kDepthwise) {
+      ForEachVector(filters, [&](int64_t i, auto lanes) TALLOW_LAMBDA { convolve(i, i, lanes); });
+    } else {
+      for (int64_t filter = 0, channel = 0; filter < filters; channel += depth) {
+        for (const int64_t end = filter + group_filters; filter < end; filter += kLanes)
+          convolve(filter, channel, WholeVector());
+      }
+    }
+  }
+
+  static void Convolve(const OutputLine& line) {
+    constexpr int64_t kColumns = (kPixels - 1) * kStride + kTaps;
+    const ops::WindowAxis& axis = line.axis;
+    const int64_t spacing = kTaps != 0 ? axis.dilation : 1;
+    // How many of the positions 0, spacing, ... lie below the limit.
+    const auto below = [&](int64_t limit, int64_t most) {
+      return std::clamp<int64_t>(spacing == 1 ? limit : DivideUp(limit, spacing), 0, most);
+    };
+    for (int64_t phase = 0; phase < std::min(spacing, axis.output); ++phase) {
+      for (int64_t x = phase; x < axis.output; x += kPixels * spacing) {
+        const int64_t start = x * kStride - axis.before;
+        const uint32_t inside =
+            (1U << below(axis.input - start, kColumns)) - (1U << below(-start, kColumns));
+        const Pixels pixels = {x, below(axis.output - x, kPixels), spacing, inside};
+        const bool is_interior =
+            kTaps != 0 && inside == (1U << kColumns) - 1 && pixels.count == kPixels;
+        (is_interior ? ConvolvePixels<kTaps != 0> : ConvolvePixels<false>)(line, pixels);
+      }
+    }
+  }
+};
+
+template <bool kDepthwise>
+void Convolve(const OutputLine& line) {
+  const ops::WindowAxis& axis = line.axis;
+  const bool skips = axis.stride == 2 && axis.dilation == 1;
+  switch (axis.stride == 1 || skips ? axis.kernel : 0) {
+    case 3:
+      return (skips ? Convolver<3, 2, kDepthwise>::Convolve
+                    : Convolver<3, 1, kDepthwise>::Convolve)(line);
+    case 5:
+      return (skips ? Convolver<5, 2, kDepthwise>::Convolve
+                    : Convolver<5, 1, kDepthwise>::Convolve)(line);
+    case 7:
+      return (skips ? Convolver<7, 2, kDepthwise>::Convolve
+                    : Convolver<7, 1, kDepthwise>::Convolve)(line);
+    default:
+      return Convolver<0, 1, kDepthwise>::Convolve(line);
+  }
+}
+
+void ConvolveLine(const Product& layer, const ops::Window& window, ImageLines input, int64_t y) {
+  const auto& [z_axis, y_axis, x_axis] = window.axes;
+  const int64_t depth = layer.depth / (y_axis.kernel * x_axis.kernel);
+  const int64_t line_size = x_axis.input * input.channels;
+  const int64_t top = y * y_axis.stride - y_axis.before;
+  const int64_t end =
+      std::min(DivideUp(std::max<int64_t>(y_axis.input - top, 0), y_axis.dilation), y_axis.kernel);
+  const int64_t first = std::min(DivideUp(std::max<int64_t>(-top, 0), y_axis.dilation), end);
+  const int64_t slot = first < end ? (top + first * y_axis.dilation) % input.count : 0;
+  (depth == 1 && layer.columns == input.channels
+       ? Convolve<true>
+       : Convolve<false>)({layer, x_axis, input.channels, depth, input.data + slot * line_size,
+                           y_axis.dilation * line_size, input.count - slot, input.data,
+                           layer.b + first * x_axis.kernel * depth * layer.columns, end - first});
+  Activate(layer.activation, layer.c.data, layer.columns, layer.rows, layer.columns);
+}
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tallow::simd {
+namespace {
+
+HWY_EXPORT(ConvolveLine);
+
+bool Accepts(const Call& call) {
+  const Shape& weight = call.input(1).shape;
+  if (weight.rank != 4 || call.input(0).count() == 0) return false;
+  const int64_t group_filters = weight[0] / call.integer(0);
+  if (weight.back() == 1 && group_filters == 1) return true;
+  const ops::WindowAxis across = ops::Window(call).axes[2];
+  const bool is_usual = (across.kernel == 3 || across.kernel == 5 || across.kernel == 7) &&
+                        across.stride + across.dilation <= 3;
+  const bool is_shallow = call.integer(0) > 1 ? weight.back() <= 16 : weight.Count(1, 4) <= 36;
+  return is_usual && is_shallow && PackedWidth(group_filters) == group_filters;
+}
+
+void PackTaps(const Call& call, void* packed) {
+  const Shape& weight = call.input(1).shape;
+  const int64_t depth = weight.Count(1, 4);
+  Transpose(call.input(1).as<float>(), depth, weight[0], depth, static_cast<float*>(packed),
+            weight[0]);
+}
+
+Status Run(const Call& call) {
+  const Shape& shape = call.output().shape;
+  const ops::Window window(call);
+  const Product layer = Product::OfLayer(call);
+  InShares(call, shape.Count(0, 2), 2 * shape.Count(2, 4), [&](int, Share lines) {
+    for (int64_t i = lines.first; i < lines.end(); ++i) {
+      ConvolveDirectly(layer.Block(i * shape[2], shape[2], 0, layer.columns), window,
+                       ImageLines::Of(call.input(0), i / shape[1]), i % shape[1]);
+    }
+  });
+  return {};
+}
+
+constexpr const Operator* kOperators[] = {&ops::kConvolution, &ops::kFusedConvolution};
+
+}  // namespace
+
+void ConvolveDirectly(const Product& line, const ops::Window& window, ImageLines input, int64_t y) {
+  HWY_DYNAMIC_DISPATCH(ConvolveLine)(line, window, input, y);
+}
+
+const FastKernel kDirectConvolution = {
+    "direct",
+    kOperators,
+    Accepts,
+    Run,
+    [](const Call& call) { return PackedLayout{call.input(1).bytes()}; },
+    PackTaps};
+
+}  // namespace tallow::simd
+#endif
