@@ -25,6 +25,17 @@ WAYS = {
     "portable": ({}, True),
 }
 MAIN_WAYS = tuple(WAYS)[:3]
+# Only passes make these.
+FUSED_OPERATORS = {
+    "add_layer_norm",
+    "add_rms_norm",
+    "chain",
+    "convolution_stack",
+    "fused_convolution",
+    "fused_linear",
+    "group_norm",
+    "strided_attention",
+}
 
 
 class Function(nn.Module):

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import tallow
-from test.support import DELEGATES, assert_close
+from test.support import DELEGATES, FUSED_OPERATORS, assert_close, kernels
 
 
 def pattern(*shape):
@@ -39,3 +39,33 @@ def test_version_1(delegate):
     executor, model = tallow.Executor(program), Everything()
     for x in (pattern(3, 2, 6, 6) + 0.2, pattern(1, 2, 6, 6) - 0.2):
         assert_close(executor(x), model(x))
+
+
+class Fusable(nn.Module):
+    """Becomes each operator that only the compiler's passes make."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("expand", pattern(32, 2, 1, 1))
+        self.register_buffer("depthwise", pattern(32, 1, 3, 3) / 3)
+        self.register_buffer("project", pattern(16, 32, 1, 1) / 4)
+        self.register_buffer("filters", pattern(16, 16, 3, 3) / 8)
+        self.register_buffer("matrix", pattern(48, 16) / 4)
+
+    def forward(self, x):
+        y = F.conv2d(F.silu(F.conv2d(x, self.expand)), self.depthwise, None, 2, 1, groups=32)
+        y = F.conv2d(y.relu(), self.project)
+        y = F.group_norm(F.gelu(y + F.conv2d(y, self.filters, padding=1)), 4)
+        rows = y[:, :, 0].transpose(1, 2)
+        q, k, v = F.linear(rows, self.matrix).tanh().unflatten(-1, (3, 2, 8)).permute(2, 0, 3, 1, 4)
+        y = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+        y = F.rms_norm(F.layer_norm(y + rows, (16,)) + y, (16,))
+        return (y * y).sigmoid() - rows
+
+
+def test_version_1_with_fused_operators():
+    program = tallow.load(Path(__file__).with_name("version_1_fused.tlw"))
+    assert FUSED_OPERATORS.issubset(kernels(program.report()))
+    assert program.report()["bytes"]["winograd_extra"] > 0
+    x = pattern(1, 2, 64, 64)
+    assert_close(tallow.Executor(program)(x), Fusable()(x))

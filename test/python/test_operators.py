@@ -11,7 +11,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn, randn
 
-from test.support import ROOT, Function, check, compile_plain, export, kernels
+from test.support import FUSED_OPERATORS, ROOT, Function, check, compile_plain, export, kernels
 
 aten = torch.ops.aten
 
@@ -259,17 +259,7 @@ def test_matches_pytorch(name, tmp_path):
 
 def test_each_operator_has_a_case(tmp_path):
     used = {"reshape"}  # in most cases, as a view
-    # Only passes make these. test_fusion.py asserts that each is made, and compares it.
-    used |= {
-        "add_layer_norm",
-        "add_rms_norm",
-        "chain",
-        "convolution_stack",
-        "fused_convolution",
-        "fused_linear",
-        "group_norm",
-        "strided_attention",
-    }
+    used |= FUSED_OPERATORS  # test_fusion.py has their cases
     for make in CASES.values():
         model, example = make()
         model = model.eval() if isinstance(model, nn.Module) else Function(model)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from tools.bench import latency, startup
+from tools.bench import latency, memory, startup
 from tools.bench.files import MODELS, Files, prepare
 from tools.bench.runtimes import RUNTIMES
 
@@ -24,15 +24,18 @@ def _head(*cells: str) -> None:
 
 
 def _latency(prepared: Prepared, arguments: argparse.Namespace) -> None:
-    _head("Model", "Threads", *arguments.runtimes, "Speed-up")
+    _head("Model", "Threads", *arguments.runtimes, "Speed-up", "Share of peak")
     results = []
     for model, files in prepared.items():
         for threads in arguments.threads:
-            results.append(latency.measure(model, files, threads, max(arguments.rounds, 2)))
+            results.append(
+                latency.measure(model, files, threads, max(arguments.rounds, 2), arguments.peak)
+            )
             _row(results[-1].cells(arguments.runtimes))
     for threads in arguments.threads:
         speedups = [result.speedups()[1] for result in results if result.threads == threads]
         print(f"\nGeometric mean on {threads}: {statistics.geometric_mean(speedups):.2f}")
+    print(f"\nOne core's peak: {statistics.median(result.peak for result in results):.0f} GFLOP/s")
     if arguments.chart:
         from tools.bench.chart import draw
 
@@ -47,6 +50,12 @@ def _startup(prepared: Prepared, arguments: argparse.Namespace) -> None:
             _row((model, name, f"{milliseconds:.1f}", f"{megabytes:.1f}"))
 
 
+def _memory(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    _head("Model", "Live MB", "Working MB", "A second executor's MB")
+    for model, files in prepared.items():
+        _row((model, *(f"{size:.2f}" for size in memory.measure(files, arguments.threads[-1]))))
+
+
 def _costs(prepared: Prepared, arguments: argparse.Namespace) -> None:
     from tools.bench import costs
 
@@ -58,7 +67,7 @@ def _costs(prepared: Prepared, arguments: argparse.Namespace) -> None:
     print(f"An instruction takes {costs.instruction_nanoseconds():.1f} ns")
 
 
-MEASURES = {"latency": _latency, "startup": _startup, "costs": _costs}
+MEASURES = {"latency": _latency, "startup": _startup, "memory": _memory, "costs": _costs}
 
 
 def main() -> None:
@@ -71,6 +80,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=12, help="turns that each runtime gets")
     parser.add_argument("--chart", type=Path, help="draw the latencies into this .svg file")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--peak", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     arguments.runtimes = ["Tallow", *arguments.peers]
 

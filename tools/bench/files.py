@@ -3,11 +3,13 @@
 Each conversion has a process of its own, as some converters crash and LiteRT's has its own Python.
 """
 
+import json
 import subprocess
 import sys
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +38,13 @@ class Files:
     paths: dict[str, Path]  # of the runtimes whose converter worked
     inputs: Inputs
     expected: np.ndarray
+
+    def bench(self, threads: int) -> Any:
+        """What `tallow bench --profile` says."""
+        flags = ["--threads", str(threads), "--profile", "--json"]
+        return json.loads(
+            subprocess.check_output(["tallow", "bench", self.paths["Tallow"], *flags])
+        )
 
     def check(self, output: np.ndarray) -> None:
         error = np.abs(output.reshape(self.expected.shape) - self.expected).max()

@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import signal
 import statistics
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
@@ -69,6 +70,8 @@ class Latency:
     model: str
     threads: int
     times: dict[str, list[float]]  # each turn's milliseconds, for the runtimes that are right
+    operations: float  # of the plain algorithms
+    peak: float  # one core's GFLOP/s, which takes turns too
 
     def median(self, name: str) -> float:
         return statistics.median(self.times[name])
@@ -84,12 +87,19 @@ class Latency:
         return [
             self.model,
             str(self.threads),
-            *(f"{self.median(name):.3g}" if name in self.times else "" for name in runtimes),
+            *(
+                f"{self.median(name):.{2 if self.median(name) < 100 else 0}f}"
+                if name in self.times
+                else ""
+                for name in runtimes
+            ),
             f"{middle:.2f} ({low:.2f} to {high:.2f})",
+            f"{self.operations / self.median('Tallow') / 1e6 / self.peak / self.threads:.0%}",
         ]
 
 
-def measure(model: str, files: Files, threads: int, rounds: int) -> Latency:
+def measure(model: str, files: Files, threads: int, rounds: int, peak_program: Path) -> Latency:
+    operations = sum(step["operations"] for step in files.bench(threads)["profile"])
     workers: dict[str, _Worker] = {}
     try:
         for name, path in files.paths.items():
@@ -104,10 +114,12 @@ def measure(model: str, files: Files, threads: int, rounds: int) -> Latency:
                 workers.pop(name).close()
         times: dict[str, list[float]] = {name: [] for name in workers}
         names = list(workers)
+        peaks = []
         for turn in range(rounds):
+            peaks.append(float(subprocess.check_output(peak_program)))
             for name in names[turn % len(names) :] + names[: turn % len(names)]:
                 times[name].append(workers[name].take_turn())
-        return Latency(model, threads, times)
+        return Latency(model, threads, times, operations, statistics.median(peaks))
     finally:
         for worker in workers.values():
             worker.close()

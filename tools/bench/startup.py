@@ -16,11 +16,11 @@ from tools.bench.runtimes import RUNTIMES, Inputs
 STEADY_RUNS = 5
 
 
-def _private_megabytes() -> float:
+def private_megabytes() -> float:
     """Memory that no file backs, so that the system can neither share nor drop it."""
     found = re.search(r"RssAnon:\s*(\d+) kB", Path("/proc/self/status").read_text())
     assert found is not None
-    return int(found[1]) / 1000
+    return int(found[1]) * 1024 / 1e6
 
 
 def _start(
@@ -28,14 +28,14 @@ def _start(
 ) -> tuple[float, float]:
     for module in RUNTIMES[name].modules:
         importlib.import_module(module)
-    memory = _private_megabytes()
+    memory = private_megabytes()
     marks = [time.perf_counter()]
     run = RUNTIMES[name].load(path, inputs, threads, cache)
     for _ in range(1 + STEADY_RUNS):
         run()
         marks.append(time.perf_counter())
     first, *steady = (after - before for before, after in itertools.pairwise(marks))
-    return (first - statistics.median(steady)) * 1000, _private_megabytes() - memory
+    return (first - statistics.median(steady)) * 1000, private_megabytes() - memory
 
 
 def measure(files: Files, threads: int, rounds: int) -> dict[str, tuple[float, float]]:
