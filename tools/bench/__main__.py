@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=12, help="turns that each runtime gets")
+    parser.add_argument("--rounds", type=int, default=10, help="turns that each runtime gets")
     parser.add_argument("--chart", type=Path, help="draw the latencies into this .svg file")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peak", type=Path, required=True, help=argparse.SUPPRESS)
