@@ -122,10 +122,12 @@ def _load_litert(path: Path, inputs: Inputs, threads: int, cache: Path | None) -
     interpreter = Interpreter(str(path), num_threads=threads)
     interpreter.allocate_tensors()
     slots = sorted(interpreter.get_input_details(), key=lambda entry: entry["name"])
+    # The converter narrows int64 inputs.
+    arrays = [array.astype(slot["dtype"]) for slot, array in zip(slots, inputs, strict=True)]
     result = interpreter.get_output_details()[0]["index"]
 
     def run() -> Any:
-        for slot, array in zip(slots, inputs, strict=True):
+        for slot, array in zip(slots, arrays, strict=True):
             interpreter.set_tensor(slot["index"], array)
         interpreter.invoke()
         return interpreter.get_tensor(result)
