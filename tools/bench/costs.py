@@ -70,12 +70,10 @@ class _Chain(nn.Module):
 def instruction_nanoseconds() -> float:
     """What one more instruction adds to a run. Its kernel negates one integer."""
 
-    def measure(length: int) -> tuple[float, int]:
-        x = torch.ones(1, dtype=torch.int64)
-        program = tallow.compile(_Chain(length), (x,))
-        executor = tallow.Executor(program, threads=1)
-        count = len(program.report()["methods"][0]["instructions"])
-        return _seconds(lambda: executor(x), 2001), count
-
-    (short, few), (long, many) = measure(10), measure(2010)
-    return (long - short) / (many - few) * 1e9
+    x = torch.ones(1, dtype=torch.int64)
+    programs = [tallow.compile(_Chain(length), (x,)) for length in (10, 4010)]
+    few, many = (len(program.report()["methods"][0]["instructions"]) for program in programs)
+    short, long = (tallow.Executor(program, threads=1) for program in programs)
+    # In turns, as a call from Python varies by more than the instructions take.
+    extras = [_seconds(lambda: long(x), 11) - _seconds(lambda: short(x), 11) for _ in range(301)]
+    return statistics.median(extras) / (many - few) * 1e9
