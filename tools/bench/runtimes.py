@@ -105,6 +105,9 @@ def _load_executorch(path: Path, inputs: Inputs, threads: int, cache: Path | Non
 
     torch.set_num_threads(threads)
     portable_lib._unsafe_reset_threadpool(threads)
+    if cache is not None:
+        options = {"weight_cache_enabled": True, "packed_cache_path": str(cache / "weights")}
+        ExecuTorch.get().backend_registry.set_option("XnnpackBackend", options)
     method = ExecuTorch.get().load_program(path).load_method("forward")
     tensors = [torch.from_numpy(array) for array in inputs]
     return lambda: method.execute(tensors)[0]
@@ -116,9 +119,28 @@ def _convert_litert(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
     litert_torch.convert(model, inputs).export(str(path))
 
 
+def _load_litert_with_cache(path: Path, inputs: Inputs, threads: int, cache: Path) -> Runner:
+    """Only this newer interface has the cache."""
+    from ai_edge_litert.compiled_model import CompiledModel
+    from ai_edge_litert.options import CpuOptions, Options
+
+    cpu = CpuOptions(num_threads=threads, xnnpack_weight_cache_path=str(cache / "weights"))
+    model = CompiledModel.from_file(str(path), options=Options(cpu_options=cpu))
+    given, taken = model.create_input_buffers(0), model.create_output_buffers(0)
+
+    def run() -> None:
+        for buffer, array in zip(given, inputs, strict=True):
+            buffer.write(array.astype(np.int32) if array.dtype == np.int64 else array)
+        model.run_by_index(0, given, taken)
+
+    return run
+
+
 def _load_litert(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
     from ai_edge_litert.interpreter import Interpreter
 
+    if cache is not None:
+        return _load_litert_with_cache(path, inputs, threads, cache)
     interpreter = Interpreter(str(path), num_threads=threads)
     interpreter.allocate_tensors()
     slots = sorted(interpreter.get_input_details(), key=lambda entry: entry["name"])
@@ -182,7 +204,11 @@ RUNTIMES = {
         ("executorch.runtime", "executorch.extension.pybindings.portable_lib"),
     ),
     "LiteRT": Runtime(
-        "ai-edge-litert", ".tflite", _convert_litert, _load_litert, ("ai_edge_litert.interpreter",)
+        "ai-edge-litert",
+        ".tflite",
+        _convert_litert,
+        _load_litert,
+        ("ai_edge_litert.interpreter", "ai_edge_litert.compiled_model"),
     ),
     "ncnn": Runtime("ncnn", ".ncnn.param", _convert_ncnn, _load_ncnn, ("ncnn",)),
 }
