@@ -10,7 +10,7 @@ import torch
 
 import tallow
 from examples.plugin import model as plugin_model
-from test.support import ROOT, assert_close, cli, cli_error, instructions
+from test.support import ALL_ON_XNNPACK, ROOT, assert_close, cli, cli_error, instructions
 
 EXAMPLES = ROOT / "examples"
 PACKAGE = Path(tallow.__file__).parent
@@ -71,7 +71,9 @@ def test_a_plugin_in_python(plugin, tmp_path):
         tallow.Error, match=r"(?s)example\.soft_clip.*plugin.*model\.py:\d+: return operator"
     ):
         tallow.compile(plugin_model.export())
-    program = tallow.compile(plugin_model.export(), delegate="waves,xnnpack", plugins=[plugin])
+    program = tallow.compile(
+        plugin_model.export(), delegate="waves,xnnpack", plugins=[plugin], **ALL_ON_XNNPACK
+    )
     assert [step["backend"] for step in instructions(program.report(), "delegate")] == [
         "waves",
         "xnnpack",
