@@ -53,11 +53,6 @@ Status ReadOptions(const Options* given, Diagnostic& diagnostic, Options* option
   return {};
 }
 
-template <typename T>
-uint64_t ChecksumOf(const T& plain) {
-  return tallow::QuickChecksum({reinterpret_cast<const uint8_t*>(&plain), sizeof(plain)});
-}
-
 Status OpenStore(tallow_program& owner, const char* cache_dir, Diagnostic& diagnostic) {
   const tallow::Container& container = owner.program->file().container();
   TALLOW_TRY(tallow::New<tallow::PackedWeights>(Heap(), diagnostic, &owner.packed,
@@ -66,8 +61,8 @@ Status OpenStore(tallow_program& owner, const char* cache_dir, Diagnostic& diagn
   owner.program->set_packed_store(owner.packed.get());
   if (cache_dir == nullptr) return {};
   const int64_t packers[] = {tallow::kPackerSources, tallow::simd::InstructionSet()};
-  return owner.packed->UseCache(cache_dir, ChecksumOf(container.checksums), ChecksumOf(packers),
-                                diagnostic);
+  return owner.packed->UseCache(cache_dir, tallow::BytesOf(&container.checksums),
+                                tallow::BytesOf(&packers), diagnostic);
 }
 
 Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options* given,

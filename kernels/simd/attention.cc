@@ -29,7 +29,7 @@ struct AttentionScratch {
         values(keys + PackedWidth(std::min(kBlockKeys, a.key.rows())) * a.key.width()),
         largest(values + std::min(kBlockKeys, a.key.rows()) * PackedWidth(a.value.width())),
         totals(largest + kTaskQueries),
-        end(DivideUp(totals + kTaskQueries, 16) * 16) {}
+        end(WholeLines(totals + kTaskQueries)) {}
 
   int64_t keys;
   int64_t values;

@@ -23,11 +23,10 @@ class Stack {
     }
     const Call& depthwise = layers_[middle_];
     const auto line = [](const Tensor& tensor) { return tensor.shape.Count(2, 4); };
-    const auto whole = [](int64_t count) { return DivideUp(count, 16) * 16; };
     const int64_t depth = layers_[0].input(1).shape.Count(1, 4);
-    ring_ = middle_ > 0 ? whole(depthwise.input(0).shape[2] * depth) : 0;
-    line_ = ring_ + (middle_ > 0 ? whole(depthwise.integer(1) * line(depthwise.input(0))) : 0);
-    scratch_ = line_ + whole(line(depthwise.output()));
+    ring_ = middle_ > 0 ? WholeLines(depthwise.input(0).shape[2] * depth) : 0;
+    line_ = ring_ + (middle_ > 0 ? WholeLines(depthwise.integer(1) * line(depthwise.input(0))) : 0);
+    scratch_ = line_ + WholeLines(line(depthwise.output()));
   }
 
   static bool Fits(const Call& call) {

@@ -312,6 +312,7 @@ Blocking::Blocking(const Product& p, int threads, bool gathers)
   // With this many rows, reading the weights hides behind the work on them.
   constexpr int64_t kOwnRows = 48;
   constexpr int64_t kProductsPerTask = 1 << 15;
+  constexpr int64_t kProductsPerLongTask = 1 << 23;
   const int64_t panels = DivideUp(p.columns, panel_width_);
   const int64_t depth = gathers ? p.depth : std::min(p.depth, kSlabDepth);
   // With weights that stay in the cache, few rows at a time keep the results there too.
@@ -334,6 +335,10 @@ Blocking::Blocking(const Product& p, int threads, bool gathers)
   if (p.rows >= kOwnRows * threads || p.rows > p.columns || panels < threads) {
     const int64_t least = p.rows > p.columns ? wanted : std::min(wanted, p.rows / kOwnRows);
     row_parts_ = std::min(DivideUp(std::max(row_parts_, least), threads) * threads, tiles);
+    // The last task of a long product must be short, as the other threads wait for it.
+    const double long_tasks = std::min<double>(products / kProductsPerLongTask, 16 * threads);
+    if (!gathers)
+      column_parts_ = std::clamp<int64_t>(static_cast<int64_t>(long_tasks) / row_parts_, 1, panels);
     if (row_parts_ >= threads) return;
   }
   const int64_t parts =

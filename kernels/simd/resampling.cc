@@ -109,7 +109,7 @@ Status RunPool(const Call& call) {
 }
 
 int64_t WeightsPerThread(const Call& call) {
-  return DivideUp(call.input(0).shape[call.axis()] + ops::kCubicTaps, 16) * 16;
+  return WholeLines(call.input(0).shape[call.axis()] + ops::kCubicTaps);
 }
 
 bool AcceptsResize(const Call& call) {

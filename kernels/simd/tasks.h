@@ -10,6 +10,9 @@ namespace tallow::simd {
 
 constexpr int64_t DivideUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 
+// Rounds a count of floats up, so that what follows them begins a cache line.
+constexpr int64_t WholeLines(int64_t floats) { return DivideUp(floats, 16) * 16; }
+
 // One of `parts` runs that cover `count` things and differ in length by at most 1.
 struct Share {
   Share(int64_t count, int64_t parts, int64_t part)

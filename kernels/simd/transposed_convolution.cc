@@ -67,7 +67,7 @@ struct Phase {
 
 // A block's gathered windows, and then its results.
 int64_t ScratchPerThread(const Product& product, const Blocking& blocking) {
-  return DivideUp(blocking.most_rows() * (product.depth + product.columns), 16) * 16;
+  return WholeLines(blocking.most_rows() * (product.depth + product.columns));
 }
 
 bool Accepts(const Call& call) {

@@ -316,7 +316,7 @@ HWY_EXPORT(FinishPanel);
 // In floats: the zeros, then each thread's products, then the transformed input or inputs.
 struct Scratch {
   Scratch(const WinogradPlan& plan, int threads)
-      : products(DivideUp(plan.channels, 16) * 16),
+      : products(WholeLines(plan.channels)),
         inputs(products + threads * plan.points * plan.output_plane),
         total(inputs + (plan.shares_blocks ? 1 : threads) * plan.points * plan.input_plane) {}
 

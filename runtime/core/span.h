@@ -34,6 +34,11 @@ class Span {
 
 using Bytes = Span<const uint8_t>;
 
+template <typename T>
+Bytes BytesOf(const T* data, size_t count = 1) {
+  return {reinterpret_cast<const uint8_t*>(data), count * sizeof(T)};
+}
+
 // Whether [offset, offset + bytes) lies within [0, limit), without overflow.
 constexpr bool FitsWithin(uint64_t offset, uint64_t bytes, uint64_t limit) {
   return offset <= limit && bytes <= limit - offset;

@@ -22,15 +22,14 @@ Status PackAndRun(const Call& call) {
   return call.fast->run(packed);
 }
 
-bool PacksConstants(const PackedStore* store, const Call& call) {
-  for (size_t i = call.fast->layout(call).operands; i > 0; --i) {
+bool PacksConstants(const PackedStore* store, const PackedLayout& layout, const Call& call) {
+  for (size_t i = layout.operands; i > 0; --i) {
     if (store == nullptr || !store->IsConstant(call.input(i).data)) return false;
   }
   return true;
 }
 
-Status PackOnce(PackedStore& store, Call& call) {
-  const PackedLayout layout = call.fast->layout(call);
+Status PackOnce(PackedStore& store, const PackedLayout& layout, Call& call) {
   PackingKey key = {call.fast->name, call.input(1), nullptr, {layout.variant}};
   for (size_t i = 1; i < layout.operands; ++i) {
     const Tensor& further = call.input(1 + i);
@@ -70,7 +69,8 @@ Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, C
   call.fast = *found;
   *run = call.fast->run;
   if (call.fast->pack == nullptr) return {};
-  if (PacksConstants(store, call)) return PackOnce(*store, call);
+  const PackedLayout layout = call.fast->layout(call);
+  if (PacksConstants(store, layout, call)) return PackOnce(*store, layout, call);
   call.ReserveScratch(PackedScratch(call) + call.frame->scratch_bytes);
   *run = PackAndRun;
   return {};

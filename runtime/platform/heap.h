@@ -4,6 +4,8 @@
 
 namespace tallow {
 
+inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+
 // The process's heap. Any thread may use it.
 Allocator& Heap();
 

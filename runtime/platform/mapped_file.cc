@@ -7,12 +7,23 @@
 
 #include <cerrno>
 #include <cstring>
+#include <ctime>
 
 namespace tallow {
 namespace {
 
-Status Map(int descriptor, const char* path, Diagnostic& diagnostic, Bytes* bytes) {
-  struct stat info = {};
+double SecondsFromWriteToChange(const struct stat& info) {
+#ifdef __APPLE__
+  const timespec write = info.st_mtimespec, change = info.st_ctimespec;
+#else
+  const timespec write = info.st_mtim, change = info.st_ctim;
+#endif
+  return std::difftime(change.tv_sec, write.tv_sec) +
+         1e-9 * static_cast<double>(change.tv_nsec - write.tv_nsec);
+}
+
+Status Map(int descriptor, const char* path, Diagnostic& diagnostic, struct stat& info,
+           Bytes* bytes) {
   if (fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode)) {
     return TALLOW_FAIL(diagnostic, kFileAccess,
                        "cannot read '{}'" TALLOW_CAUSE("it is a {}, not a file")
@@ -49,9 +60,17 @@ Status MappedFile::Open(const char* path, Diagnostic& diagnostic) {
   if (descriptor < 0) {
     return TALLOW_FAIL(diagnostic, kFileAccess, "cannot open '{}': {}", path, std::strerror(errno));
   }
-  const Status status = Map(descriptor, path, diagnostic, &bytes_);
+  struct stat info = {};
+  const Status status = Map(descriptor, path, diagnostic, info, &bytes_);
+  seconds_from_write_to_change_ = SecondsFromWriteToChange(info);
   close(descriptor);
   return status;
+}
+
+void MappedFile::PreferHugePages() const {
+#ifdef MADV_HUGEPAGE
+  Advise(bytes_, bytes_, MADV_HUGEPAGE);
+#endif
 }
 
 void MappedFile::Populate([[maybe_unused]] Bytes part) const {

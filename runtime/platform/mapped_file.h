@@ -16,14 +16,18 @@ class MappedFile {
   // May succeed only once.
   Status Open(const char* path, Diagnostic& diagnostic);
   Bytes bytes() const { return bytes_; }
+  // The file's ctime less its mtime, when it was opened.
+  double seconds_from_write_to_change() const { return seconds_from_write_to_change_; }
 
-  // Hints about a part of the file: that all of it is about to be read, and that its pages need not
-  // stay in this process. Neither changes what can be read.
+  // Hints, which do not change what can be read: that the file will be read in long runs, that all
+  // of a part is about to be read, and that its pages need not stay in this process.
+  void PreferHugePages() const;
   void Populate(Bytes part) const;
   void Release(Bytes part) const;
 
  private:
   Bytes bytes_;
+  double seconds_from_write_to_change_ = 0;
 };
 
 }  // namespace tallow

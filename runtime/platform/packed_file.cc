@@ -1,8 +1,14 @@
 #include "runtime/platform/packed_file.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cmath>
 #include <cstring>
+#include <ctime>
 
 #include "runtime/platform/atomic_file.h"
+#include "runtime/platform/heap.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
@@ -16,10 +22,43 @@ struct Header {
   uint64_t index_checksum;
 };
 
-template <typename T>
-Bytes BytesOf(const T* data, size_t count) {
-  return {reinterpret_cast<const uint8_t*>(data), count * sizeof(T)};
-}
+// A sealed file's time of writing is set back by this much, which also stamps its time of change.
+// Whatever touches it later either makes the two times equal or draws them further apart.
+constexpr int64_t kSealSeconds = 4;
+constexpr double kSealToleranceSeconds = 0.02;  // two ticks of the clock that stamps files
+
+// Writes whole huge pages, so that the system can keep and map the file in those.
+class PageWriter {
+ public:
+  explicit PageWriter(Diagnostic& diagnostic) : diagnostic_(diagnostic) {}
+
+  Status Open(const char* path) {
+    TALLOW_TRY(page_.Reset(Heap(), kHugePageBytes, diagnostic_));
+    return file_.Open(path, diagnostic_);
+  }
+
+  Status Write(Bytes bytes) {
+    for (size_t done = 0; done < bytes.size();) {
+      const size_t part = std::min(bytes.size() - done, page_.size() - filled_);
+      std::memcpy(page_.data() + filled_, bytes.data() + done, part);
+      done += part;
+      filled_ = (filled_ + part) % page_.size();
+      if (filled_ == 0) TALLOW_TRY(file_.Write(page_, diagnostic_));
+    }
+    return {};
+  }
+
+  Status Commit() {
+    TALLOW_TRY(file_.Write({page_.data(), filled_}, diagnostic_));
+    return file_.Commit(diagnostic_);
+  }
+
+ private:
+  Diagnostic& diagnostic_;
+  AtomicFile file_;
+  Array<uint8_t> page_;
+  size_t filled_ = 0;
+};
 
 uint64_t NextOffset(uint64_t end) { return RoundUp(end + kTensorPadding, kDataAlignment); }
 
@@ -55,18 +94,29 @@ Status WritePackedFile(const char* path, uint64_t identity, Span<PackedRecord> r
     end = record.offset + record.bytes;
   }
   const Header header = {identity, records.size(), QuickChecksum(index)};
-  AtomicFile file;
-  TALLOW_TRY(file.Open(path, diagnostic));
-  TALLOW_TRY(file.Write(BytesOf(&header, 1), diagnostic));
-  TALLOW_TRY(file.Write(index, diagnostic));
+  PageWriter file(diagnostic);
+  TALLOW_TRY(file.Open(path));
+  TALLOW_TRY(file.Write(BytesOf(&header)));
+  TALLOW_TRY(file.Write(index));
   end = sizeof(Header) + index.size();
   for (size_t i = 0;; ++i) {
     constexpr uint8_t kZeros[kTensorPadding + kDataAlignment] = {};
-    TALLOW_TRY(file.Write({kZeros, static_cast<size_t>(NextOffset(end) - end)}, diagnostic));
-    if (i == records.size()) return file.Commit(diagnostic);
-    TALLOW_TRY(file.Write({data[i], static_cast<size_t>(records[i].bytes)}, diagnostic));
+    TALLOW_TRY(file.Write({kZeros, static_cast<size_t>(NextOffset(end) - end)}));
+    if (i == records.size()) return file.Commit();
+    TALLOW_TRY(file.Write({data[i], static_cast<size_t>(records[i].bytes)}));
     end = records[i].offset + records[i].bytes;
   }
+}
+
+void Seal(const char* path) {
+  timespec times[2] = {{0, UTIME_OMIT}, {}};
+  clock_gettime(CLOCK_REALTIME, &times[1]);
+  times[1].tv_sec -= kSealSeconds;
+  utimensat(AT_FDCWD, path, times, 0);
+}
+
+bool IsSealed(const MappedFile& file) {
+  return std::abs(file.seconds_from_write_to_change() - kSealSeconds) < kSealToleranceSeconds;
 }
 
 }  // namespace tallow

@@ -5,6 +5,7 @@
 
 #include "runtime/core/memory.h"
 #include "runtime/executor/packed_store.h"
+#include "runtime/platform/mapped_file.h"
 
 namespace tallow {
 
@@ -35,5 +36,10 @@ Span<const PackedRecord> ReadPackedIndex(Bytes file, uint64_t identity);
 // Sets the records' offsets.
 Status WritePackedFile(const char* path, uint64_t identity, Span<PackedRecord> records,
                        Span<const uint8_t* const> data, Diagnostic& diagnostic);
+
+// Marks a file as checked, until anything writes to it, copies it or sets its times. Where the
+// mark cannot be made, the file is just checked again.
+void Seal(const char* path);
+bool IsSealed(const MappedFile& file);
 
 }  // namespace tallow

@@ -15,14 +15,14 @@ namespace tallow {
 namespace {
 
 // XNNPACK picks its kernels by the instructions that the CPU has, and by its kinds of core.
-uint64_t IdentityOf(uint64_t model, uint64_t packers) {
-  uint64_t facts[8] = {model, packers, sizeof(void*)};
+uint64_t IdentityOf(Bytes model, Bytes packers) {
+  uint64_t facts[8] = {QuickChecksum(model), QuickChecksum(packers), sizeof(void*)};
   if (cpuinfo_initialize()) {
-    facts[3] = QuickChecksum({reinterpret_cast<const uint8_t*>(&cpuinfo_isa), sizeof(cpuinfo_isa)});
+    facts[3] = QuickChecksum(BytesOf(&cpuinfo_isa));
     for (uint32_t i = 0; i < std::min(cpuinfo_get_uarchs_count(), 4U); ++i)
       facts[4 + i] = cpuinfo_get_uarch(i)->uarch;
   }
-  return QuickChecksum({reinterpret_cast<const uint8_t*>(facts), sizeof(facts)});
+  return QuickChecksum(BytesOf(&facts));
 }
 
 // Makes the folder and its parents, and gives its full path, as the process may change its own
@@ -46,7 +46,7 @@ bool MakeFolder(const char* folder, char (&full)[PATH_MAX]) {
 
 // Data on the heap follows it.
 struct alignas(kDataAlignment) PackedWeights::Entry {
-  enum State : uint8_t { kNew, kUnchecked, kChecked };
+  enum State : uint8_t { kNew, kUnread, kReady };
 
   Bytes bytes() const { return {data, static_cast<size_t>(record.bytes)}; }
 
@@ -62,11 +62,11 @@ PackedWeights::~PackedWeights() {
   }
 }
 
-Status PackedWeights::UseCache(const char* folder, uint64_t model, uint64_t packers,
+Status PackedWeights::UseCache(const char* folder, Bytes model, Bytes packers,
                                Diagnostic& diagnostic) {
   char full[PATH_MAX];
-  if (!MakeFolder(folder, full) ||
-      std::snprintf(path_, sizeof(path_), "%s/%016" PRIx64 ".packed", full, model) >= PATH_MAX) {
+  if (!MakeFolder(folder, full) || std::snprintf(path_, sizeof(path_), "%s/%016" PRIx64 ".packed",
+                                                 full, QuickChecksum(model)) >= PATH_MAX) {
     return TALLOW_FAIL(diagnostic, kFileAccess,
                        "cannot keep a cache in '{}': {}"  //
                        TALLOW_CAUSE("it is not a folder, and cannot be made one")
@@ -75,14 +75,19 @@ Status PackedWeights::UseCache(const char* folder, uint64_t model, uint64_t pack
   }
   identity_ = IdentityOf(model, packers);
   if (Diagnostic ignored; !cache_.Open(path_, ignored).ok()) return {};
-  for (const PackedRecord& record : ReadPackedIndex(cache_.bytes(), identity_)) {
+  cache_.PreferHugePages();
+  const bool is_sealed = IsSealed(cache_);
+  const Span<const PackedRecord> records = ReadPackedIndex(cache_.bytes(), identity_);
+  for (const PackedRecord& record : records) {
+    const Bytes data = {cache_.bytes().data() + record.offset, static_cast<size_t>(record.bytes)};
+    if (!is_sealed && QuickChecksum(data) != record.checksum) continue;
     void* memory = nullptr;
     TALLOW_TRY(AllocateElements(Heap(), 1, sizeof(Entry), diagnostic, &memory));
     Entry*& bucket = BucketOf(record.name);
-    bucket = new (memory)
-        Entry{record, cache_.bytes().data() + record.offset, Entry::kUnchecked, bucket};
+    bucket = new (memory) Entry{record, data.data(), Entry::kUnread, bucket};
     ++count_;
   }
+  if (!is_sealed && count_ > 0 && count_ == records.size()) Seal(path_);
   return {};
 }
 
@@ -99,13 +104,13 @@ void PackedWeights::Save() {
     for (; entry != nullptr; entry = entry->next, ++index) {
       if (entry->state == Entry::kNew) {
         entry->record.checksum = QuickChecksum(entry->bytes());
-        entry->state = Entry::kChecked;
+        entry->state = Entry::kReady;
       }
       records[index] = entry->record;
       data[index] = entry->data;
     }
   }
-  static_cast<void>(WritePackedFile(path_, identity_, records, data, ignored));
+  if (WritePackedFile(path_, identity_, records, data, ignored).ok()) Seal(path_);
 }
 
 bool PackedWeights::IsConstant(const void* data) const {
@@ -135,19 +140,13 @@ PackedWeights::Entry*& PackedWeights::BucketOf(const PackedName& name) {
 }
 
 const void* PackedWeights::FindLocked(const PackedName& name) {
-  for (Entry** link = &BucketOf(name); *link != nullptr; link = &(*link)->next) {
-    Entry* entry = *link;
+  for (Entry* entry = BucketOf(name); entry != nullptr; entry = entry->next) {
     if (std::memcmp(&entry->record.name, &name, sizeof(name)) != 0) continue;
-    if (entry->state != Entry::kUnchecked) return entry->data;
-    cache_.Populate(entry->bytes());
-    if (QuickChecksum(entry->bytes()) == entry->record.checksum) {
-      entry->state = Entry::kChecked;
-      return entry->data;
+    if (entry->state == Entry::kUnread) {
+      cache_.Populate(entry->bytes());
+      entry->state = Entry::kReady;
     }
-    *link = entry->next;
-    Heap().Free(entry);
-    --count_;
-    break;
+    return entry->data;
   }
   return nullptr;
 }

@@ -21,7 +21,7 @@ class PackedWeights final : public PackedStore {
 
   // Before any other call. `model` names the file in the folder, which is made if it is missing.
   // A file is used only if it was written by the same `packers`, for the same kind of CPU.
-  Status UseCache(const char* folder, uint64_t model, uint64_t packers, Diagnostic& diagnostic);
+  Status UseCache(const char* folder, Bytes model, Bytes packers, Diagnostic& diagnostic);
 
   // Writes the cache file, if something has been packed that it lacks. A failure only costs the
   // next start some time, so it is no error.

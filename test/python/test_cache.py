@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -80,6 +81,27 @@ def test_a_bad_one_is_rebuilt(warm, damage):
     repaired = file.stat().st_ino
     run()
     assert file.stat().st_ino == repaired
+
+
+def test_damage_that_keeps_the_time_of_writing_is_noticed(warm):
+    run, file = warm
+    before, damaged = file.stat(), DAMAGE["weights"](file.read_bytes())
+    time.sleep(0.05)  # the clock that stamps files is coarse
+    file.write_bytes(damaged)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    run()
+    assert file.read_bytes() != damaged
+
+
+def test_a_sound_copy_is_checked_once_and_kept(warm):
+    run, file = warm
+    file.write_bytes(file.read_bytes())
+    stamps = [file.stat()]
+    for _ in range(2):
+        run()
+        stamps.append(file.stat())
+    assert len({stamp.st_ino for stamp in stamps}) == 1
+    assert stamps[0].st_mtime_ns != stamps[1].st_mtime_ns == stamps[2].st_mtime_ns
 
 
 def test_that_of_other_weights_is_not_used(warm, tmp_path):

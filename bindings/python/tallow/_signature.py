@@ -2,7 +2,6 @@
 
 import collections
 import ctypes
-import dataclasses
 import json
 import operator
 import sys
@@ -56,7 +55,7 @@ class _Tree:
         if self.keys is not None:
             if isinstance(value, Mapping) and set(value) == set(self.keys):
                 return [(key, value[key]) for key in self.keys]
-            if dataclasses.is_dataclass(value) and all(hasattr(value, key) for key in self.keys):
+            if all(hasattr(value, key) for key in ("__dataclass_fields__", *self.keys)):
                 return [(key, getattr(value, key)) for key in self.keys]
         registered = _registered_with_torch(self.kind or "")
         if registered and type(value) is registered[0] and not isinstance(value, Mapping):
