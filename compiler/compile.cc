@@ -41,8 +41,15 @@ void Compile(const std::vector<Source>& sources, const Options& options,
              const std::string& output) {
   Module module;
   module.custom_operators = options.custom_operators;
-  Import(ReadAll(sources, output), module);
+  module.pattern_matches = options.pattern_matches;
+  Import(ReadAll(sources, output), options.state_as_inputs, module);
   CompileModule(module, options, output);
+}
+
+void CheckSupport(const std::vector<Source>& sources, const Options& options) {
+  Module module;
+  module.custom_operators = options.custom_operators;
+  Import(ReadAll(sources, ""), false, module);
 }
 
 void CompileModule(Module& module, const Options& options, const std::string& output) {
@@ -52,7 +59,7 @@ void CompileModule(Module& module, const Options& options, const std::string& ou
     if (delegate->DefersToKernels()) FuseForKernels(module, !options.prefers_size);
     Partition(module, *delegate, options.disabled_ops, sections.weights);
   }
-  Emit(module, options.strip, sections);
+  Emit(module, options.order, options.strip, sections);
   WriteFile(sections, output);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/partition/delegate.h"
+#include "compiler/plan/order.h"
 
 namespace tallow::compiler {
 
@@ -21,12 +22,19 @@ struct Options {
   Span<const Operator* const> custom_operators;  // named as under torch.ops
   bool strip = false;
   bool prefers_size = false;  // over speed
+  Order order = Order::kSmallestArena;
+  std::map<std::string, uint32_t> pattern_matches;
+  // The weights that a method writes to become its last inputs, in place of state.
+  bool state_as_inputs = false;
 };
 
 // Throws a Failure, and then leaves the output file as it was.
 void Compile(const std::vector<Source>& sources, const Options& options, const std::string& output);
 
-// The same, from a graph that is already imported.
+// Throws the Refusal that Compile would.
+void CheckSupport(const std::vector<Source>& sources, const Options& options);
+
+// Compile, from a graph that is already imported.
 void CompileModule(Module& module, const Options& options, const std::string& output);
 
 }  // namespace tallow::compiler

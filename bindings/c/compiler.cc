@@ -42,9 +42,23 @@ std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const 
                 "choose from: " + compiler::Join(known));
 }
 
+template <typename Choices>
+auto Choose(const char* what, const std::string& name, const Choices& choices) {
+  Strings known;
+  for (const auto& [key, value] : choices) {
+    if (name == key) return value;
+    known.emplace_back(key);
+  }
+  throw Failure(Error::kBadCall, Text("there is no ", what, " '", name, "'"),
+                "the name is misspelt", "choose from: " + compiler::Join(known));
+}
+
 void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins) {
-  const std::set<std::string> keys = {"sources",      "output",   "delegate", "delegate_options",
-                                      "disabled_ops", "optimize", "plugins",  "strip"};
+  // Those with an underscore are private to the Python package.
+  const std::set<std::string> keys = {"sources",          "output",           "delegate",
+                                      "delegate_options", "disabled_ops",     "optimize",
+                                      "schedule",         "plugins",          "strip",
+                                      "_check_only",      "_pattern_matches", "_state_as_inputs"};
   for (const auto& [key, value] : request.items()) {
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
@@ -67,6 +81,9 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
                   "choose from: speed, size");
   }
   options.prefers_size = goal == "size";
+  options.order = Choose("schedule", request.value("schedule", "memory"), compiler::kOrderNames);
+  options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
+  options.state_as_inputs = request.value("_state_as_inputs", false);
   std::vector<std::unique_ptr<compiler::Delegate>> delegates;
   std::istringstream names(request.value("delegate", "xnnpack"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) {
@@ -78,6 +95,7 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
   for (const Json& source : request.at("sources")) {
     sources.push_back({PathOf(source.at("path")), source.value("method", "")});
   }
+  if (request.value("_check_only", false)) return compiler::CheckSupport(sources, options);
   compiler::Compile(sources, options, PathOf(request.at("output")));
 }
 
@@ -93,6 +111,7 @@ std::string Attempt(const Function& function, Error* error) {
   } catch (const compiler::Refusal& refusal) {
     describe(refusal);
     reply["operators"] = refusal.operators();
+    reply["_nodes"] = refusal.nodes();
   } catch (const Failure& failure) {
     describe(failure);
   } catch (const Json::exception& exception) {

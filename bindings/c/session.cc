@@ -59,8 +59,12 @@ tallow_tensor ExportTensor(const Tensor& tensor) {
   return result;
 }
 
-Status Session::Start(int threads, Diagnostic& diagnostic) {
-  TALLOW_TRY(threads_.Start(threads, diagnostic));
+Status Session::Start(int threads, Diagnostic& diagnostic, const Session* partner) {
+  if (partner != nullptr) {
+    threads_.Share(partner->threads_);
+  } else {
+    TALLOW_TRY(threads_.Start(threads, diagnostic));
+  }
   size_t inputs = 0;
   size_t outputs = 0;
   for (const schema::Method* method : *program_.root().methods()) {

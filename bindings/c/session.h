@@ -19,7 +19,8 @@ class Session final : private OutputMemory {
   Session(const Program& program, Allocator& allocator)
       : program_(program), allocator_(allocator) {}
 
-  Status Start(int threads, Diagnostic& diagnostic);
+  // With a `partner`, it runs on that one's threads.
+  Status Start(int threads, Diagnostic& diagnostic, const Session* partner = nullptr);
   Status Run(const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs,
              Diagnostic& diagnostic);
   Status Reset(Diagnostic& diagnostic);

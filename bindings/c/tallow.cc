@@ -176,7 +176,9 @@ tallow_error* tallow_executor_create(const tallow_program* program,
     TALLOW_TRY(ReadOptions(options, diagnostic, &read));
     Owned<tallow_executor> created;
     TALLOW_TRY(tallow::New<tallow_executor>(Heap(), diagnostic, &created, *program));
-    TALLOW_TRY(created->session.Start(read.threads, diagnostic));
+    const tallow::Session* partner =
+        read.threads_of != nullptr ? &read.threads_of->session : nullptr;
+    TALLOW_TRY(created->session.Start(read.threads, diagnostic, partner));
     *executor = created.release();
     return Status();
   });

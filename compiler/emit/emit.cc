@@ -62,13 +62,13 @@ std::vector<Offset<schema::State>> EmitStates(const Module& module, ProgramParts
 
 }  // namespace
 
-void Emit(Module& module, bool strip, Sections& sections) {
+void Emit(Module& module, Order order, bool strip, Sections& sections) {
   ProgramParts parts(sections);
   FlatBufferBuilder debug;
   std::vector<Offset<schema::Method>> methods;
   std::vector<Offset<schema::MethodDebug>> method_debug;
-  for (const Method& method : module.methods) {
-    const MemoryPlan plan = PlanMemory(module, method);
+  for (Method& method : module.methods) {
+    const MemoryPlan plan = PlanMemory(module, method, order);
     methods.push_back(EmitMethod(method, plan, parts));
     method_debug.push_back(EmitDebug(debug, plan.schedule));
   }
@@ -80,7 +80,12 @@ void Emit(Module& module, bool strip, Sections& sections) {
   sections.program = Contents(parts.builder);
   if (strip) return;
   const auto origins = EmitOrigins(debug, module);
-  debug.Finish(schema::CreateDebugDirect(debug, &origins, &method_debug));
+  std::vector<Offset<schema::Pattern>> patterns;
+  patterns.reserve(module.pattern_matches.size());
+  for (const auto& [name, matches] : module.pattern_matches)
+    patterns.push_back(schema::CreatePatternDirect(debug, name.c_str(), matches));
+  debug.Finish(schema::CreateDebugDirect(debug, &origins, &method_debug,
+                                         patterns.empty() ? nullptr : &patterns));
   sections.debug = Contents(debug);
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/ir/constant_pool.h"
-#include "compiler/ir/graph.h"
+#include "compiler/plan/order.h"
 
 namespace tallow::compiler {
 
@@ -17,7 +17,7 @@ struct Sections {
 };
 
 // Plans the memory of each method, and fills in the sections.
-void Emit(Module& module, bool strip, Sections& sections);
+void Emit(Module& module, Order order, bool strip, Sections& sections);
 
 // What was at the path stays, unless all goes well.
 void WriteFile(const Sections& sections, const std::string& path);

@@ -157,8 +157,13 @@ std::string Report(const ProgramFile& program, uint64_t file_bytes) {
                                      sections[schema::kWeightSection].size()},
                    {"debug", sections[schema::kDebugSection].size()},
                    {"winograd_extra", WinogradBytes(program.root())}}},
+                 {"patterns", Json::object()},
                  {"state", Json::array()},
                  {"methods", Json::array()}};
+  if (program.debug() != nullptr && program.debug()->patterns() != nullptr) {
+    for (const schema::Pattern* pattern : *program.debug()->patterns())
+      report["patterns"][pattern->name()->str()] = pattern->matches();
+  }
   for (const schema::State* state : *program.root().states()) {
     report["state"].push_back({{"name", state->name()->str()}, {"bytes", state->bytes()}});
   }

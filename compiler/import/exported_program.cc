@@ -127,6 +127,7 @@ ExportedGraph ParseGraph(const Json& json) {
   graph.outputs = ParseArguments(json.at("outputs"));
   for (const Json& item : json.at("nodes")) {
     ExportedNode& node = graph.nodes.emplace_back();
+    if (const Json name = item.value("name", Json()); name.is_string()) node.name = name;
     node.target = item.at("target");
     for (const Json& input : item.at("inputs")) {
       node.inputs.emplace_back(input.at("name"), ParseArgument(input.at("arg")));

@@ -60,6 +60,7 @@ struct ExportedNode {
   // From this position on, with lists spread out.
   std::vector<const Argument*> SpreadInputs(size_t first = 0) const;
 
+  std::string name;  // may be empty
   std::string target;
   std::vector<std::pair<std::string, Argument>> inputs;
   std::vector<Argument> outputs;

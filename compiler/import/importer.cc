@@ -44,11 +44,20 @@ class MethodImporter {
 
   // Turns a weight, which nodes have read as a constant so far, into an input.
   void MakeState(const LiftedWeight& weight, size_t state) {
-    Value* value = weight.ref->storage().initial;
-    value->constant.reset();
-    method_.graph.inputs.push_back(value);
+    AddInput(weight);
     method_.states.push_back(state);
-    AddUpdate(*weight.ref, method_.graph.inputs.size() - 1);
+  }
+
+  void MakeWrittenWeightsInputs() {
+    for (LiftedWeight& weight : std::exchange(weights_, {})) {
+      if (weight.weight == nullptr || !weight.ref->storage().was_written()) {
+        weights_.push_back(std::move(weight));
+        continue;
+      }
+      AddInput(weight);
+      std::vector<InputRange>& ranges = method_.input_ranges.emplace_back();
+      for (const Size& size : method_.graph.inputs.back()->shape) ranges.push_back({size.bounds()});
+    }
   }
 
   Method TakeMethod() { return std::move(method_); }
@@ -66,6 +75,13 @@ class MethodImporter {
                     Failure::Usual(Error::kDamagedFile, "the program's signature is malformed"));
     }
     return false;
+  }
+
+  void AddInput(const LiftedWeight& weight) {
+    Value* value = weight.ref->storage().initial;
+    value->constant.reset();
+    method_.graph.inputs.push_back(value);
+    AddUpdate(*weight.ref, method_.graph.inputs.size() - 1);
   }
 
   void ImportUserInputs() {
@@ -304,7 +320,7 @@ void ShareState(const Importers& importers, Module& module) {
 
 }  // namespace
 
-void Import(const std::vector<ExportedProgram>& programs, Module& module) {
+void Import(const std::vector<ExportedProgram>& programs, bool state_as_inputs, Module& module) {
   Refusals refusals;
   Importers importers;
   for (const ExportedProgram& program : programs) {
@@ -312,6 +328,9 @@ void Import(const std::vector<ExportedProgram>& programs, Module& module) {
     importers.back()->Run();
   }
   refusals.ThrowAll();
+  for (const auto& importer : importers) {
+    if (state_as_inputs) importer->MakeWrittenWeightsInputs();
+  }
   ShareState(importers, module);
   for (const auto& importer : importers) {
     module.methods.push_back(importer->TakeMethod());

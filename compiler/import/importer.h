@@ -8,7 +8,8 @@
 namespace tallow::compiler {
 
 // Adds a method to the module for each program. A weight that any of them writes to becomes state,
-// which they share by name. Throws a Refusal that lists all that cannot be compiled.
-void Import(const std::vector<ExportedProgram>& programs, Module& module);
+// which they share by name, or else an input. Throws a Refusal that lists all that cannot be
+// compiled.
+void Import(const std::vector<ExportedProgram>& programs, bool state_as_inputs, Module& module);
 
 }  // namespace tallow::compiler

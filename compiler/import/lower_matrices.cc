@@ -18,7 +18,19 @@ Results LowerProduct(AtenCall& call) {
   return Product(call.promoted(call.argument_name(0)), call.promoted(call.argument_name(1)));
 }
 
+// Core ATen's form of a linear layer: addmm(bias, x, weight.t())
+Expr AsLinear(AtenCall& call) {
+  if (call.name() != "addmm" || !IsFloat(call.type())) return {};
+  if (call.real("alpha", 1) != 1 || call.real("beta", 1) != 1) return {};
+  const Expr matrix = call.tensor("mat2");
+  if (!matrix.value()->constant && MadeBy(matrix.value(), ops::kPermute) == nullptr) return {};
+  if (call.tensor("self").shape() != Dims{matrix.size(1)}) return {};
+  return Linear(call.promoted("mat1"), Transpose(call.promoted("mat2"), 0, 1),
+                call.promoted("self"));
+}
+
 Results LowerAddProduct(AtenCall& call) {
+  if (const Expr linear = AsLinear(call)) return linear;
   Expr product =
       Product(call.promoted(call.argument_name(1)), call.promoted(call.argument_name(2)));
   if (call.name() == "addbmm") product = Squeeze(Reduce(ops::kSum, product, {0}), 0);

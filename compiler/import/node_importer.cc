@@ -31,6 +31,12 @@ bool StartsWithAny(const std::string& text, std::initializer_list<const char*> s
                   "the compiler reads only rand, randn and randperm directly",
                   "compile with tallow.compile in Python, or pass the numbers in as an input");
   }
+  if (target.find("c10d") < target.find('.')) {
+    throw Failure(
+        Error::kUnsupportedModel, "it is a collective operator",
+        "a Tallow program runs within one process",
+        "use torch.compile(model, backend=\"tallow\"), which leaves collectives to PyTorch");
+  }
   throw Failure(
       Error::kUnsupportedModel,
       has_complex ? "Tallow lacks this operator for complex numbers" : "Tallow lacks this operator",

@@ -54,6 +54,7 @@ void Refusals::Add(const ExportedNode* node, const Failure& failure) {
   std::string place;
   if (node != nullptr) {
     const Origin origin = OriginOf(*node);
+    nodes_.emplace(node->name, failure.headline());
     if (dynamic_cast<const TrainingMode*>(&failure) == nullptr)
       operators_.insert(origin.operator_name);
     message = Text("cannot compile ", origin.operator_name, ": ", message);
@@ -82,7 +83,7 @@ void Refusals::ThrowAll() const {
       message += Text("\n         and ", entry.places.size() - kPlacesShown, " more");
     }
   }
-  throw Refusal(message, operators_);
+  throw Refusal(message, operators_, nodes_);
 }
 
 }  // namespace tallow::compiler

@@ -1,6 +1,7 @@
 // Collects all that is wrong with a model, so that people learn of it at once.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,14 +23,21 @@ Origin OriginOf(const ExportedNode& node);
 
 class Refusal : public Failure {
  public:
-  Refusal(const std::string& message, std::set<std::string> operators)
-      : Failure(Error::kUnsupportedModel, message), operators_(std::move(operators)) {}
+  using Reasons = std::map<std::string, std::string>;
+
+  Refusal(const std::string& message, std::set<std::string> operators, Reasons nodes)
+      : Failure(Error::kUnsupportedModel, message),
+        operators_(std::move(operators)),
+        nodes_(std::move(nodes)) {}
 
   // Those that PyTorch might decompose into others.
   const std::set<std::string>& operators() const { return operators_; }
+  // By the names of the refused nodes.
+  const Reasons& nodes() const { return nodes_; }
 
  private:
   std::set<std::string> operators_;
+  Reasons nodes_;
 };
 
 // Decomposing would only hide that the model is in training mode.
@@ -55,6 +63,7 @@ class Refusals {
   };
 
   std::vector<Entry> entries_;
+  Refusal::Reasons nodes_;
   std::set<std::string> operators_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -138,6 +139,7 @@ class Module {
   std::vector<State> states;
   std::vector<Origin> origins = {{}};  // handle 0 is for what the compiler adds
   Span<const Operator* const> custom_operators;
+  std::map<std::string, uint32_t> pattern_matches;  // of what was rewritten before the import
   int data_symbol_count = 0;
 
  private:

@@ -35,6 +35,18 @@ Expr MatmulToLinear(Builder& b, const Node& node) {
   return Linear(x, node.ints[0] != 0 ? weight : Transpose(weight, 0, 1));
 }
 
+// linear(reshape(x)) -> reshape(linear(x)), if x has the same last size and more dimensions
+Expr UnflattenLinear(Builder& b, const Node& node) {
+  const Node* reshape = MadeBy(node.inputs[0], ops::kReshape);
+  if (reshape == nullptr || node.inputs[0]->rank() != 2) return {};
+  std::vector<Expr> inputs = InputsOf(b, node);
+  inputs[0] = b(reshape->inputs[0]);
+  if (inputs[0].rank() <= 2 || inputs[0].size(-1) != inputs[1].size(1)) return {};
+  return Rebuild(b, node, inputs,
+                 WithSize(inputs[0].shape(), inputs[0].rank() - 1, inputs[1].size(0)),
+                 {node.ints, node.floats});
+}
+
 // matmul(x, permute(y)) -> matmul(x, y transposed), if the permute swaps only the last two
 Expr AbsorbTranspose(Builder& b, const Node& node) {
   const Node* permute = MadeBy(node.inputs[1], ops::kPermute);
@@ -52,6 +64,7 @@ Rules SimplifyRules() {
           {"merge_permutes", &ops::kPermute, MergePermutes},
           {"merge_casts", &ops::kCast, MergeCasts},
           {"matmul_to_linear", &ops::kMatmul, MatmulToLinear},
+          {"unflatten_linear", &ops::kLinear, UnflattenLinear},
           {"absorb_transpose", &ops::kMatmul, AbsorbTranspose}};
 }
 

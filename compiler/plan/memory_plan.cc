@@ -27,7 +27,6 @@ class Planner {
     CopyUpdates(copied_updates);
     FindLifetimes(plan_.outputs);
     for (uint32_t at = 0; at < schedule_.end(); ++at) PlaceResults(at);
-    PackArena(plan_);
     return std::move(plan_);
   }
 
@@ -182,10 +181,39 @@ class Planner {
   std::unordered_map<const Value*, Lifetime> lifetimes_;  // by root
 };
 
+MemoryPlan PlanAsOrdered(Module& module, const Method& method) {
+  MemoryPlan plan = Planner(module, method).Run();
+  PackArena(plan);
+  return plan;
+}
+
+// Each order starts from the passes' own, which also wins a tie.
+MemoryPlan PlanSmallest(Module& module, Method& method) {
+  std::vector<std::pair<Graph*, std::vector<Node*>>> originals;
+  ForEachGraph(method.graph, [&](Graph& graph) { originals.emplace_back(&graph, graph.nodes); });
+  MemoryPlan best = PlanAsOrdered(module, method);
+  for (const Order order : {Order::kSourceOrder, Order::kFromOutputs, Order::kDepthFirst,
+                            Order::kLeastGrowth, Order::kBreadthFirst}) {
+    Reorder(method.graph, order);
+    bool is_new = false;
+    for (const auto& [graph, nodes] : originals) is_new |= graph->nodes != nodes;
+    if (!is_new) continue;
+    // Packing is the slow part, above all for the orders that keep most alive.
+    if (MemoryPlan plan = Planner(module, method).Run(); PeakLiveBytes(plan) < best.arena_bytes) {
+      PackArena(plan);
+      if (plan.arena_bytes < best.arena_bytes) best = std::move(plan);
+    }
+    for (const auto& [graph, nodes] : originals) graph->nodes = nodes;
+  }
+  return best;
+}
+
 }  // namespace
 
-MemoryPlan PlanMemory(Module& module, const Method& method) {
-  MemoryPlan plan = Planner(module, method).Run();
+MemoryPlan PlanMemory(Module& module, Method& method, Order order) {
+  const bool searches = order == Order::kSmallestArena;
+  if (!searches) Reorder(method.graph, order);
+  MemoryPlan plan = searches ? PlanSmallest(module, method) : PlanAsOrdered(module, method);
   CheckMemoryPlan(method, plan);
   return plan;
 }

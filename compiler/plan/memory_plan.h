@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "compiler/plan/order.h"
 #include "compiler/plan/schedule.h"
 
 namespace tallow::compiler {
@@ -29,9 +30,14 @@ struct MemoryPlan {
   std::vector<Buffer> buffers;
   std::unordered_map<const Value*, size_t> root_buffers;  // for all roots but constants
   int64_t fixed_arena_bytes = -1;
+  int64_t arena_bytes = 0;  // the same or, without a bound, that for the example inputs
 };
 
-MemoryPlan PlanMemory(Module& module, const Method& method);
+// It may reorder the method's nodes.
+MemoryPlan PlanMemory(Module& module, Method& method, Order order);
+
+// Before PackArena: its arena_bytes cannot be less than this.
+int64_t PeakLiveBytes(const MemoryPlan& plan);
 
 // Sets the stacking order and, if all sizes are bounded, the fixed offsets.
 void PackArena(MemoryPlan& plan);

@@ -1,4 +1,5 @@
 #include <map>
+#include <numeric>
 
 #include "compiler/plan/memory_plan.h"
 #include "runtime/core/memory.h"
@@ -38,33 +39,49 @@ std::vector<uint64_t> Pack(const MemoryPlan& plan, const std::vector<uint64_t>& 
   return offsets;
 }
 
+bool IsBounded(const MemoryPlan& plan) {
+  return std::all_of(plan.buffers.begin(), plan.buffers.end(), [](const Buffer& buffer) {
+    return !buffer.in_arena() || buffer.bytes.bounds().max <= kMaxTensorBytes;
+  });
+}
+
+// For the largest inputs, or else for the examples. What is outside the arena takes none of it.
+std::vector<uint64_t> SizesOf(const MemoryPlan& plan, bool largest) {
+  std::vector<uint64_t> sizes;
+  sizes.reserve(plan.buffers.size());
+  for (const Buffer& buffer : plan.buffers) {
+    const int64_t bytes = largest ? buffer.bytes.bounds().max : buffer.bytes.hint();
+    sizes.push_back(RoundUp(std::clamp<int64_t>(bytes, 0, buffer.in_arena() ? kMaxTensorBytes : 0),
+                            schema::kAlignment));
+  }
+  return sizes;
+}
+
 }  // namespace
 
-void PackArena(MemoryPlan& plan) {
-  std::vector<uint64_t> typical;
-  std::vector<uint64_t> largest;
-  bool bounded = true;
-  const auto rounded = [](int64_t bytes) {
-    return RoundUp(std::clamp<int64_t>(bytes, 0, kMaxTensorBytes), schema::kAlignment);
-  };
-  for (const Buffer& buffer : plan.buffers) {
-    const int64_t most = buffer.bytes.bounds().max;
-    bounded &= !buffer.in_arena() || most <= kMaxTensorBytes;
-    typical.push_back(rounded(buffer.bytes.hint()));
-    largest.push_back(rounded(most));
+int64_t PeakLiveBytes(const MemoryPlan& plan) {
+  const std::vector<uint64_t> sizes = SizesOf(plan, IsBounded(plan));
+  std::vector<uint64_t> changes(plan.schedule.end() + 2);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    changes[plan.buffers[i].first_use] += sizes[i];
+    changes[plan.buffers[i].last_use + 1] -= sizes[i];
   }
-  const std::vector<uint64_t> typical_offsets = Pack(plan, typical);
-  for (size_t i = 0; i < typical.size(); ++i) plan.buffers[i].stacking_order = typical_offsets[i];
-  if (!bounded) return;
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return static_cast<int64_t>(*std::max_element(changes.begin(), changes.end()));
+}
 
-  const std::vector<uint64_t> offsets = largest == typical ? typical_offsets : Pack(plan, largest);
-  plan.fixed_arena_bytes = 0;
-  for (size_t i = 0; i < largest.size(); ++i) {
-    if (!plan.buffers[i].in_arena()) continue;
-    plan.buffers[i].location = offsets[i];
-    plan.fixed_arena_bytes =
-        std::max(plan.fixed_arena_bytes, static_cast<int64_t>(offsets[i] + largest[i]));
+void PackArena(MemoryPlan& plan) {
+  const bool bounded = IsBounded(plan);
+  const std::vector<uint64_t> typical = SizesOf(plan, false);
+  const std::vector<uint64_t> sizes = SizesOf(plan, bounded);
+  const std::vector<uint64_t> typical_offsets = Pack(plan, typical);
+  const std::vector<uint64_t> offsets = sizes == typical ? typical_offsets : Pack(plan, sizes);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    plan.buffers[i].stacking_order = typical_offsets[i];
+    if (bounded && plan.buffers[i].in_arena()) plan.buffers[i].location = offsets[i];
+    plan.arena_bytes = std::max(plan.arena_bytes, static_cast<int64_t>(offsets[i] + sizes[i]));
   }
+  if (bounded) plan.fixed_arena_bytes = plan.arena_bytes;
 }
 
 }  // namespace tallow::compiler

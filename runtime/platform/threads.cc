@@ -4,6 +4,7 @@
 
 #include "cpuinfo.h"
 #include "pthreadpool.h"
+#include "runtime/platform/heap.h"
 
 namespace tallow {
 namespace {
@@ -40,7 +41,18 @@ int DefaultThreadCount() {
   return std::clamp(fast > 0 ? fast : all, 1, Threads::kMaxCount);
 }
 
-Threads::~Threads() { pthreadpool_destroy(pool_); }
+Threads::~Threads() {
+  if (owners_ == nullptr || owners_->fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  pthreadpool_destroy(pool_);
+  Heap().Free(owners_);
+}
+
+void Threads::Share(const Threads& other) {
+  pool_ = other.pool_;
+  owners_ = other.owners_;
+  count_ = other.count_;
+  if (owners_ != nullptr) owners_->fetch_add(1, std::memory_order_relaxed);
+}
 
 Status Threads::Start(int count, Diagnostic& diagnostic) {
   if (count < 0 || count > kMaxCount) {
@@ -51,6 +63,9 @@ Status Threads::Start(int count, Diagnostic& diagnostic) {
   }
   if (count == 0) count = DefaultThreadCount();
   if (count == 1) return {};
+  Owned<std::atomic<int>> owners;
+  TALLOW_TRY(New<std::atomic<int>>(Heap(), diagnostic, &owners, 1));
+  owners_ = owners.release();
   pool_ = pthreadpool_create(count);
   if (pool_ == nullptr) {
     return TALLOW_FAIL(diagnostic, kOutOfMemory, "cannot start {} threads", count);

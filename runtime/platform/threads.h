@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "runtime/core/status.h"
 #include "runtime/core/thread_pool.h"
 
@@ -22,6 +24,8 @@ class Threads final : public ThreadPool {
 
   // The count includes the caller's thread, and 0 means the default. May succeed only once.
   Status Start(int count, Diagnostic& diagnostic);
+  // In place of Start. The two then take turns on one pool, which lives as long as either.
+  void Share(const Threads& other);
 
   int size() const override { return count_; }
   void ParallelFor(int64_t count, Task task) override;
@@ -29,6 +33,7 @@ class Threads final : public ThreadPool {
 
  private:
   pthreadpool* pool_ = nullptr;
+  std::atomic<int>* owners_ = nullptr;  // of the pool
   int count_ = 1;
 };
 

@@ -217,3 +217,15 @@ def test_a_decomposition_that_rounds_otherwise_is_not_used():
     model = nn.Upsample(size=3, mode="bilinear")
     with pytest.raises(tallow.Error, match="interpolates integers"):
         tallow.compile(model, (torch.ones(1, 1, 4, 4, dtype=torch.uint8),))
+
+
+def test_a_buffer_that_an_inner_module_assigns_is_state():
+    def count(module, x):
+        module.a, module.b = module.b, module.a + module.b
+        return x * module.b
+
+    model = nn.Sequential(Function(count, a=torch.ones(2), b=torch.ones(2)))
+    x = torch.randn(2)
+    executor = tallow.Executor(tallow.compile(model, (x,)))
+    for _ in range(4):
+        assert_close(executor(x), model(x))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from tools.bench import latency, memory, startup
+from tools.bench import backends, latency, memory, startup
 from tools.bench.files import MODELS, Files, prepare
 from tools.bench.runtimes import RUNTIMES
 
@@ -67,13 +67,26 @@ def _costs(prepared: Prepared, arguments: argparse.Namespace) -> None:
     print(f"An instruction takes {costs.instruction_nanoseconds():.1f} ns")
 
 
+def _backend(arguments: argparse.Namespace) -> None:
+    _head("Model", "Threads", *backends.WAYS, "Backend over Executor", "Speed-up")
+    for model in arguments.models:
+        for threads in arguments.threads:
+            _row(backends.measure(model, threads, max(arguments.rounds, 2)))
+    _head("Model", "Cold compile_forward s", "Warm s", "Ratio")
+    for model in arguments.models:
+        cold, warm = backends.first_result_seconds(model, arguments.cache)
+        _row((model, f"{cold:.2f}", f"{warm:.2f}", f"{cold / warm:.0f}"))
+
+
 MEASURES = {"latency": _latency, "startup": _startup, "memory": _memory, "costs": _costs}
+# These start from the PyTorch model, and not from converted files.
+MEASURES_IN_PYTORCH = {"backend": _backend}
 
 
 def main() -> None:
     peers = list(RUNTIMES)[1:]
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
-    parser.add_argument("--measure", choices=MEASURES, default="latency")
+    parser.add_argument("--measure", choices=[*MEASURES, *MEASURES_IN_PYTORCH], default="latency")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
@@ -84,11 +97,13 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.runtimes = ["Tallow", *arguments.peers]
 
+    if arguments.measure in MEASURES_IN_PYTORCH:
+        return MEASURES_IN_PYTORCH[arguments.measure](arguments)
     prepared = {
         model: prepare(model, arguments.runtimes, arguments.cache) for model in arguments.models
     }
     print(", ".join(f"{name} {version(RUNTIMES[name].package)}" for name in arguments.runtimes))
-    MEASURES[arguments.measure](prepared, arguments)
+    return MEASURES[arguments.measure](prepared, arguments)
 
 
 if __name__ == "__main__":

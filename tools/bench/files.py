@@ -47,10 +47,13 @@ class Files:
         )
 
     def check(self, output: np.ndarray) -> None:
-        error = np.abs(output.reshape(self.expected.shape) - self.expected).max()
-        share = error / np.abs(self.expected).max()
-        if not share <= TOLERANCE:
-            raise ValueError(f"its output is off by {share:.1e} of the scale of PyTorch's")
+        check_output(self.expected, output)
+
+
+def check_output(expected: np.ndarray, output: np.ndarray) -> None:
+    share = np.abs(output.reshape(expected.shape) - expected).max() / np.abs(expected).max()
+    if not share <= TOLERANCE:
+        raise ValueError(f"its output is off by {share:.1e} of the scale of PyTorch's")
 
 
 def _convert_once(model: str, runtime: str, path: Path, cache: Path) -> bool:

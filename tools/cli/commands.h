@@ -14,6 +14,7 @@ struct CompileArguments {
   std::vector<std::string> disabled_ops;
   std::vector<std::string> plugins;
   std::string optimize = "speed";
+  std::string schedule = "memory";
   bool strip = false;
 };
 

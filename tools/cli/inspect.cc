@@ -75,6 +75,9 @@ void Inspect(const std::string& model, bool json, bool check) {
     std::cout << "Winograd convolutions add " << Readable(bytes.at("winograd_extra"))
               << " to the weights in memory; --optimize size leaves them out\n";
   }
+  for (const auto& [name, matches] : report.at("patterns").items()) {
+    std::cout << "pattern " << Plain(name) << ": " << matches << " match(es)\n";
+  }
   for (const Json& state : report.at("state")) {
     std::cout << "state " << Plain(state.at("name")) << ": " << Readable(state.at("bytes")) << '\n';
   }

@@ -51,6 +51,11 @@ int Main(int argc, char** argv) {
   command->add_option("--optimize", compile.optimize, "With size, no memory is traded for speed")
       ->check(CLI::IsMember({"speed", "size"}))
       ->capture_default_str();
+  command
+      ->add_option("--schedule", compile.schedule,
+                   "The order of operators; memory gives the smallest arena")
+      ->check(CLI::IsMember({"memory", "dfs", "bfs", "rdfs", "stable-rdfs"}))
+      ->capture_default_str();
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
   command->footer("Example: tallow compile model.pt2 -o model.tlw");
   command->callback([&] { Compile(compile); });

@@ -107,6 +107,9 @@ typedef struct tallow_executor_options {
   size_t struct_size;
   /* Including the caller's. 0 means one for each fast core. */
   int32_t threads;
+  /* If not NULL, it takes turns on this executor's threads, and `threads` is ignored. That suits
+   * executors that run one after the other. Either may be freed first. */
+  const tallow_executor* threads_of;
 } tallow_executor_options;
 
 TALLOW_API tallow_error* tallow_executor_create(const tallow_program* program,

@@ -156,7 +156,7 @@ class Executor {
  public:
   // 0 threads means one for each fast core.
   explicit Executor(Program program, int threads = 0) : program_(std::move(program)) {
-    const tallow_executor_options options = {sizeof(options), threads};
+    const tallow_executor_options options = {sizeof(options), threads, nullptr};
     tallow_executor* executor = nullptr;
     detail::Check(tallow_executor_create(program_.handle_.get(), &options, &executor));
     handle_.reset(executor);

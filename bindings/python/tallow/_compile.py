@@ -5,20 +5,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from tallow import _native
-from tallow._errors import explain
+from tallow import _native, _options
+from tallow._errors import Error
+from tallow._patterns import passes_of
 from tallow._program import Program
-
-_OPTIONS = (
-    "kwargs",
-    "delegate",
-    "delegate_options",
-    "disabled_ops",
-    "decompositions",
-    "optimize",
-    "plugins",
-    "strip",
-)
 
 
 def compile(
@@ -30,13 +20,24 @@ def compile(
     by method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes` and `kwargs`, as
     torch.export.export takes them. docs/python.md lists the options.
     """
+    _options.check_names("tallow.compile", options, ("kwargs", *_options.COMPILER_OPTIONS))
+    request = _options.request_for(options)
+    return compile_with(request, options, model, example_inputs, dynamic_shapes)
+
+
+def compile_with(
+    request: dict[str, Any],
+    options: Mapping[str, Any],
+    model: Any,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
+) -> Program:
+    """`options` has what happens in PyTorch, and `request` what happens in the compiler."""
     import tempfile  # here, like the other slow imports, to keep `import tallow` quick
 
     from tallow._sources import Source
 
-    _check_names(options)
-    plugins = _native.encode_paths(options.get("plugins", ()))
-    request = _request(options) | {"plugins": [list(path) for path in plugins]}
+    passes = passes_of(options.get("passes"))
     methods = dict(model) if isinstance(model, Mapping) else {"": model}
     with tempfile.TemporaryDirectory(prefix="tallow-") as folder:
         output = os.path.join(folder, "model.tlw")
@@ -51,54 +52,21 @@ def compile(
             )
             for index, (name, value) in enumerate(methods.items())
         ]
-        if options.get("decompositions"):
-            for source in sources:
-                source.decompose_with(options["decompositions"])
+        matches: dict[str, int] = {}
+        for source in sources:
+            for name, found in source.rewrite(options.get("decompositions"), passes).items():
+                matches[name] = matches.get(name, 0) + found
+        request = request | {"output": list(os.fsencode(output)), "_pattern_matches": matches}
         while True:
-            request |= {
-                "sources": [source.describe() for source in sources],
-                "output": list(os.fsencode(output)),
-            }
-            error, reply = _native.call_compiler("compile", json.dumps(request).encode(), None, 0)
+            error, reply = call_compiler(request, [source.describe() for source in sources])
             if error is None:
-                return Program(output, plugins=plugins)  # the mapping outlives the file
+                # The mapping outlives the file.
+                return Program(output, plugins=map(bytes, request["plugins"]))
             changed = [source.decompose(reply["operators"]) for source in sources]
             if not any(changed):
                 raise error
 
 
-def _check_names(options: Mapping[str, Any]) -> None:
-    import difflib
-
-    for name in options:
-        if name not in _OPTIONS:
-            nearest = difflib.get_close_matches(name, _OPTIONS, n=1)
-            fix = (
-                f"did you mean '{nearest[0]}'?"
-                if nearest
-                else f"choose from: {', '.join(_OPTIONS)}"
-            )
-            raise explain(f"tallow.compile has no option '{name}'", "the name is misspelt", fix)
-
-
-def _request(options: Mapping[str, Any]) -> dict[str, Any]:
-    disabled = options.get("disabled_ops", ())
-    try:
-        return {
-            "delegate": str(options.get("delegate", "xnnpack") or "none"),
-            "delegate_options": {
-                str(key): str(value)
-                for key, value in dict(options.get("delegate_options", {})).items()
-            },
-            "disabled_ops": [disabled]
-            if isinstance(disabled, str)
-            else [str(op) for op in disabled],
-            "optimize": str(options.get("optimize", "speed")),
-            "strip": bool(options.get("strip")),
-        }
-    except (TypeError, ValueError) as error:
-        raise explain(
-            f"an option has the wrong type: {error}",
-            "delegate_options is a dict, and disabled_ops a list",
-            "correct the option",
-        ) from error
+def call_compiler(request: dict[str, Any], sources: list[Any]) -> tuple[Error | None, Any]:
+    text = json.dumps(request | {"sources": sources})
+    return _native.call_compiler("compile", text.encode(), None, 0)

@@ -10,6 +10,7 @@ from tallow._program import Program
 
 if TYPE_CHECKING:
     from tallow._signature import Signature
+    from tallow._tensors import Inputs
 
 
 class Executor:
@@ -35,11 +36,17 @@ class Executor:
                 "the count must be a positive int",
                 "leave it out to use the fast cores",
             )
+        self._open(program, threads or 0, None)
+
+    def _open(self, program: Program, threads: int, partner: "Executor | None") -> None:
+        """With a partner, it runs on that one's threads."""
         self._library = _native.runtime()
         self._program = program
         self._signatures: dict[str, Signature] = {}
         self._handle = ctypes.c_void_p()
-        options = _native.ExecutorOptions(ctypes.sizeof(_native.ExecutorOptions), threads or 0)
+        options = _native.ExecutorOptions(
+            ctypes.sizeof(_native.ExecutorOptions), threads, partner._handle if partner else None
+        )
         _native.check(
             self._library.tallow_executor_create(
                 program._handle, ctypes.byref(options), ctypes.byref(self._handle)
@@ -54,7 +61,9 @@ class Executor:
     def run(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Runs a method by name."""
         signature = self._signature(method)
-        inputs = signature.pack(args, kwargs)
+        return self._call(signature, signature.pack(args, kwargs))
+
+    def _call(self, signature: "Signature", inputs: "Inputs") -> Any:
         outputs = (_native.Tensor * signature.output_count)()
         _native.check(
             self._library.tallow_executor_run(

@@ -38,7 +38,7 @@ class ProgramOptions(ctypes.Structure):
 
 
 class ExecutorOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32))
+    _fields_ = (("struct_size", c_size_t), ("threads", c_int32), ("threads_of", c_void_p))
 
 
 class MethodInfo(ctypes.Structure):

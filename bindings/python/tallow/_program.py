@@ -1,12 +1,11 @@
 """Compiled models, and their files."""
 
-import contextlib
 import ctypes
 import os
 from collections.abc import Iterable
 from typing import Any
 
-from tallow import _native
+from tallow import _files, _native
 from tallow._errors import FILE_ACCESS, explain
 
 
@@ -43,19 +42,8 @@ class Program:
 
     def save(self, path: _native.PathLike) -> None:
         """Writes the .tlw file. What was at the path stays, unless all goes well."""
-        target = os.path.realpath(_native.encode_path(path))
-        address, size = self._bytes()
-        contents = (ctypes.c_char * size).from_address(address)
-        # A device or a pipe must be written to, not replaced.
-        replaces = os.path.isfile(target) or not os.path.exists(target)
-        written = b"%s.%s.part" % (target, os.urandom(4).hex().encode()) if replaces else target
         try:
-            with open(written, "wb") as file:
-                file.write(contents)
-                file.flush()
-                if replaces:
-                    os.fsync(file.fileno())
-                    os.replace(written, target)
+            _files.write_atomically(_native.encode_path(path), self._contents())
         except OSError as error:
             raise explain(
                 f"cannot write '{os.fsdecode(path)}': {error.strerror}",
@@ -63,22 +51,22 @@ class Program:
                 "check the path, the permissions and the free space",
                 FILE_ACCESS,
             ) from error
-        finally:
-            if replaces:
-                with contextlib.suppress(OSError):
-                    os.unlink(written)
 
     def report(self) -> dict[str, Any]:
         """What `tallow inspect --json` prints."""
-        error, reply = _native.call_compiler("inspect", *self._bytes(), 0)
+        return self._inspect(checks_weights=False)
+
+    def _inspect(self, checks_weights: bool) -> dict[str, Any]:
+        contents = self._contents()
+        error, reply = _native.call_compiler("inspect", contents, len(contents), checks_weights)
         if error:
             raise error
         return dict(reply)
 
-    def _bytes(self) -> tuple[int, int]:
+    def _contents(self) -> Any:
         size = ctypes.c_size_t()
         address = _native.runtime().tallow_program_bytes(self._handle, ctypes.byref(size))
-        return address, size.value
+        return (ctypes.c_char * size.value).from_address(address)
 
 
 def load(

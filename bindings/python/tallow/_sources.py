@@ -5,15 +5,12 @@ import copy
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tallow import _native
+from tallow._decompositions import decomposition_of, is_kept_whole, operator_named, table_of
 from tallow._errors import UNSUPPORTED_MODEL, Error, explain
-
-# PyTorch's decompositions round integer interpolation otherwise than its kernels do, and would hide
-# that a model was left in training mode.
-_NEVER_DECOMPOSED = ("upsample_", "dropout", "rrelu")
 
 
 @contextlib.contextmanager
@@ -77,16 +74,28 @@ class Source:
     def describe(self) -> dict[str, Any]:
         return {"method": str(self._name), "path": list(self._path)}
 
-    def decompose_with(self, table: Mapping[Any, Any]) -> None:
-        """Applies the user's own table of decompositions."""
+    def rewrite(self, decompositions: Any, patterns: Sequence[Any]) -> dict[str, int]:
+        """Applies the user's decompositions, and then the patterns. Gives their matches."""
+        if not decompositions and not patterns:
+            return {}
         if self._program is None:
             raise explain(
-                "decompositions cannot be applied to a file",
+                f"{'passes' if patterns else 'decompositions'} cannot be applied to a file",
                 "Tallow does not load a .pt2 file into PyTorch, as that unpickles",
                 "pass torch.export.load(path)",
             )
-        with _pytorch_step("decompose", "check the table that was given as decompositions"):
-            self._save(_run_decompositions(self._program, dict(table)))
+        program, table = self._program, table_of(decompositions)
+        matches: dict[str, int] = {}
+        if table:
+            with _pytorch_step("decompose", "check the table that was given as decompositions"):
+                program = _run_decompositions(program, table)
+        if patterns:
+            from tallow._torch.matching import rewrite_exported
+
+            with _pytorch_step("rewrite", "check the patterns that were given as passes"):
+                program, matches = rewrite_exported(program, patterns, table)
+        self._save(program)
+        return matches
 
     def decompose(self, refused: list[str]) -> bool:
         """Decomposes those of the refused operators that PyTorch can. Says if anything changed."""
@@ -126,8 +135,41 @@ def _export(torch: Any, model: Any, example_inputs: Any, dynamic_shapes: Any, kw
     args = tuple(example_inputs) if isinstance(example_inputs, tuple | list) else (example_inputs,)
     numpy = sys.modules["numpy"]
     args, kwargs = torch.utils._pytree.tree_map_only(numpy.ndarray, torch.tensor, (args, kwargs))
-    with _pytorch_step("export", "change the model so that torch.export.export accepts it"):
+    return export(model, args, kwargs, dynamic_shapes)
+
+
+def export(model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any) -> Any:
+    import torch
+
+    fix = "change the model so that torch.export.export accepts it"
+    with _pytorch_step("export", fix), _keeping_assigned_buffers(model):
         return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+
+
+@contextlib.contextmanager
+def _keeping_assigned_buffers(model: Any) -> Iterator[None]:
+    """torch.export silently drops `self.buffer = x` in every module but the outermost."""
+    before: list[tuple[Any, str, Any]] = []
+
+    def remember(*_: object) -> None:
+        inner = list(model.modules())[1:]
+        before[:] = [(m, name, x) for m in inner for name, x in m.named_buffers(recurse=False)]
+
+    def write_back(*_: object) -> None:
+        pairs = [(old, getattr(module, name)) for module, name, old in before]
+        # One that has grown or changed its type is a cache, which each run can fill again.
+        updates = [
+            (old, new.clone())
+            for old, new in pairs
+            if new is not old
+            and new is not None
+            and (new.shape, new.dtype) == (old.shape, old.dtype)
+        ]
+        for old, new in updates:
+            old.copy_(new)
+
+    with model.register_forward_pre_hook(remember), model.register_forward_hook(write_back):
+        yield
 
 
 def _run_decompositions(program: Any, table: dict[Any, Any]) -> Any:
@@ -137,27 +179,15 @@ def _run_decompositions(program: Any, table: dict[Any, Any]) -> Any:
 
 
 def _decompositions_for(names: set[str]) -> dict[Any, Any]:
-    """PyTorch's own decompositions of these overloads, those into Core ATen first."""
     import torch
-    from torch._decomp import decomposition_table
 
-    preferred = torch.export.default_decompositions()
     table = {}
-    for name in names:
-        operator: Any = torch.ops
-        for part in name.split("."):
-            operator = getattr(operator, part, None)
-        if not isinstance(operator, torch._ops.OpOverload):
+    for operator in map(operator_named, names):
+        if not isinstance(operator, torch._ops.OpOverload) or is_kept_whole(operator):
             continue
-        if any(part in name for part in _NEVER_DECOMPOSED):
-            continue
-        if operator in preferred:
-            table[operator] = preferred[operator]
-        elif operator in decomposition_table:
-            table[operator] = decomposition_table[operator]
+        if decomposition := decomposition_of(operator):
+            table[operator] = decomposition
         elif operator._schema.is_mutable or operator._can_decompose():
             # Any run makes the graph functional and expands the composites that may give views.
-            table[torch.ops.aten.alias_copy.default] = decomposition_table[
-                torch.ops.aten.alias_copy.default
-            ]
+            table |= table_of([torch.ops.aten.alias_copy.default])
     return table

@@ -1,0 +1,73 @@
+"""Checks the options that users pass, and turns them into a request for the compiler."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from tallow import _native
+from tallow._errors import explain
+
+COMPILER_OPTIONS = (
+    "decompositions",
+    "delegate",
+    "delegate_options",
+    "disabled_ops",
+    "optimize",
+    "passes",
+    "plugins",
+    "schedule",
+    "strip",
+)
+
+
+def choose(owner: str, kind: str, name: Any, known: Collection[str]) -> str:
+    """Gives the name back if it is known, and otherwise points to the nearest."""
+    if isinstance(name, str) and name in known:
+        return name
+    import difflib
+
+    nearest = difflib.get_close_matches(str(name), known, n=1)
+    raise explain(
+        f"{owner} has no {kind} '{name}'",
+        f"it has only these: {', '.join(known)}",
+        f"did you mean '{nearest[0]}'?" if nearest else "choose one of them",
+    )
+
+
+def check_names(owner: str, options: Mapping[str, Any], known: Collection[str]) -> None:
+    for name in options:
+        choose(owner, "option", name, known)
+
+
+def count(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise explain(
+            f"the option {name} is {value!r:.60}",
+            f"it must be an int of at least {least}",
+            "correct it, or leave it out",
+        )
+    return value
+
+
+def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
+    disabled = options.get("disabled_ops", ())
+    try:
+        return {
+            "delegate": str(options.get("delegate", "xnnpack") or "none"),
+            "delegate_options": {
+                str(key): str(value)
+                for key, value in dict(options.get("delegate_options", {})).items()
+            },
+            "disabled_ops": [disabled]
+            if isinstance(disabled, str)
+            else sorted(str(op) for op in disabled),
+            "optimize": str(options.get("optimize", "speed")),
+            "plugins": [list(path) for path in _native.encode_paths(options.get("plugins", ()))],
+            "schedule": str(options.get("schedule", "memory")),
+            "strip": bool(options.get("strip")),
+        }
+    except (TypeError, ValueError) as error:
+        raise explain(
+            f"an option has the wrong type: {error}",
+            "delegate_options is a dict, and disabled_ops a list",
+            "correct the option",
+        ) from error

@@ -1,0 +1,43 @@
+"""Runs a program on a flat list of torch tensors and ints, from any thread."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallow import _tensors
+from tallow._executor import Executor
+from tallow._program import Program
+
+# A model may become many programs. With a pool each, the idle ones would spin against the busy one.
+_by_thread_count: "dict[int, weakref.WeakSet[Executor]]" = {}
+
+
+class Runner:
+    def __init__(self, program: Program, threads: int) -> None:
+        self._program = program
+        self._threads = threads
+        self._idle: list[Executor] = []
+
+    def __call__(self, values: Sequence[Any]) -> Any:
+        inputs = _tensors.Inputs(len(values))
+        inputs.uses_torch = True
+        for index, value in enumerate(values):
+            tensor = np.array(value, np.int64) if isinstance(value, int) else value
+            inputs.set(index, tensor, str(index), False)
+        try:
+            executor = self._idle.pop()
+        except IndexError:
+            executor = self._new_executor()
+        try:
+            return executor._call(executor._signature("forward"), inputs)
+        finally:
+            self._idle.append(executor)
+
+    def _new_executor(self) -> Executor:
+        others = _by_thread_count.setdefault(self._threads, weakref.WeakSet())
+        executor = Executor.__new__(Executor)
+        executor._open(self._program, self._threads, next(iter(others.copy()), None))
+        others.add(executor)
+        return executor

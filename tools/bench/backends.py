@@ -1,0 +1,84 @@
+"""Times the torch.compile backend beside others, and compile_forward's first call."""
+
+import functools
+import multiprocessing
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tools.bench import turns
+from tools.bench.files import check_output
+from tools.bench.runtimes import Runner
+
+WAYS = ("Tallow Executor", "Tallow backend", "Eager", "Inductor", "OpenVINO backend")
+WARM_STARTS = 3
+
+
+def _load(way: str, name: str, threads: int) -> Runner:
+    import torch
+
+    from tools.bench.models import build
+
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    model, inputs = build(name)
+    run: Any = model
+    if way == "Tallow Executor":
+        import tallow
+
+        run = tallow.Executor(tallow.compile(model, inputs), threads)
+    elif way == "Tallow backend":
+        run = torch.compile(model, backend="tallow", options={"cache": False, "fallback": "error"})
+    elif way == "Inductor":
+        torch._inductor.config.freezing = True
+        run = torch.compile(model)
+    elif way == "OpenVINO backend":
+        import openvino.torch  # noqa: F401
+
+        config = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+        }
+        run = torch.compile(model, backend="openvino", options={"config": config})
+    return lambda: run(*inputs)
+
+
+def measure(name: str, threads: int, rounds: int) -> list[str]:
+    expected = _load("Eager", name, threads)().numpy()
+    loaders: dict[str, turns.Loader] = {
+        way: functools.partial(_load, way, name, threads) for way in WAYS
+    }
+    times = turns.take_turns(name, loaders, rounds, functools.partial(check_output, expected))
+    return [
+        name,
+        str(threads),
+        *(turns.median_text(times, way) for way in WAYS),
+        turns.quartiles_text(turns.ratios(times, "Tallow backend", "Tallow Executor")),
+        turns.quartiles_text(turns.speedups(times, "Tallow backend")),
+    ]
+
+
+def _first_result(name: str, cache: str) -> float:
+    import tallow
+    from tools.bench.models import build
+
+    model, inputs = build(name)
+    start = time.perf_counter()
+    result = tallow.compile_forward(model, cache_dir=cache)(*inputs)
+    seconds = time.perf_counter() - start
+    check_output(model(*inputs).detach().numpy(), result.numpy())
+    return seconds
+
+
+def first_result_seconds(name: str, parent: Path) -> tuple[float, float]:
+    """With an empty cache and with a warm one, each in a new process."""
+    seconds = []
+    with tempfile.TemporaryDirectory(dir=parent) as cache:
+        for _ in range(1 + WARM_STARTS):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                seconds.append(process.submit(_first_result, name, cache).result())
+    return seconds[0], statistics.median(seconds[1:])
