@@ -53,10 +53,14 @@ void CheckSupport(const std::vector<Source>& sources, const Options& options) {
 }
 
 void CompileModule(Module& module, const Options& options, const std::string& output) {
+  PrepareQuantization(module, options.quantization);
   Optimize(module);
+  QuantizeActivations(module, options.quantization);
+  if (options.delegates.empty()) QuantizeWeights(module, options.quantization);
   Sections sections;
   for (const Delegate* delegate : options.delegates) {
     if (delegate->DefersToKernels()) FuseForKernels(module, !options.prefers_size);
+    if (delegate == options.delegates.front()) QuantizeWeights(module, options.quantization);
     Partition(module, *delegate, options.disabled_ops, sections.weights);
   }
   Emit(module, options.order, options.strip, sections);

@@ -7,6 +7,7 @@
 
 #include "compiler/partition/delegate.h"
 #include "compiler/plan/order.h"
+#include "compiler/quantize/quantize.h"
 
 namespace tallow::compiler {
 
@@ -22,6 +23,7 @@ struct Options {
   Span<const Operator* const> custom_operators;  // named as under torch.ops
   bool strip = false;
   bool prefers_size = false;  // over speed
+  Quantization quantization;
   Order order = Order::kSmallestArena;
   std::map<std::string, uint32_t> pattern_matches;
   // The weights that a method writes to become its last inputs, in place of state.

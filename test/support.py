@@ -25,6 +25,19 @@ WAYS = {
     "portable": ({}, True),
 }
 MAIN_WAYS = tuple(WAYS)[:3]
+# test/quantization has their cases.
+QUANTIZED_OPERATORS = {
+    "dequantize",
+    "dynamic_linear",
+    "lookup",
+    "quantize",
+    "quantized_add",
+    "quantized_average_pool",
+    "quantized_convolution",
+    "quantized_linear",
+    "quantized_multiply",
+    "round_to_range",
+}
 # Only passes make these.
 FUSED_OPERATORS = {
     "add_layer_norm",
@@ -75,10 +88,10 @@ def runs_in_pytorch(exported, inputs):
     return True
 
 
-def compile_way(source, way):
+def compile_way(source, way, **further):
     options, portable = WAYS[way]
     with mock.patch.dict(os.environ, TALLOW_PORTABLE=str(int(portable))):
-        return tallow.compile(source, **options)
+        return tallow.compile(source, **options, **further)
 
 
 def compile_plain(exported, folder, **options):
@@ -183,3 +196,17 @@ def cli_error(*arguments, status=1):
     message = cli(*arguments, status=status).stderr
     assert message.startswith("error: ") and "\n  cause: " in message and "\n  fix:   " in message
     return message
+
+
+EXAMPLES = ROOT / "examples"
+PACKAGE = Path(tallow.__file__).parent
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def build(output, *arguments):
+    libraries = [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}"]
+    output_of("g++", "-std=c++17", f"-I{PACKAGE / 'include'}", *arguments, *libraries, "-o", output)
+    return output

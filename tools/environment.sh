@@ -72,9 +72,8 @@ test_environment() {
   local packages
   read -r -d '' -a packages <"$root/test/environment.txt" || true
   conda_environment test "${packages[@]}"
-  # PyTorch's operator samples import this, and conda-forge lacks it.
-  "$cache/test/bin/python" -c 'import expecttest' 2>/dev/null ||
-    "$cache/test/bin/python" -m pip install --quiet expecttest==0.3.0
+  # conda-forge lacks these. PyTorch's operator samples import the first.
+  "$cache/test/bin/python" -m pip install --quiet --no-deps expecttest==0.3.0 torchao==0.18.0
 }
 
 # install_package PYTHON

@@ -10,6 +10,9 @@
 #include "nlohmann/json.hpp"
 #include "runtime/platform/heap.h"
 
+#define XXH_INLINE_ALL
+#include "xxhash.h"
+
 namespace tallow {
 namespace {
 
@@ -27,10 +30,15 @@ std::string PathOf(const Json& path) {
 }
 
 std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const Json& request,
-                                                 const Catalogue& catalogue) {
+                                                 const Catalogue& catalogue,
+                                                 compiler::Quantization& quantization) {
   if (name == "xnnpack") {
-    return std::make_unique<xnnpack::Delegate>(
-        request.value("delegate_options", std::map<std::string, std::string>()));
+    auto specs = request.value("delegate_options", std::map<std::string, std::string>());
+    // Only XNNPACK computes in float16.
+    if (quantization.precision == compiler::Precision::kFloat16) specs.emplace("prefer", "xnnpack");
+    auto delegate = std::make_unique<xnnpack::Delegate>(specs);
+    quantization.suits_xnnpack = !delegate->DefersToKernels();
+    return delegate;
   }
   Strings known = {"xnnpack", "none"};
   for (const PluginBackend& backend : catalogue.plugin_backends()) {
@@ -55,10 +63,10 @@ auto Choose(const char* what, const std::string& name, const Choices& choices) {
 
 void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins) {
   // Those with an underscore are private to the Python package.
-  const std::set<std::string> keys = {"sources",          "output",           "delegate",
-                                      "delegate_options", "disabled_ops",     "optimize",
-                                      "schedule",         "plugins",          "strip",
-                                      "_check_only",      "_pattern_matches", "_state_as_inputs"};
+  const std::set<std::string> keys = {
+      "sources",  "output",      "delegate",         "delegate_options", "disabled_ops", "optimize",
+      "schedule", "quantize",    "quantize_skip",    "calibration",      "int8_io",      "plugins",
+      "strip",    "_check_only", "_pattern_matches", "_state_as_inputs"};
   for (const auto& [key, value] : request.items()) {
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
@@ -82,13 +90,17 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
   }
   options.prefers_size = goal == "size";
   options.order = Choose("schedule", request.value("schedule", "memory"), compiler::kOrderNames);
+  options.quantization = {
+      Choose("way to quantize", request.value("quantize", "none"), compiler::kPrecisionNames),
+      request.value("quantize_skip", Strings()), PathOf(request.value("calibration", Json(""))),
+      request.value("int8_io", false)};
   options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
   options.state_as_inputs = request.value("_state_as_inputs", false);
   std::vector<std::unique_ptr<compiler::Delegate>> delegates;
   std::istringstream names(request.value("delegate", "xnnpack"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) {
     if (name == "none") continue;
-    delegates.push_back(MakeDelegate(name, request, catalogue));
+    delegates.push_back(MakeDelegate(name, request, catalogue, options.quantization));
     options.delegates.push_back(delegates.back().get());
   }
   std::vector<compiler::Source> sources;
@@ -158,6 +170,12 @@ int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** repl
     });
     return tallow::compiler::Report(file, size);
   });
+}
+
+// For the Python package's cache, and in no header. Python's own hashes are ten times slower.
+extern "C" TALLOW_API void tallow_private_hash(const void* data, size_t size, void* sixteen_bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(data, size);
+  std::memcpy(sixteen_bytes, &hash, sizeof(hash));
 }
 
 void tallow_reply_free(char* reply) { std::free(reply); }

@@ -62,15 +62,17 @@ std::vector<Offset<schema::State>> EmitStates(const Module& module, ProgramParts
 
 }  // namespace
 
-void Emit(Module& module, Order order, bool strip, Sections& sections) {
+std::vector<Schedule> Emit(Module& module, Order order, bool strip, Sections& sections) {
+  std::vector<Schedule> schedules;
   ProgramParts parts(sections);
   FlatBufferBuilder debug;
   std::vector<Offset<schema::Method>> methods;
   std::vector<Offset<schema::MethodDebug>> method_debug;
   for (Method& method : module.methods) {
-    const MemoryPlan plan = PlanMemory(module, method, order);
+    MemoryPlan plan = PlanMemory(module, method, order);
     methods.push_back(EmitMethod(method, plan, parts));
     method_debug.push_back(EmitDebug(debug, plan.schedule));
+    schedules.push_back(std::move(plan.schedule));
   }
   const auto states = EmitStates(module, parts);
   const auto operators = Strings(parts.builder, parts.operators);
@@ -78,7 +80,7 @@ void Emit(Module& module, Order order, bool strip, Sections& sections) {
   parts.builder.Finish(schema::CreateProgramDirect(parts.builder, &operators, &backends,
                                                    &parts.blobs, &states, &methods));
   sections.program = Contents(parts.builder);
-  if (strip) return;
+  if (strip) return schedules;
   const auto origins = EmitOrigins(debug, module);
   std::vector<Offset<schema::Pattern>> patterns;
   patterns.reserve(module.pattern_matches.size());
@@ -87,6 +89,7 @@ void Emit(Module& module, Order order, bool strip, Sections& sections) {
   debug.Finish(schema::CreateDebugDirect(debug, &origins, &method_debug,
                                          patterns.empty() ? nullptr : &patterns));
   sections.debug = Contents(debug);
+  return schedules;
 }
 
 }  // namespace tallow::compiler

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/constant_pool.h"
 #include "compiler/plan/order.h"
+#include "compiler/plan/schedule.h"
 
 namespace tallow::compiler {
 
@@ -16,8 +17,11 @@ struct Sections {
   std::vector<uint8_t> debug;
 };
 
-// Plans the memory of each method, and fills in the sections.
-void Emit(Module& module, Order order, bool strip, Sections& sections);
+// Plans the memory of each method, and fills in the sections. Gives each method's instructions.
+std::vector<Schedule> Emit(Module& module, Order order, bool strip, Sections& sections);
+
+// The whole file.
+std::vector<uint8_t> Assemble(const Sections& sections);
 
 // What was at the path stays, unless all goes well.
 void WriteFile(const Sections& sections, const std::string& path);

@@ -19,6 +19,11 @@ uint32_t Intern(std::vector<std::string>& names, const std::string& name) {
   return static_cast<uint32_t>(index);
 }
 
+Scale ScaleAt(const std::map<size_t, Scale>& scales, size_t index) {
+  const auto found = scales.find(index);
+  return found != scales.end() ? found->second : Scale{0, 0};
+}
+
 class MethodEmitter {
  public:
   MethodEmitter(const Method& method, const MemoryPlan& plan, ProgramParts& parts)
@@ -163,9 +168,10 @@ class MethodEmitter {
         ranges.emplace_back(bounds.min, bounds.max >= kUnbounded ? -1 : bounds.max, step, example);
       }
       const Offsets<flatbuffers::String> names = SizeNames(input.shape);
-      inputs.push_back(
-          schema::CreateInputDirect(builder_, input.name.c_str(), &ranges, &names,
-                                    std::count(updated.begin(), updated.end(), i) != 0));
+      const Scale scale = ScaleAt(method_.input_scales, i);
+      inputs.push_back(schema::CreateInputDirect(builder_, input.name.c_str(), &ranges, &names,
+                                                 std::count(updated.begin(), updated.end(), i) != 0,
+                                                 static_cast<float>(scale.step), scale.zero_point));
     }
     return inputs;
   }
@@ -174,8 +180,10 @@ class MethodEmitter {
     Offsets<schema::Output> outputs;
     for (size_t i = 0; i < plan_.outputs.size(); ++i) {
       const Offsets<flatbuffers::String> names = SizeNames(plan_.outputs[i]->shape);
-      outputs.push_back(schema::CreateOutputDirect(builder_, method_.output_names[i].c_str(),
-                                                   value_ids_.at(plan_.outputs[i]), &names));
+      const Scale scale = ScaleAt(method_.output_scales, i);
+      outputs.push_back(schema::CreateOutputDirect(
+          builder_, method_.output_names[i].c_str(), value_ids_.at(plan_.outputs[i]), &names,
+          static_cast<float>(scale.step), scale.zero_point));
     }
     return outputs;
   }

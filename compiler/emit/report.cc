@@ -3,6 +3,7 @@
 #include <map>
 
 #include "kernels/portable/layers.h"
+#include "kernels/portable/quantization.h"
 #include "nlohmann/json.hpp"
 #include "runtime/executor/flatbuffer.h"
 
@@ -11,22 +12,26 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json DescribeTensor(const flatbuffers::String& name, const schema::Value& value,
-                    const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>& sizes) {
+// Of an input or an output.
+template <typename Port>
+Json DescribeTensor(const Port& port, const schema::Value& value) {
   Json shape = Json::array();
-  for (const flatbuffers::String* size : sizes) {
+  for (const flatbuffers::String* size : *port.size_names()) {
     const Json number = Json::parse(size->str(), nullptr, false);
     shape.push_back(number.is_number_integer() ? number : Json(size->str()));
   }
-  return {
-      {"name", name.str()}, {"type", TypeName(static_cast<DType>(value.type()))}, {"shape", shape}};
+  Json entry = {{"name", port.name()->str()},
+                {"type", TypeName(static_cast<DType>(value.type()))},
+                {"shape", shape}};
+  if (port.scale() != 0) entry.update({{"scale", port.scale()}, {"zero_point", port.zero_point()}});
+  return entry;
 }
 
 Json DescribeInputs(const schema::Method& method) {
   Json inputs = Json::array();
   for (uint32_t i = 0; i < method.inputs()->size(); ++i) {
     const schema::Input& input = *method.inputs()->Get(i);
-    Json entry = DescribeTensor(*input.name(), *method.values()->Get(i), *input.size_names());
+    Json entry = DescribeTensor(input, *method.values()->Get(i));
     entry["ranges"] = Json::array();
     for (const schema::Range* range : *input.ranges()) {
       entry["ranges"].push_back({{"min", range->min()},
@@ -53,18 +58,24 @@ uint64_t WinogradBytes(const schema::Program& root) {
   std::map<std::pair<uint64_t, int64_t>, uint64_t> packed;  // by place and tile
   for (const schema::Method* method : *root.methods()) {
     for (const schema::Instruction* instruction : *method->instructions()) {
-      if (instruction->kind() != schema::InstructionKind::Kernel ||
-          root.operators()->Get(instruction->target())->str() != ops::kFusedConvolution.name)
-        continue;
+      if (instruction->kind() != schema::InstructionKind::Kernel) continue;
+      const std::string name = root.operators()->Get(instruction->target())->str();
+      const bool is_integer = name == ops::kQuantizedConvolution.name;
+      if (!is_integer && name != ops::kFusedConvolution.name) continue;
       const Span<const uint32_t> ints = View(instruction->ints());
       const Span<const uint32_t> inputs = View(instruction->inputs());
-      if (ints.empty() || inputs.size() < 2) continue;
-      const int64_t tile = FixedSize(*method, ints[ints.size() - 1]).value_or(0);
+      const size_t from_end = is_integer ? ops::QuantizedLayer::kOwnInts : 1;
+      if (ints.size() < from_end || inputs.size() < 2) continue;
+      const int64_t tile = FixedSize(*method, ints[ints.size() - from_end]).value_or(0);
       if (tile != 2 && tile != 4) continue;
-      const schema::Buffer& weight =
-          *method->buffers()->Get(method->values()->Get(inputs[1])->buffer());
+      const schema::Value& value = *method->values()->Get(inputs[1]);
+      const schema::Buffer& weight = *method->buffers()->Get(value.buffer());
+      const int64_t kernels = FixedSize(*method, weight.bytes()).value_or(0) / 9 /
+                              ElementBytes(static_cast<DType>(value.type()));
+      // Int8 weights are transformed into int16.
       packed[{weight.location(), tile}] =
-          FixedSize(*method, weight.bytes()).value_or(0) / 9 * (ops::WinogradPoints(tile) - 9);
+          kernels *
+          (is_integer ? 2 * ops::WinogradPoints(tile) - 9 : 4 * (ops::WinogradPoints(tile) - 9));
     }
   }
   uint64_t total = 0;
@@ -129,8 +140,7 @@ Json DescribeMethod(const ProgramFile& program, uint32_t index) {
   const schema::Method& method = *program.root().methods()->Get(index);
   Json outputs = Json::array();
   for (const schema::Output* output : *method.outputs()) {
-    outputs.push_back(DescribeTensor(*output->name(), *method.values()->Get(output->value()),
-                                     *output->size_names()));
+    outputs.push_back(DescribeTensor(*output, *method.values()->Get(output->value())));
   }
   Json instructions = Json::array();
   for (uint32_t i = 0; i < method.instructions()->size(); ++i) {

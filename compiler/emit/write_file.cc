@@ -30,13 +30,11 @@ Pieces PiecesOf(const ConstantPool& pool) {
   return pieces;
 }
 
-}  // namespace
-
-void WriteFile(const Sections& sections, const std::string& path) {
-  schema::Header header = {};
+// The first piece is the header, which this fills in.
+Pieces LayOut(const Sections& sections, schema::Header& header) {
   std::memcpy(header.magic, schema::kMagic, sizeof(header.magic));
   header.format_version = schema::kFormatVersion;
-  Pieces file = {{reinterpret_cast<const uint8_t*>(&header), sizeof(header)}};
+  Pieces file = {BytesOf(&header)};
   header.file_bytes = sizeof(header);
   const auto append = [&](Bytes piece) {
     file.push_back(piece);
@@ -59,6 +57,23 @@ void WriteFile(const Sections& sections, const std::string& path) {
     header.sections[id] = {offset, header.file_bytes - offset, XXH64_digest(&hash)};
   }
   append(Zeros(kTensorPadding));
+  return file;
+}
+
+}  // namespace
+
+std::vector<uint8_t> Assemble(const Sections& sections) {
+  schema::Header header = {};
+  const Pieces pieces = LayOut(sections, header);
+  std::vector<uint8_t> file;
+  file.reserve(header.file_bytes);
+  for (const Bytes piece : pieces) file.insert(file.end(), piece.begin(), piece.end());
+  return file;
+}
+
+void WriteFile(const Sections& sections, const std::string& path) {
+  schema::Header header = {};
+  const Pieces file = LayOut(sections, header);
 
   ThrowIfFails([&](Diagnostic& diagnostic) {
     AtomicFile output;

@@ -11,9 +11,9 @@ const std::map<std::string, Lowering>& Table() {
     std::map<std::string, Lowering> rows;
     for (const auto family :
          {ConvolutionLowerings, CreationLowerings, ElementwiseLowerings, IndexingLowerings,
-          MatrixLowerings, MovementLowerings, NormalizationLowerings, RandomLowerings,
-          RecurrentLowerings, ReductionLowerings, ResamplingLowerings, SpectralLowerings,
-          ViewLowerings}) {
+          MatrixLowerings, MovementLowerings, NormalizationLowerings, QuantizedLowerings,
+          RandomLowerings, RecurrentLowerings, ReductionLowerings, ResamplingLowerings,
+          SpectralLowerings, ViewLowerings}) {
       for (const Lowering& lowering : family()) {
         std::istringstream names(lowering.names);
         for (std::string name; names >> name;) {

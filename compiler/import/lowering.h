@@ -42,6 +42,7 @@ Lowerings IndexingLowerings();
 Lowerings MatrixLowerings();
 Lowerings MovementLowerings();
 Lowerings NormalizationLowerings();
+Lowerings QuantizedLowerings();
 Lowerings RandomLowerings();
 Lowerings RecurrentLowerings();
 Lowerings ReductionLowerings();

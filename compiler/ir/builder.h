@@ -121,6 +121,9 @@ Expr Clamp(Expr x, double min, double max);
 Expr Matmul(Expr a, Expr b, bool b_transposed = false);
 Expr Linear(Expr x, Expr weight, Expr bias = {});
 
+Expr Quantize(Expr x, Scale scale, int64_t min = INT8_MIN, int64_t max = INT8_MAX);
+Expr Dequantize(Expr q, Scale scale);
+
 // A scalar of the type of x.
 inline Expr Like(Expr x, double value) { return x.builder().Real(value, x.type()); }
 inline Expr Like(Expr x, const Size& value) { return x.builder().Integer(value, x.type()); }

@@ -245,4 +245,14 @@ Expr Linear(Expr x, Expr weight, Expr bias) {
                           {{}, {-HUGE_VAL, HUGE_VAL}});
 }
 
+Expr Quantize(Expr x, Scale scale, int64_t min, int64_t max) {
+  return x.builder().Emit(ops::kQuantize, {x}, DType::kInt8, x.shape(),
+                          {{scale.zero_point, min, max}, {scale.step}});
+}
+
+Expr Dequantize(Expr q, Scale scale) {
+  return q.builder().Emit(ops::kDequantize, {q}, DType::kFloat32, q.shape(),
+                          {{scale.zero_point}, {scale.step}});
+}
+
 }  // namespace tallow::compiler

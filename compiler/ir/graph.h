@@ -94,7 +94,20 @@ struct Node {
 struct Origin {
   std::string operator_name;
   std::string module_path;
-  std::string source;  // file name and line
+  std::string source;            // file name and line
+  bool keeps_precision = false;  // the user has left its module out of quantizing
+};
+
+// An int8 element q stands for (q - zero_point) * step.
+struct Scale {
+  // Of a kQuantize or kDequantize node.
+  static Scale Of(const Node& node) { return {node.floats[0], node.axis(0)}; }
+  bool operator==(const Scale& other) const {
+    return step == other.step && zero_point == other.zero_point;
+  }
+
+  double step;
+  int zero_point;
 };
 
 struct InputRange {
@@ -117,6 +130,8 @@ struct Method {
   std::vector<size_t> states;                         // for each other input, which state it is
   std::vector<std::string> output_names;              // for each of the caller's outputs
   std::vector<size_t> updated_inputs;                 // for each other output, where it goes
+  std::map<size_t, Scale> input_scales;               // of those that were made int8
+  std::map<size_t, Scale> output_scales;
   std::vector<InputBinding> bindings;
   std::string signature;
 };
@@ -146,6 +161,10 @@ class Module {
   std::deque<Value> values_;
   std::deque<Node> nodes_;
 };
+
+inline bool KeepsPrecision(const Module& module, const Node& node) {
+  return module.origins[node.debug_handle].keeps_precision;
+}
 
 // The node that made the value, if it is a kernel of this operator.
 inline Node* MadeBy(const Value* value, const Operator& op) {

@@ -130,10 +130,76 @@ Expr FoldScale(Builder& b, const Node& node) {
   return {};
 }
 
+// attention(q, repeat(k), repeat(v)) -> attention(q, k, v), whose queries share heads
+Expr ShareHeads(Builder& b, const Node& node) {
+  for (const int operand : {ops::kKey, ops::kValue}) {
+    const Node* reshape = MadeBy(node.inputs[operand], ops::kReshape);
+    const Node* expand = reshape != nullptr ? MadeBy(reshape->inputs[0], ops::kExpand) : nullptr;
+    if (expand == nullptr || expand->output()->rank() != 5 ||
+        (node.ints[1].constant() >> operand & 1) != 0)
+      continue;
+    const Dims& wide = expand->output()->shape;
+    if (expand->inputs[0]->shape != WithSize(wide, 2, 1) ||
+        reshape->output()->shape != Dims{wide[0], wide[1] * wide[2], wide[3], wide[4]})
+      continue;
+    std::vector<Expr> inputs = InputsOf(b, node);
+    inputs[operand] = Squeeze(b(expand->inputs[0]), 2);
+    return Rebuild(b, node, inputs, node.output()->shape, {node.ints, node.floats});
+  }
+  return {};
+}
+
+// Whether it is 0, 1, 2, ... along its last dimension, and has no other.
+bool IsKeyNumbers(const Value& value, const Size& keys) {
+  if (!value.constant || value.type != DType::kInt64 || value.rank() == 0 ||
+      value.shape.back() != keys || Count(value.shape) != keys)
+    return false;
+  const auto* numbers = reinterpret_cast<const int64_t*>(value.constant->bytes.data());
+  for (int64_t i = 0; i < keys.constant(); ++i) {
+    if (numbers[i] != i) return false;
+  }
+  return true;
+}
+
+// What a mask is made from by steps that keep the meaning of its last two dimensions.
+const Node* MaskSource(const Value* mask) {
+  const Node* node = mask->producer;
+  if (node == nullptr) return nullptr;
+  const Value* inner = node->inputs.empty() ? nullptr : node->inputs[0];
+  if (node->op == &ops::kWhere && ScalarOf(node->inputs[1]) == 0.0F &&
+      ScalarOf(node->inputs[2]) == -INFINITY)
+    return MaskSource(inner);
+  const bool keeps_rows =
+      node->op == &ops::kReshape && inner->rank() > 0 && inner->shape.back() == mask->shape.back();
+  return keeps_rows ? MaskSource(inner) : node;
+}
+
+// attention(q, k, v, key numbers <= positions) -> attention(q, k, v, positions)
+// That is how a cache is masked. Attention then costs as much as the keys that it holds.
+Expr FindLastKeys(Builder& b, const Node& node) {
+  if (node.inputs.size() < 4 || node.inputs[3]->type == DType::kInt64) return {};
+  const auto rows_of = [&](int operand) {
+    return node.inputs[operand]->shape[(node.ints[1].constant() >> operand & 1) != 0 ? 1 : 2];
+  };
+  const Node* compare = MaskSource(node.inputs[3]);
+  if (compare == nullptr || compare->op != &ops::kLessEqual ||
+      node.inputs[3]->shape != Dims{1, 1, rows_of(ops::kQuery), rows_of(ops::kKey)})
+    return {};
+  const Expr positions = b(compare->inputs[1]);
+  if (!IsKeyNumbers(*compare->inputs[0], rows_of(ops::kKey)) ||
+      (positions.rank() > 0 && positions.size(-1) != 1))
+    return {};
+  std::vector<Expr> inputs = InputsOf(b, node);
+  inputs[3] = Flatten(positions);
+  return Rebuild(b, node, inputs, node.output()->shape, {node.ints, node.floats});
+}
+
 }  // namespace
 
 Rules AttentionPatternRules() {
-  return {{"find_attention", &ops::kMatmul, FindAttention},
+  return {{"share_heads", &ops::kAttention, ShareHeads},
+          {"find_last_keys", &ops::kAttention, FindLastKeys},
+          {"find_attention", &ops::kMatmul, FindAttention},
           {"fold_attention_scale", &ops::kAttention, FoldScale}};
 }
 

@@ -113,7 +113,9 @@ bool MergeProjections(Builder& b, std::vector<Operand>& operands, size_t first) 
   Size width = 0;
   for (const Operand& operand : merged) {
     const Node* linear = operand.Projection();
-    if (linear == nullptr || linear->inputs[0] != leader->inputs[0]) return false;
+    if (linear == nullptr || linear->inputs[0] != leader->inputs[0] ||
+        KeepsPrecision(b.module(), *linear))
+      return false;
     width = width + operand.root->shape.back();
   }
   Size column = 0;

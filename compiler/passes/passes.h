@@ -29,6 +29,9 @@ Rules LayerFusionRules();
 Rules StackRules();
 Rules ChainRules();
 
+// Runs them on all methods, with the simplifying rules.
+void RunRules(Module& module, const char* name, std::initializer_list<Rules> families);
+
 // What serves every delegate and every device.
 void Optimize(Module& module);
 

@@ -30,7 +30,10 @@ std::vector<Data> Fold(const Node& node) {
   int64_t budget = kGrowth;
   for (const Value* input : node.inputs) {
     if (!input->constant) return {};
-    budget += 2 * static_cast<int64_t>(input->constant->bytes.size());  // halves become floats
+    // Halves become floats. So do int8 weights, until the layers that read them become integer
+    // ones.
+    budget += (node.op == &ops::kDequantize ? 4 : 2) *
+              static_cast<int64_t>(input->constant->bytes.size());
   }
   for (const Value* output : node.outputs) {
     if (!AllConstant(output->shape)) return {};

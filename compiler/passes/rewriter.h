@@ -2,6 +2,7 @@
 // dead code.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ struct Rule {
   const char* name;
   const Operator* op;  // null for any kernel with one output
   // Gives what replaces the node's output, or nothing. It emits nodes only if it succeeds.
-  Expr (*apply)(Builder& builder, const Node& node);
+  std::function<Expr(Builder& builder, const Node& node)> apply;
 };
 
 using Rules = std::vector<Rule>;

@@ -83,9 +83,14 @@ struct Stack {
   Dims shape;
 };
 
+bool ShareAPrecision(Builder& b, const Node& first, const Node& second) {
+  return KeepsPrecision(b.module(), first) == KeepsPrecision(b.module(), second);
+}
+
 // depthwise(convolution(x)) -> stack(x)
 Expr JoinExpansion(Builder& b, const Node& node) {
   if (!IsDepthwise(&node) || !IsNeighbour(Before(node)) || !IsLarge(node.inputs[0])) return {};
+  if (!ShareAPrecision(b, node, *Before(node))) return {};
   return Stack(b, *Before(node)).Append(b, node).Emit(b);
 }
 
@@ -96,6 +101,7 @@ Expr JoinProjection(Builder& b, const Node& node) {
   const bool extends = MadeBy(node.inputs[0], ops::kConvolutionStack) != nullptr &&
                        before->inputs.size() == 5 && before->ints[0] == 1;
   if (!extends && !(IsDepthwise(Before(node)) && IsLarge(node.inputs[0]))) return {};
+  if (!ShareAPrecision(b, node, *before)) return {};
   return Stack(b, *before).Append(b, node).Emit(b);
 }
 

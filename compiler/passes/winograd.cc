@@ -1,6 +1,7 @@
 // Picks the convolutions for Winograd's algorithm, and their tiles.
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/passes.h"
+#include "kernels/portable/quantization.h"
 
 namespace tallow::compiler {
 namespace {
@@ -26,25 +27,57 @@ double Cost(const Node& node, int64_t tile) {
           tiles * kTransform * (channels + filters));
 }
 
-Expr ChooseWinograd(Builder& b, const Node& node) {
+// The best tile up to a limit, or 0.
+int64_t ChooseTile(const Node& node, int64_t largest) {
   // Its weights are larger, so it must win clearly.
   constexpr double kMargin = 0.85;
-  if (!Layer::CanFuse(&node) || node.output()->rank() != 4 || !node.inputs[1]->constant) return {};
+  if (node.output()->rank() != 4 || !node.inputs[1]->constant) return 0;
   const Dims& ints = node.ints;
   const Dims window = {ints[0], ints[1], ints[2], ints[3], ints[6], ints[7], ints[8]};
-  if (window != Dims{1, 3, 1, 1, 3, 1, 1}) return {};  // one group, and no stride or dilation
+  if (window != Dims{1, 3, 1, 1, 3, 1, 1}) return 0;  // one group, and no stride or dilation
   int64_t best = 0;
-  for (const int64_t tile : {2, 4}) {
+  for (int64_t tile = 2; tile <= largest; tile += 2) {
     if (Cost(node, tile) < kMargin * Cost(node, best)) best = tile;
   }
-  if (best == 0) return {};
+  return best;
+}
+
+Expr ChooseWinograd(Builder& b, const Node& node) {
+  const int64_t tile = Layer::CanFuse(&node) ? ChooseTile(node, 4) : 0;
+  if (tile == 0) return {};
   Layer layer(node);
-  layer.winograd_tile() = best;
+  layer.winograd_tile() = tile;
   return layer.Emit(b);
+}
+
+// The largest tile on which the sums cannot overflow, whatever the input is. Its transforms scale
+// them by 64 or by 4, apart from an odd factor that does no harm.
+int64_t LargestExactTile(const Value& weight) {
+  const Bytes bytes = weight.constant.value_or(Data()).bytes;
+  const auto depth = static_cast<size_t>(Count(weight.shape, 1).hint());
+  int64_t most = 0;
+  for (size_t first = 0; first < bytes.size(); first += depth) {
+    int64_t sum = 0;
+    for (size_t i = first; i < first + depth; ++i)
+      sum += int64_t{-INT8_MIN} * std::abs(static_cast<int8_t>(bytes[i]));
+    most = std::max(most, sum);
+  }
+  return most <= INT32_MAX / 64 ? 4 : most <= INT32_MAX / 4 ? 2 : 0;
+}
+
+Expr ChooseIntegerWinograd(Builder& b, const Node& node) {
+  Dims ints = node.ints;
+  Size& tile = ints[ints.size() - ops::QuantizedLayer::kOwnInts];
+  if (tile != 0 || ChooseTile(node, 4) == 0) return {};
+  tile = ChooseTile(node, LargestExactTile(*node.inputs[1]));
+  return tile == 0 ? Expr() : Rebuild(b, node, InputsOf(b, node), node.output()->shape, {ints});
 }
 
 }  // namespace
 
-Rules WinogradRules() { return {{"choose_winograd", &ops::kConvolution, ChooseWinograd}}; }
+Rules WinogradRules() {
+  return {{"choose_winograd", &ops::kConvolution, ChooseWinograd},
+          {"choose_winograd", &ops::kQuantizedConvolution, ChooseIntegerWinograd}};
+}
 
 }  // namespace tallow::compiler

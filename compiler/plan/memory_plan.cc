@@ -84,7 +84,7 @@ class Planner {
     const Step& step = schedule_.steps[at];
     const Trait trait = step.node->op != nullptr ? step.node->op->trait : kPlain;
     if (trait == kPlain || (trait == kUpdatesInput && operand != 0)) return false;
-    if (trait == kAddsResidual && operand != kResidual) return false;
+    if (trait == kAddsResidual && operand + 1 != step.node->op->signature.inputs.max) return false;
     Value* input = step.inputs[operand];
     Value* root = schedule_.RootOf(input);
     const Value* output = step.outputs[0];

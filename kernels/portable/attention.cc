@@ -27,7 +27,7 @@ Heads::Heads(const Call& call, int operand) : strides{0, 0, 0, 1} {
 }
 
 AttentionOperands::AttentionOperands(const Call& call)
-    : has_mask(call.input_count() > 3),
+    : has_mask(call.input_count() > 3 && call.input(3).type != DType::kInt64),
       mask_is_bool(has_mask && call.input(3).type == DType::kBool),
       causal(call.integer(0) != 0),
       masked_rows_are_nan((call.integer(1) & kMaskedRowsAreNan) != 0) {
@@ -41,6 +41,7 @@ AttentionOperands::AttentionOperands(const Call& call)
   value = heads(kValue);
   result = Heads(call.output(), rows_first(kResult));
   if (has_mask) mask = Heads(call.input(3), false);
+  if (!has_mask && call.input_count() > 3) last_keys = call.input(3).as<int64_t>();
   scale = call.floats.empty() ? 1 / std::sqrt(static_cast<double>(query.width())) : call.floats[0];
 }
 
@@ -68,6 +69,7 @@ Status CheckAttention(const Call& call) {
   const DType type = call.input(0).type;
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor& input = call.input(i);
+    if (i == 3 && input.type == DType::kInt64) continue;
     const bool is_view = call.int_count() > 2 && i <= kValue;
     if (is_view) TALLOW_TRY(CheckView(call, static_cast<int>(i)));
     TALLOW_REQUIRE(call, is_view || input.rank() == 4);
@@ -75,6 +77,8 @@ Status CheckAttention(const Call& call) {
   }
   TALLOW_REQUIRE(call, call.output().rank() == 4 && call.output().type == type);
   const AttentionOperands a(call);
+  TALLOW_REQUIRE(
+      call, a.has_mask || call.input_count() == 3 || call.input(3).shape == Shape{a.query.rows()});
   const int64_t batch = a.query.shape[0];
   for (const Heads* operand : {&a.key, &a.value}) {
     TALLOW_REQUIRE(call, operand->shape[0] == batch || operand->shape[0] == 1);
@@ -107,6 +111,7 @@ void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t 
   const int64_t width = a.value.width();
   std::fill_n(result, width, T{0});
   if (largest == Lowest<T>() && !a.masked_rows_are_nan) return;
+  if (keys == 0) std::fill_n(result, width, NAN);
   double total = 0;
   for (int64_t k = 0; k < keys; ++k) total += scores[k] = std::exp(scores[k] - largest);
   for (int64_t k = 0; k < keys; ++k) {
@@ -130,8 +135,8 @@ Status RunAttention(const Call& call) {
 
 }  // namespace
 
-// Inputs: query, key, value, and an optional mask that is added or, if bool, selects.
-// Ints: causal, layout. Floats: optional scale.
+// Inputs: query, key, value, and an optional mask that is added or, if bool, selects. If int64, it
+// has the last key that each query sees. Ints: causal, layout. Floats: optional scale.
 const Operator kAttention = {
     "attention", kFloats, {{3, 4}, 2, {0, 1}}, CheckAttention, RunAttention};
 

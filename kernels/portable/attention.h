@@ -40,13 +40,17 @@ struct AttentionOperands {
   explicit AttentionOperands(const Call& call);
 
   // How many keys a query sees.
-  int64_t Visible(int64_t row) const { return causal ? std::min(row + 1, key.rows()) : key.rows(); }
+  int64_t Visible(int64_t row) const {
+    const int64_t keys = causal ? std::min(row + 1, key.rows()) : key.rows();
+    return last_keys == nullptr ? keys : std::clamp<int64_t>(last_keys[row], -1, keys - 1) + 1;
+  }
   // Several query heads may share one head of keys or values.
   int64_t SharedHead(const Heads& operand, int64_t head) const {
     return head / (query.heads() / operand.heads());
   }
 
   Heads query, key, value, result, mask;
+  const int64_t* last_keys = nullptr;
   bool has_mask;
   bool mask_is_bool;
   bool causal;

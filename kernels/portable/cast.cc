@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "kernels/operators.h"
-#include "kernels/portable/half.h"
 #include "kernels/portable/types.h"
+#include "runtime/core/half.h"
 
 namespace tallow::ops {
 namespace {

@@ -10,30 +10,11 @@ namespace {
 
 template <bool kTransposed>
 Status CheckConvolution(const Call& call) {
-  TALLOW_TRY(CheckWindow(call));
-  const Tensor& input = call.input(0);
-  const Shape& weight = call.input(1).shape;
-  const int64_t groups = call.integer(0);
-  const int64_t channels = input.shape.back();
-  TALLOW_REQUIRE(call, HaveOneType(call) && weight.rank == input.rank());
-  TALLOW_REQUIRE(call, groups > 0 && weight[0] % groups == 0 && channels % groups == 0);
-  TALLOW_REQUIRE(call, channels / groups == weight.back());
-  TALLOW_REQUIRE(call, call.input_count() < 3 || call.input(2).shape == Shape{weight[0]});
-  const Window window(call);
-  Shape shape = {input.shape[0]};
-  for (int i = 1; i < input.rank() - 1; ++i) {
-    const WindowAxis& axis = window.axes[4 - input.rank() + i];
-    TALLOW_REQUIRE(call, axis.kernel == weight[i]);
-    if (kTransposed) {
-      const int64_t uncut = (axis.input - 1) * axis.stride + axis.extent();
-      TALLOW_REQUIRE(call, axis.output == uncut - axis.before - axis.after);
-    } else {
-      TALLOW_TRY(CheckSliding(call, axis));
-    }
-    shape.Append(axis.output);
-  }
-  shape.Append(weight[0]);
-  return call.ExpectOutput(input.type, shape);
+  Shape shape;
+  TALLOW_TRY(ConvolvedShape(call, kTransposed, &shape));
+  TALLOW_REQUIRE(call, HaveLayerTypes(call));
+  TALLOW_REQUIRE(call, call.input_count() < 3 || call.input(2).shape == Shape{shape.back()});
+  return call.ExpectOutput(call.input(0).type, shape);
 }
 
 template <bool kTransposed, typename T>
@@ -43,32 +24,23 @@ void ConvolvePixel(const Call& call, const Window& window, int64_t pixel) {
   const int64_t depth = weight_shape.back();
   const int64_t filters = weight_shape[0];
   const int64_t filter_size = weight_shape.Count(1, weight_shape.rank);
-  const auto& [z_axis, y_axis, x_axis] = window.axes;
-  int64_t position[3];
-  const int64_t image = window.Locate(pixel, position);
   T* output = call.output().as<T>() + pixel * filters;
   const T* residual = ResidualOf<T>(call);
   for (int64_t filter = 0; filter < filters; ++filter) {
     output[filter] = residual != nullptr ? residual[pixel * filters + filter] : 0;
   }
 
-  const int64_t taps = depth == 0 ? 0 : filter_size / depth;
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    const int64_t line = tap / x_axis.kernel;
-    const int64_t z = z_axis.Source(kTransposed, position[0], line / y_axis.kernel);
-    const int64_t y = y_axis.Source(kTransposed, position[1], line % y_axis.kernel);
-    const int64_t x = x_axis.Source(kTransposed, position[2], tap % x_axis.kernel);
-    if (z < 0 || y < 0 || x < 0) continue;
-    const int64_t source = ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input + x;
+  const int64_t group_filters = filters / groups;
+  const auto add_tap = [&](int64_t tap, int64_t source) {
     const T* input = call.input(0).as<T>() + source * groups * depth;
-    const T* weight = call.input(1).as<T>() + tap * depth;
-    const int64_t group_filters = filters / groups;
     for (int64_t filter = 0; filter < filters; input += depth) {
       for (const int64_t end = filter + group_filters; filter < end; ++filter) {
-        output[filter] += Dot(input, weight + filter * filter_size, depth);
+        output[filter] +=
+            DotWeights(input, call.input(1), filter * filter_size + tap * depth, depth);
       }
     }
-  }
+  };
+  if (depth > 0) window.ForEachTap(kTransposed, pixel, add_tap);
   const T* bias = call.input_count() > 2 ? call.input(2).as<T>() : nullptr;
   for (int64_t filter = 0; filter < filters; ++filter) {
     const T sum = bias != nullptr ? output[filter] + bias[filter] : output[filter];
@@ -90,6 +62,32 @@ Status RunConvolution(const Call& call) {
 constexpr Signature kSignature = {{2, 3}, kWindowInts, 2};
 
 }  // namespace
+
+Status ConvolvedShape(const Call& call, bool transposed, Shape* shape) {
+  TALLOW_TRY(CheckWindow(call));
+  const Tensor& input = call.input(0);
+  const Shape& weight = call.input(1).shape;
+  const int64_t groups = call.integer(0);
+  const int64_t channels = input.shape.back();
+  TALLOW_REQUIRE(call, weight.rank == input.rank());
+  TALLOW_REQUIRE(call, groups > 0 && weight[0] % groups == 0 && channels % groups == 0);
+  TALLOW_REQUIRE(call, channels / groups == weight.back());
+  const Window window(call);
+  *shape = {input.shape[0]};
+  for (int i = 1; i < input.rank() - 1; ++i) {
+    const WindowAxis& axis = window.axes[4 - input.rank() + i];
+    TALLOW_REQUIRE(call, axis.kernel == weight[i]);
+    if (transposed) {
+      const int64_t uncut = (axis.input - 1) * axis.stride + axis.extent();
+      TALLOW_REQUIRE(call, axis.output == uncut - axis.before - axis.after);
+    } else {
+      TALLOW_TRY(CheckSliding(call, axis));
+    }
+    shape->Append(axis.output);
+  }
+  shape->Append(weight[0]);
+  return {};
+}
 
 // Inputs: tensor, weight [out, kernel..., in / groups], optional bias. Ints: groups, then the
 // window. Floats: the output's min and max.

@@ -7,7 +7,8 @@ namespace {
 
 Status CheckStack(const Call& call) {
   const size_t count = call.int_count() / StackLayers::kIntsEach;
-  TALLOW_REQUIRE(call, call.int_count() % StackLayers::kIntsEach == 0 && HaveOneType(call));
+  TALLOW_REQUIRE(call,
+                 call.int_count() % StackLayers::kIntsEach == 0 && HaveLayerTypes(call, count));
   TALLOW_REQUIRE(call, call.floats.size() == 2 * count && (call.input_count() - 1) / 2 == count);
   for (size_t i = 0; i <= count; ++i) TALLOW_REQUIRE(call, call.input(i).rank() == 4);
   StackLayers layers(call);

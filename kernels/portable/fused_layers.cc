@@ -12,26 +12,30 @@ Status CheckFused(const Call& call) {
   TALLOW_TRY(kLayer.check(layer));
   TALLOW_REQUIRE(
       call, call.input_count() <= kResidual || call.input(kResidual).shape == call.output().shape);
-  const int64_t number = Fusion(call).activation;
-  const Operator* activation = ElementOperator(number);
-  TALLOW_REQUIRE(call, number == Fusion::kNoActivation ||
-                           (activation != nullptr && activation->signature.inputs.min == 1 &&
-                            activation->signature.floats.min == 0));
+  TALLOW_REQUIRE(call, IsActivation(Fusion(call).activation));
   return {};
 }
 
 template <const Operator& kLayer>
 Status RunFused(const Call& call) {
   TALLOW_TRY(kLayer.run(call));
-  if (const int64_t activation = Fusion(call).activation; activation != Fusion::kNoActivation) {
-    auto* output = call.output().as<float>();
-    TakePortableStep(
-        {static_cast<ElementOp>(activation), output, output, output, call.output().count(), {}});
-  }
+  ActivatePortably(Fusion(call).activation, call.output());
   return {};
 }
 
 }  // namespace
+
+bool IsActivation(int64_t number) {
+  const Operator* op = ElementOperator(number);
+  return number == Fusion::kNoActivation ||
+         (op != nullptr && op->signature.inputs.min == 1 && op->signature.floats.min == 0);
+}
+
+void ActivatePortably(int64_t activation, const Tensor& tensor) {
+  if (activation == Fusion::kNoActivation) return;
+  auto* data = tensor.as<float>();
+  TakePortableStep({static_cast<ElementOp>(activation), data, data, data, tensor.count(), {}});
+}
 
 Fusion::Fusion(const Call& call) {
   if (call.op->trait != kAddsResidual) return;

@@ -10,7 +10,7 @@ namespace {
 Status CheckLinear(const Call& call) {
   const Tensor& input = call.input(0);
   const Tensor& weight = call.input(1);
-  TALLOW_REQUIRE(call, HaveOneType(call) && input.rank() > 0 && weight.rank() == 2);
+  TALLOW_REQUIRE(call, HaveLayerTypes(call) && input.rank() > 0 && weight.rank() == 2);
   TALLOW_REQUIRE(call, input.shape.back() == weight.shape[1]);
   TALLOW_REQUIRE(call, call.input_count() < 3 || call.input(2).shape == Shape{weight.shape[0]});
   return call.ExpectOutput(input.type, WithSize(input.shape, input.rank() - 1, weight.shape[0]));
@@ -27,7 +27,7 @@ Status RunLinear(const Call& call) {
       T* output = call.output().as<T>() + row * columns;
       const T* residual = ResidualOf<T>(call);
       for (int64_t column = 0; column < columns; ++column) {
-        T sum = Dot(input, call.input(1).as<T>() + column * depth, depth);
+        T sum = DotWeights(input, call.input(1), column * depth, depth);
         if (residual != nullptr) sum += residual[row * columns + column];
         output[column] =
             Clamped<T>(bias != nullptr ? sum + bias[column] : sum, call.floats[0], call.floats[1]);
@@ -80,6 +80,16 @@ Status RunMatmul(const Call& call) {
 }
 
 }  // namespace
+
+bool HaveLayerTypes(const Call& call, size_t weights) {
+  const DType type = call.input(0).type;
+  for (size_t i = 1; i <= weights; ++i) {
+    const DType own = call.input(i).type;
+    if (own != type && !(type == DType::kFloat32 && IsHalf(own) && Contains(kBuiltTypes, own)))
+      return false;
+  }
+  return HaveOneType(call, 1 + weights);
+}
 
 // Inputs: [..., in], weight [out, in], optional bias. Floats: the output's min and max.
 const Operator kLinear = {"linear", kFloats, {{2, 3}, 0, 2}, CheckLinear, RunLinear};

@@ -8,35 +8,13 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckPool(const Call& call) {
-  TALLOW_TRY(CheckWindow(call));
-  for (const WindowAxis& axis : Window(call).axes) {
-    if (axis.kernel != 0) TALLOW_TRY(CheckSliding(call, axis));
-  }
-  const Tensor& input = call.input(0);
-  Shape shape = call.output().shape;
-  shape[0] = input.shape[0];
-  shape[shape.rank - 1] = input.shape.back();
-  if (call.output_count() > 1) TALLOW_TRY(call.ExpectOutput(DType::kInt64, shape, 1));
-  return call.ExpectOutput(input.type, shape);
-}
-
-// Visits each output pixel: its patch, and where it and its image start, in elements.
-void ForEachPatch(const Call& call, FunctionRef<void(const Patch&, int64_t, int64_t)> visit) {
-  const Window window(call);
-  const int64_t channels = call.output().shape.back();
-  call.ParallelFor(call.output().count() / channels, [&](int /*thread*/, int64_t pixel) {
-    int64_t position[3];
-    const int64_t image = window.Locate(pixel, position);
-    visit(Patch(window, position), pixel * channels, image * window.input_pixels() * channels);
-  });
-}
+constexpr TypeSet kPooled = kNumbers | SetOf(DType::kInt8);
 
 Status RunMaxPool(const Call& call) {
   const int64_t channels = call.output().shape.back();
-  return Dispatch<kNumbers>(call.output().type, [&](auto zero) {
+  return Dispatch<kPooled>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
-    ForEachPatch(call, [&](const Patch& patch, int64_t target, int64_t image) {
+    ForEachPatch(call, [&](int, const Patch& patch, int64_t target, int64_t image) {
       T* best = call.output().as<T>() + target;
       int64_t* where = call.output_count() > 1 ? call.output(1).as<int64_t>() + target : nullptr;
       std::fill_n(best, channels, Lowest<T>());
@@ -56,7 +34,7 @@ Status RunAveragePool(const Call& call) {
   const int64_t channels = call.output().shape.back();
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
-    ForEachPatch(call, [&](const Patch& patch, int64_t target, int64_t image) {
+    ForEachPatch(call, [&](int, const Patch& patch, int64_t target, int64_t image) {
       T* sums = call.output().as<T>() + target;
       std::fill_n(sums, channels, zero);
       int64_t count = 0;
@@ -73,9 +51,32 @@ Status RunAveragePool(const Call& call) {
 
 }  // namespace
 
+Status CheckPool(const Call& call) {
+  TALLOW_TRY(CheckWindow(call));
+  for (const WindowAxis& axis : Window(call).axes) {
+    if (axis.kernel != 0) TALLOW_TRY(CheckSliding(call, axis));
+  }
+  const Tensor& input = call.input(0);
+  Shape shape = call.output().shape;
+  shape[0] = input.shape[0];
+  shape[shape.rank - 1] = input.shape.back();
+  if (call.output_count() > 1) TALLOW_TRY(call.ExpectOutput(DType::kInt64, shape, 1));
+  return call.ExpectOutput(input.type, shape);
+}
+
+void ForEachPatch(const Call& call, PatchVisitor visit) {
+  const Window window(call);
+  const int64_t channels = call.output().shape.back();
+  call.ParallelFor(call.output().count() / channels, [&](int thread, int64_t pixel) {
+    int64_t position[3];
+    const int64_t image = window.Locate(pixel, position);
+    visit(thread, Patch(window, position), pixel * channels,
+          image * window.input_pixels() * channels);
+  });
+}
+
 // Ints: 0, then the window. An optional second output has each maximum's pixel within its image.
-const Operator kMaxPool = {
-    "max_pool", kNumbers, {1, kWindowInts, 0, {1, 2}}, CheckPool, RunMaxPool};
+const Operator kMaxPool = {"max_pool", kPooled, {1, kWindowInts, 0, {1, 2}}, CheckPool, RunMaxPool};
 
 // Ints: the divisor, kCountInside or kCountWithPadding, then the window.
 const Operator kAveragePool = {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/operators.h"
-#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/layers.h"
 #include "kernels/portable/shapes.h"
 #include "kernels/portable/strided.h"
 #include "kernels/portable/types.h"
@@ -17,7 +17,7 @@ Status CheckRecurrent(const Call& call) {
   const Shape& gates = call.input(kGates).shape;
   const Shape& hidden = call.input(kHidden).shape;
   const DType type = call.input(0).type;
-  TALLOW_REQUIRE(call, HaveOneType(call) && gates.rank == 3 && hidden.rank == 2);
+  TALLOW_REQUIRE(call, HaveLayerTypes(call) && gates.rank == 3 && hidden.rank == 2);
   TALLOW_REQUIRE(call, gates[2] % kGateCount == 0 && hidden[0] == gates[1]);
   const int64_t cells = gates[2] / kGateCount;
   TALLOW_REQUIRE(call, (call.input(kWeight).shape == Shape{gates[2], hidden[1]}));
@@ -79,7 +79,7 @@ Status RunRecurrent(const Call& call) {
         const int64_t row = (call.integer(0) != 0 ? gates[0] - 1 - step : step) * gates[1] + item;
         const T* outer = call.input(kGates).as<T>() + row * gates[2];
         for (int64_t i = 0; i < gates[2]; ++i) {
-          inner[i] = Dot(hidden, call.input(kWeight).as<T>() + i * width, width) +
+          inner[i] = DotWeights(hidden, call.input(kWeight), i * width, width) +
                      call.input(kBias).as<T>()[i];
         }
         if constexpr (kIsLstm) {

@@ -40,6 +40,9 @@ Status Dispatch(DType type, const Function& function) {
   if constexpr (Contains(kWanted, DType::kInt32)) {
     if (type == DType::kInt32) return call(int32_t{});
   }
+  if constexpr (Contains(kWanted, DType::kInt8)) {
+    if (type == DType::kInt8) return call(int8_t{});
+  }
   if constexpr (Contains(kWanted, DType::kBool)) {
     if (type == DType::kBool) return call(uint8_t{});
   }

@@ -54,6 +54,24 @@ struct Window {
     return pixel;
   }
 
+  // Calls visit(tap, input pixel) for each tap of the kernel that joins this output pixel to one.
+  template <typename Function>
+  void ForEachTap(bool transposed, int64_t pixel, const Function& visit) const {
+    int64_t position[3];
+    const int64_t image = Locate(pixel, position);
+    for (int64_t k = 0, tap = 0; k < axes[0].kernel; ++k) {
+      const int64_t z = axes[0].Source(transposed, position[0], k);
+      for (int64_t j = 0; j < axes[1].kernel; ++j) {
+        const int64_t y = axes[1].Source(transposed, position[1], j);
+        for (int64_t i = 0; i < axes[2].kernel; ++i, ++tap) {
+          const int64_t x = axes[2].Source(transposed, position[2], i);
+          if (z >= 0 && y >= 0 && x >= 0)
+            visit(tap, ((image * axes[0].input + z) * axes[1].input + y) * axes[2].input + x);
+        }
+      }
+    }
+  }
+
   WindowAxis axes[3];
 };
 

@@ -59,7 +59,7 @@ class Head {
     packs_ = queries.count >= kFewestPackingQueries;
     std::fill_n(scratch_ + layout_.largest, queries.count, -FLT_MAX);
     std::fill_n(scratch_ + layout_.totals, queries.count, 0.0F);
-    const int64_t keys = a_.Visible(queries.end() - 1);
+    const int64_t keys = MostVisible(queries.first, queries.count);
     const int64_t blocks = DivideUp(queries.count, kBlockQueries);
     for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
       keys_ = std::min(kBlockKeys, keys - first_key_);
@@ -71,8 +71,11 @@ class Head {
     }
     for (int64_t row = queries.first; row < queries.end(); ++row) {
       const float total = scratch_[layout_.totals + row - first_query_];
-      Scale(Result(row), a_.value.width(), total == 0 && !a_.masked_rows_are_nan ? 0 : 1 / total,
-            Result(row));
+      if (total == 0) {
+        std::fill_n(Result(row), a_.value.width(), a_.masked_rows_are_nan ? NAN : 0);
+      } else {
+        Scale(Result(row), a_.value.width(), 1 / total, Result(row));
+      }
     }
   }
 
@@ -84,6 +87,11 @@ class Head {
     return a_.value.Row<float>(batch_, a_.SharedHead(a_.value, head_), first_key_ + row);
   }
   float* Result(int64_t row) const { return a_.result.Row<float>(batch_, head_, row); }
+  int64_t MostVisible(int64_t first, int64_t rows) const {
+    int64_t most = 0;
+    for (int64_t row = first; row < first + rows; ++row) most = std::max(most, a_.Visible(row));
+    return most;
+  }
   // How many keys of this block a query sees.
   int64_t Visible(int64_t row) const {
     return std::clamp<int64_t>(a_.Visible(row) - first_key_, 0, keys_);
@@ -98,7 +106,7 @@ class Head {
   }
 
   void AttendBlock(int64_t first, int64_t rows) {
-    const int64_t seen = Visible(first + rows - 1);
+    const int64_t seen = std::clamp<int64_t>(MostVisible(first, rows) - first_key_, 0, keys_);
     if (seen == 0) return;
     const float* query = a_.query.Row<float>(batch_, head_, first);
     if (packs_) {
@@ -132,26 +140,61 @@ class Head {
     }
   }
 
+  // With one query, as in decoding, the keys come straight from memory. So four are read at once,
+  // and the values are fetched meanwhile.
   void Score(const float* query, float* scores) const {
+    const int64_t width = a_.key.width();
+    const int64_t stride = a_.key.strides[2];
+    const auto scale = static_cast<float>(a_.scale);
     const float* key = Key(0);
-    for (int64_t k = 0; k < keys_; ++k) {
-      scores[k] =
-          Dot(query, key + k * a_.key.strides[2], a_.key.width()) * static_cast<float>(a_.scale);
+    const float* value = Value(0);
+    int64_t k = 0;
+    for (; k + 4 <= keys_; k += 4, key += 4 * stride, value += 4 * a_.value.strides[2]) {
+      V sums[4] = {hn::Zero(D()), hn::Zero(D()), hn::Zero(D()), hn::Zero(D())};
+      ForEachVector(width, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+        const V own = lanes.Load(query + i);
+        Unrolled<4>([&](int j) TALLOW_LAMBDA {
+          sums[j] = hn::MulAdd(own, lanes.Load(key + j * stride + i), sums[j]);
+        });
+      });
+      for (int64_t i = 0; i < a_.value.width(); i += 16) {
+        Unrolled<4>([&](int j) TALLOW_LAMBDA {
+          __builtin_prefetch(value + j * a_.value.strides[2] + i, 0, 2);
+        });
+      }
+      Unrolled<4>([&](int j)
+                      TALLOW_LAMBDA { scores[k + j] = hn::ReduceSum(D(), sums[j]) * scale; });
     }
+    for (; k < keys_; ++k, key += stride) scores[k] = Dot(query, key, width) * scale;
+  }
+
+  template <int kVectors, typename Lanes>
+  HWY_INLINE void AddColumns(const float* weights, int64_t first, Lanes lanes,
+                             float* result) const {
+    const float* value = Value(0) + first;
+    const int64_t stride = a_.value.strides[2];
+    V sums[kVectors];
+    Unrolled<kVectors>([&](int v) TALLOW_LAMBDA {
+      sums[v] = first_key_ > 0 ? lanes.Load(result + first + v * kLanes) : hn::Zero(D());
+    });
+    for (int64_t k = 0; k < keys_; ++k, value += stride) {
+      Unrolled<kVectors>([&](int v) TALLOW_LAMBDA {
+        sums[v] = hn::MulAdd(Splat(weights[k]), lanes.Load(value + v * kLanes), sums[v]);
+      });
+    }
+    Unrolled<kVectors>([&](int v)
+                           TALLOW_LAMBDA { lanes.Store(sums[v], result + first + v * kLanes); });
   }
 
   void AddValues(const float* weights, float* result) const {
-    const float* value = Value(0);
-    const int64_t stride = a_.value.strides[2];
-    ForEachVector(a_.value.width(), [&](int64_t i, auto lanes) TALLOW_LAMBDA {
-      V sums[2] = {first_key_ > 0 ? lanes.Load(result + i) : hn::Zero(D()), hn::Zero(D())};
-      for (int64_t k = 0; k < keys_; ++k) {
-        const V sum = hn::MulAdd(Splat(weights[k]), lanes.Load(value + k * stride + i), sums[0]);
-        sums[0] = sums[1];
-        sums[1] = sum;
-      }
-      lanes.Store(hn::Add(sums[0], sums[1]), result + i);
-    });
+    const int64_t width = a_.value.width();
+    int64_t i = 0;
+    for (; i + 8 * kLanes <= width; i += 8 * kLanes)
+      AddColumns<8>(weights, i, WholeVector(), result);
+    for (; i + 4 * kLanes <= width; i += 4 * kLanes)
+      AddColumns<4>(weights, i, WholeVector(), result);
+    ForEachVector(width - i, [&](int64_t j, auto lanes)
+                                 TALLOW_LAMBDA { AddColumns<1>(weights, i + j, lanes, result); });
   }
 
   void AddMask(int64_t row, int64_t count, float* scores) const {

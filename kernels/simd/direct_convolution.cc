@@ -251,7 +251,7 @@ const FastKernel kDirectConvolution = {
     kOperators,
     Accepts,
     Run,
-    [](const Call& call) { return PackedLayout{call.input(1).bytes()}; },
+    [](const Call& call) { return PackedLayout{call.input(1).count() * sizeof(float)}; },
     PackTaps};
 
 }  // namespace tallow::simd

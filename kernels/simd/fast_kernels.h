@@ -1,4 +1,4 @@
-// Kernels on Highway, which picks the instruction set at run time. All are for float32.
+// Kernels on Highway, which picks the instruction set at run time.
 #pragma once
 
 #include "runtime/executor/fast_kernel.h"
@@ -9,8 +9,15 @@ extern const FastKernel kAttention;
 extern const FastKernel kConvolution;
 extern const FastKernel kConvolutionStack;
 extern const FastKernel kDirectConvolution;
+extern const FastKernel kDynamicLinear;
 extern const FastKernel kElementwise;
 extern const FastKernel kGroupNorm;
+extern const FastKernel kHalfGemm;
+extern const FastKernel kInt8Depthwise;
+extern const FastKernel kInt8Elementwise;
+extern const FastKernel kInt8Gemm;
+extern const FastKernel kInt8MaxPool;
+extern const FastKernel kInt8Winograd;
 extern const FastKernel kLinear;
 extern const FastKernel kMatmul;
 extern const FastKernel kNorm;
@@ -27,6 +34,7 @@ extern const FastKernel kWinograd;
 inline constexpr const FastKernel* kFastKernels[] = {&kWinograd,
                                                      &kDirectConvolution,
                                                      &kTransposedConvolution,
+                                                     &kHalfGemm,
                                                      &kConvolution,
                                                      &kConvolutionStack,
                                                      &kLinear,
@@ -40,7 +48,13 @@ inline constexpr const FastKernel* kFastKernels[] = {&kWinograd,
                                                      &kPool,
                                                      &kReduction,
                                                      &kResize,
-                                                     &kTranspose};
+                                                     &kTranspose,
+                                                     &kDynamicLinear,
+                                                     &kInt8Winograd,
+                                                     &kInt8Depthwise,
+                                                     &kInt8Gemm,
+                                                     &kInt8Elementwise,
+                                                     &kInt8MaxPool};
 
 // Highway's number for the instruction set in use, on which packed weights depend.
 int64_t InstructionSet();

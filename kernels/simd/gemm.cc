@@ -20,18 +20,6 @@ constexpr int kPanelVectors = 4;  // of 32
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 constexpr int kUnrolled = 4;
 
-// Asks for the next panel bit by bit, so that its trip from memory hides behind this one's work.
-struct Prefetcher {
-  HWY_INLINE void Step() {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the end, which a pointer may not.
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-    address += step;
-  }
-
-  uintptr_t address;
-  uintptr_t step;
-};
-
 template <int kRows, int kVectors>
 HWY_INLINE void Accumulate(const float* const (&a)[kRows], int64_t k, const float* b,
                            V (&sums)[kRows][kVectors]) {
@@ -305,7 +293,7 @@ Product Product::Block(int64_t first_row, int64_t row_count, int64_t first_colum
 }
 
 Blocking::Blocking(const Product& p, int threads, bool gathers)
-    : rows_(p.rows), panel_width_(PanelWidth()) {
+    : rows_(p.rows), columns_(p.columns), panel_width_(PanelWidth()) {
   // Safe parts of the usual L2 and L1 caches. Halving or doubling these changes little.
   constexpr int64_t kCachedFloats = 1 << 16;
   constexpr int64_t kNearFloats = 6000;
@@ -350,16 +338,23 @@ int64_t Blocking::most_rows() const {
   return std::min(DivideUp(DivideUp(rows_, kTileRows), row_parts_) * kTileRows, rows_);
 }
 
-Product Blocking::Block(const Product& p, int64_t index, int64_t* first_row) const {
+Blocking::Extent Blocking::ExtentOf(int64_t index) const {
   // The tiles at the end are a row short, and so make up the count.
-  const int64_t tile_count = DivideUp(p.rows, kTileRows);
+  const int64_t tile_count = DivideUp(rows_, kTileRows);
   const Share tiles(tile_count, row_parts_, index % row_parts_);
-  const Share panels(DivideUp(p.columns, panel_width_), column_parts_, index / row_parts_);
-  const int64_t end = std::min(panels.end() * panel_width_, p.columns);
-  *first_row = Share(p.rows, tile_count, tiles.first).first;
-  Product block = p.Block(*first_row, Share(p.rows, tile_count, tiles.end()).first - *first_row,
-                          panels.first * panel_width_, end - panels.first * panel_width_);
-  block.next_b = tiles.end() < tile_count ? block.b : p.b + end % p.columns * p.depth;
+  const Share panels(DivideUp(columns_, panel_width_), column_parts_, index / row_parts_);
+  const int64_t first_row = Share(rows_, tile_count, tiles.first).first;
+  const int64_t first_column = panels.first * panel_width_;
+  return {first_row, Share(rows_, tile_count, tiles.end()).first - first_row, first_column,
+          std::min(panels.end() * panel_width_, columns_) - first_column};
+}
+
+Product Blocking::Block(const Product& p, int64_t index, int64_t* first_row) const {
+  const Extent e = ExtentOf(index);
+  *first_row = e.first_row;
+  Product block = p.Block(e.first_row, e.rows, e.first_column, e.columns);
+  const int64_t next_column = (e.first_column + e.columns) % p.columns;
+  block.next_b = e.first_row + e.rows < p.rows ? block.b : p.b + next_column * p.depth;
   return block;
 }
 

@@ -55,6 +55,9 @@ struct Rows {
 struct Product {
   // The finishing steps of a linear layer or a convolution, and all of its output.
   static Product OfLayer(const Call& call);
+  static Product OfSizes(int64_t rows, int64_t columns, int64_t depth) {
+    return {{}, nullptr, {}, rows, columns, depth};
+  }
 
   // The first column is where a panel begins, unless `b` is then set anew.
   Product Block(int64_t first_row, int64_t row_count, int64_t first_column,
@@ -85,11 +88,19 @@ class Blocking {
 
   int64_t count() const { return row_parts_ * column_parts_; }
   int64_t most_rows() const;
+  struct Extent {
+    int64_t first_row;
+    int64_t rows;
+    int64_t first_column;
+    int64_t columns;
+  };
+  Extent ExtentOf(int64_t index) const;
   // Gives the block's first row too.
   Product Block(const Product& product, int64_t index, int64_t* first_row) const;
 
  private:
   int64_t rows_;
+  int64_t columns_;
   int64_t panel_width_;
   int64_t row_parts_;
   int64_t column_parts_;

@@ -47,6 +47,18 @@ HWY_INLINE void Unrolled(const Function& visit) {
   Unrolled(std::make_integer_sequence<int, kCount>(), visit);
 }
 
+// Asks for the next panel bit by bit, so that its trip from memory hides behind this one's work.
+struct Prefetcher {
+  HWY_INLINE void Step() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the end, which a pointer may not.
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += step;
+  }
+
+  uintptr_t address;
+  uintptr_t step;
+};
+
 struct WholeVector {
   static HWY_INLINE V Load(const float* from) { return hn::LoadU(D(), from); }
   static HWY_INLINE V LoadOr(V /*rest*/, const float* from) { return Load(from); }

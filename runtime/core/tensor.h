@@ -32,6 +32,8 @@ constexpr int ElementBytes(DType type) {
 
 constexpr bool IsFloat(DType type) { return type <= DType::kBFloat16; }
 
+constexpr bool IsHalf(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
+
 using TypeSet = uint32_t;
 constexpr TypeSet SetOf(DType type) { return TypeSet{1} << static_cast<int>(type); }
 constexpr bool Contains(TypeSet set, DType type) { return (set & SetOf(type)) != 0; }

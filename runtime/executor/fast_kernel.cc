@@ -1,5 +1,8 @@
 #include "runtime/executor/fast_kernel.h"
 
+#include <iterator>
+
+#include "runtime/core/half.h"
 #include "runtime/core/memory.h"
 
 namespace tallow {
@@ -7,18 +10,49 @@ namespace {
 
 Status Skip(const Call& /*call*/) { return {}; }
 
-uint64_t PackedScratch(const Call& call) {
-  return RoundUp(call.fast->layout(call).bytes, kDataAlignment);
+bool IsWidened(const PackedLayout& layout, const Call& call, size_t input) {
+  return input <= layout.operands && !layout.reads_halves && IsHalf(call.input(input).type);
 }
 
-// The packed operand comes first in the scratch, and the kernel gets the rest.
+uint64_t WidenedBytes(const PackedLayout& layout, const Call& call) {
+  uint64_t bytes = 0;
+  for (size_t i = 1; i <= layout.operands; ++i) {
+    if (IsWidened(layout, call, i)) bytes += call.input(i).count() * sizeof(float);
+  }
+  return bytes;
+}
+
+void Pack(const PackedLayout& layout, const Call& call, float* widened, void* packed) {
+  if (WidenedBytes(layout, call) == 0) return call.fast->pack(call, packed);
+  // No operator with weights has more operands.
+  static constexpr uint32_t kIds[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  const size_t inputs = call.input_count();
+  Tensor tensors[std::size(kIds)];
+  for (size_t i = 0; i < inputs + call.output_count(); ++i) {
+    tensors[i] = i < inputs ? call.input(i) : call.output(i - inputs);
+    if (i == 0 || !IsWidened(layout, call, i)) continue;
+    Widen(tensors[i], 0, tensors[i].count(), widened);
+    tensors[i] = {widened, DType::kFloat32, tensors[i].shape};
+    widened += tensors[i].count();
+  }
+  Frame frame = *call.frame;
+  frame.tensors = tensors;
+  Call wide = call;
+  wide.frame = &frame;
+  wide.input_ids = {kIds, inputs};
+  wide.output_ids = {kIds + inputs, call.output_count()};
+  call.fast->pack(wide, packed);
+}
+
+// The packed operand comes first in the scratch. The rest serves the packing, and then the kernel.
 Status PackAndRun(const Call& call) {
+  const PackedLayout layout = call.fast->layout(call);
   Frame frame = *call.frame;
   Call packed = call;
   packed.frame = &frame;
   packed.packed = frame.scratch;
-  frame.scratch = call.scratch<uint8_t>() + PackedScratch(call);
-  call.fast->pack(packed, call.frame->scratch);
+  frame.scratch = call.scratch<uint8_t>() + RoundUp(layout.bytes, kDataAlignment);
+  Pack(layout, packed, packed.scratch<float>(), call.frame->scratch);
   return call.fast->run(packed);
 }
 
@@ -40,11 +74,15 @@ Status PackOnce(PackedStore& store, const PackedLayout& layout, Call& call) {
   call.packed = store.Find(key);
   if (call.packed != nullptr) return {};
   void* memory = store.Reserve(layout.bytes);
-  if (memory == nullptr) {
+  void* widened = store.Reserve(WidenedBytes(layout, call));
+  if (memory != nullptr && widened != nullptr)
+    Pack(layout, call, static_cast<float*>(widened), memory);
+  store.Discard(widened);
+  if (memory == nullptr || widened == nullptr) {
+    store.Discard(memory);
     return TALLOW_FAIL(call.diagnostic(), kOutOfMemory, "cannot allocate {} bytes for weights",
                        layout.bytes);
   }
-  call.fast->pack(call, memory);
   call.packed = store.Insert(key, memory);
   return {};
 }
@@ -71,7 +109,8 @@ Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, C
   if (call.fast->pack == nullptr) return {};
   const PackedLayout layout = call.fast->layout(call);
   if (PacksConstants(store, layout, call)) return PackOnce(*store, layout, call);
-  call.ReserveScratch(PackedScratch(call) + call.frame->scratch_bytes);
+  call.ReserveScratch(WidenedBytes(layout, call));
+  call.ReserveScratch(RoundUp(layout.bytes, kDataAlignment) + call.frame->scratch_bytes);
   *run = PackAndRun;
   return {};
 }

@@ -11,6 +11,8 @@ struct PackedLayout {
   int64_t variant = 0;
   // It is made of this many inputs, from input 1 on. At most 4.
   size_t operands = 1;
+  // Otherwise, `pack` is given float32 copies of those that are float16 or bfloat16.
+  bool reads_halves = false;
 };
 
 // A faster kernel for some calls.

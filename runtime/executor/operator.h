@@ -113,10 +113,12 @@ enum Trait : uint8_t {
   kElementwise = 1,
   // The output is input 0 with some elements changed, and the two may be the same memory.
   kUpdatesInput = 2,
-  // Input 3 is added to the result, and may be the same memory as the output.
+  // The last input, which is optional, is added to the result, and may be the same memory as the
+  // output.
   kAddsResidual = 3,
 };
 
+// Where most layers have it.
 inline constexpr size_t kResidual = 3;
 
 // The one definition of an operator, shared by the compiler, the executor and the delegates.

@@ -94,7 +94,7 @@ Status Plan::Execute(Stage& stage) {
       frame_.scratch = scratch + step.scratch_offset;
       const Status status =
           step.run != nullptr ? step.run(step.call) : step.delegate->Run(step.call);
-      if (!status.ok()) return Locate(status, next);
+      if (!status.ok()) return Locate(ExplainFullState(status, step.call), next);
       if (frame_.observer != nullptr) frame_.observer->InstructionEnded(next, step.call);
       ++next;
     } else if (step.call.input_count() == 0 || *step.call.input(0).as<uint8_t>() == 0) {
@@ -104,6 +104,23 @@ Status Plan::Execute(Stage& stage) {
     }
   }
   return {};
+}
+
+// An update in place fails on its data only for an index that is out of range.
+Status Plan::ExplainFullState(Status status, const Call& call) const {
+  if (status.error() != Error::kBadData || call.op == nullptr || call.op->trait != kUpdatesInput)
+    return status;
+  const schema::Buffer& buffer =
+      *method_->buffers()->Get(method_->values()->Get(call.output_ids[0])->buffer());
+  if (buffer.kind() != schema::BufferKind::State) return status;
+  const schema::State& state =
+      *resources_->program.root().states()->Get(static_cast<uint32_t>(buffer.location()));
+  return TALLOW_FAIL(
+      diagnostic(), kBadData,
+      "the state '{}' of shape {} has no room at the position given: an index is out of range"  //
+      TALLOW_CAUSE("if it is a cache, it is full")
+          TALLOW_FIX("start again from position 0, or export the model with a longer cache"),
+      state.name()->c_str(), call.output().shape);
 }
 
 Status Plan::Locate(Status status, uint32_t instruction) const {

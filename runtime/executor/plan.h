@@ -81,6 +81,7 @@ class Plan {
   void BindSymbols(uint32_t stage);
   Status BindMovableValues(const Stage& stage);
   Status Execute(Stage& stage);
+  Status ExplainFullState(Status status, const Call& call) const;
   Status Locate(Status status, uint32_t instruction) const;
 
   Status ListMovableValues(Stage& stage);

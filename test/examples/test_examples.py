@@ -1,8 +1,6 @@
 """The examples, built from outside the tree against the installed package."""
 
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,20 +8,17 @@ import torch
 
 import tallow
 from examples.plugin import model as plugin_model
-from test.support import ALL_ON_XNNPACK, ROOT, assert_close, cli, cli_error, instructions
-
-EXAMPLES = ROOT / "examples"
-PACKAGE = Path(tallow.__file__).parent
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
-def build(output, *arguments):
-    libraries = [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}"]
-    output_of("g++", "-std=c++17", f"-I{PACKAGE / 'include'}", *arguments, *libraries, "-o", output)
-    return output
+from test.support import (
+    ALL_ON_XNNPACK,
+    EXAMPLES,
+    ROOT,
+    assert_close,
+    build,
+    cli,
+    cli_error,
+    instructions,
+    output_of,
+)
 
 
 @pytest.fixture(scope="module")

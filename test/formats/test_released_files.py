@@ -8,7 +8,14 @@ import torch.nn.functional as F
 from torch import nn
 
 import tallow
-from test.support import DELEGATES, FUSED_OPERATORS, assert_close, kernels
+from test.support import (
+    DELEGATES,
+    FUSED_OPERATORS,
+    QUANTIZED_OPERATORS,
+    assert_close,
+    kernels,
+    operators,
+)
 
 
 def pattern(*shape):
@@ -69,3 +76,33 @@ def test_version_1_with_fused_operators():
     assert program.report()["bytes"]["winograd_extra"] > 0
     x = pattern(1, 2, 64, 64)
     assert_close(tallow.Executor(program)(x), Fusable()(x))
+
+
+class Quantizable(nn.Module):
+    """In int8, it has each static operator. With int4, it has both forms of dynamic weights."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("filters", pattern(16, 16, 3, 3) / 8)
+        self.register_buffer("matrix", pattern(12, 16) + 1)
+        self.register_buffer("table", pattern(7, 12).exp())
+
+    def forward(self, x, ids):
+        y = F.conv2d(x, self.filters, padding=1).relu()
+        y = F.max_pool2d((F.conv2d(y, self.filters, padding=1) + y).relu(), 2)
+        y = (y * y.mean((2, 3), keepdim=True).sigmoid() + y).mean((2, 3))
+        return F.linear(F.linear(y, self.matrix), self.table), F.embedding(ids, self.table)
+
+
+QUANTIZED_INPUTS = (pattern(1, 16, 16, 16), torch.tensor([6, 1]))
+
+
+def test_version_1_with_quantized_operators():
+    used = set()
+    for name, tolerance in {"int8": 0.03, "int8_xnnpack": 0.03, "int4": 0.15, "bf16": 0.02}.items():
+        program = tallow.load(Path(__file__).with_name(f"version_1_{name}.tlw"))
+        used.update(operators(program.report()))
+        assert_close(
+            tallow.Executor(program)(*QUANTIZED_INPUTS), Quantizable()(*QUANTIZED_INPUTS), tolerance
+        )
+    assert QUANTIZED_OPERATORS - used == {"round_to_range"}

@@ -1,170 +1,25 @@
-// Each SIMD kernel against the portable one, on each instruction set that this machine has.
+// The float32 SIMD kernels.
 #include <cfloat>
-#include <cmath>
-#include <random>
 
-#include "compiler/ir/example_call.h"
-#include "hwy/targets.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/convolution_stack.h"
-#include "kernels/simd/fast_kernels.h"
-#include "test/test_model.h"
+#include "test/kernels/simd_harness.h"
 
 namespace tallow::test {
 namespace {
 
-using Values = std::vector<float>;
-constexpr DType kFloat = DType::kFloat32;
-
-// Splits the work as that many threads would, and does it backwards.
-class Turns final : public ThreadPool {
- public:
-  explicit Turns(int count) : count_(count) {}
-  int size() const override { return count_; }
-  void ParallelFor(int64_t count, Task task) override {
-    while (count-- > 0) task(static_cast<int>(count % count_), count);
-  }
-  void* native() const override { return nullptr; }
-
- private:
-  int count_;
-};
-
-// All outputs of a node whose inputs are constants. Memory starts as NaN, and has a guard after it.
-Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads) {
-  constexpr size_t kGuard = 64;
-  constexpr float kMark = 12345;
-  Diagnostic diagnostic;
-  const compiler::ExampleCall example(node, diagnostic);
-  Call call = example.call();
-  std::vector<Tensor> tensors(call.frame->tensors,
-                              call.frame->tensors + call.input_count() + call.output_count());
-  Turns pool(threads);
-  Frame frame = {tensors.data(), call.frame->sizes, &diagnostic, &pool};
-  call.frame = &frame;
-  KernelFunction run = nullptr;
-  EXPECT_TRUE(CheckCall(*node.op, call).ok()) << diagnostic.text();
-  const Span<const FastKernel* const> all = simd::kFastKernels;
-  EXPECT_TRUE(
-      ChooseKernel({all.data(), expected != nullptr ? all.size() : 0}, nullptr, call, &run).ok());
-  EXPECT_EQ(call.fast, expected);
-
-  std::vector<Values> blocks;
-  const auto allocate = [&](size_t bytes) {
-    Values& block = blocks.emplace_back(bytes / sizeof(float), NAN);
-    block.resize(block.size() + kGuard, kMark);
-    return block.data();
-  };
-  for (const uint32_t id : call.output_ids) tensors[id].data = allocate(tensors[id].bytes());
-  if (node.op->trait == kAddsResidual && call.input_count() > kResidual && threads > 1) {
-    std::copy_n(call.input(kResidual).as<float>(), call.output().count(),
-                call.output().as<float>());
-    tensors[kResidual].data = call.output().data;
-  }
-  frame.scratch = allocate(frame.scratch_bytes);
-  EXPECT_TRUE(run(call).ok());
-  Values results;
-  for (const Values& block : blocks) {
-    EXPECT_EQ(std::count(block.end() - kGuard, block.end(), kMark), kGuard);
-    if (&block != &blocks.back())
-      results.insert(results.end(), block.begin(), block.end() - kGuard);
-  }
-  return results;
-}
-
-// The tolerance is a share of each value, or of `floor` for smaller ones.
-void Compare(const FastKernel& kernel, const Expr& x, float tolerance = 1e-5, float floor = 1) {
-  const compiler::Node& node = *x.value()->producer;
-  const Values expected = Evaluate(node, nullptr, 1);
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    for (const int threads : {1, 3}) {
-      const Values actual = Evaluate(node, &kernel, threads);
-      const auto [got, want] =
-          std::mismatch(actual.begin(), actual.end(), expected.begin(), [&](float a, float b) {
-            if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
-            return std::fabs(a - b) <= tolerance * std::max(std::fabs(b), floor);
-          });
-      EXPECT_TRUE(got == actual.end())
-          << node.op->name << " " << x.value()->Describe() << " (" << compiler::Join(node.ints)
-          << ") on " << hwy::TargetName(target) << ", " << threads << " threads: " << *got
-          << " is not " << *want << " at " << got - actual.begin();
-    }
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
-
-class Simd : public testing::Test {
- protected:
-  int Pick(int low, int high) { return std::uniform_int_distribution(low, high)(generator); }
-  int PickFrom(std::initializer_list<int> choices) {
-    return choices.begin()[Pick(0, static_cast<int>(choices.size()) - 1)];
-  }
-
-  Expr Random(const Dims& shape, float offset = 0, float spread = 1) {
-    Values values(Count(shape).constant());
-    for (float& value : values)
-      value = offset + spread * std::normal_distribution<float>()(generator);
-    if (has_nan && !values.empty()) values[Pick(0, static_cast<int>(values.size()) - 1)] = NAN;
-    return model.Constant(shape, values);
-  }
-
-  // Scaled so that a layer's results are near 1.
-  Expr Weight(const Dims& shape) {
-    return Random(shape, 0, 1 / std::sqrt(static_cast<float>(Count(shape, 1).constant())));
-  }
-
-  Expr Folded(const Expr& x) {
-    Diagnostic diagnostic;
-    std::vector<compiler::Data> results;
-    const compiler::Node& node = *x.value()->producer;
-    EXPECT_TRUE(compiler::ExampleCall(node, diagnostic).Evaluate(*node.op, &results).ok());
-    return model.builder.Constant(x.type(), x.shape(), results.at(0));
-  }
-
-  Expr Emit(const Operator& op, const std::vector<Expr>& inputs, const Dims& shape,
-            compiler::Attributes attributes = {}) {
-    return model.builder.Emit(op, inputs, kFloat, shape, std::move(attributes));
-  }
-
-  std::vector<double> Bounds() {
-    return {Pick(0, 1) == 0 ? -HUGE_VAL : -0.5, Pick(0, 1) == 0 ? HUGE_VAL : 1};
-  }
-  int Activation() {
-    return PickFrom(
-        {-1, -1, ops::FindElementOp(&ops::kSilu), ops::FindElementOp(&ops::kHardSwish)});
-  }
-
-  // Adds an axis of a window to the integers, and gives the output's size.
-  compiler::Size Slide(Dims& ints, const compiler::Size& input, int kernel, int stride,
-                       int dilation, int padding) {
-    const int extent = (kernel - 1) * dilation + 1;
-    const int before = Pick(0, padding);
-    const compiler::Size after = Max(Pick(0, padding), extent - before - input);
-    ints.insert(ints.end(), {kernel, stride, dilation, before, after});
-    return (input + before + after - extent) / stride + 1;
-  }
-
-  // Makes the layer a fused one.
-  Expr Fused(const Operator& op, Expr x, Expr weight, const Dims& shape, Dims ints, int tile = 0) {
-    ints.insert(ints.end(), {Activation(), tile});
-    return Emit(op, {x, weight, Random({weight.size(0)}), Pick(0, 1) == 0 ? Random(shape) : Expr()},
-                shape, {ints, Bounds()});
-  }
-
-  TestModel model;
-  bool has_nan = false;
-  std::mt19937 generator{1};  // NOLINT(bugprone-random-generator-seed)
-};
-
-TEST_F(Simd, EachKernelIsTestedHere) {
-  EXPECT_THAT(simd::kFastKernels,
-              testing::UnorderedElementsAre(
-                  &simd::kAttention, &simd::kConvolution, &simd::kConvolutionStack,
-                  &simd::kDirectConvolution, &simd::kTransposedConvolution, &simd::kElementwise,
-                  &simd::kGroupNorm, &simd::kLinear, &simd::kMatmul, &simd::kNorm, &simd::kPool,
-                  &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax,
-                  &simd::kTranspose, &simd::kWinograd));
+TEST_F(Simd, EachKernelIsTested) {
+  EXPECT_THAT(
+      simd::kFastKernels,
+      testing::UnorderedElementsAre(
+          &simd::kAttention, &simd::kConvolution, &simd::kConvolutionStack,
+          &simd::kDirectConvolution, &simd::kTransposedConvolution, &simd::kElementwise,
+          &simd::kGroupNorm, &simd::kLinear, &simd::kMatmul, &simd::kNorm, &simd::kPool,
+          &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax, &simd::kTranspose,
+          &simd::kWinograd,
+          // In quantized_simd_test.cc.
+          &simd::kDynamicLinear, &simd::kHalfGemm, &simd::kInt8Depthwise, &simd::kInt8Elementwise,
+          &simd::kInt8Gemm, &simd::kInt8MaxPool, &simd::kInt8Winograd));
 }
 
 TEST_F(Simd, Linear) {
@@ -354,6 +209,9 @@ TEST_F(Simd, Attention) {
     if (trial % 6 == 2)
       mask =
           Folded(Where(Folded(mask > 1), mask, Like(mask, trial % 4 == 0 ? -HUGE_VAL : -FLT_MAX)));
+    if (trial % 6 == 0 || trial == 1)  // the last key of each query, or none
+      mask = Folded(Cast(Random({queries}, static_cast<float>(keys) / 2, static_cast<float>(keys)),
+                         DType::kInt64));
     const std::vector<Expr> inputs = {Random(shape(0, 4, queries, width)),
                                       Random(shape(1, 2, keys, width)),
                                       Random(shape(2, 2, keys, value_width)), mask};

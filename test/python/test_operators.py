@@ -11,7 +11,16 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn, randn
 
-from test.support import FUSED_OPERATORS, ROOT, Function, check, compile_plain, export, kernels
+from test.support import (
+    FUSED_OPERATORS,
+    QUANTIZED_OPERATORS,
+    ROOT,
+    Function,
+    check,
+    compile_plain,
+    export,
+    kernels,
+)
 
 aten = torch.ops.aten
 
@@ -259,7 +268,7 @@ def test_matches_pytorch(name, tmp_path):
 
 def test_each_operator_has_a_case(tmp_path):
     used = {"reshape"}  # in most cases, as a view
-    used |= FUSED_OPERATORS  # test_fusion.py has their cases
+    used |= FUSED_OPERATORS | QUANTIZED_OPERATORS  # other files have their cases
     for make in CASES.values():
         model, example = make()
         model = model.eval() if isinstance(model, nn.Module) else Function(model)

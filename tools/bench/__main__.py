@@ -78,9 +78,32 @@ def _backend(arguments: argparse.Namespace) -> None:
         _row((model, f"{cold:.2f}", f"{warm:.2f}", f"{cold / warm:.0f}"))
 
 
+def _quantized(arguments: argparse.Namespace) -> None:
+    from tools.bench import quantized
+
+    _head(*quantized.COLUMNS)
+    for model in (name for name in quantized.MODES if name in arguments.models):
+        for row in quantized.measure(
+            model, arguments.threads, max(arguments.rounds, 2), arguments.cache
+        ):
+            _row(row)
+
+
+def _language(arguments: argparse.Namespace) -> None:
+    from tools.bench import language
+
+    files = language.prepare(arguments.cache)
+    _head("Mode", "Threads", "Task", "Tallow tokens/s", "llama.cpp tokens/s", "Speed-up")
+    for row in language.speeds(files, arguments.threads, max(arguments.rounds, 2)):
+        _row(row)
+    _head("Mode", "Tallow MB", "llama.cpp MB", "Tallow perplexity", "llama.cpp perplexity")
+    for row in language.perplexities(files):
+        _row(row)
+
+
 MEASURES = {"latency": _latency, "startup": _startup, "memory": _memory, "costs": _costs}
 # These start from the PyTorch model, and not from converted files.
-MEASURES_IN_PYTORCH = {"backend": _backend}
+MEASURES_IN_PYTORCH = {"backend": _backend, "quantized": _quantized, "language": _language}
 
 
 def main() -> None:

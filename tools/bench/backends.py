@@ -1,6 +1,7 @@
 """Times the torch.compile backend beside others, and compile_forward's first call."""
 
 import functools
+import gc
 import multiprocessing
 import statistics
 import tempfile
@@ -67,6 +68,7 @@ def _first_result(name: str, cache: str) -> float:
     from tools.bench.models import build
 
     model, inputs = build(name)
+    gc.collect()  # or the collection that loading the model has made due would be timed
     start = time.perf_counter()
     result = tallow.compile_forward(model, cache_dir=cache)(*inputs)
     seconds = time.perf_counter() - start

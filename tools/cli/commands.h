@@ -15,6 +15,10 @@ struct CompileArguments {
   std::vector<std::string> plugins;
   std::string optimize = "speed";
   std::string schedule = "memory";
+  std::string quantize = "none";
+  std::vector<std::string> quantize_skip;
+  std::string calibration;
+  bool int8_io = false;
   bool strip = false;
 };
 

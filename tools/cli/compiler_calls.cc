@@ -28,9 +28,16 @@ Json Report(Bytes model, bool check) {
 }
 
 void Compile(const CompileArguments& arguments) {
-  Json request = {{"output", PathBytes(arguments.output)},  {"delegate", arguments.delegate},
-                  {"disabled_ops", arguments.disabled_ops}, {"optimize", arguments.optimize},
-                  {"schedule", arguments.schedule},         {"strip", arguments.strip}};
+  Json request = {{"output", PathBytes(arguments.output)},
+                  {"delegate", arguments.delegate},
+                  {"disabled_ops", arguments.disabled_ops},
+                  {"optimize", arguments.optimize},
+                  {"schedule", arguments.schedule},
+                  {"quantize", arguments.quantize},
+                  {"quantize_skip", arguments.quantize_skip},
+                  {"calibration", PathBytes(arguments.calibration)},
+                  {"int8_io", arguments.int8_io},
+                  {"strip", arguments.strip}};
   for (const std::string& source : arguments.sources) {
     const size_t sign = source.find('=');
     std::error_code ignored;

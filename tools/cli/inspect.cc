@@ -22,6 +22,9 @@ void PrintTensor(const char* role, const Json& tensor) {
   }
   std::cout << "  " << role << Plain(tensor.at("name")) << ": " << Plain(tensor.at("type")) << " ["
             << compiler::Join(sizes) << "]"
+            << (tensor.contains("scale") ? Text(", scale ", tensor["scale"].get<float>(),
+                                                ", zero point ", tensor.at("zero_point"))
+                                         : "")
             << (tensor.value("mutated", false) ? ", written back\n" : "\n");
 }
 

@@ -48,6 +48,13 @@ int Main(int argc, char** argv) {
   AddList(*command, "--disable-op", compile.disabled_ops, "NAME",
           "Keep an operator off the delegate");
   AddList(*command, "--plugin", compile.plugins, "LIBRARY", "Custom operators or a delegate");
+  command->add_option("--quantize", compile.quantize, "Trade some accuracy for speed and size")
+      ->check(CLI::IsMember({"none", "int8-dynamic", "int8", "int4", "fp16", "bf16"}));
+  AddList(*command, "--quantize-skip", compile.quantize_skip, "MODULE",
+          "Leave a module unquantized; * matches anything");
+  command->add_option("--calibration", compile.calibration, "Example inputs, which int8 needs")
+      ->type_name("FILE.npz");
+  command->add_flag("--int8-io", compile.int8_io, "Take and give int8 in place of floats");
   command->add_option("--optimize", compile.optimize, "With size, no memory is traded for speed")
       ->check(CLI::IsMember({"speed", "size"}))
       ->capture_default_str();

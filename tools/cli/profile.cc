@@ -24,7 +24,8 @@ double CountOperations(const Call& call) {
   const auto twice = [](int64_t sums, int64_t terms) {
     return 2.0 * static_cast<double>(sums) * static_cast<double>(terms);
   };
-  if (is({&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution, &ops::kFusedConvolution})) {
+  if (is({&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution, &ops::kFusedConvolution,
+          &ops::kQuantizedLinear, &ops::kQuantizedConvolution})) {
     return twice(call.output().count(), call.input(1).shape.Count(1, call.input(1).rank()));
   }
   if (is({&ops::kTransposedConvolution, &ops::kLstm, &ops::kGru})) {
@@ -36,7 +37,8 @@ double CountOperations(const Call& call) {
     for (int i = 0; i < layers.count(); ++i) sum += CountOperations(layers[i]);
     return sum;
   }
-  if (is({&ops::kMatmul})) return twice(call.output().count(), call.input(0).shape.back());
+  if (is({&ops::kMatmul, &ops::kDynamicLinear}))
+    return twice(call.output().count(), call.input(0).shape.back());
   if (!is({&ops::kAttention, &ops::kStridedAttention})) return 0;
   const ops::AttentionOperands a(call);
   int64_t pairs = 0;

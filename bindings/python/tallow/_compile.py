@@ -20,7 +20,8 @@ def compile(
     by method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes` and `kwargs`, as
     torch.export.export takes them. docs/python.md lists the options.
     """
-    _options.check_names("tallow.compile", options, ("kwargs", *_options.COMPILER_OPTIONS))
+    names = ("calibration", "int8_io", "kwargs", *_options.COMPILER_OPTIONS)
+    _options.check_names("tallow.compile", options, sorted(names))
     request = _options.request_for(options)
     return compile_with(request, options, model, example_inputs, dynamic_shapes)
 
@@ -57,6 +58,11 @@ def compile_with(
             for name, found in source.rewrite(options.get("decompositions"), passes).items():
                 matches[name] = matches.get(name, 0) + found
         request = request | {"output": list(os.fsencode(output)), "_pattern_matches": matches}
+        if options.get("calibration") is not None:
+            from tallow._calibration import as_file
+
+            path = as_file(options["calibration"], isinstance(model, Mapping), sources, folder)
+            request["calibration"] = list(path)
         while True:
             error, reply = call_compiler(request, [source.describe() for source in sources])
             if error is None:

@@ -94,6 +94,7 @@ def _compiler() -> ctypes.CDLL:
             "compile": (c_int32, c_char_p, c_void_p, c_size_t, c_void_p),
             "inspect": (c_int32, c_void_p, c_size_t, c_int32, c_void_p),
             "reply_free": (None, c_void_p),
+            "private_hash": (None, c_void_p, c_size_t, c_void_p),
         },
     )
 
@@ -123,6 +124,13 @@ def call_compiler(function: str, *arguments: object) -> tuple[Error | None, Any]
     reply = json.loads(text.value)
     library.tallow_reply_free(text)
     return (Error(reply["error"], code) if code else None), reply
+
+
+def quick_hash(address: int, size: int) -> bytes:
+    """128 bits, which tell contents apart but are no defence against an attacker."""
+    result = ctypes.create_string_buffer(16)
+    _compiler().tallow_private_hash(address, size, result)
+    return result.raw
 
 
 def encode_path(path: PathLike) -> bytes:

@@ -14,6 +14,8 @@ COMPILER_OPTIONS = (
     "optimize",
     "passes",
     "plugins",
+    "quantize",
+    "quantize_skip",
     "schedule",
     "strip",
 )
@@ -48,8 +50,11 @@ def count(name: str, value: Any, least: int) -> int:
     return value
 
 
+def _names(option: Any) -> list[str]:
+    return [option] if isinstance(option, str) else sorted(map(str, option or ()))
+
+
 def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
-    disabled = options.get("disabled_ops", ())
     try:
         return {
             "delegate": str(options.get("delegate", "xnnpack") or "none"),
@@ -57,17 +62,18 @@ def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
                 str(key): str(value)
                 for key, value in dict(options.get("delegate_options", {})).items()
             },
-            "disabled_ops": [disabled]
-            if isinstance(disabled, str)
-            else sorted(str(op) for op in disabled),
+            "disabled_ops": _names(options.get("disabled_ops")),
+            "int8_io": bool(options.get("int8_io")),
             "optimize": str(options.get("optimize", "speed")),
             "plugins": [list(path) for path in _native.encode_paths(options.get("plugins", ()))],
+            "quantize": str(options.get("quantize") or "none"),
+            "quantize_skip": _names(options.get("quantize_skip")),
             "schedule": str(options.get("schedule", "memory")),
             "strip": bool(options.get("strip")),
         }
     except (TypeError, ValueError) as error:
         raise explain(
             f"an option has the wrong type: {error}",
-            "delegate_options is a dict, and disabled_ops a list",
+            "delegate_options is a dict, and disabled_ops and quantize_skip are lists",
             "correct the option",
         ) from error

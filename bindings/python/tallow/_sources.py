@@ -71,6 +71,15 @@ class Source:
                 "pass dynamic_shapes to torch.export.export",
             )
 
+    @property
+    def name(self) -> str:
+        return str(self._name)
+
+    @property
+    def program(self) -> Any:
+        """The ExportedProgram, or None for a file."""
+        return self._program
+
     def describe(self) -> dict[str, Any]:
         return {"method": str(self._name), "path": list(self._path)}
 

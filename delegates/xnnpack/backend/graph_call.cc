@@ -1,26 +1,8 @@
 #include "delegates/xnnpack/backend/graph_call.h"
 
-#include "kernels/operators.h"
 #include "runtime/executor/flatbuffer.h"
 
 namespace tallow::xnnpack {
-namespace {
-
-bool PacksWeights(const Operator* op) {
-  return op == &ops::kLinear || op == &ops::kMatmul || op == &ops::kConvolution ||
-         op == &ops::kTransposedConvolution;
-}
-
-}  // namespace
-
-Status Translate(xnn_status status, const char* action, Diagnostic& diagnostic) {
-  if (status == xnn_status_success) return {};
-  if (status == xnn_status_out_of_memory) {
-    return TALLOW_FAIL(diagnostic, kOutOfMemory, "XNNPACK has no memory to {}", action);
-  }
-  return TALLOW_FAIL(diagnostic, kDelegateFailed, "XNNPACK cannot {} (its status is {})", action,
-                     static_cast<int>(status));
-}
 
 const Tensor& GraphCall::Operand(const Call& call, uint32_t id) const {
   return id < graph_.input_count() ? call.input(id) : call.output(id - graph_.input_count());
@@ -42,9 +24,10 @@ Status GraphCall::Prepare(const Call& call) {
     TALLOW_TRY(ShapeValues(diagnostic));
     TALLOW_TRY(CheckNodes(&fits_xnnpack));
     TALLOW_TRY(fits_xnnpack ? Build() : ReservePortableMemory());
+    portable_scratch_ = frame_.scratch_bytes;
     is_prepared_ = true;
   }
-  if (runtime_.get() != nullptr) call.ReserveScratch(runtime_.ScratchBytes());
+  call.ReserveScratch(runtime_.get() != nullptr ? runtime_.ScratchBytes() : portable_scratch_);
   for (uint32_t id = 0; id < externals_.size(); ++id) {
     TALLOW_VERIFY(Operand(call, id).type == tensors_[id].type &&
                   Operand(call, id).shape == tensors_[id].shape);
@@ -58,7 +41,6 @@ Status GraphCall::Allocate(Diagnostic& diagnostic) {
   TALLOW_TRY(sizes_.Reset(allocator, graph_.size_count(), diagnostic));
   TALLOW_TRY(tensors_.Reset(allocator, graph_.values()->size(), diagnostic));
   TALLOW_TRY(externals_.Reset(allocator, graph_.input_count() + graph_.output_count(), diagnostic));
-  TALLOW_TRY(keys_.Reset(allocator, nodes, diagnostic));
   TALLOW_TRY(output_ids_.Reset(allocator, nodes, diagnostic));
   TALLOW_TRY(calls_.Reset(allocator, nodes, diagnostic));
   for (uint32_t i = 0; i < nodes; ++i) {
@@ -98,48 +80,15 @@ Status GraphCall::CheckNodes(bool* fits_xnnpack) {
 
 Status GraphCall::Build() {
   Diagnostic& diagnostic = *frame_.diagnostic;
-  xnn_subgraph_t subgraph = nullptr;
-  // Reserving an id for each value lets them keep their own.
-  TALLOW_TRY(
-      Translate(xnn_create_subgraph(tensors_.size(), 0, &subgraph), "make a graph", diagnostic));
-  const std::unique_ptr<xnn_subgraph, xnn_status (*)(xnn_subgraph_t)> owner(subgraph,
-                                                                            xnn_delete_subgraph);
-  size_t key_count = 0;
-  TALLOW_TRY(Define(subgraph, &key_count));
+  Subgraph subgraph(environment_.allocator, diagnostic);
+  TALLOW_TRY(subgraph.Define(graph_, tensors_, calls_));
   is_set_up_ = false;
-  TALLOW_TRY(Translate(
-      runtime_.Build(subgraph, provider_.Serve({keys_.data(), key_count}), environment_.threads),
-      "build a graph", diagnostic));
+  xnn_status status = runtime_.Build(subgraph.get(), provider_.Serve(subgraph.keys()),
+                                     environment_.threads, subgraph.has_halves());
+  if (provider_.has_missed()) status = xnn_status_invalid_state;
+  provider_.Serve({});
+  TALLOW_TRY(Translate(status, "build a graph", diagnostic));
   return CheckInferredShapes();
-}
-
-Status GraphCall::Define(xnn_subgraph_t subgraph, size_t* key_count) {
-  Diagnostic& diagnostic = *frame_.diagnostic;
-  for (uint32_t id = 0; id < tensors_.size(); ++id) {
-    const Tensor& tensor = tensors_[id];
-    size_t dims[kMaxRank] = {};
-    std::copy(tensor.shape.begin(), tensor.shape.end(), dims);
-    uint32_t flags = 0;
-    if (id < externals_.size()) {
-      flags = id < graph_.input_count() ? XNN_VALUE_FLAG_EXTERNAL_INPUT
-                                        : XNN_VALUE_FLAG_EXTERNAL_OUTPUT;
-    }
-    uint32_t defined = 0;
-    TALLOW_TRY(Translate(xnn_define_tensor_value(subgraph, xnn_datatype_fp32, tensor.rank(), dims,
-                                                 tensor.data, id, flags, &defined),
-                         "take a tensor", diagnostic));
-  }
-  for (uint32_t i = 0; i < calls_.size(); ++i) {
-    const NodeKind& kind = KindAt(i);
-    if (!Translate(kind.define(subgraph, calls_[i]), "take a node", diagnostic).ok()) {
-      diagnostic.Append("\n  node:  {}", kind.op->name);
-      return Status(Error::kDelegateFailed);
-    }
-    if (PacksWeights(kind.op) && calls_[i].input(1).data != nullptr) {
-      keys_[(*key_count)++] = KeyOf(*kind.op, calls_[i]);
-    }
-  }
-  return {};
 }
 
 // XNNPACK works out shapes for itself, and writes as much as those say.
@@ -158,22 +107,24 @@ Status GraphCall::CheckInferredShapes() {
   return {};
 }
 
-// None of the blob's operators needs scratch.
 Status GraphCall::ReservePortableMemory() {
   uint64_t bytes = 0;
   for (uint32_t id = 0; id < tensors_.size(); ++id) {
-    if (IsInternal(id)) bytes = std::min<uint64_t>(bytes + tensors_[id].bytes(), INT64_MAX);
+    if (IsInternal(id))
+      bytes = std::min<uint64_t>(bytes + RoundUp(tensors_[id].bytes(), sizeof(float)), INT64_MAX);
   }
   TALLOW_TRY(portable_memory_.Reserve(environment_.allocator, bytes + 1, *frame_.diagnostic));
   uint8_t* next = portable_memory_.data();
   for (uint32_t id = 0; id < tensors_.size(); ++id) {
-    if (IsInternal(id)) tensors_[id].data = std::exchange(next, next + tensors_[id].bytes());
+    if (IsInternal(id))
+      tensors_[id].data = std::exchange(next, next + RoundUp(tensors_[id].bytes(), sizeof(float)));
   }
   return {};
 }
 
 Status GraphCall::Run(const Call& call) {
   frame_.diagnostic = &call.diagnostic();
+  frame_.scratch = call.scratch<void>();
   for (uint32_t id = 0; id < externals_.size(); ++id) {
     void* data = tensors_[id].data = Operand(call, id).data;
     is_set_up_ &= std::exchange(externals_[id], {id, data}).data == data;
@@ -185,9 +136,10 @@ Status GraphCall::Run(const Call& call) {
                          "set up a graph", call.diagnostic()));
     is_set_up_ = true;
   }
+  size_t next = 0;
   for (uint32_t i = 0; i < calls_.size(); ++i) {
     if (!is_portable) {
-      TALLOW_TRY(Translate(runtime_.RunNode(i), "run a graph", call.diagnostic()));
+      TALLOW_TRY(Translate(runtime_.RunNode(&next), "run a graph", call.diagnostic()));
     } else if (HasWork(calls_[i])) {
       TALLOW_TRY(calls_[i].op->run(calls_[i]));
     }

@@ -2,7 +2,7 @@
 
 #include "delegates/xnnpack/backend/node_table.h"
 #include "delegates/xnnpack/backend/runtime.h"
-#include "delegates/xnnpack/backend/weights_provider.h"
+#include "delegates/xnnpack/backend/subgraph.h"
 #include "runtime/executor/backend.h"
 
 namespace tallow::xnnpack {
@@ -13,8 +13,6 @@ struct Environment {
   Allocator& allocator;
   pthreadpool_t threads;
 };
-
-Status Translate(xnn_status status, const char* action, Diagnostic& diagnostic);
 
 // Runs one verified blob.
 //
@@ -34,7 +32,7 @@ class GraphCall final : public DelegateCall {
   Status ShapeValues(Diagnostic& diagnostic);
   Status CheckNodes(bool* fits_xnnpack);
   Status Build();
-  Status Define(xnn_subgraph_t subgraph, size_t* key_count);
+
   Status CheckInferredShapes();
   Status ReservePortableMemory();
   const Tensor& Operand(const Call& call, uint32_t id) const;
@@ -53,7 +51,7 @@ class GraphCall final : public DelegateCall {
   Array<uint32_t> output_ids_;
   Array<Call> calls_;
   Array<xnn_external_value> externals_;
-  Array<PackingKey> keys_;
+  uint64_t portable_scratch_ = 0;
   Array<uint8_t> portable_memory_;
   WeightsProvider provider_;
   Runtime runtime_;

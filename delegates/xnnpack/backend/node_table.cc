@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "kernels/operators.h"
-#include "kernels/portable/window.h"
+#include "kernels/portable/dynamic_linear.h"
+#include "kernels/portable/quantization.h"
 
 namespace tallow::xnnpack {
 namespace {
@@ -93,8 +94,16 @@ xnn_status DefineSoftmax(xnn_subgraph_t subgraph, const Call& call) {
   return xnn_define_softmax(subgraph, In(call), Out(call), 0);
 }
 
+// A layer's least or largest result. Int8 tensors have the scale 1, as their layers' weights carry
+// the ratios of the real ones.
+float Bound(const Call& call, size_t index) {
+  if (call.output().type != DType::kInt8) return Float(call, index);
+  const ops::Int8Range range(call);
+  return static_cast<float>((index == 0 ? range.min : range.max) - range.zero_point);
+}
+
 xnn_status DefineLinear(xnn_subgraph_t subgraph, const Call& c) {
-  return xnn_define_fully_connected(subgraph, Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2),
+  return xnn_define_fully_connected(subgraph, Bound(c, 0), Bound(c, 1), In(c), In(c, 1), In(c, 2),
                                     Out(c), 0);
 }
 
@@ -109,7 +118,7 @@ xnn_status DefineConvolution(xnn_subgraph_t subgraph, const Call& c) {
   const int64_t groups = c.integer(0);
   return xnn_define_convolution_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
                                    x.kernel, y.stride, x.stride, y.dilation, x.dilation, groups,
-                                   weight[3], weight[0] / groups, Float(c, 0), Float(c, 1), In(c),
+                                   weight[3], weight[0] / groups, Bound(c, 0), Bound(c, 1), In(c),
                                    In(c, 1), In(c, 2), Out(c), 0);
 }
 
@@ -138,8 +147,22 @@ xnn_status DefineAveragePool(xnn_subgraph_t subgraph, const Call& call) {
                                        Out(call), 0);
 }
 
+// XNNPACK rounds each row as a whole.
+xnn_status DefineDynamicLinear(xnn_subgraph_t subgraph, const Call& c) {
+  uint32_t rounded = XNN_INVALID_VALUE_ID;
+  const Shape& shape = c.input(0).shape;
+  xnn_status status = xnn_define_dynamically_quantized_tensor_value(
+      subgraph, xnn_datatype_qdint8, shape.rank, 1, Dims(shape).values, XNN_INVALID_VALUE_ID, 0,
+      &rounded);
+  if (status == xnn_status_success)
+    status = xnn_define_unary(subgraph, xnn_unary_convert, nullptr, In(c), rounded, 0);
+  if (status != xnn_status_success) return status;
+  return xnn_define_fully_connected(subgraph, Float(c, 0), Float(c, 1), rounded, In(c, 1),
+                                    In(c, ops::DynamicLinear::kBias), Out(c), 0);
+}
+
 const char* BoundsLimit(const Call& call) {
-  return Float(call, 0) < Float(call, 1) ? nullptr : "XNNPACK needs a min below the max";
+  return Bound(call, 0) < Bound(call, 1) ? nullptr : "XNNPACK needs a min below the max";
 }
 
 const char* SlopeLimit(const Call& call) {
@@ -160,12 +183,42 @@ const char* SoftmaxLimit(const Call& call) {
              : "XNNPACK has softmax only over the last dimension";
 }
 
-const char* ConvolutionLimit(const Call& call) {
-  if (call.input(0).rank() != 4) return "XNNPACK has no 3-D convolution";
+const char* WeightsLimit(const Call& call) {
   for (size_t i = 1; i < call.input_count(); ++i) {
     if (call.input(i).data == nullptr) return "XNNPACK needs constant weights";
   }
   return BoundsLimit(call);
+}
+
+const char* LinearLimit(const Call& call) {
+  return call.input(1).type == DType::kFloat32 ? BoundsLimit(call) : WeightsLimit(call);
+}
+
+const char* ConvolutionLimit(const Call& call) {
+  return call.input(0).rank() != 4 ? "XNNPACK has no 3-D convolution" : WeightsLimit(call);
+}
+
+const char* DynamicLinearLimit(const Call& call) {
+  const ops::DynamicLinear layer(call);
+  if (layer.activation != ops::Fusion::kNoActivation ||
+      call.input_count() > ops::DynamicLinear::kAddend)
+    return "XNNPACK lacks what is fused into it";
+  if (layer.has_nibbles && layer.depth % layer.group() != 0) return "XNNPACK needs whole groups";
+  return WeightsLimit(call);
+}
+
+const char* QuantizedLimit(const Call& call) {
+  if (call.input_count() > kResidual || call.output().type != DType::kInt8)
+    return "XNNPACK lacks what is fused into it";
+  return call.op == &ops::kQuantizedLinear ? WeightsLimit(call) : ConvolutionLimit(call);
+}
+
+// The shape functions of layers have checked the types of their weights.
+bool HasType(const NodeKind& kind, const Call& call, size_t operand) {
+  const DType type = operand < call.input_count() ? call.input(operand).type : call.output().type;
+  return type == DType::kFloat32 || kind.limit == QuantizedLimit ||
+         kind.op == &ops::kDynamicLinear ||
+         (type == DType::kFloat16 && operand == 1 && call.input(0).type == DType::kFloat32);
 }
 
 const char* TransposedConvolutionLimit(const Call& call) {
@@ -210,7 +263,7 @@ constexpr NodeKind kKinds[] = {
     {&ops::kGelu, DefineUnary<xnn_unary_gelu>},
     {&ops::kHardSwish, DefineUnary<xnn_unary_hardswish>},
     {&ops::kLeakyRelu, DefineUnary<xnn_unary_leaky_relu>, SlopeLimit},
-    {&ops::kLinear, DefineLinear, BoundsLimit},
+    {&ops::kLinear, DefineLinear, LinearLimit},
     {&ops::kMatmul, DefineMatmul},
     {&ops::kMaxPool, DefineMaxPool, PoolLimit},
     {&ops::kMean, DefineReduction<xnn_reduce_mean>},
@@ -226,6 +279,9 @@ constexpr NodeKind kKinds[] = {
     {&ops::kSum, DefineReduction<xnn_reduce_sum>},
     {&ops::kTanh, DefineUnary<xnn_unary_tanh>},
     {&ops::kTransposedConvolution, DefineTransposedConvolution, TransposedConvolutionLimit},
+    {&ops::kDynamicLinear, DefineDynamicLinear, DynamicLinearLimit},
+    {&ops::kQuantizedConvolution, DefineConvolution, QuantizedLimit},
+    {&ops::kQuantizedLinear, DefineLinear, QuantizedLimit},
 };
 static_assert(std::size(kKinds) == static_cast<size_t>(schema::xnnpack::Op::MAX) + 1);
 
@@ -236,7 +292,7 @@ const NodeKind& KindOf(schema::xnnpack::Op op) { return kKinds[static_cast<size_
 const char* FindLimit(const NodeKind& kind, const Call& call) {
   for (size_t i = 0; i <= call.input_count(); ++i) {
     const Tensor& tensor = i < call.input_count() ? call.input(i) : call.output();
-    if (tensor.type != DType::kFloat32) return "XNNPACK is used only for float32";
+    if (!HasType(kind, call, i)) return "XNNPACK is used only for float32 and quantized layers";
     if (tensor.rank() > XNN_MAX_TENSOR_DIMS) return "XNNPACK takes at most 6 dimensions";
     if (tensor.count() == 0) return "XNNPACK takes no empty tensors";
   }

@@ -23,6 +23,10 @@ void ForEachBlock(xnn_runtime& runtime, const Function& visit) {
   for (xnn_value& value : Span<xnn_value>(runtime.values, runtime.num_values)) {
     if (xnn_value_is_valid(&value) && value.allocation_type == xnn_allocation_type_workspace) {
       visit(value.data, xnn_tensor_get_rounded_size(&value));
+      if (value.datatype != xnn_datatype_qdint8) continue;
+      void* scales = value.quantization.dynamic_params;
+      visit(scales, xnn_tensor_get_rounded_dynamic_quant_param_size(&value));
+      value.quantization.dynamic_params = static_cast<xnn_quantization_params*>(scales);
     }
   }
   for (xnn_operator_data& node : Span<xnn_operator_data>(runtime.opdata, runtime.num_ops)) {
@@ -33,14 +37,15 @@ void ForEachBlock(xnn_runtime& runtime, const Function& visit) {
 }  // namespace
 
 xnn_status Runtime::Build(xnn_subgraph_t subgraph, xnn_weights_cache_t weights,
-                          pthreadpool_t threads) {
+                          pthreadpool_t threads, bool may_use_halves) {
   Clear();
   xnn_status status = xnn_create_workspace(&workspace_);
   if (status != xnn_status_success) return status;
   // As it seems large enough, XNNPACK only plans in it.
   workspace_->data = &nowhere;
   workspace_->size = SIZE_MAX;
-  status = xnn_create_runtime_v4(subgraph, weights, workspace_, threads, kNoFusion, &runtime_);
+  const uint32_t flags = kNoFusion | (may_use_halves ? XNN_FLAG_HINT_FP16_INFERENCE : 0);
+  status = xnn_create_runtime_v4(subgraph, weights, workspace_, threads, flags, &runtime_);
   return status == xnn_status_success ? xnn_reshape_runtime(runtime_) : status;
 }
 
@@ -70,12 +75,16 @@ bool Runtime::MoveScratch(void* scratch) {
   return true;
 }
 
-xnn_status Runtime::RunNode(size_t node) {
-  for (size_t i = 0; node < runtime_->num_ops && i < XNN_MAX_OPERATOR_OBJECTS; ++i) {
-    xnn_operator_t part = runtime_->opdata[node].operator_objects[i];
-    if (part == nullptr) continue;
-    const xnn_status status = xnn_run_operator_with_index(part, node, i, runtime_->threadpool);
-    if (status != xnn_status_success) return status;
+xnn_status Runtime::RunNode(size_t* next) {
+  for (bool has_run = false; *next < runtime_->num_ops; ++*next) {
+    const xnn_operator_data& node = runtime_->opdata[*next];
+    if (node.type != xnn_node_type_convert && std::exchange(has_run, true)) break;
+    for (size_t i = 0; i < XNN_MAX_OPERATOR_OBJECTS; ++i) {
+      if (node.operator_objects[i] == nullptr) continue;
+      const xnn_status status =
+          xnn_run_operator_with_index(node.operator_objects[i], *next, i, runtime_->threadpool);
+      if (status != xnn_status_success) return status;
+    }
   }
   return xnn_status_success;
 }

@@ -15,14 +15,17 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime() { Clear(); }
 
-  xnn_status Build(xnn_subgraph_t subgraph, xnn_weights_cache_t weights, pthreadpool_t threads);
+  xnn_status Build(xnn_subgraph_t subgraph, xnn_weights_cache_t weights, pthreadpool_t threads,
+                   bool may_use_halves);
   void Clear();
 
   xnn_runtime_t get() const { return runtime_; }
   uint64_t ScratchBytes() const;
   // False if it is there already. Otherwise the runtime must be set up again.
   bool MoveScratch(void* scratch);
-  xnn_status RunNode(size_t node);
+  // Runs one of the blob's nodes, with the conversions that XNNPACK has put beside it. `next`
+  // starts at 0.
+  xnn_status RunNode(size_t* next);
 
  private:
   xnn_workspace_t workspace_ = nullptr;

@@ -14,7 +14,7 @@ Status VerifyValues(const Graph& graph, const Weights& weights, Diagnostic& diag
   TALLOW_VERIFY(externals <= graph.values()->size() && IsWideAligned(graph.constants()));
   for (uint32_t id = 0; id < graph.values()->size(); ++id) {
     const schema::xnnpack::Value& value = *graph.values()->Get(id);
-    TALLOW_VERIFY(value.type() == static_cast<uint8_t>(DType::kFloat32));
+    TALLOW_VERIFY(value.type() < kTypeCount && ElementBytes(static_cast<DType>(value.type())) <= 4);
     TALLOW_VERIFY(value.shape()->size() <= XNN_MAX_TENSOR_DIMS);
     TALLOW_VERIFY(AllBelow(View(value.shape()), graph.size_count()));
     if (value.constant() == 0) continue;

@@ -14,13 +14,6 @@ size_t OffsetOf(const void* data) {
 
 }  // namespace
 
-PackingKey KeyOf(const Operator& op, const Call& call) {
-  PackingKey key = {op.name, call.input(1), call.input_count() > 2 ? call.input(2).data : nullptr};
-  for (size_t i = 0; i < std::min(call.int_count(), key.ints.size()); ++i)
-    key.ints[i] = call.integer(i);
-  return key;
-}
-
 WeightsProvider::~WeightsProvider() {
   if (reserved_ != nullptr) store_->Discard(reserved_);
 }
@@ -41,6 +34,7 @@ WeightsProvider::WeightsProvider(PackedStore* store) : store_(store) {
                                    void* /*data*/, size_t /*bytes*/) {
     auto& self = *static_cast<WeightsProvider*>(context);
     const PackingKey* key = self.KeyFor(*request);
+    self.has_missed_ |= key == nullptr;
     if (key == nullptr) return kNotFound;
     return OffsetOf(self.store_->Insert(*key, std::exchange(self.reserved_, nullptr)));
   };
@@ -50,20 +44,23 @@ WeightsProvider::WeightsProvider(PackedStore* store) : store_(store) {
   };
 }
 
-xnn_weights_cache_t WeightsProvider::Serve(Span<const PackingKey> keys) {
+xnn_weights_cache_t WeightsProvider::Serve(Span<const ServedKey> keys) {
   keys_ = keys;
-  for (const PackingKey& key : keys) {
-    const PackingKey& found = *KeyFor({0, key.weight.data, key.bias});
-    if (found.packer != key.packer || found.weight.shape != key.weight.shape ||
-        found.ints != key.ints)
+  has_missed_ = false;
+  for (const auto& [key, kernel, hides_bias] : keys) {
+    const PackingKey& found = *KeyFor({0, kernel, hides_bias ? nullptr : key.bias});
+    if (found.bias != key.bias || found.packer != key.packer ||
+        found.weight.shape != key.weight.shape || found.ints != key.ints)
       return nullptr;
   }
   return store_ != nullptr ? &provider_ : nullptr;
 }
 
 const PackingKey* WeightsProvider::KeyFor(const xnn_weights_cache_look_up_key& request) const {
-  for (const PackingKey& key : keys_) {
-    if (key.weight.data == request.kernel && key.bias == request.bias) return &key;
+  for (const auto& [key, kernel, hides_bias] : keys_) {
+    if (kernel == request.kernel &&
+        (key.bias == request.bias || (hides_bias && request.bias == nullptr)))
+      return &key;
   }
   return nullptr;
 }

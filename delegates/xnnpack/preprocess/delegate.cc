@@ -28,9 +28,18 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
       defers_ = value == "fastest";
       continue;
     }
+    if (key == "only") {
+      if (value != "dynamic_linear") {
+        throw Failure(Error::kBadCall, Text("the XNNPACK delegate cannot take only '", value, "'"),
+                      "the name is misspelt", "choose from: dynamic_linear");
+      }
+      takes_only_dynamic_ = true;
+      continue;
+    }
     if (key != "passes") {
       throw Failure(Error::kBadCall, Text("the XNNPACK delegate has no option '", key, "'"),
-                    "the name is misspelt, or belongs to another delegate", "use: passes, prefer");
+                    "the name is misspelt, or belongs to another delegate",
+                    "use: only, passes, prefer");
     }
     selected.clear();
     std::istringstream names(value);
@@ -42,6 +51,7 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
       selected.insert(name);
     }
   }
+  defers_ &= !takes_only_dynamic_;
   for (const compiler::Rule& rule : Passes()) {
     if (selected.count(rule.name) != 0) rules_.push_back(rule);
   }
@@ -55,6 +65,8 @@ bool Delegate::IsWorthAPartition(const compiler::Node& node) const {
 
 // A node is taken if all that the passes make of it has a visitor.
 std::string Delegate::WhyNot(const compiler::Node& node) const {
+  if (takes_only_dynamic_ && node.op != &ops::kDynamicLinear)
+    return "the delegate is limited to dynamically quantized linear layers";
   compiler::Module scratch;
   compiler::Graph graph;
   compiler::Node copy = node;

@@ -10,8 +10,9 @@ namespace tallow::xnnpack {
 
 class Delegate final : public compiler::Delegate {
  public:
-  // The compile specs are "passes", the names of the passes to run, separated by commas, and
-  // "prefer", which is "fastest", or "xnnpack" to give it all that it can take.
+  // The compile specs are "passes", the names of the passes to run, separated by commas; "prefer",
+  // which is "fastest", or "xnnpack" to give it all that it can take; and "only", which may be
+  // "dynamic_linear".
   explicit Delegate(const std::map<std::string, std::string>& specs = {});
 
   const Backend& backend() const override;
@@ -24,6 +25,7 @@ class Delegate final : public compiler::Delegate {
  private:
   compiler::Rules rules_;
   bool defers_ = true;
+  bool takes_only_dynamic_ = false;
 };
 
 }  // namespace tallow::xnnpack

@@ -13,6 +13,8 @@ const char* FindSlowSpot(const compiler::Node& node) {
   // Below this, a layer takes too little time for its kernel to matter.
   constexpr int64_t kManyProducts = 1 << 18;
   constexpr int64_t kFewestOutputs = 32;
+  if (node.op == &ops::kDynamicLinear) return "XNNPACK would round its input more coarsely";
+  if (node.inputs[0]->type == DType::kInt8) return "XNNPACK is slower on int8";
   if (!IsHeavy(node)) return nullptr;
   const compiler::Dims& weight = node.inputs[1]->shape;
   const int64_t outputs = std::max<int64_t>(node.output()->shape.back().hint(), 1);

@@ -19,7 +19,7 @@ from tallow._program import Program
 from tallow._torch import log, survey, weights
 from tallow._torch.cache import digest
 from tallow._torch.runner import Runner
-from tallow._torch.settings import cache_of, threads_of
+from tallow._torch.settings import cache_of, refuse_calibration, threads_of
 from tallow._torch.tracing import Terms, trace_and_compile
 
 _OWNER = "tallow.compile_forward"
@@ -64,6 +64,7 @@ class Forward:
             )
         _options.check_names(_OWNER, options, (*_options.COMPILER_OPTIONS, "cache_size", "threads"))
         self._is_dynamic = _options.choose(_OWNER, "mode", mode, ["static", "replay"]) == "replay"
+        refuse_calibration(_OWNER, options)
         self._function: Callable[..., Any] = function
         self._options = dict(options)
         self._request = _options.request_for(options)
@@ -177,9 +178,7 @@ class Forward:
 
     def _program_key(self, found: survey.Survey, note_key: str, note: Any) -> str:
         frozen = (t for position, t in enumerate(found.tensors) if position not in note["written"])
-        return self._cache.key(
-            itertools.chain([note_key, str(note)], map(weights.bytes_of, frozen))
-        )
+        return self._cache.key(itertools.chain([note_key, str(note)], map(weights.hash_of, frozen)))
 
     def _plugins(self) -> list[bytes]:
         return [bytes(path) for path in self._request["plugins"]]

@@ -132,7 +132,7 @@ class Piece(torch.nn.Module):
         text = self._blueprint.text(frozen, dict(zip(self._blueprint.symbols, sizes, strict=False)))
         cache, request = self._settings.cache, self._settings.request
         key = cache.key(
-            itertools.chain([text, str(request)], map(weights.bytes_of, frozen.values()))
+            itertools.chain([text, str(request)], map(weights.hash_of, frozen.values()))
         )
         if program := cache.find_program(key):
             return program

@@ -13,7 +13,7 @@ from tallow._patterns import passes_of
 from tallow._torch.cache import DEFAULT_BYTES, Cache, default_folder
 
 _OWNER = "the backend 'tallow'"
-_FOR_THE_COMPILER = ("schedule",)
+_FOR_THE_COMPILER = ("quantize", "schedule")
 _OWN = (
     "cache",
     "cache_dir",
@@ -35,6 +35,15 @@ def threads_of(options: Mapping[str, Any]) -> int:
     return _options.count("threads", torch.get_num_threads() if threads is None else threads, 1)
 
 
+def refuse_calibration(owner: str, options: Mapping[str, Any]) -> None:
+    if options.get("quantize") == "int8":
+        raise explain(
+            f"{owner} cannot quantize with int8",
+            "that mode needs calibration data",
+            "use int8-dynamic, or tallow.compile with the option calibration",
+        )
+
+
 def cache_of(folder: Any, options: Mapping[str, Any]) -> Cache:
     return Cache(folder, _options.count("cache_size", options.get("cache_size", DEFAULT_BYTES), 0))
 
@@ -43,6 +52,7 @@ class Settings:
     def __init__(self, options: Mapping[str, Any]) -> None:
         _options.check_names(_OWNER, options, sorted((*_OWN, *_FOR_THE_COMPILER)))
         _options.choose(_OWNER, "device", str(options.get("device", "cpu")).lower(), ["cpu"])
+        refuse_calibration(_OWNER, options)
         self.threads = threads_of(options)
         self.decompositions = table_of(options.get("decompositions"))
         self.disabled = _disabled(options.get("disabled_ops") or ())

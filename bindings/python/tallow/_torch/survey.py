@@ -28,6 +28,7 @@ _WRAPPERS = (
     types.MethodType,
     types.CellType,
 )
+_OPAQUE_PACKAGES = {"torch", *sys.stdlib_module_names}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
@@ -157,7 +158,7 @@ class Survey:
         elif hasattr(kind, "__wrapped__") or "__wrapped__" in getattr(value, "__dict__", ()):
             yield value.__wrapped__
             return
-        elif _package_of(kind) in ("torch", *sys.stdlib_module_names) and not _is_record(kind):
+        elif _package_of(kind) in _OPAQUE_PACKAGES and not _is_record(kind):
             # Loggers, operators and the like are full of caches that no trace depends on.
             text = repr(value)
             yield "" if " at 0x" in text else text

@@ -7,8 +7,11 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from tallow import _native
 
 _version = operator.attrgetter("_version")
 _watches: "weakref.WeakSet[Watch]" = weakref.WeakSet()
@@ -29,6 +32,11 @@ def bytes_of(tensor: torch.Tensor) -> memoryview:
     if flat.stride(0) != 1:
         flat = flat.clone(memory_format=torch.contiguous_format)
     return memoryview(flat.view(torch.uint8).numpy())
+
+
+def hash_of(tensor: torch.Tensor) -> bytes:
+    elements = np.frombuffer(bytes_of(tensor), np.uint8)
+    return _native.quick_hash(elements.ctypes.data, elements.size)
 
 
 def addresses(tensors: Sequence[torch.Tensor]) -> tuple[int, ...]:

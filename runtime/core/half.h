@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
-namespace tallow::ops {
+#include "runtime/core/tensor.h"
+
+namespace tallow {
 
 inline float FloatOfBits(uint32_t bits) {
   float value = 0;
@@ -59,4 +61,13 @@ struct Float16 {
   uint16_t bits;
 };
 
-}  // namespace tallow::ops
+// Some elements of a float16 or bfloat16 tensor, as floats.
+inline void Widen(const Tensor& halves, int64_t first, int64_t count, float* floats) {
+  for (int64_t i = 0; i < count; ++i) {
+    floats[i] = halves.type == DType::kFloat16
+                    ? static_cast<float>(halves.as<Float16>()[first + i])
+                    : static_cast<float>(halves.as<BFloat16>()[first + i]);
+  }
+}
+
+}  // namespace tallow

@@ -1,0 +1,93 @@
+"""Writes the option `calibration` as the .npz file that the compiler reads."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tallow import _native
+from tallow._errors import explain
+from tallow._sources import Source
+
+
+def as_file(option: Any, has_methods: bool, sources: Sequence[Source], folder: str) -> bytes:
+    if isinstance(option, str | bytes | os.PathLike):
+        return _native.encode_path(option)
+    arrays: dict[str, Any] = {}
+    for source in sources:
+        samples = (
+            option.get(source.name, ()) if has_methods and isinstance(option, Mapping) else option
+        )
+        prefix = f"{source.name}." if source.name else ""
+        for number, sample in enumerate(_samples(samples)):
+            for name, array in _named_arrays(sample, source.program):
+                arrays[f"{prefix}{name}/{number:08}"] = array
+    if not arrays:
+        raise explain(
+            "the calibration data has no sample",
+            "it is empty, or is an iterator that has been used up",
+            "give some dozens of real inputs",
+        )
+    path = os.path.join(folder, "calibration.npz")
+    np.savez(path, **arrays)
+    return os.fsencode(path)
+
+
+def _is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return isinstance(value, np.ndarray) or (torch is not None and isinstance(value, torch.Tensor))
+
+
+def _samples(option: Any) -> Iterable[Any]:
+    """One tensor, or one dict of them, is a batch that the compiler cuts up."""
+    if _is_tensor(option) or isinstance(option, Mapping):
+        return [option]
+    if not isinstance(option, Iterable):
+        raise explain(
+            f"the option calibration is {option!r:.60}",
+            "it must be some inputs of the model, or the path of an .npz file",
+            "pass a list such as [(x1,), (x2,)]",
+        )
+    return option
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | tuple | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _named_arrays(sample: Any, program: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(sample, Mapping) and (
+        program is None or set(sample) <= set(program.graph_signature.user_inputs)
+    ):
+        yield from ((name, _as_array(x)) for name, x in sample.items() if _is_tensor(x))
+        return
+    leaves = list(_leaves(sample))
+    inputs = [x for x in leaves if _is_tensor(x)]
+    if program is not None:
+        kinds = [
+            spec.arg
+            for spec in program.graph_signature.input_specs
+            if spec.kind.name == "USER_INPUT"
+        ]
+        if len(kinds) == len(leaves):  # an int may be an input too
+            inputs = [
+                x
+                for x, kind in zip(leaves, kinds, strict=True)
+                if type(kind).__name__ != "ConstantArgument"
+            ]
+    yield from ((f"arr_{index}", _as_array(x)) for index, x in enumerate(inputs))
+
+
+def _as_array(value: Any) -> Any:
+    if isinstance(value, np.ndarray) or not _is_tensor(value):
+        return np.asarray(value)
+    torch = sys.modules["torch"]
+    if value.dtype == torch.bfloat16:
+        return value.view(torch.int16).numpy(force=True).view("V2")
+    return value.numpy(force=True)

@@ -1,0 +1,174 @@
+// A layer on int8 first becomes an integer one that gives floats, and then takes in its quantize.
+#include <cmath>
+
+#include "compiler/passes/fused_layer.h"
+#include "compiler/passes/matching.h"
+#include "compiler/quantize/integer_rules.h"
+#include "kernels/portable/quantization.h"
+
+namespace tallow::compiler {
+namespace {
+
+using Row = ops::QuantizedLayer::Row;
+
+// A bias and a sum of products each take at most half of an int32.
+constexpr double kMostBias = 1 << 30;
+constexpr int64_t kMostDepth = 1 << 15;
+
+// Input 2 of a quantized layer.
+class Parameters {
+ public:
+  explicit Parameters(size_t filters) : filters_(filters), numbers_(Row::kRowCount * filters) {}
+  explicit Parameters(const Value& value)
+      : filters_(value.shape[1].constant()),
+        numbers_(ElementsOf<int32_t>(value).begin(), ElementsOf<int32_t>(value).end()) {}
+
+  size_t filters() const { return filters_; }
+  int32_t& At(Row row, size_t filter) { return numbers_[row * filters_ + filter]; }
+  double ScaleAt(size_t filter) {
+    return std::ldexp(At(Row::kMultiplier, filter), -At(Row::kShift, filter));
+  }
+
+  // False if it is too large.
+  bool SetScale(size_t filter, double scale) {
+    int exponent = 0;
+    std::frexp(scale, &exponent);
+    const int shift = At(Row::kShift, filter) =
+        std::min(31 - exponent, ops::QuantizedLayer::kMostShift);
+    At(Row::kMultiplier, filter) =
+        static_cast<int32_t>(std::min<double>(std::round(std::ldexp(scale, shift)), INT32_MAX));
+    return shift >= ops::kFractionBits;
+  }
+
+  Expr Emit(Builder& b) const {
+    return b.Constant(DType::kInt32, {Row::kRowCount, static_cast<int64_t>(filters_)},
+                      DataOf(numbers_));
+  }
+
+ private:
+  size_t filters_;
+  std::vector<int32_t> numbers_;
+};
+
+// layer(dequantize(q)) -> quantized_layer(q), which gives floats
+Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
+  const Node* source = MadeBy(node.inputs[0], ops::kDequantize);
+  if (source == nullptr || !IsQuantizableLayer(b.module(), node)) return {};
+  const Scale input = Scale::Of(*source);
+  const Value& weight = *node.inputs[1];
+  Parameters parameters(weight.shape[0].constant());
+  std::vector<float> biases(parameters.filters());
+  if (node.inputs.size() > 2)
+    std::copy_n(ElementsOf<float>(*node.inputs[2]).begin(), biases.size(), biases.begin());
+  std::vector<float> least_scales = biases;
+  for (float& least : least_scales)
+    least = static_cast<float>(std::fabs(least) / input.step / kMostBias);
+  const auto bytes = rounds_weights ? ByteWeights::Rounded(weight, least_scales)
+                                    : ByteWeights::Recovered(weight, least_scales);
+  if (!bytes) return {};
+  for (size_t i = 0; i < biases.size(); ++i) {
+    const double scale = input.step * bytes->scales[i];
+    if (!std::isnormal(scale) || !parameters.SetScale(i, scale)) return {};
+    parameters.At(Row::kBias, i) = static_cast<int32_t>(std::round(biases[i] / scale));
+  }
+  const bool is_linear = node.op == &ops::kLinear;
+  Expr q = b(source->inputs[0]);
+  if (is_linear) q = Reshape(q, {Count(q.shape(), 0, q.rank() - 1), q.size(-1)});
+  Dims ints = is_linear ? Dims{1} : node.ints;
+  ints.insert(ints.end(), {0, input.zero_point, 0, 0, 0, INT8_MIN, INT8_MAX});
+  const Expr result = b.Emit(
+      is_linear ? ops::kQuantizedLinear : ops::kQuantizedConvolution,
+      {q, b.Constant(DType::kInt8, weight.shape, bytes->weights), parameters.Emit(b)},
+      DType::kFloat32, is_linear ? Dims{q.size(0), weight.shape[0]} : node.output()->shape, {ints});
+  const Expr shaped = Reshape(result, node.output()->shape);
+  return IsUnclamped(node) ? shaped : Clamp(shaped, node.floats[0], node.floats[1]);
+}
+
+// The quantized layer whose float result goes only into this value.
+const Node* SoleIntegerLayer(const Value* value) {
+  if (const Node* reshape = MadeOnlyBy(value, ops::kReshape)) value = reshape->inputs[0];
+  const Node* convolution = MadeOnlyBy(value, ops::kQuantizedConvolution);
+  return convolution != nullptr ? convolution : MadeOnlyBy(value, ops::kQuantizedLinear);
+}
+
+// quantize(layer(q) + dequantize(r)) -> layer(q, r), which gives int8
+Expr FinishLayer(Builder& b, const Node& node, bool fuses_residuals) {
+  const Value* result = node.inputs[0];
+  const Node* residual = nullptr;
+  if (const Node* add = MadeOnlyBy(result, ops::kAdd); add != nullptr && fuses_residuals) {
+    const auto [own, other] = EitherSide(*add, SoleIntegerLayer);
+    if (own == nullptr || own->shape != other->shape) return {};
+    result = own;
+    residual = MadeBy(other, ops::kDequantize);
+    if (residual == nullptr) return {};
+  }
+  const Node* layer = SoleIntegerLayer(result);
+  if (layer == nullptr) return {};
+  const double step = Scale::Of(node).step;
+  Parameters parameters(*layer->inputs[2]);
+  for (size_t i = 0; i < parameters.filters(); ++i) {
+    if (!parameters.SetScale(i, parameters.ScaleAt(i) / step)) return {};
+  }
+  const auto ratio = FixedRatio(residual != nullptr ? Scale::Of(*residual).step / step : 0);
+  if (!ratio) return {};
+  Dims ints(layer->ints.begin(), layer->ints.end() - ops::Int8Term::kInts - ops::Int8Range::kInts);
+  ints.insert(ints.end(), {residual != nullptr ? residual->ints[0] : 0, *ratio, node.ints[0],
+                           node.ints[1], node.ints[2]});
+  const Dims& shape = layer->output()->shape;
+  b.set_debug_handle(layer->debug_handle);
+  return b.Emit(*layer->op,
+                {b(layer->inputs[0]), b(layer->inputs[1]), parameters.Emit(b),
+                 residual != nullptr ? Reshape(b(residual->inputs[0]), shape) : Expr()},
+                DType::kInt8, shape, {ints});
+}
+
+// linear(round_to_range(x)) -> dynamic_linear(x), if its weights are int8 already
+Expr MakeDynamicLinear(Builder& b, const Node& node) {
+  const Node* reshape = MadeBy(node.inputs[0], ops::kReshape);
+  const Node* rounding =
+      MadeBy(reshape != nullptr ? reshape->inputs[0] : node.inputs[0], ops::kRoundToRange);
+  if (rounding == nullptr || !IsFiniteConstant(*node.inputs[1])) return {};
+  const auto bytes = ByteWeights::Recovered(*node.inputs[1]);
+  return bytes ? DynamicLinear(b, node, Reshape(b(rounding->inputs[0]), node.inputs[0]->shape),
+                               *bytes, rounding)
+               : Expr();
+}
+
+}  // namespace
+
+bool IsQuantizableLayer(const Module& module, const Node& node) {
+  if ((node.op != &ops::kLinear && node.op != &ops::kConvolution) || KeepsPrecision(module, node))
+    return false;
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                     [](const Value* x) { return IsFiniteConstant(*x); }) &&
+         Count(node.inputs[1]->shape, 1).constant() <= kMostDepth;
+}
+
+Expr DynamicLinear(Builder& b, const Node& node, Expr input, Expr weight, Expr scales,
+                   const Node* rounding) {
+  Layer layer(node);
+  layer.bounds.push_back(rounding != nullptr ? rounding->floats[0] : 0);
+  return b.Emit(ops::kDynamicLinear, {input, weight, scales, layer.Bias(b), b(layer.residual)},
+                DType::kFloat32, node.output()->shape,
+                {{layer.activation(), rounding != nullptr ? rounding->ints[0] : 0}, layer.bounds});
+}
+
+Expr DynamicLinear(Builder& b, const Node& node, Expr input, const ByteWeights& weights,
+                   const Node* rounding) {
+  const Dims& shape = node.inputs[1]->shape;
+  return DynamicLinear(b, node, input, b.Constant(DType::kInt8, shape, weights.weights),
+                       b.Constant(DType::kFloat32, {shape[0]}, DataOf(weights.scales)), rounding);
+}
+
+Rules IntegerLayerRules(bool rounds_weights, bool fuses_residuals) {
+  const auto make = [=](Builder& b, const Node& node) {
+    return MakeLayer(b, node, rounds_weights);
+  };
+  return {{"make_layer", &ops::kLinear, make},
+          {"make_layer", &ops::kConvolution, make},
+          {"make_dynamic_linear", &ops::kLinear, MakeDynamicLinear},
+          {"finish_layer", &ops::kQuantize,
+           [=](Builder& b, const Node& node) { return FinishLayer(b, node, fuses_residuals); }}};
+}
+
+}  // namespace tallow::compiler

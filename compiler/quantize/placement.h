@@ -1,0 +1,36 @@
+// Where static int8 rounds a method's activations.
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/quantize/calibration.h"
+#include "compiler/quantize/quantize.h"
+
+namespace tallow::compiler {
+
+class Placement {
+ public:
+  Placement(const Module& module, const Method& method, const Quantization& quantization);
+
+  // Those that need a scale.
+  std::vector<const Value*> values() const;
+
+  // Puts in the pairs of quantize and dequantize. A value without a scale stays as it is.
+  void Apply(Module& module, Method& method, const Scales& scales) const;
+
+ private:
+  using Values = std::unordered_set<const Value*>;
+
+  void FindIntegerNodes(const Module& module, const Graph& graph);
+  bool IsFusedIntoReader(const Node& node, std::unordered_set<const Node*>& claimed) const;
+
+  bool fuses_residuals_;
+  std::unordered_map<const Value*, const Node*> readers_;  // the last of each
+  std::unordered_set<const Node*> layers_;
+  std::unordered_set<const Node*> integer_nodes_;
+  Values for_all_;     // rounded where they are made
+  Values for_layers_;  // floats that only the layers which read them get rounded
+};
+
+}  // namespace tallow::compiler

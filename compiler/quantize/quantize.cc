@@ -1,0 +1,134 @@
+#include "compiler/quantize/quantize.h"
+
+#include <fnmatch.h>
+
+#include <set>
+
+#include "compiler/ir/failure.h"
+#include "compiler/passes/passes.h"
+#include "compiler/quantize/calibration.h"
+#include "compiler/quantize/integer_rules.h"
+#include "compiler/quantize/placement.h"
+
+namespace tallow::compiler {
+namespace {
+
+bool Covers(const std::string& pattern, const std::string& path) {
+  return pattern == path || fnmatch(pattern.c_str(), path.c_str(), 0) == 0 ||
+         fnmatch((pattern + ".*").c_str(), path.c_str(), 0) == 0;
+}
+
+[[noreturn]] void RefuseName(const std::string& pattern, const Module& module) {
+  constexpr size_t kShown = 6;
+  const std::string last = pattern.substr(pattern.rfind('.') + 1);
+  std::set<std::string> near;
+  std::set<std::string> any;
+  for (const Origin& origin : module.origins) {
+    if (origin.module_path.empty()) continue;
+    if (any.size() < kShown) any.insert(origin.module_path);
+    if (near.size() < kShown && origin.module_path.find(last) != std::string::npos)
+      near.insert(origin.module_path);
+  }
+  throw Failure(Error::kBadCall, Text("there is no module '", pattern, "' to leave unquantized"),
+                "the model's modules have names such as: " + Join(near.empty() ? any : near),
+                "use a name from model.named_modules(), or a pattern such as '*.lm_head'");
+}
+
+bool HasRounding(const Module& module) {
+  bool found = false;
+  for (const Method& method : module.methods) {
+    ForEachGraph(method.graph, [&](const Graph& graph) {
+      for (const Node* node : graph.nodes)
+        found |= node->op == &ops::kDequantize || node->op == &ops::kRoundToRange;
+    });
+  }
+  return found;
+}
+
+[[noreturn]] void RefuseInt8Io(const std::string& what) {
+  throw Failure(Error::kUnsupportedModel, what + " cannot be int8",
+                "the model does not quantize it, or uses it as floats too",
+                "quantize with the mode int8, or leave out int8_io");
+}
+
+void ExposeInt8Inputs(Method& method) {
+  Graph& graph = method.graph;
+  for (size_t i = 0; i < method.input_ranges.size(); ++i) {
+    Value* input = graph.inputs[i];
+    if (input->type != DType::kFloat32) continue;
+    const auto reader = std::find_if(graph.nodes.begin(), graph.nodes.end(), [&](const Node* node) {
+      return node->op == &ops::kQuantize && node->inputs[0] == input;
+    });
+    const bool is_updated =
+        std::count(method.updated_inputs.begin(), method.updated_inputs.end(), i) != 0;
+    if (reader == graph.nodes.end() || input->uses > 1 || is_updated)
+      RefuseInt8Io(Text("the input '", input->name, "'"));
+    Value* replacement = graph.inputs[i] = (*reader)->output();
+    replacement->producer = nullptr;
+    replacement->name = input->name;
+    method.input_scales[i] = Scale::Of(**reader);
+    graph.nodes.erase(reader);
+  }
+}
+
+void ExposeInt8Outputs(Method& method) {
+  for (size_t i = 0; i < method.output_names.size(); ++i) {
+    Value*& output = method.graph.outputs[i];
+    if (output->type != DType::kFloat32) continue;
+    const Node* dequantize = MadeBy(output, ops::kDequantize);
+    if (dequantize == nullptr) RefuseInt8Io(Text("output ", i));
+    method.output_scales[i] = Scale::Of(*dequantize);
+    output = dequantize->inputs[0];
+  }
+}
+
+}  // namespace
+
+void PrepareQuantization(Module& module, const Quantization& quantization) {
+  const bool is_static = quantization.precision == Precision::kInt8;
+  if (is_static && quantization.calibration.empty()) {
+    throw Failure(Error::kBadCall, "the mode int8 needs calibration data",
+                  "it fixes the scale of each activation from examples",
+                  "give some dozens of real inputs as calibration, or use int8-dynamic");
+  }
+  if (!is_static && !quantization.calibration.empty()) {
+    throw Failure(Error::kBadCall, "the calibration data would not be used",
+                  "only the mode int8 is calibrated", "quantize with int8, or leave the data out");
+  }
+  for (const std::string& pattern : quantization.skipped) {
+    bool is_found = false;
+    for (Origin& origin : module.origins) {
+      if (Covers(pattern, origin.module_path)) is_found = origin.keeps_precision = true;
+    }
+    if (!is_found) RefuseName(pattern, module);
+  }
+}
+
+void QuantizeActivations(Module& module, const Quantization& quantization) {
+  const bool is_static = quantization.precision == Precision::kInt8;
+  if (is_static) {
+    if (HasRounding(module)) {
+      throw Failure(Error::kBadCall, "the model is quantized already",
+                    "it has operators that dequantize", "compile it without a mode");
+    }
+    std::vector<Placement> placements;
+    Scales scales;
+    for (const Method& method : module.methods) {
+      for (const Value* value : placements.emplace_back(module, method, quantization).values())
+        scales[value];
+    }
+    Calibrate(module, quantization.calibration, scales);
+    for (size_t i = 0; i < placements.size(); ++i)
+      placements[i].Apply(module, module.methods[i], scales);
+  }
+  if (HasRounding(module))
+    RunRules(module, "integers", {IntegerRules(is_static, !quantization.suits_xnnpack)});
+  for (Method& method : module.methods) {
+    if (!quantization.int8_io) break;
+    ExposeInt8Inputs(method);
+    ExposeInt8Outputs(method);
+    RemoveDeadCode(method.graph);
+  }
+}
+
+}  // namespace tallow::compiler

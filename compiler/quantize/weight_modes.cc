@@ -1,0 +1,158 @@
+// The modes that change only weights: int8-dynamic, int4, fp16 and bf16.
+#include <map>
+#include <set>
+
+#include "compiler/passes/fused_layer.h"
+#include "compiler/passes/passes.h"
+#include "compiler/quantize/integer_rules.h"
+#include "compiler/quantize/quantize.h"
+#include "compiler/quantize/rounding.h"
+#include "kernels/portable/convolution_stack.h"
+#include "kernels/portable/dynamic_linear.h"
+#include "runtime/executor/container.h"
+
+namespace tallow::compiler {
+namespace {
+
+// A table of one column has nothing to gain, and may be the scales of another.
+bool IsEmbedding(const Module& module, const Node& node) {
+  return node.op == &ops::kIndex && node.inputs[0]->constant && node.inputs[0]->rank() == 2 &&
+         node.inputs[0]->shape[1] != 1 && node.inputs.size() == 2 && node.axis() == 0 &&
+         module.origins[node.debug_handle].operator_name.rfind("aten.embedding", 0) == 0;
+}
+
+// The table as float32, as a linear layer that is tied to it has it.
+Value TableOf(const Node& embedding) {
+  Value table = *embedding.inputs[0];
+  if (!IsHalf(table.type)) return table;
+  const Span<const uint16_t> halves = ElementsOf<uint16_t>(table);
+  std::vector<float> floats(halves.size());
+  Widen({const_cast<uint16_t*>(halves.data()), table.type, {}}, 0,
+        static_cast<int64_t>(floats.size()), floats.data());
+  table.type = DType::kFloat32;
+  table.constant = DataOf(floats);
+  return table;
+}
+
+// Each method has its own copy of a weight, so weights are known by their contents.
+using Identity = std::pair<uint64_t, std::string>;
+Identity IdentityOf(const Value& weight) {
+  return {Checksum(BytesOf(ElementsOf<uint8_t>(weight).data(), ElementsOf<uint8_t>(weight).size())),
+          weight.Describe()};
+}
+
+class IntegerWeights {
+ public:
+  IntegerWeights(const Module& module, const Quantization& quantization)
+      : quantization_(quantization) {
+    for (const Method& method : module.methods) {
+      ForEachGraph(method.graph, [&](const Graph& graph) {
+        for (const Node* node : graph.nodes) {
+          if (IsEmbedding(module, *node)) tables_.insert(IdentityOf(TableOf(*node)));
+        }
+      });
+    }
+  }
+
+  // table[ids] -> dequantize(int8 table[ids]) * scales[ids]
+  Expr Embedding(Builder& b, const Node& node) {
+    if (!IsEmbedding(b.module(), node) || KeepsPrecision(b.module(), node)) return {};
+    const Value table = TableOf(node);
+    if (!IsFiniteConstant(table)) return {};
+    const ByteWeights& bytes = Bytes(table);
+    const auto pick = [&](DType type, const Dims& shape, const Data& data) {
+      return Index(b.Constant(type, shape, data), {b(node.inputs[1])}, 0, node.ints[1] != 0);
+    };
+    const Expr rows = Dequantize(pick(DType::kInt8, table.shape, bytes.weights), {1, 0});
+    return Cast(rows * pick(DType::kFloat32, {table.shape[0], 1}, DataOf(bytes.scales)),
+                node.output()->type);
+  }
+
+  Expr Linear(Builder& b, const Node& node) {
+    const Value& weight = *node.inputs[1];
+    if (!IsFiniteConstant(weight) || KeepsPrecision(b.module(), node)) return {};
+    // The layer that gives a language model's logits suffers most from 4 bits.
+    if (quantization_.precision != Precision::kInt4 || tables_.count(IdentityOf(weight)) != 0) {
+      return DynamicLinear(b, node, b(node.inputs[0]), Bytes(weight));
+    }
+    const NibbleWeights& nibbles =
+        nibbles_.try_emplace(IdentityOf(weight), weight, !quantization_.suits_xnnpack)
+            .first->second;
+    const Size& filters = weight.shape[0];
+    return DynamicLinear(
+        b, node, b(node.inputs[0]),
+        b.Constant(DType::kUInt8, {filters, nibbles.groups * ops::DynamicLinear::kNibbleGroup / 2},
+                   nibbles.weights),
+        b.Constant(DType::kBFloat16, {filters, nibbles.groups}, nibbles.scales));
+  }
+
+ private:
+  const ByteWeights& Bytes(const Value& weight) {
+    const auto [entry, is_new] = bytes_.try_emplace(IdentityOf(weight));
+    if (is_new) entry->second = ByteWeights::Rounded(weight);
+    return entry->second;
+  }
+
+  const Quantization& quantization_;
+  std::set<Identity> tables_;
+  std::map<Identity, ByteWeights> bytes_;
+  std::map<Identity, NibbleWeights> nibbles_;
+};
+
+// How many of the inputs from 1 on are weights that may be halves.
+size_t WeightCount(const Node& node) {
+  if (node.op == &ops::kConvolutionStack) return node.ints.size() / ops::StackLayers::kIntsEach;
+  for (const Operator* op :
+       {&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution, &ops::kFusedConvolution,
+        &ops::kTransposedConvolution, &ops::kLstm, &ops::kGru}) {
+    if (node.op == op) return 1;
+  }
+  return 0;
+}
+
+Value* Halved(Module& module, Value* weight, DType type) {
+  const std::optional<Data> data =
+      IsFiniteConstant(*weight) ? AsHalves(*weight, type) : std::nullopt;
+  if (!data) return weight;
+  Value* halved = module.NewValue(type, weight->shape);
+  halved->constant = data;
+  return halved;
+}
+
+void HalveWeights(Module& module, DType type) {
+  const auto embedding = [&](Builder& b, const Node& node) -> Expr {
+    if (!IsEmbedding(module, node) || KeepsPrecision(module, node)) return {};
+    Value* table = Halved(module, node.inputs[0], type);
+    if (table == node.inputs[0]) return {};
+    return Cast(Index(b(table), {b(node.inputs[1])}, 0, node.ints[1] != 0), DType::kFloat32);
+  };
+  for (Method& method : module.methods) {
+    ForEachGraph(method.graph, [&](Graph& graph) {
+      for (Node* node : graph.nodes) {
+        for (size_t i = KeepsPrecision(module, *node) ? 0 : WeightCount(*node); i > 0; --i) {
+          node->inputs[i] = Halved(module, node->inputs[i], type);
+        }
+      }
+    });
+  }
+  RunRules(module, "halves", {{{"halve_embedding", &ops::kIndex, embedding}}});
+}
+
+}  // namespace
+
+void QuantizeWeights(Module& module, const Quantization& quantization) {
+  if (quantization.precision == Precision::kFull) return;
+  if (quantization.precision == Precision::kFloat16) return HalveWeights(module, DType::kFloat16);
+  if (quantization.precision == Precision::kBFloat16) return HalveWeights(module, DType::kBFloat16);
+  IntegerWeights weights(module, quantization);
+  const auto linear = [&](Builder& b, const Node& node) { return weights.Linear(b, node); };
+  Rules rules = {{"quantize_embedding", &ops::kIndex,
+                  [&](Builder& b, const Node& node) { return weights.Embedding(b, node); }}};
+  if (quantization.precision != Precision::kInt8) {
+    rules.insert(rules.end(), {{"quantize_linear", &ops::kLinear, linear},
+                               {"quantize_linear", &ops::kFusedLinear, linear}});
+  }
+  RunRules(module, "integer weights", {rules});
+}
+
+}  // namespace tallow::compiler

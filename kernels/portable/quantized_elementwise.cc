@@ -1,0 +1,116 @@
+// Into and out of int8, and the int8 operators that work element by element.
+#include "kernels/operators.h"
+#include "kernels/portable/binary.h"
+#include "kernels/portable/quantization.h"
+
+namespace tallow::ops {
+namespace {
+
+bool IsInt8(int64_t number) { return number >= INT8_MIN && number <= INT8_MAX; }
+
+Status CheckQuantize(const Call& call) {
+  TALLOW_TRY(CheckInt8Range(call));
+  return call.ExpectOutput(DType::kInt8, call.input(0).shape);
+}
+
+// NaN becomes the least number.
+Status RunQuantize(const Call& call) {
+  const Int8Range range(call);
+  const auto factor = static_cast<float>(1 / call.floats[0]);
+  const auto least = static_cast<float>(range.min - range.zero_point);
+  const auto most = static_cast<float>(range.max - range.zero_point);
+  const int64_t count = call.output().count();
+  for (int64_t i = 0; i < count; ++i) {
+    const float steps = call.input(0).as<float>()[i] * factor;
+    const float rounded = std::nearbyint(steps > least ? std::min(steps, most) : least);
+    call.output().as<int8_t>()[i] =
+        static_cast<int8_t>(static_cast<int32_t>(rounded) + range.zero_point);
+  }
+  return {};
+}
+
+Status CheckDequantize(const Call& call) {
+  TALLOW_REQUIRE(call, IsInt8(call.integer(0)));
+  return call.ExpectOutput(DType::kFloat32, call.input(0).shape);
+}
+
+Status RunDequantize(const Call& call) {
+  const auto zero_point = static_cast<int32_t>(call.integer(0));
+  const auto scale = static_cast<float>(call.floats[0]);
+  const int8_t* input = call.input(0).as<int8_t>();
+  std::transform(input, input + call.output().count(), call.output().as<float>(),
+                 [&](int8_t q) { return static_cast<float>(q - zero_point) * scale; });
+  return {};
+}
+
+Status CheckLookup(const Call& call) {
+  TALLOW_REQUIRE(call, HaveOneType(call) && call.input(1).count() == 256);
+  return CheckSameShape(call);
+}
+
+Status RunLookup(const Call& call) {
+  const int8_t* middle = call.input(1).as<int8_t>() - INT8_MIN;
+  const int8_t* input = call.input(0).as<int8_t>();
+  std::transform(input, input + call.output().count(), call.output().as<int8_t>(),
+                 [middle](int8_t q) { return middle[q]; });
+  return {};
+}
+
+Status CheckPair(const Call& call) {
+  TALLOW_TRY(CheckInt8Term(call, 0));
+  TALLOW_TRY(CheckInt8Term(call, Int8Term::kInts));
+  TALLOW_TRY(CheckInt8Range(call));
+  return CheckArithmetic(call);
+}
+
+template <bool kAdds>
+Status RunPair(const Call& call) {
+  const Int8Term left(call, 0);
+  const Int8Term right(call, Int8Term::kInts);
+  const Int8Range range(call);
+  ForEachBroadcastRow(call, [&](const Row& row) {
+    MapRow<int8_t>(row, [&](int8_t a, int8_t b) {
+      return range.Round(kAdds ? left.Of(a) + right.Of(b) : left.Of(a) * (b - right.zero_point));
+    });
+  });
+  return {};
+}
+
+constexpr TypeSet kInt8s = SetOf(DType::kInt8);
+constexpr Signature kPair = {2, 2 * Int8Term::kInts + Int8Range::kInts};
+
+}  // namespace
+
+Status CheckInt8Range(const Call& call) {
+  const size_t first = call.int_count() - Int8Range::kInts;
+  for (size_t i = first; i < call.int_count(); ++i) TALLOW_REQUIRE(call, IsInt8(call.integer(i)));
+  TALLOW_REQUIRE(call, Int8Range(call).min <= Int8Range(call).max);
+  return {};
+}
+
+Status CheckInt8Term(const Call& call, size_t first) {
+  TALLOW_REQUIRE(call, IsInt8(call.integer(first)));
+  TALLOW_REQUIRE(call, call.integer(first + 1) == Int8Term(call, first).ratio);
+  return {};
+}
+
+// Ints: an Int8Range. Floats: the scale.
+const Operator kQuantize = {
+    "quantize",  SetOf(DType::kFloat32), {1, Int8Range::kInts, 1}, CheckQuantize, RunQuantize,
+    kElementwise};
+
+// Ints: the zero point. Floats: the scale.
+const Operator kDequantize = {"dequantize",    kInt8s,        {1, 1, 1},
+                              CheckDequantize, RunDequantize, kElementwise};
+
+// Inputs: tensor, and the results for -128 to 127.
+const Operator kLookup = {"lookup", kInt8s, {2}, CheckLookup, RunLookup};
+
+// Ints: an Int8Term for each input, and an Int8Range. In a product, the first term's ratio has both
+// scales.
+const Operator kQuantizedAdd = {"quantized_add", kInt8s,        kPair,
+                                CheckPair,       RunPair<true>, kElementwise};
+const Operator kQuantizedMultiply = {"quantized_multiply", kInt8s,      kPair, CheckPair,
+                                     RunPair<false>,       kElementwise};
+
+}  // namespace tallow::ops

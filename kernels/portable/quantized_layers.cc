@@ -1,0 +1,153 @@
+// Convolutions, linear layers and average pooling on int8, with integer arithmetic alone.
+#include "kernels/portable/arithmetic.h"
+#include "kernels/portable/layers.h"
+#include "kernels/portable/pooling.h"
+#include "kernels/portable/quantization.h"
+#include "kernels/portable/shapes.h"
+
+namespace tallow::ops {
+namespace {
+
+Status CheckLayer(const Call& call) {
+  Shape shape;
+  TALLOW_TRY(ConvolvedShape(WithoutLastInts(call, QuantizedLayer::kOwnInts), false, &shape));
+  const size_t own = call.int_count() - QuantizedLayer::kOwnInts;
+  const Tensor& parameters = call.input(2);
+  TALLOW_REQUIRE(call, call.input(1).type == DType::kInt8 && parameters.type == DType::kInt32);
+  TALLOW_REQUIRE(call, (parameters.shape == Shape{QuantizedLayer::kRowCount, shape.back()}));
+  TALLOW_REQUIRE(call, call.integer(own + 1) >= INT8_MIN && call.integer(own + 1) <= INT8_MAX);
+  TALLOW_TRY(CheckInt8Term(call, own + 2));
+  TALLOW_TRY(CheckInt8Range(call));
+  const bool gives_floats = call.output().type == DType::kFloat32;
+  if (call.input_count() > kResidual) {
+    const Tensor& residual = call.input(kResidual);
+    TALLOW_REQUIRE(call, !gives_floats && residual.type == DType::kInt8 && residual.shape == shape);
+  }
+  call.ReserveScratch(call.thread_count() * shape.back() * sizeof(int32_t));
+  return call.ExpectOutput(gives_floats ? DType::kFloat32 : DType::kInt8, shape);
+}
+
+// It wraps, as only a damaged file can make it overflow.
+int32_t Dot(const int8_t* input, int32_t zero_point, const int8_t* weight, int64_t count) {
+  int32_t sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum = Plus(sum, (input[i] - zero_point) * weight[i]);
+  return sum;
+}
+
+void SumPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel, int32_t* sums) {
+  const int64_t channels = call.input(1).shape.back();
+  const int64_t group_filters = layer.filters / layer.groups;
+  std::copy_n(layer.parameters, layer.filters, sums);
+  if (channels == 0) return;
+  layer.window.ForEachTap(false, pixel, [&](int64_t tap, int64_t source) {
+    const int8_t* input = call.input(0).as<int8_t>() + source * layer.groups * channels;
+    const int8_t* weight = call.input(1).as<int8_t>() + tap * channels;
+    for (int64_t filter = 0; filter < layer.filters; input += channels) {
+      for (const int64_t end = filter + group_filters; filter < end; ++filter) {
+        const int32_t sum =
+            Dot(input, layer.input_zero_point, weight + filter * layer.depth, channels);
+        sums[filter] = Plus(sums[filter], sum);
+      }
+    }
+  });
+}
+
+void FinishPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel,
+                 const int32_t* sums) {
+  for (int64_t filter = 0, at = pixel * layer.filters; filter < layer.filters; ++filter, ++at) {
+    if (Contains(kBuiltTypes, DType::kFloat32) && call.output().type == DType::kFloat32) {
+      call.output().as<float>()[at] = static_cast<float>(sums[filter]) * layer.Scale(filter);
+      continue;
+    }
+    const int64_t product =
+        int64_t{sums[filter]} * layer.Parameter(QuantizedLayer::kMultiplier, filter);
+    int64_t fixed = product >> (layer.Shift(filter) - kFractionBits);
+    if (layer.residual != nullptr) fixed += layer.residual_term.Of(layer.residual[at]);
+    call.output().as<int8_t>()[at] = layer.range.Round(fixed);
+  }
+}
+
+Status RunLayer(const Call& call) {
+  const QuantizedLayer layer(call);
+  call.ParallelFor(call.output().count() / layer.filters, [&](int thread, int64_t pixel) {
+    int32_t* sums = call.scratch<int32_t>() + thread * layer.filters;
+    SumPixel(call, layer, pixel, sums);
+    FinishPixel(call, layer, pixel, sums);
+  });
+  return {};
+}
+
+constexpr int kPoolInts = Int8Term::kInts + Int8Range::kInts;
+
+Status CheckAveragePool(const Call& call) {
+  TALLOW_TRY(CheckPool(WithoutLastInts(call, kPoolInts)));
+  TALLOW_TRY(CheckInt8Term(call, call.int_count() - kPoolInts));
+  // No sum can then overflow.
+  TALLOW_REQUIRE(call, call.input(0).shape.Count(1, call.input(0).rank() - 1) < 1 << 23);
+  for (const WindowAxis& axis : Window(call).axes) TALLOW_REQUIRE(call, axis.extent() < 1 << 20);
+  call.ReserveScratch(call.thread_count() * call.output().shape.back() * sizeof(int32_t));
+  return CheckInt8Range(call);
+}
+
+Status RunAveragePool(const Call& call) {
+  const Int8Term term(call, call.int_count() - kPoolInts);
+  const Int8Range range(call);
+  const int64_t channels = call.output().shape.back();
+  ForEachPatch(call, [&](int thread, const Patch& patch, int64_t target, int64_t image) {
+    int32_t* sums = call.scratch<int32_t>() + thread * channels;
+    std::fill_n(sums, channels, 0);
+    int64_t count = 0;
+    patch.ForEachPixel([&](int64_t pixel) {
+      const int8_t* values = call.input(0).as<int8_t>() + image + pixel * channels;
+      for (int64_t c = 0; c < channels; ++c) sums[c] += values[c] - term.zero_point;
+      ++count;
+    });
+    const int64_t divisor = std::max<int64_t>(patch.Divisor<int64_t>(call.integer(0), count), 1);
+    for (int64_t c = 0; c < channels; ++c) {
+      call.output().as<int8_t>()[target + c] = range.Round(int64_t{sums[c]} * term.ratio / divisor);
+    }
+  });
+  return {};
+}
+
+constexpr Arity WindowAnd(int ints) {
+  return {static_cast<uint8_t>(kWindowInts.min + ints),
+          static_cast<uint8_t>(kWindowInts.max + ints)};
+}
+
+}  // namespace
+
+QuantizedLayer::QuantizedLayer(const Call& call)
+    : window(call),
+      groups(call.integer(0)),
+      filters(call.input(1).shape[0]),
+      depth(call.input(1).shape.Count(1, call.input(1).rank())),
+      parameters(call.input(2).as<int32_t>()),
+      residual(ResidualOf<int8_t>(call)),
+      winograd_tile(call.integer(call.int_count() - kOwnInts)),
+      input_zero_point(static_cast<int32_t>(call.integer(call.int_count() - kOwnInts + 1))),
+      residual_term(call, call.int_count() - kOwnInts + 2),
+      range(call) {}
+
+// Inputs: tensor, weight, parameters, optional residual. Ints: those of kConvolution, then those of
+// QuantizedLayer. The result may also be float32, which is not clamped.
+const Operator kQuantizedConvolution = {"quantized_convolution",
+                                        SetOf(DType::kInt8),
+                                        {{3, 4}, WindowAnd(QuantizedLayer::kOwnInts)},
+                                        CheckLayer,
+                                        RunLayer,
+                                        kAddsResidual};
+
+// The same, on a matrix and without a window.
+const Operator kQuantizedLinear = {
+    "quantized_linear", SetOf(DType::kInt8), {{3, 4}, 1 + QuantizedLayer::kOwnInts}, CheckLayer,
+    RunLayer,           kAddsResidual};
+
+// Ints: those of kAveragePool, then an Int8Term and an Int8Range.
+const Operator kQuantizedAveragePool = {"quantized_average_pool",
+                                        SetOf(DType::kInt8),
+                                        {1, WindowAnd(kPoolInts)},
+                                        CheckAveragePool,
+                                        RunAveragePool};
+
+}  // namespace tallow::ops

@@ -1,0 +1,137 @@
+// Layers with bfloat16 weights, on CPUs that multiply those. Their inputs are rounded to bfloat16
+// too, and the sums are float32.
+#include "kernels/simd/convolution.h"
+#include "kernels/simd/elementwise.h"
+#include "kernels/simd/fast_kernels.h"
+#include "kernels/simd/tasks.h"
+#include "kernels/simd/word_gemm.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/half_gemm.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
+
+// It writes whole vectors, with zeros after the last number.
+void RoundToHalves(const float* from, int64_t count, int32_t* words) {
+  const hn::Rebind<hwy::bfloat16_t, D> halves;
+  ForEachVector(count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+    hn::StoreU(hn::DemoteTo(halves, lanes.Load(from + i)), halves,
+               reinterpret_cast<hwy::bfloat16_t*>(words) + i);
+  });
+}
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tallow::simd {
+namespace {
+
+HWY_EXPORT(RoundToHalves);
+
+struct HalfGemm {
+  explicit HalfGemm(const Call& call)
+      : layer(Product::OfLayer(call)),
+        gathers(call.input(1).rank() > 2 && !IsPointwise(ops::Window(call))),
+        steps(DivideUp(layer.depth, 2)),
+        stride(WholeLines(steps) | 16),
+        panel_bytes(PanelBytes(Words::kHalfPairs, 2 * steps)),
+        blocking(Product::OfSizes(layer.rows, layer.columns, steps), call.thread_count(), true),
+        sums_start(blocking.most_rows() * stride),
+        gathered_start(sums_start + blocking.most_rows() * WordPanelWidth()),
+        scratch(WholeLines(gathered_start + (gathers ? kTileRows * layer.depth : 0))) {}
+
+  Product layer;
+  bool gathers;
+  int64_t steps;
+  int64_t stride;
+  int64_t panel_bytes;
+  Blocking blocking;
+  // In one thread's scratch, in words. The rounded rows come first.
+  int64_t sums_start;
+  int64_t gathered_start;
+  int64_t scratch;
+};
+
+bool Accepts(const Call& call) {
+  const Tensor& weight = call.input(1);
+  if (weight.type != DType::kBFloat16 || weight.count() == 0 || !HasHalfProduct()) return false;
+  if ((weight.rank() > 2 && call.integer(0) != 1) ||
+      weight.shape.Count(1, weight.rank()) > INT32_MAX)
+    return false;
+  call.ReserveScratch(call.thread_count() * HalfGemm(call).scratch * sizeof(int32_t));
+  return true;
+}
+
+PackedLayout Layout(const Call& call) {
+  const HalfGemm gemm(call);
+  return {static_cast<uint64_t>(DivideUp(gemm.layer.columns, WordPanelWidth()) * gemm.panel_bytes),
+          0, 1, true};
+}
+
+void PackPanels(const Call& call, void* packed) {
+  const HalfGemm gemm(call);
+  const int64_t width = WordPanelWidth();
+  call.ParallelFor(DivideUp(gemm.layer.columns, width), [&](int, int64_t panel) {
+    PackPanel(Words::kHalfPairs, call.input(1).as<int16_t>() + panel * width * gemm.layer.depth,
+              std::min(width, gemm.layer.columns - panel * width), gemm.layer.depth, 2 * gemm.steps,
+              static_cast<uint8_t*>(packed) + panel * gemm.panel_bytes);
+  });
+}
+
+void RoundRows(const Call& call, const HalfGemm& gemm, Blocking::Extent block, int32_t* scratch) {
+  const int64_t depth = gemm.layer.depth;
+  auto* gathered = reinterpret_cast<float*>(scratch + gemm.gathered_start);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    if (gemm.gathers && row % kTileRows == 0) {
+      Gather(call.input(0), ops::Window(call), false, {0, call.input(0).shape.back()},
+             block.first_row + row, std::min<int64_t>(kTileRows, block.rows - row),
+             {gathered, depth});
+    }
+    const float* from = gemm.gathers ? gathered + row % kTileRows * depth
+                                     : call.input(0).as<float>() + (block.first_row + row) * depth;
+    HWY_DYNAMIC_DISPATCH(RoundToHalves)(from, depth, scratch + row * gemm.stride);
+  }
+}
+
+Status Run(const Call& call) {
+  const HalfGemm gemm(call);
+  const int64_t width = WordPanelWidth();
+  call.ParallelFor(gemm.blocking.count(), [&](int thread, int64_t index) {
+    const Blocking::Extent block = gemm.blocking.ExtentOf(index);
+    int32_t* scratch = call.scratch<int32_t>() + thread * gemm.scratch;
+    auto* sums = reinterpret_cast<float*>(scratch + gemm.sums_start);
+    RoundRows(call, gemm, block, scratch);
+    Product result = gemm.layer;
+    result.depth = 0;  // its weights are not floats
+    result = result.Block(block.first_row, block.rows, block.first_column, block.columns);
+    for (int64_t column = 0; column < block.columns; column += width) {
+      const uint8_t* panel = static_cast<const uint8_t*>(call.packed) +
+                             (block.first_column + column) / width * gemm.panel_bytes;
+      MultiplyWords({Words::kHalfPairs,
+                     {scratch, gemm.stride},
+                     block.rows,
+                     gemm.steps,
+                     panel,
+                     panel + gemm.panel_bytes},
+                    sums);
+      FinishSums(result.Block(0, block.rows, column, std::min(width, block.columns - column)),
+                 sums);
+    }
+    Activate(result.activation, result.c.data, result.c.stride, result.rows, result.columns);
+  });
+  return {};
+}
+
+constexpr const Operator* kOperators[] = {&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution,
+                                          &ops::kFusedConvolution};
+
+}  // namespace
+
+const FastKernel kHalfGemm = {"bfloat16 gemm", kOperators, Accepts, Run, Layout, PackPanels};
+
+}  // namespace tallow::simd
+#endif

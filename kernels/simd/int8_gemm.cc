@@ -1,0 +1,222 @@
+// Quantized convolutions and linear layers as matrix products, one for each group.
+#include <cstring>
+#include <numeric>
+
+#include "kernels/simd/fast_kernels.h"
+#include "kernels/simd/int8_layer.h"
+#include "kernels/simd/tasks.h"
+
+#ifndef TALLOW_SIMD_INT8_GEMM_SHARED
+#define TALLOW_SIMD_INT8_GEMM_SHARED
+namespace tallow::simd {
+
+struct Int8Gemm {
+  explicit Int8Gemm(const Call& call)
+      : layer(call),
+        words(WordsForBytes()),
+        steps(DivideUp(layer.depth, NumbersPerWord(words))),
+        // An odd number of cache lines, so that the rows do not compete for one set.
+        stride(WholeLines(steps) | 16),
+        group_filters(layer.filters / layer.groups),
+        group_panels(DivideUp(group_filters, WordPanelWidth())),
+        panel_bytes(HeaderBytes() + PanelBytes(words, steps * NumbersPerWord(words))),
+        blocking(Product::OfSizes(call.output().count() / layer.filters, group_filters, steps),
+                 layer.groups >= 4 * int64_t{call.thread_count()} ? 1 : call.thread_count(), true),
+        scratch(WholeLines(blocking.most_rows() * (stride + WordPanelWidth() + 2))) {}
+
+  ops::QuantizedLayer layer;
+  Words words;
+  int64_t steps;
+  int64_t stride;
+  int64_t group_filters;
+  int64_t group_panels;
+  int64_t panel_bytes;
+  Blocking blocking;
+  int64_t scratch;  // in words, for each thread: the gathered rows, their sums, their facts
+};
+
+}  // namespace tallow::simd
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/int8_gemm.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/simd/integers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
+
+template <typename T>
+HWY_INLINE void CopyRun(const int8_t* from, int64_t count, T* to) {
+  const hn::CappedTag<T, 16> wide;
+  const hn::Rebind<int8_t, decltype(wide)> bytes;
+  constexpr int64_t kAtOnce = hn::MaxLanes(wide);
+  const auto copy = [&](int64_t i) TALLOW_LAMBDA {
+    if constexpr (sizeof(T) == 1) {
+      hn::StoreU(hn::LoadU(bytes, from + i), wide, to + i);
+    } else {
+      hn::StoreU(hn::PromoteTo(wide, hn::LoadU(bytes, from + i)), wide, to + i);
+    }
+  };
+  if (count < kAtOnce) return static_cast<void>(std::copy_n(from, count, to));
+  for (int64_t i = 0; i + kAtOnce < count; i += kAtOnce) copy(i);
+  copy(count - kAtOnce);
+}
+
+// Copies the input under each pixel's window into a row.
+template <typename T>
+void GatherRows(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking::Extent block,
+                int32_t* rows) {
+  const ops::Window& window = gemm.layer.window;
+  const auto [z_axis, y_axis, x_axis] = window.axes;
+  const int64_t channels = call.input(0).shape.back();
+  const int64_t own = call.input(1).shape.back();
+  const bool is_contiguous = x_axis.dilation == 1 && own == channels;
+  const auto padding = static_cast<T>(gemm.layer.input_zero_point);
+  int64_t position[3] = {0, 0, x_axis.output};
+  int64_t image = 0;
+  for (int64_t row = 0; row < block.rows; ++row, ++position[2], rows += gemm.stride) {
+    if (position[2] == x_axis.output) image = window.Locate(block.first_row + row, position);
+    rows[gemm.steps - 1] = 0;
+    T* to = reinterpret_cast<T*>(rows);
+    const int64_t left = position[2] * x_axis.stride - x_axis.before;
+    const bool is_one_run = is_contiguous && left >= 0 && left + x_axis.kernel <= x_axis.input;
+    for (int64_t k = 0; k < z_axis.kernel; ++k) {
+      const int64_t z = z_axis.Source(false, position[0], k);
+      for (int64_t j = 0; j < y_axis.kernel; ++j, to += x_axis.kernel * own) {
+        const int64_t y = y_axis.Source(false, position[1], j);
+        if (z < 0 || y < 0) {
+          std::fill_n(to, x_axis.kernel * own, padding);
+          continue;
+        }
+        const int8_t* line =
+            call.input(0).as<int8_t>() + group * own +
+            ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input * channels;
+        if (is_one_run) {
+          CopyRun(line + left * channels, x_axis.kernel * own, to);
+          continue;
+        }
+        for (int64_t i = 0; i < x_axis.kernel; ++i) {
+          if (const int64_t x = x_axis.Source(false, position[2], i); x >= 0) {
+            CopyRun(line + x * channels, own, to + i * own);
+          } else {
+            std::fill_n(to + i * own, own, padding);
+          }
+        }
+      }
+    }
+  }
+}
+
+HWY_INLINE int32_t SumOfQuads(const int32_t* words, int64_t count) {
+  VI sums = hn::Zero(DI());
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const auto bytes = hn::BitCast(DB(), hn::LoadN(DI(), words + i, count - i));
+    const auto pairs = hn::SatWidenMulPairwiseAdd(DS(), hn::Set(DU(), 1), bytes);
+    sums = hn::Add(sums, hn::WidenMulPairwiseAdd(DI(), pairs, hn::Set(DS(), 1)));
+  }
+  return hn::ReduceSum(DI(), sums);
+}
+
+void MultiplyBlock(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking::Extent block,
+                   int32_t* scratch) {
+  int32_t* sums = scratch + block.rows * gemm.stride;
+  WordProduct product = {gemm.words, {scratch, gemm.stride}, block.rows, gemm.steps, nullptr,
+                         nullptr};
+  (gemm.words == Words::kBytePairs ? GatherRows<int16_t> : GatherRows<int8_t>)(call, gemm, group,
+                                                                               block, scratch);
+  if (const int32_t offset = WeightOffset(gemm.words); offset != 0) {
+    auto* facts = reinterpret_cast<GroupFacts*>(sums + block.rows * kWordPanelWidth);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      facts[row].start = ops::Times(-offset, SumOfQuads(scratch + row * gemm.stride, gemm.steps));
+    }
+    product.facts = {facts, 1};
+  }
+  const int64_t end = block.first_column + block.columns;
+  const auto* header =
+      static_cast<const uint8_t*>(call.packed) +
+      (group * gemm.group_panels + block.first_column / kWordPanelWidth) * gemm.panel_bytes;
+  for (int64_t column = block.first_column; column < end;
+       column += kWordPanelWidth, header += gemm.panel_bytes) {
+    product.panel = header + 2 * kWordPanelWidth * sizeof(float);
+    product.next_panel = header + gemm.panel_bytes;
+    MultiplyWords(product, sums);
+    for (int64_t v = 0; v < 2 && column + v * kLanes < end; ++v) {
+      const Requantizer finish(call, gemm.layer, header, group * gemm.group_filters + column, v,
+                               end - column);
+      for (int64_t row = 0; row < block.rows; ++row) {
+        finish.Store(hn::LoadU(DI(), sums + (2 * row + v) * kLanes), block.first_row + row);
+      }
+    }
+  }
+}
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tallow::simd {
+namespace {
+
+HWY_EXPORT(MultiplyBlock);
+
+bool Accepts(const Call& call) {
+  if (call.input(1).count() == 0 || ops::QuantizedLayer(call).depth > INT32_MAX) return false;
+  call.ReserveScratch(call.thread_count() * Int8Gemm(call).scratch * sizeof(int32_t));
+  return true;
+}
+
+PackedLayout Layout(const Call& call) {
+  const Int8Gemm gemm(call);
+  return Int8Layout(gemm.layer, gemm.layer.groups * gemm.group_panels * gemm.panel_bytes,
+                    gemm.layer.groups);
+}
+
+void PackPanels(const Call& call, void* packed) {
+  const Int8Gemm gemm(call);
+  const int64_t width = WordPanelWidth();
+  const int64_t depth = gemm.layer.depth;
+  call.ParallelFor(gemm.layer.groups * gemm.group_panels, [&](int, int64_t panel) {
+    const int64_t column = panel % gemm.group_panels * width;
+    const int64_t first = panel / gemm.group_panels * gemm.group_filters + column;
+    const int64_t filters = std::min(width, gemm.group_filters - column);
+    uint8_t* header = static_cast<uint8_t*>(packed) + panel * gemm.panel_bytes;
+    PackHeader(call, gemm.layer, first, filters, header);
+    PackPanel(gemm.words, call.input(1).as<int8_t>() + first * depth, filters, depth,
+              gemm.steps * NumbersPerWord(gemm.words), header + HeaderBytes());
+  });
+}
+
+Status Run(const Call& call) {
+  const Int8Gemm gemm(call);
+  const int64_t groups = gemm.layer.groups;
+  call.ParallelFor(gemm.blocking.count() * groups, [&](int thread, int64_t index) {
+    HWY_DYNAMIC_DISPATCH(MultiplyBlock)(call, gemm, index % groups,
+                                        gemm.blocking.ExtentOf(index / groups),
+                                        call.scratch<int32_t>() + thread * gemm.scratch);
+  });
+  return {};
+}
+
+constexpr const Operator* kOperators[] = {&ops::kQuantizedConvolution, &ops::kQuantizedLinear};
+
+}  // namespace
+
+void PackHeader(const Call& call, const ops::QuantizedLayer& layer, int64_t first_filter,
+                int64_t filters, uint8_t* header) {
+  std::memset(header, 0, HeaderBytes());
+  for (int64_t i = 0; i < filters; ++i) {
+    const int8_t* weights = call.input(1).as<int8_t>() + (first_filter + i) * layer.depth;
+    const int64_t sum = std::accumulate(weights, weights + layer.depth, int64_t{0});
+    const int64_t bias = layer.Parameter(ops::QuantizedLayer::kBias, first_filter + i);
+    reinterpret_cast<int32_t*>(header)[i] =
+        static_cast<int32_t>(bias - sum * layer.input_zero_point);
+    reinterpret_cast<float*>(header)[WordPanelWidth() + i] = layer.Scale(first_filter + i);
+  }
+}
+
+const FastKernel kInt8Gemm = {"int8 gemm", kOperators, Accepts,          Run,
+                              Layout,      PackPanels, kInt8LayerResults};
+
+}  // namespace tallow::simd
+#endif

@@ -1,0 +1,114 @@
+// Vectors of integers, and how sums become int8 again.
+#if defined(TALLOW_SIMD_INTEGERS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TALLOW_SIMD_INTEGERS_INL_H
+#undef TALLOW_SIMD_INTEGERS_INL_H
+#else
+#define TALLOW_SIMD_INTEGERS_INL_H
+#endif
+
+#include "kernels/portable/quantization.h"
+#include "kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
+
+using DI = hn::RebindToSigned<D>;
+using DS = hn::Repartition<int16_t, D>;
+using DB = hn::Repartition<int8_t, D>;
+using DU = hn::Repartition<uint8_t, D>;
+using VI = hn::Vec<DI>;
+
+inline constexpr int64_t kWordPanelWidth = 2 * kLanes;
+
+// These two move at most as many int8 numbers as a vector has floats.
+HWY_INLINE VI LoadBytes(const int8_t* from, int64_t count) {
+  const hn::Rebind<int8_t, D> bytes;
+  return hn::PromoteTo(
+      DI(), HWY_LIKELY(count >= kLanes) ? hn::LoadU(bytes, from) : hn::LoadN(bytes, from, count));
+}
+
+HWY_INLINE void StoreBytes(VI value, int64_t count, int8_t* to) {
+  const hn::Rebind<int8_t, D> bytes;
+  if (HWY_LIKELY(count >= kLanes)) return hn::StoreU(hn::DemoteTo(bytes, value), bytes, to);
+  hn::StoreN(hn::DemoteTo(bytes, value), bytes, to, count);
+}
+
+HWY_INLINE V SplatOf(int32_t number) { return Splat(static_cast<float>(number)); }
+
+// To the nearest integer, for numbers that fit. NaN gives anything.
+HWY_INLINE VI Nearest(V x) {
+  const V rounder = Splat(0x1.8p23F);
+  return hn::Sub(hn::BitCast(DI(), hn::Add(x, rounder)), hn::BitCast(DI(), rounder));
+}
+
+// Rounds steps from the zero point to a range. NaN becomes the least number.
+class Rounder {
+ public:
+  explicit HWY_INLINE Rounder(const ops::Int8Range& range)
+      : least_(SplatOf(range.min - range.zero_point)),
+        most_(SplatOf(range.max - range.zero_point)),
+        offset_(hn::Sub(hn::Set(DI(), range.zero_point), hn::BitCast(DI(), Splat(kRounder)))) {}
+
+  HWY_INLINE void Store(V steps, int64_t count, int8_t* to) const {
+    const V bounded = AtMost(AtLeast(least_, steps), most_);
+    StoreBytes(hn::Add(hn::BitCast(DI(), hn::Add(bounded, Splat(kRounder))), offset_), count, to);
+  }
+
+ private:
+  static constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the low bits
+
+  V least_;
+  V most_;
+  VI offset_;
+};
+
+// Finishes the sums of a quantized layer, for one vector of filters. It scales in float32, so a
+// result that lies near a half may differ by 1 from the portable kernel's.
+class Requantizer {
+ public:
+  // `header` is as PackHeader wrote it, for the panel that begins at the filter `first`.
+  HWY_INLINE Requantizer(const Call& call, const ops::QuantizedLayer& layer, const uint8_t* header,
+                         int64_t first, int64_t vector, int64_t columns)
+      : rounder_(layer.range),
+        bias_(hn::LoadU(DI(), reinterpret_cast<const int32_t*>(header) + vector * kLanes)),
+        scale_(WholeVector::Load(reinterpret_cast<const float*>(header) + kWordPanelWidth +
+                                 vector * kLanes)),
+        residual_zero_point_(hn::Set(DI(), layer.residual_term.zero_point)),
+        residual_ratio_(Splat(ops::RatioOf(layer.residual_term.ratio))),
+        output_(call.output().data),
+        residual_(layer.residual),
+        gives_floats_(call.output().type == DType::kFloat32),
+        filters_(layer.filters),
+        first_(first + vector * kLanes),
+        count_(columns - vector * kLanes) {}
+
+  HWY_INLINE void Store(VI sum, int64_t pixel) const {
+    const int64_t at = pixel * filters_ + first_;
+    V steps = hn::Mul(hn::ConvertTo(D(), hn::Add(sum, bias_)), scale_);
+    if (HWY_UNLIKELY(gives_floats_))
+      return hn::StoreN(steps, D(), static_cast<float*>(output_) + at, count_);
+    if (residual_ != nullptr) {
+      const VI residual = hn::Sub(LoadBytes(residual_ + at, count_), residual_zero_point_);
+      steps = hn::MulAdd(hn::ConvertTo(D(), residual), residual_ratio_, steps);
+    }
+    rounder_.Store(steps, count_, static_cast<int8_t*>(output_) + at);
+  }
+
+ private:
+  Rounder rounder_;
+  VI bias_;
+  V scale_;
+  VI residual_zero_point_;
+  V residual_ratio_;
+  void* output_;
+  const int8_t* residual_;
+  bool gives_floats_;
+  int64_t filters_;
+  int64_t first_;
+  int64_t count_;
+};
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

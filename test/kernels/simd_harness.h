@@ -1,0 +1,88 @@
+// Compares a SIMD kernel with the portable one, on each instruction set that this machine has.
+#pragma once
+
+#include <cmath>
+#include <random>
+
+#include "compiler/ir/example_call.h"
+#include "kernels/portable/chain.h"
+#include "kernels/simd/fast_kernels.h"
+#include "test/test_model.h"
+
+namespace tallow::test {
+
+using Values = std::vector<float>;
+inline constexpr DType kFloat = DType::kFloat32;
+
+// All outputs of a node whose inputs are constants, on the portable kernel if none is `expected`.
+Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads);
+
+// The tolerance is a share of each value, or of `floor` for smaller ones. Where `applies` is false
+// for an instruction set, that is left out.
+void Compare(const FastKernel& kernel, const Expr& x, float tolerance = 1e-5, float floor = 1,
+             bool (*applies)() = nullptr);
+
+class Simd : public testing::Test {
+ protected:
+  int Pick(int low, int high) { return std::uniform_int_distribution(low, high)(generator); }
+  int PickFrom(std::initializer_list<int> choices) {
+    return choices.begin()[Pick(0, static_cast<int>(choices.size()) - 1)];
+  }
+
+  Expr Random(const Dims& shape, float offset = 0, float spread = 1) {
+    Values values(Count(shape).constant());
+    for (float& value : values)
+      value = offset + spread * std::normal_distribution<float>()(generator);
+    if (has_nan && !values.empty()) values[Pick(0, static_cast<int>(values.size()) - 1)] = NAN;
+    return model.Constant(shape, values);
+  }
+
+  // Scaled so that a layer's results are near 1.
+  Expr Weight(const Dims& shape) {
+    return Random(shape, 0, 1 / std::sqrt(static_cast<float>(Count(shape, 1).constant())));
+  }
+
+  Expr Folded(const Expr& x) {
+    Diagnostic diagnostic;
+    std::vector<compiler::Data> results;
+    const compiler::Node& node = *x.value()->producer;
+    EXPECT_TRUE(compiler::ExampleCall(node, diagnostic).Evaluate(*node.op, &results).ok());
+    return model.builder.Constant(x.type(), x.shape(), results.at(0));
+  }
+
+  Expr Emit(const Operator& op, const std::vector<Expr>& inputs, const Dims& shape,
+            compiler::Attributes attributes = {}) {
+    return model.builder.Emit(op, inputs, kFloat, shape, std::move(attributes));
+  }
+
+  std::vector<double> Bounds() {
+    return {Pick(0, 1) == 0 ? -HUGE_VAL : -0.5, Pick(0, 1) == 0 ? HUGE_VAL : 1};
+  }
+  int Activation() {
+    return PickFrom(
+        {-1, -1, ops::FindElementOp(&ops::kSilu), ops::FindElementOp(&ops::kHardSwish)});
+  }
+
+  // Adds an axis of a window to the integers, and gives the output's size.
+  compiler::Size Slide(Dims& ints, const compiler::Size& input, int kernel, int stride,
+                       int dilation, int padding) {
+    const int extent = (kernel - 1) * dilation + 1;
+    const int before = Pick(0, padding);
+    const compiler::Size after = Max(Pick(0, padding), extent - before - input);
+    ints.insert(ints.end(), {kernel, stride, dilation, before, after});
+    return (input + before + after - extent) / stride + 1;
+  }
+
+  // Makes the layer a fused one.
+  Expr Fused(const Operator& op, Expr x, Expr weight, const Dims& shape, Dims ints, int tile = 0) {
+    ints.insert(ints.end(), {Activation(), tile});
+    return Emit(op, {x, weight, Random({weight.size(0)}), Pick(0, 1) == 0 ? Random(shape) : Expr()},
+                shape, {ints, Bounds()});
+  }
+
+  TestModel model;
+  bool has_nan = false;
+  std::mt19937 generator{1};  // NOLINT(bugprone-random-generator-seed)
+};
+
+}  // namespace tallow::test
