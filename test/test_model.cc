@@ -56,11 +56,13 @@ compiler::Graph& TestModel::Finish(const std::vector<Expr>& outputs) {
   return method.graph;
 }
 
-File TestModel::Compile(bool with_xnnpack) {
+File TestModel::Compile(bool with_xnnpack, const compiler::Quantization& quantization) {
   const std::string path = testing::TempDir() + "/model.tlw";
   const xnnpack::Delegate delegate = EagerXnnpack();
   compiler::Options options;
   if (with_xnnpack) options.delegates = {&delegate};
+  options.quantization = quantization;
+  options.quantization.suits_xnnpack = with_xnnpack;
   CompileModule(module, options, path);
   std::ifstream stream(path, std::ios::binary);
   return {std::istreambuf_iterator<char>(stream), {}};

@@ -38,7 +38,7 @@ class TestModel {
   // Nodes from here on come from this line.
   uint32_t At(const std::string& source);
   compiler::Graph& Finish(const std::vector<Expr>& outputs);
-  File Compile(bool with_xnnpack);
+  File Compile(bool with_xnnpack, const compiler::Quantization& quantization = {});
 
   compiler::Module module;
   compiler::Method& method;

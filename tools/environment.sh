@@ -67,6 +67,13 @@ conda_environment() {
       "check the network, and install micromamba (or, on Debian and Ubuntu, python3-venv)"
 }
 
+# The address of the Debian mirror that this machine uses, with a slash at its end.
+debian_mirror() {
+  local mirror=${TALLOW_DEBIAN_MIRROR:-$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m 1 '^http.*/debian/$')}
+  [[ -n $mirror ]] || fail "no Debian mirror is known" "apt lists none" "set TALLOW_DEBIAN_MIRROR"
+  echo "${mirror%/}/"
+}
+
 # PyTorch and the rest of what the Python tests need, in $cache/test.
 test_environment() {
   local packages

@@ -162,13 +162,8 @@ int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
 
 int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** reply) {
   return tallow::Reply(reply, [&] {
-    tallow::ProgramFile file;
-    tallow::ThrowIfFails([&](tallow::Diagnostic& diagnostic) {
-      TALLOW_TRY(file.Open({static_cast<const uint8_t*>(data), data != nullptr ? size : 0},
-                           tallow::Heap(), diagnostic));
-      return check != 0 ? CheckConstants(file.container(), diagnostic) : tallow::Status();
-    });
-    return tallow::compiler::Report(file, size);
+    return tallow::compiler::Report({static_cast<const uint8_t*>(data), data != nullptr ? size : 0},
+                                    check != 0);
   });
 }
 

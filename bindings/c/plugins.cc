@@ -7,10 +7,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "bindings/c/built_in.h"
 #include "bindings/c/session.h"
-#include "delegates/xnnpack/backend/backend.h"
-#include "kernels/operators.h"
-#include "kernels/simd/fast_kernels.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow {
@@ -151,10 +149,11 @@ Status Catalogue::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic&
   }
   TALLOW_TRY(plugin_operators_.Reset(Heap(), operators, diagnostic));
   TALLOW_TRY(plugin_backends_.Reset(Heap(), delegates, diagnostic));
-  TALLOW_TRY(operators_.Reset(Heap(), operators + ops::All().size(), diagnostic));
-  TALLOW_TRY(backends_.Reset(Heap(), delegates + 1, diagnostic));
-  std::copy(ops::All().begin(), ops::All().end(), operators_.begin() + operators);
-  backends_[delegates] = &xnnpack::kBackend;
+  const Registry own = BuiltIn();
+  TALLOW_TRY(operators_.Reset(Heap(), operators + own.operators.size(), diagnostic));
+  TALLOW_TRY(backends_.Reset(Heap(), delegates + own.backends.size(), diagnostic));
+  std::copy(own.operators.begin(), own.operators.end(), operators_.begin() + operators);
+  std::copy(own.backends.begin(), own.backends.end(), backends_.begin() + delegates);
   operators = delegates = 0;
   for (const tallow_plugin* plugin : plugins) {
     for (size_t i = 0; i < plugin->operator_count; ++i)
@@ -211,7 +210,7 @@ Status Catalogue::Add(const tallow_delegate& delegate, size_t index, Diagnostic&
 Registry Catalogue::registry() const {
   const char* portable = std::getenv("TALLOW_PORTABLE");
   if (portable != nullptr && std::strcmp(portable, "1") == 0) return {operators_, {}, backends_};
-  return {operators_, simd::kFastKernels, backends_};
+  return {operators_, BuiltIn().fast_kernels, backends_};
 }
 
 Span<const Operator* const> Catalogue::custom_operators() const {

@@ -5,7 +5,9 @@
 #include "bindings/c/handles.h"
 #include "bindings/c/packer_sources.h"
 #include "kernels/simd/fast_kernels.h"
+#include "runtime/executor/size_arithmetic.h"
 
+namespace schema = tallow::schema;
 using tallow::Diagnostic;
 using tallow::Heap;
 using tallow::Owned;
@@ -65,16 +67,18 @@ Status OpenStore(tallow_program& owner, const char* cache_dir, Diagnostic& diagn
                                 tallow::BytesOf(&packers), diagnostic);
 }
 
-Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options* given,
-            Diagnostic& diagnostic, tallow_program** result) {
+// `open` gives the program its bytes. The path is for messages, and may be null.
+Status Load(tallow::FunctionRef<Status(tallow_program&)> open, const char* path,
+            const tallow_program_options* given, Diagnostic& diagnostic, tallow_program** result) {
+  TALLOW_TRY(Require(diagnostic, result));
   *result = nullptr;
   tallow_program_options options;
   TALLOW_TRY(ReadOptions(given, diagnostic, &options));
   if (options.plugin_count > 0) TALLOW_TRY(Require(diagnostic, options.plugins));
   Owned<tallow_program> program;
   TALLOW_TRY(tallow::New<tallow_program>(Heap(), diagnostic, &program));
-  if (path != nullptr) TALLOW_TRY(program->file.Open(path, diagnostic));
-  program->bytes = path != nullptr ? program->file.bytes() : bytes;
+  TALLOW_TRY(open(*program));
+  if (!program->file.bytes().empty()) program->bytes = program->file.bytes();
   TALLOW_TRY(program->catalogue.Assemble({options.plugins, options.plugin_count}, diagnostic));
   const Status status = tallow::Program::Load(program->bytes, program->catalogue.registry(), Heap(),
                                               diagnostic, &program->program);
@@ -86,6 +90,49 @@ Status Load(const char* path, tallow::Bytes bytes, const tallow_program_options*
 }
 
 const char* MethodName(const char* method) { return method != nullptr ? method : "forward"; }
+
+Status FindMethod(const tallow_program* program, const char* name, Diagnostic& diagnostic,
+                  const schema::Method** method) {
+  TALLOW_TRY(Require(diagnostic, program));
+  uint32_t index = 0;
+  TALLOW_TRY(program->program->file().FindMethod(MethodName(name), diagnostic, &index));
+  *method = program->program->root().methods()->Get(index);
+  return {};
+}
+
+template <typename Port>
+tallow_tensor_info Describe(const schema::Method& method, const Port& port, uint32_t value_id) {
+  const schema::Value& value = *method.values()->Get(value_id);
+  tallow_tensor_info info = {port.name()->c_str(), value.type(),      0, {},
+                             port.scale(),         port.zero_point(), 0};
+  for (const uint32_t id : *value.shape()) {
+    const schema::Size& size = *method.sizes()->Get(id);
+    info.sizes[info.rank++] = size.op() == schema::SizeOp::Constant ? tallow::ConstantOf(size) : -1;
+  }
+  return info;
+}
+
+tallow_error* DescribePort(bool is_input, const tallow_program* program, const char* name,
+                           size_t index, tallow_tensor_info* info) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, info));
+    const schema::Method* method = nullptr;
+    TALLOW_TRY(FindMethod(program, name, diagnostic, &method));
+    const size_t count = is_input ? method->inputs()->size() : method->outputs()->size();
+    if (index >= count) {
+      return TALLOW_FAIL(diagnostic, kBadCall, "method '{}' has {} {}(s), so none has the index {}",
+                         MethodName(name), count, is_input ? "input" : "output", index);
+    }
+    const auto i = static_cast<uint32_t>(index);
+    if (is_input) {
+      *info = Describe(*method, *method->inputs()->Get(i), i);
+      info->is_mutated = method->inputs()->Get(i)->mutated() ? 1 : 0;
+    } else {
+      *info = Describe(*method, *method->outputs()->Get(i), method->outputs()->Get(i)->value());
+    }
+    return Status();
+  });
+}
 
 }  // namespace
 
@@ -128,8 +175,20 @@ tallow_error* tallow_plugin_load(const char* path, const tallow_plugin** plugin)
 tallow_error* tallow_program_load(const char* path, const tallow_program_options* options,
                                   tallow_program** program) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require(diagnostic, path, program));
-    return Load(path, {}, options, diagnostic, program);
+    TALLOW_TRY(Require(diagnostic, path));
+    const auto open = [&](tallow_program& owner) { return owner.file.Open(path, diagnostic); };
+    return Load(open, path, options, diagnostic, program);
+  });
+}
+
+tallow_error* tallow_program_load_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                             const tallow_program_options* options,
+                                             tallow_program** program) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    const auto open = [&](tallow_program& owner) {
+      return owner.file.OpenPart(descriptor, offset, length, diagnostic);
+    };
+    return Load(open, nullptr, options, diagnostic, program);
   });
 }
 
@@ -137,8 +196,11 @@ tallow_error* tallow_program_load_buffer(const void* data, size_t size,
                                          const tallow_program_options* options,
                                          tallow_program** program) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require(diagnostic, size > 0 ? data : "", program));
-    return Load(nullptr, {static_cast<const uint8_t*>(data), size}, options, diagnostic, program);
+    const auto open = [&](tallow_program& owner) {
+      owner.bytes = {static_cast<const uint8_t*>(data), size};
+      return Require(diagnostic, size > 0 ? data : "");
+    };
+    return Load(open, nullptr, options, diagnostic, program);
   });
 }
 
@@ -157,13 +219,22 @@ const void* tallow_program_bytes(const tallow_program* program, size_t* size) {
 tallow_error* tallow_program_method(const tallow_program* program, const char* method,
                                     tallow_method_info* info) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require(diagnostic, program, info));
-    uint32_t index = 0;
-    TALLOW_TRY(program->program->file().FindMethod(MethodName(method), diagnostic, &index));
-    const tallow::schema::Method& found = *program->program->root().methods()->Get(index);
-    *info = {found.inputs()->size(), found.outputs()->size(), found.signature()->c_str()};
+    TALLOW_TRY(Require(diagnostic, info));
+    const schema::Method* found = nullptr;
+    TALLOW_TRY(FindMethod(program, method, diagnostic, &found));
+    *info = {found->inputs()->size(), found->outputs()->size(), found->signature()->c_str()};
     return Status();
   });
+}
+
+tallow_error* tallow_program_input(const tallow_program* program, const char* method, size_t index,
+                                   tallow_tensor_info* info) {
+  return DescribePort(true, program, method, index, info);
+}
+
+tallow_error* tallow_program_output(const tallow_program* program, const char* method, size_t index,
+                                    tallow_tensor_info* info) {
+  return DescribePort(false, program, method, index, info);
 }
 
 tallow_error* tallow_executor_create(const tallow_program* program,

@@ -2,10 +2,12 @@
 
 #include <map>
 
-#include "kernels/portable/layers.h"
+#include "compiler/ir/failure.h"
+#include "kernels/portable/fused_layers.h"
 #include "kernels/portable/quantization.h"
 #include "nlohmann/json.hpp"
 #include "runtime/executor/flatbuffer.h"
+#include "runtime/platform/heap.h"
 
 namespace tallow::compiler {
 namespace {
@@ -157,11 +159,20 @@ Json DescribeMethod(const ProgramFile& program, uint32_t index) {
 
 }  // namespace
 
-std::string Report(const ProgramFile& program, uint64_t file_bytes) {
+void OpenModel(Bytes model, bool checks_weights, ProgramFile& file) {
+  ThrowIfFails([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(file.Open(model, Heap(), diagnostic));
+    return checks_weights ? CheckConstants(file.container(), diagnostic) : Status();
+  });
+}
+
+std::string Report(Bytes model, bool checks_weights) {
+  ProgramFile program;
+  OpenModel(model, checks_weights, program);
   const Bytes* sections = program.container().sections;
   Json report = {{"format_version", program.container().format_version},
                  {"bytes",
-                  {{"file", file_bytes},
+                  {{"file", model.size()},
                    {"program", sections[schema::kProgramSection].size()},
                    {"constants", sections[schema::kWideConstantSection].size() +
                                      sections[schema::kWeightSection].size()},

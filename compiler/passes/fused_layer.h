@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/passes/rewriter.h"
-#include "kernels/portable/layers.h"
+#include "kernels/portable/fused_layers.h"
 
 namespace tallow::compiler {
 

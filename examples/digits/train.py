@@ -1,4 +1,6 @@
-"""Trains digits.pt2, the model that tools/demo runs. Needs torch and scikit-learn.
+"""Trains digits.pt2, the model that tools/demo runs, and saves some images to quantize it with.
+
+It needs torch and scikit-learn.
 
 The data is scikit-learn's copy of "Optical Recognition of Handwritten Digits" by E. Alpaydin and
 C. Kaynak (UCI Machine Learning Repository, CC BY 4.0): images of 8x8 values from 0 to 16.
@@ -6,12 +8,14 @@ C. Kaynak (UCI Machine Learning Repository, CC BY 4.0): images of 8x8 values fro
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
 HERE = Path(__file__).resolve().parent
 TRAINING_IMAGES = 1500
+CALIBRATION_IMAGES = 100
 
 
 class Digits(nn.Module):
@@ -50,6 +54,7 @@ def main() -> None:
     images = torch.tensor(data.images, dtype=torch.float32).unsqueeze(1)
     labels = torch.tensor(data.target)
     model = train(images[:TRAINING_IMAGES], labels[:TRAINING_IMAGES])
+    np.savez_compressed(HERE / "calibration.npz", pixels=images[:CALIBRATION_IMAGES].numpy())
     images, labels = images[TRAINING_IMAGES:], labels[TRAINING_IMAGES:]
     print(f"held-out accuracy: {(model(images).argmax(1) == labels).float().mean():.1%}")
 

@@ -5,10 +5,20 @@
 #include "kernels/portable/shapes.h"
 #include "kernels/portable/strided.h"
 
+// These bring the steps' operators into a bundle.
+#include "kernels/portable/binary.h"
+#include "kernels/portable/unary.h"
+
 namespace tallow::ops {
 namespace {
 
-#define TALLOW_ADDRESS(name) &k##name,
+// Firmware may define it with a bit for each ElementOp that its model uses.
+#ifndef TALLOW_BUILT_ELEMENT_OPS
+#define TALLOW_BUILT_ELEMENT_OPS UINT32_MAX
+#endif
+
+#define TALLOW_ADDRESS(name) \
+  (TALLOW_BUILT_ELEMENT_OPS >> static_cast<int>(ElementOp::k##name) & 1) != 0 ? &k##name : nullptr,
 constexpr const Operator* kElementOperators[] = {TALLOW_ELEMENT_OPS(TALLOW_ADDRESS)};
 #undef TALLOW_ADDRESS
 

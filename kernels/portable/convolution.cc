@@ -63,32 +63,6 @@ constexpr Signature kSignature = {{2, 3}, kWindowInts, 2};
 
 }  // namespace
 
-Status ConvolvedShape(const Call& call, bool transposed, Shape* shape) {
-  TALLOW_TRY(CheckWindow(call));
-  const Tensor& input = call.input(0);
-  const Shape& weight = call.input(1).shape;
-  const int64_t groups = call.integer(0);
-  const int64_t channels = input.shape.back();
-  TALLOW_REQUIRE(call, weight.rank == input.rank());
-  TALLOW_REQUIRE(call, groups > 0 && weight[0] % groups == 0 && channels % groups == 0);
-  TALLOW_REQUIRE(call, channels / groups == weight.back());
-  const Window window(call);
-  *shape = {input.shape[0]};
-  for (int i = 1; i < input.rank() - 1; ++i) {
-    const WindowAxis& axis = window.axes[4 - input.rank() + i];
-    TALLOW_REQUIRE(call, axis.kernel == weight[i]);
-    if (transposed) {
-      const int64_t uncut = (axis.input - 1) * axis.stride + axis.extent();
-      TALLOW_REQUIRE(call, axis.output == uncut - axis.before - axis.after);
-    } else {
-      TALLOW_TRY(CheckSliding(call, axis));
-    }
-    shape->Append(axis.output);
-  }
-  shape->Append(weight[0]);
-  return {};
-}
-
 // Inputs: tensor, weight [out, kernel..., in / groups], optional bias. Ints: groups, then the
 // window. Floats: the output's min and max.
 const Operator kConvolution = {"convolution", kFloats, kSignature, CheckConvolution<false>,

@@ -2,7 +2,7 @@
 // through together, a few lines at a time.
 #pragma once
 
-#include "kernels/portable/layers.h"
+#include "kernels/portable/fused_layers.h"
 #include "kernels/portable/window.h"
 
 namespace tallow::ops {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/portable/layers.h"
+#include "kernels/portable/fused_layers.h"
 
 namespace tallow::ops {
 

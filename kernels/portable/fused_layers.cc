@@ -1,5 +1,6 @@
 // activation(clamp(layer(x) + residual)), as one operator.
-#include "kernels/portable/layers.h"
+#include "kernels/portable/fused_layers.h"
+
 #include "kernels/portable/window.h"
 
 namespace tallow::ops {

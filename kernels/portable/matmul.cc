@@ -81,16 +81,6 @@ Status RunMatmul(const Call& call) {
 
 }  // namespace
 
-bool HaveLayerTypes(const Call& call, size_t weights) {
-  const DType type = call.input(0).type;
-  for (size_t i = 1; i <= weights; ++i) {
-    const DType own = call.input(i).type;
-    if (own != type && !(type == DType::kFloat32 && IsHalf(own) && Contains(kBuiltTypes, own)))
-      return false;
-  }
-  return HaveOneType(call, 1 + weights);
-}
-
 // Inputs: [..., in], weight [out, in], optional bias. Floats: the output's min and max.
 const Operator kLinear = {"linear", kFloats, {{2, 3}, 0, 2}, CheckLinear, RunLinear};
 

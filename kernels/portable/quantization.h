@@ -48,6 +48,8 @@ struct Int8Term {
   int32_t ratio;
 };
 
+inline bool IsInt8(int64_t number) { return number >= INT8_MIN && number <= INT8_MAX; }
+
 Status CheckInt8Range(const Call& call);
 Status CheckInt8Term(const Call& call, size_t first);
 
@@ -76,6 +78,9 @@ struct QuantizedLayer {
   float Scale(int64_t filter) const {
     return std::ldexp(static_cast<float>(Parameter(kMultiplier, filter)), -Shift(filter));
   }
+
+  // Turns a filter's sum, with its bias, into the output's element `at`.
+  void Store(const Tensor& output, int64_t at, int64_t filter, int32_t sum) const;
 
   Window window;
   int64_t groups;

@@ -6,8 +6,6 @@
 namespace tallow::ops {
 namespace {
 
-bool IsInt8(int64_t number) { return number >= INT8_MIN && number <= INT8_MAX; }
-
 Status CheckQuantize(const Call& call) {
   TALLOW_TRY(CheckInt8Range(call));
   return call.ExpectOutput(DType::kInt8, call.input(0).shape);
@@ -80,19 +78,6 @@ constexpr TypeSet kInt8s = SetOf(DType::kInt8);
 constexpr Signature kPair = {2, 2 * Int8Term::kInts + Int8Range::kInts};
 
 }  // namespace
-
-Status CheckInt8Range(const Call& call) {
-  const size_t first = call.int_count() - Int8Range::kInts;
-  for (size_t i = first; i < call.int_count(); ++i) TALLOW_REQUIRE(call, IsInt8(call.integer(i)));
-  TALLOW_REQUIRE(call, Int8Range(call).min <= Int8Range(call).max);
-  return {};
-}
-
-Status CheckInt8Term(const Call& call, size_t first) {
-  TALLOW_REQUIRE(call, IsInt8(call.integer(first)));
-  TALLOW_REQUIRE(call, call.integer(first + 1) == Int8Term(call, first).ratio);
-  return {};
-}
 
 // Ints: an Int8Range. Floats: the scale.
 const Operator kQuantize = {

@@ -1,4 +1,5 @@
 // Convolutions, linear layers and average pooling on int8, with integer arithmetic alone.
+#include "kernels/operators.h"
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/layers.h"
 #include "kernels/portable/pooling.h"
@@ -28,7 +29,7 @@ Status CheckLayer(const Call& call) {
 }
 
 // It wraps, as only a damaged file can make it overflow.
-int32_t Dot(const int8_t* input, int32_t zero_point, const int8_t* weight, int64_t count) {
+int32_t Int8Dot(const int8_t* input, int32_t zero_point, const int8_t* weight, int64_t count) {
   int32_t sum = 0;
   for (int64_t i = 0; i < count; ++i) sum = Plus(sum, (input[i] - zero_point) * weight[i]);
   return sum;
@@ -45,26 +46,11 @@ void SumPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel, int3
     for (int64_t filter = 0; filter < layer.filters; input += channels) {
       for (const int64_t end = filter + group_filters; filter < end; ++filter) {
         const int32_t sum =
-            Dot(input, layer.input_zero_point, weight + filter * layer.depth, channels);
+            Int8Dot(input, layer.input_zero_point, weight + filter * layer.depth, channels);
         sums[filter] = Plus(sums[filter], sum);
       }
     }
   });
-}
-
-void FinishPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel,
-                 const int32_t* sums) {
-  for (int64_t filter = 0, at = pixel * layer.filters; filter < layer.filters; ++filter, ++at) {
-    if (Contains(kBuiltTypes, DType::kFloat32) && call.output().type == DType::kFloat32) {
-      call.output().as<float>()[at] = static_cast<float>(sums[filter]) * layer.Scale(filter);
-      continue;
-    }
-    const int64_t product =
-        int64_t{sums[filter]} * layer.Parameter(QuantizedLayer::kMultiplier, filter);
-    int64_t fixed = product >> (layer.Shift(filter) - kFractionBits);
-    if (layer.residual != nullptr) fixed += layer.residual_term.Of(layer.residual[at]);
-    call.output().as<int8_t>()[at] = layer.range.Round(fixed);
-  }
 }
 
 Status RunLayer(const Call& call) {
@@ -72,14 +58,15 @@ Status RunLayer(const Call& call) {
   call.ParallelFor(call.output().count() / layer.filters, [&](int thread, int64_t pixel) {
     int32_t* sums = call.scratch<int32_t>() + thread * layer.filters;
     SumPixel(call, layer, pixel, sums);
-    FinishPixel(call, layer, pixel, sums);
+    for (int64_t filter = 0; filter < layer.filters; ++filter)
+      layer.Store(call.output(), pixel * layer.filters + filter, filter, sums[filter]);
   });
   return {};
 }
 
 constexpr int kPoolInts = Int8Term::kInts + Int8Range::kInts;
 
-Status CheckAveragePool(const Call& call) {
+Status CheckInt8AveragePool(const Call& call) {
   TALLOW_TRY(CheckPool(WithoutLastInts(call, kPoolInts)));
   TALLOW_TRY(CheckInt8Term(call, call.int_count() - kPoolInts));
   // No sum can then overflow.
@@ -89,7 +76,7 @@ Status CheckAveragePool(const Call& call) {
   return CheckInt8Range(call);
 }
 
-Status RunAveragePool(const Call& call) {
+Status RunInt8AveragePool(const Call& call) {
   const Int8Term term(call, call.int_count() - kPoolInts);
   const Int8Range range(call);
   const int64_t channels = call.output().shape.back();
@@ -117,18 +104,6 @@ constexpr Arity WindowAnd(int ints) {
 
 }  // namespace
 
-QuantizedLayer::QuantizedLayer(const Call& call)
-    : window(call),
-      groups(call.integer(0)),
-      filters(call.input(1).shape[0]),
-      depth(call.input(1).shape.Count(1, call.input(1).rank())),
-      parameters(call.input(2).as<int32_t>()),
-      residual(ResidualOf<int8_t>(call)),
-      winograd_tile(call.integer(call.int_count() - kOwnInts)),
-      input_zero_point(static_cast<int32_t>(call.integer(call.int_count() - kOwnInts + 1))),
-      residual_term(call, call.int_count() - kOwnInts + 2),
-      range(call) {}
-
 // Inputs: tensor, weight, parameters, optional residual. Ints: those of kConvolution, then those of
 // QuantizedLayer. The result may also be float32, which is not clamped.
 const Operator kQuantizedConvolution = {"quantized_convolution",
@@ -147,7 +122,7 @@ const Operator kQuantizedLinear = {
 const Operator kQuantizedAveragePool = {"quantized_average_pool",
                                         SetOf(DType::kInt8),
                                         {1, WindowAnd(kPoolInts)},
-                                        CheckAveragePool,
-                                        RunAveragePool};
+                                        CheckInt8AveragePool,
+                                        RunInt8AveragePool};
 
 }  // namespace tallow::ops

@@ -49,6 +49,27 @@ struct Convolver {
     return kDepthwise ? lanes.Load(at) : Splat(*at);
   }
 
+  template <typename Lanes>
+  static HWY_INLINE V InputAndStep(Lanes lanes, uintptr_t& at, uintptr_t step) {
+    const auto* from = reinterpret_cast<const float*>(at);  // NOLINT(performance-no-int-to-ptr)
+#if HWY_ARCH_ARM_A64
+    // These loads step too, which GCC does not use.
+    if constexpr (std::is_same_v<Lanes, WholeVector>) {
+      V value;
+      if constexpr (kDepthwise) {
+        asm("ld1 {%0.4s}, [%1], %2"
+            : "=w"(value.raw), "+r"(at)
+            : "r"(step), "m"(*reinterpret_cast<const float (*)[kLanes]>(from)));
+      } else {
+        asm("ld1r {%0.4s}, [%1], %2" : "=w"(value.raw), "+r"(at) : "r"(step), "m"(*from));
+      }
+      return value;
+    }
+#endif
+    at += step;
+    return Input(lanes, from);
+  }
+
   template <bool kInterior, typename Lanes>
   static HWY_INLINE void AddTaps(const ops::WindowAxis& axis, const Pixels& pixels,
                                  const float* line, int64_t channels, const float* weights,
@@ -71,13 +92,14 @@ struct Convolver {
       const uintptr_t step = pixels.spacing * channels * sizeof(float);
       uint32_t inside = pixels.inside;
       Unrolled<(kPixels - 1) * kStride + kTaps>([&](int i) TALLOW_LAMBDA {
-        if (i > 0) at += step;
         // Keeps the compiler from working out each column's address and test ahead, and spilling
         // them.
         asm("" : "+r"(at), "+r"(inside));
-        if (!kInterior && (inside >> i & 1) == 0) return;
-        const V value =
-            Input(lanes, reinterpret_cast<const float*>(at));  // NOLINT(performance-no-int-to-ptr)
+        if (!kInterior && (inside >> i & 1) == 0) {
+          at += step;
+          return;
+        }
+        const V value = InputAndStep(lanes, at, step);
         Unrolled<kTaps>([&](int tap) TALLOW_LAMBDA {
           const int p = (i - tap) / kStride;
           if (i >= tap && (i - tap) % kStride == 0 && p < kPixels)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/portable/layers.h"
+#include "kernels/portable/fused_layers.h"
 
 namespace tallow::simd {
 

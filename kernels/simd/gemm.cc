@@ -34,6 +34,42 @@ HWY_INLINE void Accumulate(const float* const (&a)[kRows], int64_t k, const floa
   }
 }
 
+// kUnrolled steps, shared out among the sets of sums.
+template <int kSets, int kRows, int kVectors>
+HWY_INLINE void AccumulateSteps(const float* const (&a)[kRows], int64_t k, const float* b,
+                                V (&sums)[kSets][kRows][kVectors], Prefetcher& next) {
+#if HWY_ARCH_ARM_A64
+  // NEON multiplies by a lane, so one load of a row serves all the steps. That takes every
+  // register, so the order is pinned: GCC would otherwise load ahead, and spill.
+  static_assert(kUnrolled == kLanes);
+  V factors[kRows];
+  Unrolled<kRows>([&](int r) TALLOW_LAMBDA { factors[r] = WholeVector::Load(a[r] + k); });
+  next.Step(kPanelVectors);
+  Unrolled<kUnrolled * kVectors / 2>([&](auto pair) TALLOW_LAMBDA {
+    constexpr int kFirst = 2 * decltype(pair)::value;
+    V lines[2];
+    asm volatile("ldp %q0, %q1, [%2, %3]"
+                 : "=w"(lines[0].raw), "=w"(lines[1].raw)
+                 : "r"(b), "i"(kFirst * sizeof(V)),
+                   "m"(*reinterpret_cast<const float (*)[kUnrolled * kVectors * kLanes]>(b)));
+    Unrolled<2>([&](auto half) TALLOW_LAMBDA {
+      constexpr int kIndex = kFirst + decltype(half)::value;
+      Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
+        asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
+                     : "+w"(sums[kIndex / kVectors % kSets][r][kIndex % kVectors].raw)
+                     : "w"(lines[half].raw), "w"(factors[r].raw), "i"(kIndex / kVectors));
+      });
+    });
+  });
+#else
+  HWY_UNROLL(4)
+  for (int u = 0; u < kUnrolled; ++u) {
+    if (u < kPanelVectors) next.Step();
+    Accumulate(a, k + u, b + u * kVectors * kLanes, sums[u % kSets]);
+  }
+#endif
+}
+
 template <int kRows, int kVectors, typename Function>
 HWY_INLINE void ForEachSum(V (&sums)[kRows][kVectors], const Function& visit) {
   HWY_UNROLL(6)
@@ -70,15 +106,19 @@ HWY_INLINE void Finish(const Product& p, int64_t row, V (&sums)[kRows][kVectors]
     });
   }
   if (p.min != -INFINITY) {
-    ForEachSum(sums, [&](V& sum, int, int) TALLOW_LAMBDA { sum = AtLeast(sum, Splat(p.min)); });
+    ForEachSum(sums, [&](V& sum, int, int) TALLOW_LAMBDA { sum = AtLeast(sum, p.min); });
   }
   if (p.max != INFINITY) {
-    ForEachSum(sums, [&](V& sum, int, int) TALLOW_LAMBDA { sum = AtMost(sum, Splat(p.max)); });
+    ForEachSum(sums, [&](V& sum, int, int) TALLOW_LAMBDA { sum = AtMost(sum, p.max); });
   }
   const int64_t stride = p.c.stride;
   float* c = p.c.data + row * stride;
-  ForEachSum(sums, [&](V sum, int r, int v)
-                       TALLOW_LAMBDA { WholeVector::Store(sum, c + r * stride + v * kLanes); });
+  Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
+    asm("" : "+r"(c));  // or GCC works out each store's address on its own
+    Unrolled<kVectors>([&](int v)
+                           TALLOW_LAMBDA { WholeVector::Store(sums[r][v], c + v * kLanes); });
+    c += stride;
+  });
 }
 
 // `p` is one panel, whose bias is whole vectors.
@@ -103,11 +143,7 @@ HWY_NOINLINE void MultiplyTiles(const Product& p, int64_t row, int64_t tiles, Pr
     const int64_t depth = p.depth;
     int64_t k = 0;
     for (; k + kUnrolled <= depth; k += kUnrolled, b += kUnrolled * kWidth) {
-      HWY_UNROLL(4)
-      for (int u = 0; u < kUnrolled; ++u) {
-        if (u < kPanelVectors) next.Step();
-        Accumulate(a, k + u, b + u * kWidth, sums[u % kSets]);
-      }
+      AccumulateSteps(a, k, b, sums, next);
     }
     for (; k < depth; ++k, b += kWidth) Accumulate(a, k, b, sums[0]);
     HWY_UNROLL(4)

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "kernels/portable/layers.h"
+#include "kernels/portable/fused_layers.h"
 
 namespace tallow::simd {
 

@@ -24,6 +24,16 @@ struct Int8Gemm {
                  layer.groups >= 4 * int64_t{call.thread_count()} ? 1 : call.thread_count(), true),
         scratch(WholeLines(blocking.most_rows() * (stride + WordPanelWidth() + 2))) {}
 
+  // Whether the input's pixels are already the rows of words.
+  bool ReadsInPlace(const Call& call) const {
+    const auto is_pointwise = [](const ops::WindowAxis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
+    };
+    return words == Words::kByteQuads && layer.groups == 1 && layer.depth % 4 == 0 &&
+           std::all_of(layer.window.axes, layer.window.axes + 3, is_pointwise) &&
+           reinterpret_cast<uintptr_t>(call.input(0).data) % sizeof(int32_t) == 0;
+  }
+
   ops::QuantizedLayer layer;
   Words words;
   int64_t steps;
@@ -123,12 +133,16 @@ void MultiplyBlock(const Call& call, const Int8Gemm& gemm, int64_t group, Blocki
   int32_t* sums = scratch + block.rows * gemm.stride;
   WordProduct product = {gemm.words, {scratch, gemm.stride}, block.rows, gemm.steps, nullptr,
                          nullptr};
-  (gemm.words == Words::kBytePairs ? GatherRows<int16_t> : GatherRows<int8_t>)(call, gemm, group,
-                                                                               block, scratch);
+  if (gemm.ReadsInPlace(call)) {
+    product.a = {call.input(0).as<int32_t>() + block.first_row * gemm.steps, gemm.steps};
+  } else {
+    (gemm.words == Words::kBytePairs ? GatherRows<int16_t> : GatherRows<int8_t>)(call, gemm, group,
+                                                                                 block, scratch);
+  }
   if (const int32_t offset = WeightOffset(gemm.words); offset != 0) {
     auto* facts = reinterpret_cast<GroupFacts*>(sums + block.rows * kWordPanelWidth);
     for (int64_t row = 0; row < block.rows; ++row) {
-      facts[row].start = ops::Times(-offset, SumOfQuads(scratch + row * gemm.stride, gemm.steps));
+      facts[row].start = ops::Times(-offset, SumOfQuads(product.a.At(row, 0).data, gemm.steps));
     }
     product.facts = {facts, 1};
   }
@@ -141,13 +155,14 @@ void MultiplyBlock(const Call& call, const Int8Gemm& gemm, int64_t group, Blocki
     product.panel = header + 2 * kWordPanelWidth * sizeof(float);
     product.next_panel = header + gemm.panel_bytes;
     MultiplyWords(product, sums);
-    for (int64_t v = 0; v < 2 && column + v * kLanes < end; ++v) {
-      const Requantizer finish(call, gemm.layer, header, group * gemm.group_filters + column, v,
-                               end - column);
-      for (int64_t row = 0; row < block.rows; ++row) {
-        finish.Store(hn::LoadU(DI(), sums + (2 * row + v) * kLanes), block.first_row + row);
-      }
-    }
+    WithPanelStore(call, gemm.layer, header, group * gemm.group_filters + column, end - column,
+                   [&](const auto& store) TALLOW_LAMBDA {
+                     for (int64_t row = 0; row < block.rows; ++row) {
+                       const int32_t* own = sums + row * kWordPanelWidth;
+                       store(hn::LoadU(DI(), own), hn::LoadU(DI(), own + kLanes),
+                             block.first_row + row);
+                     }
+                   });
   }
 }
 

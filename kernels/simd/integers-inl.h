@@ -108,6 +108,42 @@ class Requantizer {
   int64_t count_;
 };
 
+// Calls visit(store), where store(first, second, pixel) finishes the two vectors of a panel's sums.
+template <typename Function>
+HWY_INLINE void WithPanelStore(const Call& call, const ops::QuantizedLayer& layer,
+                               const uint8_t* header, int64_t first, int64_t columns,
+                               const Function& visit) {
+#if HWY_ARCH_ARM_A64
+  // Arm rounds and narrows with saturation, which takes a third of the instructions.
+  if (columns >= kWordPanelWidth && layer.residual == nullptr &&
+      call.output().type == DType::kInt8) {
+    const int32x4x2_t biases = vld1q_s32_x2(reinterpret_cast<const int32_t*>(header));
+    const float32x4x2_t scales =
+        vld1q_f32_x2(reinterpret_cast<const float*>(header) + kWordPanelWidth);
+    const int16x8_t zero_point = vdupq_n_s16(static_cast<int16_t>(layer.range.zero_point));
+    const int8x8_t min = vdup_n_s8(static_cast<int8_t>(layer.range.min));
+    const int8x8_t max = vdup_n_s8(static_cast<int8_t>(layer.range.max));
+    int8_t* output = call.output().as<int8_t>() + first;
+    const int64_t filters = layer.filters;
+    const auto steps = [&](VI sum, int half) TALLOW_LAMBDA {
+      return vcvtnq_s32_f32(
+          vmulq_f32(vcvtq_f32_s32(vaddq_s32(sum.raw, biases.val[half])), scales.val[half]));
+    };
+    return visit([&](VI low, VI high, int64_t pixel) TALLOW_LAMBDA {
+      const int16x8_t both = vqmovn_high_s32(vqmovn_s32(steps(low, 0)), steps(high, 1));
+      vst1_s8(output + pixel * filters,
+              vmin_s8(vmax_s8(vqmovn_s16(vqaddq_s16(both, zero_point)), min), max));
+    });
+  }
+#endif
+  const Requantizer first_half(call, layer, header, first, 0, columns);
+  const Requantizer second_half(call, layer, header, first, 1, columns);
+  visit([&](VI low, VI high, int64_t pixel) TALLOW_LAMBDA {
+    first_half.Store(low, pixel);
+    if (columns > kLanes) second_half.Store(high, pixel);
+  });
+}
+
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -6,6 +6,7 @@
 #define TALLOW_SIMD_VECTORS_INL_H
 #endif
 
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -37,7 +38,7 @@ HWY_INLINE void AddProduct(V a, V b, V& sum) {
 template <typename Function, int... kIndices>
 HWY_INLINE void Unrolled(std::integer_sequence<int, kIndices...> /*indices*/,
                          const Function& visit) {
-  (visit(kIndices), ...);
+  (visit(std::integral_constant<int, kIndices>()), ...);
 }
 
 // Calls visit(0), visit(1) and so on. GCC unrolls a nest of loops too late to keep arrays in
@@ -49,10 +50,10 @@ HWY_INLINE void Unrolled(const Function& visit) {
 
 // Asks for the next panel bit by bit, so that its trip from memory hides behind this one's work.
 struct Prefetcher {
-  HWY_INLINE void Step() {
+  HWY_INLINE void Step(uintptr_t count = 1) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the end, which a pointer may not.
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-    address += step;
+    address += count * step;
   }
 
   uintptr_t address;
@@ -123,9 +124,24 @@ HWY_INLINE V AtMost(V x, V bound) {
 #endif
 }
 
-HWY_INLINE V Clamped(V x, float min, float max) {
-  return AtMost(AtLeast(x, Splat(min)), Splat(max));
+// The same for one bound. Arm's own instructions give NaN if either is NaN.
+HWY_INLINE V AtLeast(V x, float bound) {
+#if HWY_ARCH_ARM_A64
+  return V(vmaxq_f32(x.raw, vdupq_n_f32(std::fmax(bound, -INFINITY))));
+#else
+  return AtLeast(x, Splat(bound));
+#endif
 }
+
+HWY_INLINE V AtMost(V x, float bound) {
+#if HWY_ARCH_ARM_A64
+  return V(vminq_f32(x.raw, vdupq_n_f32(std::fmin(bound, INFINITY))));
+#else
+  return AtMost(x, Splat(bound));
+#endif
+}
+
+HWY_INLINE V Clamped(V x, float min, float max) { return AtMost(AtLeast(x, min), max); }
 
 // These two give NaN if either is NaN.
 HWY_INLINE V Larger(V a, V b) { return hn::IfThenElse(hn::IsNaN(b), b, AtLeast(a, b)); }

@@ -117,6 +117,15 @@ class Tile {
   HWY_INLINE void Take(Prefetcher& next) {
     constexpr int64_t kBytes = kSteps * K::kDoubleStepBytes / 2;
     Unrolled<DivideUp(kBytes, 64)>([&](int) TALLOW_LAMBDA { next.Step(); });
+#if HWY_ARCH_ARM_A64
+    if constexpr (kSteps == kLanes && kWords != Words::kHalfPairs &&
+                  kWords != Words::kNibblePairs) {
+      TakeByLanes();
+      a_ += kSteps;
+      b_ += kBytes;
+      return;
+    }
+#endif
     // Two pointers reach all rows. Were they not opaque, GCC would keep every offset on the stack.
     const int32_t* halves[2] = {a_, a_ + (kRows > 3 ? 3 * stride_ : 0)};
     int64_t stride = stride_;
@@ -164,6 +173,38 @@ class Tile {
   }
 
  private:
+#if HWY_ARCH_ARM_A64
+  // NEON multiplies by a lane, so one load of a row serves four steps.
+  HWY_INLINE void TakeByLanes() {
+    VI words[kRows];
+    Unrolled<kRows>([&](int r) TALLOW_LAMBDA { words[r] = hn::LoadU(DI(), a_ + r * stride_); });
+    Unrolled<kLanes>([&](auto step) TALLOW_LAMBDA {
+      constexpr int kStep = decltype(step)::value;
+      const VI line[2] = {K::Load(b_, kStep, 0), K::Load(b_, kStep, 1)};
+      if constexpr (NumbersPerWord(kWords) == 4) {
+        Unrolled<2 * kRows>([&](int i) TALLOW_LAMBDA {
+          asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.4b[%3]"
+              : "+w"(sums_[i / 2][i % 2].raw)
+              : "w"(line[i % 2].raw), "w"(words[i / 2].raw), "i"(kStep));
+        });
+      } else {
+        // The first and the second weight of each column's pair.
+        const int16x8x2_t halves =
+            vuzpq_s16(hn::BitCast(DS(), line[0]).raw, hn::BitCast(DS(), line[1]).raw);
+        Unrolled<2>([&](auto half) TALLOW_LAMBDA {
+          constexpr int kLane = 2 * kStep + decltype(half)::value;
+          Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
+            const int16x8_t row = hn::BitCast(DS(), words[r]).raw;
+            sums_[r][0].raw =
+                vmlal_laneq_s16(sums_[r][0].raw, vget_low_s16(halves.val[half]), row, kLane);
+            sums_[r][1].raw = vmlal_high_laneq_s16(sums_[r][1].raw, halves.val[half], row, kLane);
+          });
+        });
+      }
+    });
+  }
+#endif
+
   const int32_t* a_;
   int64_t stride_;
   const uint8_t* b_;

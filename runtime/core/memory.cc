@@ -12,10 +12,8 @@ void* Arena::Allocate(size_t bytes) {
 
 Status AllocateElements(Allocator& allocator, uint64_t count, size_t element_bytes,
                         Diagnostic& diagnostic, void** memory) {
-  size_t bytes = 0;
-  const bool too_large = __builtin_mul_overflow(count, element_bytes, &bytes) ||
-                         bytes > static_cast<size_t>(kMaxTensorBytes);
-  *memory = too_large ? nullptr : allocator.Allocate(bytes);
+  const bool too_large = count > static_cast<size_t>(kMaxTensorBytes) / element_bytes;
+  *memory = too_large ? nullptr : allocator.Allocate(static_cast<size_t>(count) * element_bytes);
   if (*memory != nullptr) return {};
   return TALLOW_FAIL(diagnostic, kOutOfMemory, "cannot allocate {} bytes", count * element_bytes);
 }

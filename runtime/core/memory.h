@@ -32,6 +32,13 @@ class Allocator {
 // Hands out pieces of one block, and takes none back.
 class Arena final : public Allocator {
  public:
+  // What an array takes of an aligned block.
+  template <typename T>
+  static constexpr size_t Room(size_t count) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
+    return static_cast<size_t>(RoundUp(count * sizeof(T), kDataAlignment));
+  }
+
   explicit Arena(Span<uint8_t> block) : block_(block) {}
   void* Allocate(size_t bytes) override;
   void Free(void* /*memory*/) override {}

@@ -1,5 +1,7 @@
 #include "runtime/core/tensor.h"
 
+#include "runtime/core/checked.h"
+
 namespace tallow {
 
 const char* TypeName(DType type) {
@@ -12,7 +14,7 @@ const char* TypeName(DType type) {
 bool IsValidShape(const Shape& shape, DType type) {
   int64_t bytes = ElementBytes(type);
   for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) return false;
+    if (size < 0 || !CheckedMultiply(bytes, std::max<int64_t>(size, 1), &bytes)) return false;
   }
   return bytes <= kMaxTensorBytes;
 }

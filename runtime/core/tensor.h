@@ -45,6 +45,13 @@ inline constexpr TypeSet kAnyType = (TypeSet{1} << kTypeCount) - 1;
 #endif
 inline constexpr TypeSet kBuiltTypes = TALLOW_TYPES;
 
+// A bundle defines TALLOW_FIRMWARE, which leaves out delegates, growing arenas and packed weights.
+#ifdef TALLOW_FIRMWARE
+inline constexpr bool kIsFirmware = true;
+#else
+inline constexpr bool kIsFirmware = false;
+#endif
+
 inline constexpr int kMaxRank = 8;
 
 // Small enough that sums and small multiples of sizes cannot overflow.

@@ -13,7 +13,9 @@
 namespace tallow {
 namespace {
 
+#ifdef __BYTE_ORDER__
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are used in place");
+#endif
 
 Status CheckSection(const Container& container, schema::SectionId id, Diagnostic& diagnostic) {
   if (Checksum(container.sections[id]) == container.checksums[id]) return {};

@@ -33,8 +33,9 @@ class Executor {
     return plans_[method].output(index);
   }
 
-  // The memory for intermediate results and scratch, apart from that of later stages.
-  size_t working_bytes() const { return resources_.arena.size() + resources_.fixed_scratch.size(); }
+  // The memory that it has taken for intermediate results and scratch, apart from that of later
+  // stages.
+  size_t working_bytes() const { return resources_.arena.size(); }
 
   // Null stops it.
   void Observe(Observer* observer) { resources_.observer = observer; }

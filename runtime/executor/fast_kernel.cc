@@ -106,7 +106,7 @@ Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, C
   }
   call.fast = *found;
   *run = call.fast->run;
-  if (call.fast->pack == nullptr) return {};
+  if (kIsFirmware || call.fast->pack == nullptr) return {};
   const PackedLayout layout = call.fast->layout(call);
   if (PacksConstants(store, layout, call)) return PackOnce(*store, layout, call);
   call.ReserveScratch(WidenedBytes(layout, call));

@@ -83,7 +83,7 @@ Status Plan::BindMovableValues(const Stage& stage) {
 }
 
 Status Plan::Execute(Stage& stage) {
-  uint8_t* scratch = ScratchOf(stage).data();
+  uint8_t* scratch = ArenaOf(stage);
   uint32_t next = stage.begin.instructions;
   while (next < stage.end.instructions) {
     if (resources_->cancelled.load(std::memory_order_relaxed)) {

@@ -25,9 +25,10 @@ struct ExecutorOptions {
   ThreadPool* threads = nullptr;
   // Without it, outputs lie in the arena.
   OutputMemory* outputs = nullptr;
-  // Take the arena once, for the largest sizes, and use the file's offsets. Otherwise the arena is
-  // planned for the sizes that are met, and grows with them.
-  bool fixed_arena = false;
+  // Memory for tensors, at the file's offsets, and for scratch after them. It is 8-byte aligned,
+  // and nothing in it is kept for the next run. Without it, an arena is planned for the sizes that
+  // are met, and grows with them.
+  Span<uint8_t> fixed_arena = {};
 };
 
 // What the methods of one executor share.
@@ -35,19 +36,35 @@ struct Resources {
   Resources(const Program& program, Allocator& allocator, const ExecutorOptions& options)
       : program(program), allocator(allocator), options(options) {}
 
+  bool has_fixed_arena() const { return kIsFirmware || !options.fixed_arena.empty(); }
+
   const Program& program;
   Allocator& allocator;
   const ExecutorOptions options;
   Array<uint8_t> arena;
-  Array<uint8_t> fixed_scratch;  // beside a fixed arena; any other holds the scratch itself
   Observer* observer = nullptr;
   Array<Array<uint8_t>> states;
   Array<Owned<BackendSession>> sessions;
   std::atomic<bool> cancelled{false};
 };
 
+inline uint64_t FixedScratchOffset(const schema::Method& method) {
+  return RoundUp(std::min(method.fixed_arena_bytes(), kMaxTensorBytes), schema::kAlignment);
+}
+
 class Plan {
  public:
+  struct Counts {
+    size_t sizes, buffers, values, instructions, stages;
+  };
+  // The most that a plan with a fixed arena takes from an Arena.
+  static constexpr size_t Footprint(const Counts& counts) {
+    return Arena::Room<Plan>(1) + Arena::Room<int64_t>(counts.sizes) +
+           Arena::Room<Block>(counts.buffers) + Arena::Room<Tensor>(counts.values) +
+           Arena::Room<Step>(counts.instructions) + Arena::Room<Stage>(counts.stages) +
+           counts.values * sizeof(uint32_t) + counts.stages * kDataAlignment;
+  }
+
   Status Initialize(Resources& resources, uint32_t method, Diagnostic& diagnostic);
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
 
@@ -94,8 +111,8 @@ class Plan {
   Status PrepareStep(uint32_t instruction);
   bool IsMovable(const schema::Buffer& buffer) const;
   bool IsInArena(const schema::Buffer& buffer) const;
-  Array<uint8_t>& ArenaOf(Stage& stage) const;
-  Array<uint8_t>& ScratchOf(Stage& stage) const;
+  Array<uint8_t>& GrowingArenaOf(Stage& stage) const;
+  uint8_t* ArenaOf(Stage& stage) const;
   const Tensor* FindOutput(uint32_t buffer, uint32_t last_value) const;
 
   Diagnostic& diagnostic() const { return *frame_.diagnostic; }

@@ -41,27 +41,19 @@ Status Plan::Initialize(Resources& resources, uint32_t method, Diagnostic& diagn
     steps_[i].call = {&frame_, View(instruction.inputs()), View(instruction.outputs()),
                       View(instruction.ints()), View(instruction.floats())};
     steps_[i].jump_target = instruction.target();
-    if (instruction.kind() != InstructionKind::Delegate) continue;
+    if (kIsFirmware || instruction.kind() != InstructionKind::Delegate) continue;
     const schema::Blob& blob = *root.blobs()->Get(instruction.target());
     TALLOW_TRY(resources.sessions[blob.backend()]->Instantiate(View(blob.data()), diagnostic,
                                                                &steps_[i].delegate));
   }
 
-  if (!resources.options.fixed_arena) {
-    return skyline_.Reset(allocator, steps_.size() + 1, diagnostic);
-  }
-  uint64_t largest = 0;  // taken at once, as an Arena gives nothing back
-  for (const schema::Method* other : *root.methods()) {
-    if (other->fixed_arena_bytes() < 0) {
-      return TALLOW_FAIL(diagnostic, kUnsupportedModel,
-                         "method '{}' cannot run in a fixed arena"  //
-                         TALLOW_CAUSE("one of its sizes has no upper bound")
-                             TALLOW_FIX("export with a max for every Dim"),
-                         other->name()->c_str());
-    }
-    largest = std::max<uint64_t>(largest, other->fixed_arena_bytes());
-  }
-  return resources.arena.Reserve(allocator, largest + kTensorPadding, diagnostic);
+  if (!resources.has_fixed_arena()) return skyline_.Reset(allocator, steps_.size() + 1, diagnostic);
+  if (method_->fixed_arena_bytes() >= 0) return {};
+  return TALLOW_FAIL(diagnostic, kUnsupportedModel,
+                     "method '{}' cannot run in a fixed arena"  //
+                     TALLOW_CAUSE("one of its sizes has no upper bound")
+                         TALLOW_FIX("export with a max for every Dim"),
+                     method_->name()->c_str());
 }
 
 bool Plan::IsMovable(const schema::Buffer& buffer) const {
@@ -73,13 +65,13 @@ bool Plan::IsInArena(const schema::Buffer& buffer) const {
   return buffer.kind() <= BufferKind::Output && !IsMovable(buffer);
 }
 
-Array<uint8_t>& Plan::ArenaOf(Stage& stage) const {
-  const bool is_main = resources_->options.fixed_arena || &stage == stages_.begin();
-  return is_main ? resources_->arena : stage.arena;
+Array<uint8_t>& Plan::GrowingArenaOf(Stage& stage) const {
+  return &stage == stages_.begin() ? resources_->arena : stage.arena;
 }
 
-Array<uint8_t>& Plan::ScratchOf(Stage& stage) const {
-  return resources_->options.fixed_arena ? resources_->fixed_scratch : ArenaOf(stage);
+uint8_t* Plan::ArenaOf(Stage& stage) const {
+  return resources_->has_fixed_arena() ? resources_->options.fixed_arena.data()
+                                       : GrowingArenaOf(stage).data();
 }
 
 Status Plan::ListMovableValues(Stage& stage) {
@@ -106,14 +98,11 @@ Status Plan::Prepare(uint32_t index) {
     frame_.scratch_bytes = 0;
     TALLOW_TRY(Locate(PrepareStep(i), i));
     // An instruction's scratch lies on top of the buffers that live while it runs.
-    steps_[i].scratch_offset = resources_->options.fixed_arena ? 0 : skyline_[i];
+    steps_[i].scratch_offset =
+        resources_->has_fixed_arena() ? FixedScratchOffset(*method_) : skyline_[i];
     if (frame_.scratch_bytes == 0) continue;
     const uint64_t bytes = std::min<uint64_t>(frame_.scratch_bytes, INT64_MAX / 2);
     scratch_end = std::max(scratch_end, steps_[i].scratch_offset + bytes);
-  }
-  if (resources_->options.fixed_arena) {
-    if (buffers_end + kTensorPadding > resources_->arena.size()) return RefuseLayout(diagnostic());
-    return BindArena(stage, scratch_end);
   }
   return BindArena(stage, std::max(buffers_end, scratch_end) + kTensorPadding);
 }
@@ -123,7 +112,7 @@ Status Plan::EvaluateSizes(uint32_t index) {
   for (uint32_t i = stages_[index].begin.sizes; i < stages_[index].end.sizes; ++i) {
     const schema::Size& size = *method_->sizes()->Get(i);
     if (size.op() == SizeOp::Constant) {
-      sizes_[i] = static_cast<int64_t>(uint64_t{size.right()} << 32 | size.left());
+      sizes_[i] = ConstantOf(size);
     } else if (size.op() != SizeOp::Symbol) {
       defined &= ApplySizeOp(size.op(), sizes_[size.left()], sizes_[size.right()], &sizes_[i]);
     }
@@ -189,7 +178,7 @@ uint64_t Plan::StackBuffers(const Stage& stage) {
     if (!IsInArena(buffer)) continue;
     Block& block = blocks_[i];
     block.offset = std::min(buffer.location(), kTooHigh);
-    if (!resources_->options.fixed_arena) {
+    if (!resources_->has_fixed_arena()) {
       uint64_t* first = &skyline_[buffer.first_use()];
       uint64_t* last = &skyline_[buffer.last_use()] + 1;
       block.offset = std::min(*std::max_element(first, last), kTooHigh);
@@ -200,12 +189,16 @@ uint64_t Plan::StackBuffers(const Stage& stage) {
   return height;
 }
 
-// Grows the memory that holds the scratch, and gives the values in the arena their addresses.
+// Makes sure of the arena's size, and gives the values in the arena their addresses.
 Status Plan::BindArena(Stage& stage, uint64_t bytes) {
-  TALLOW_TRY(ScratchOf(stage).Reserve(resources_->allocator, bytes, diagnostic()));
+  if (!resources_->has_fixed_arena()) {
+    TALLOW_TRY(GrowingArenaOf(stage).Reserve(resources_->allocator, bytes, diagnostic()));
+  } else if (bytes > resources_->options.fixed_arena.size()) {
+    return TALLOW_FAIL(diagnostic(), kOutOfMemory, "these inputs need an arena of {} bytes", bytes);
+  }
   for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
     if (IsInArena(*method_->buffers()->Get(i))) {
-      blocks_[i].data = ArenaOf(stage).data() + blocks_[i].offset;
+      blocks_[i].data = ArenaOf(stage) + blocks_[i].offset;
     }
   }
   for (uint32_t i = stage.begin.values; i < stage.end.values; ++i) {

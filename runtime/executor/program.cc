@@ -36,8 +36,11 @@ Status Program::Link(Allocator& allocator, Diagnostic& diagnostic) {
       return TALLOW_FAIL(
           diagnostic, kMissingOperator,
           "the model needs the operator '{}', which this runtime lacks"  //
-          TALLOW_CAUSE("it is a custom operator, or a newer Tallow compiled the model")
-              TALLOW_FIX("load the model with its plugin, or upgrade Tallow"),
+          TALLOW_CAUSE(
+              "it is a custom operator, the runtime was built for other models, or a newer Tallow "
+              "compiled this one")
+              TALLOW_FIX(
+                  "load the model with its plugin, add it to tallow select, or upgrade Tallow"),
           name);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/core/checked.h"
 #include "runtime/core/tensor.h"
 
 namespace tallow {
@@ -46,9 +47,9 @@ bool ApplyFloatOp(SizeOp op, int64_t left, int64_t right, int64_t* result) {
 bool ApplySizeOp(SizeOp op, int64_t left, int64_t right, int64_t* result) {
   switch (op) {
     case SizeOp::Add:
-      return !__builtin_add_overflow(left, right, result);
+      return CheckedAdd(left, right, result);
     case SizeOp::Multiply:
-      return !__builtin_mul_overflow(left, right, result);
+      return CheckedMultiply(left, right, result);
     case SizeOp::FloorDivide:
     case SizeOp::Modulo: {
       if (right == 0 || (right == -1 && left == INT64_MIN)) return false;

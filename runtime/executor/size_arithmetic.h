@@ -8,6 +8,11 @@
 
 namespace tallow {
 
+// Of a size whose op is Constant.
+inline int64_t ConstantOf(const schema::Size& size) {
+  return static_cast<int64_t>(uint64_t{size.right()} << 32 | size.left());
+}
+
 inline int64_t BitsOf(double value) {
   int64_t bits = 0;
   std::memcpy(&bits, &value, sizeof(bits));

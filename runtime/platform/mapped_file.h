@@ -5,7 +5,7 @@
 
 namespace tallow {
 
-// A whole file, mapped read-only.
+// A file or a part of one, mapped read-only.
 class MappedFile {
  public:
   MappedFile() = default;
@@ -13,8 +13,9 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
-  // May succeed only once.
+  // Only one of these two may succeed, once.
   Status Open(const char* path, Diagnostic& diagnostic);
+  Status OpenPart(int descriptor, uint64_t offset, uint64_t length, Diagnostic& diagnostic);
   Bytes bytes() const { return bytes_; }
   // The file's ctime less its mtime, when it was opened.
   double seconds_from_write_to_change() const { return seconds_from_write_to_change_; }
@@ -26,6 +27,10 @@ class MappedFile {
   void Release(Bytes part) const;
 
  private:
+  Status Map(int descriptor, uint64_t offset, uint64_t length, const char* name,
+             Diagnostic& diagnostic);
+
+  Bytes pages_;  // from the page in which the bytes begin
   Bytes bytes_;
   double seconds_from_write_to_change_ = 0;
 };

@@ -15,7 +15,7 @@ class Plan : public testing::Test {
     Expr x = model.Input({1024});
     for (int i = 0; i < length; ++i) x = Apply(ops::kSoftmax, x, {{0}});
     model.Finish({x});
-    return PlanMemory(model.module, model.method, Order::kSourceOrder);
+    return PlanMemory(model.module, model.method, compiler::Order::kSourceOrder);
   }
   std::string Check(const MemoryPlan& plan) const {
     return MessageOf([&] { CheckMemoryPlan(model.method, plan); });
@@ -29,7 +29,7 @@ TEST_F(Plan, ReusesMemoryByLifetime) { EXPECT_EQ(PlanChain(10).fixed_arena_bytes
 TEST_F(Plan, MakesViewsFreeAndWorksInPlace) {
   const Expr rows = Reshape(Apply(ops::kExp, Apply(ops::kSin, model.Input({1024}))), {4, 256});
   model.Finish({Reduce(ops::kSum, Slice(rows, 0, 1, 2), {1})});
-  const MemoryPlan plan = PlanMemory(model.module, model.method, Order::kSourceOrder);
+  const MemoryPlan plan = PlanMemory(model.module, model.method, compiler::Order::kSourceOrder);
   EXPECT_EQ(plan.schedule.steps.size(), 3);
   EXPECT_EQ(plan.fixed_arena_bytes, 4096 + 64);
 }
@@ -39,7 +39,7 @@ TEST_F(Plan, UpdatesAnInputInPlace) {
   const Expr updated = SliceScatter(cache, model.Input({2}), 0, 5);
   model.Finish({Reduce(ops::kSum, updated, {0})}).outputs.push_back(updated.value());
   model.method.updated_inputs = {0};
-  const MemoryPlan plan = PlanMemory(model.module, model.method, Order::kSourceOrder);
+  const MemoryPlan plan = PlanMemory(model.module, model.method, compiler::Order::kSourceOrder);
   EXPECT_EQ(plan.schedule.steps.size(), 2);
   EXPECT_EQ(plan.fixed_arena_bytes, 64);
 }

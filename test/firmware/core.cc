@@ -6,6 +6,7 @@ namespace {
 
 alignas(8) uint8_t model[4096];
 uint8_t memory[4096];
+alignas(8) uint8_t tensors[4096];
 
 tallow::Status Run(tallow::Diagnostic& diagnostic) {
   tallow::Arena arena(memory);
@@ -13,8 +14,8 @@ tallow::Status Run(tallow::Diagnostic& diagnostic) {
   tallow::Owned<tallow::Executor> executor;
   TALLOW_TRY(tallow::Program::Load({model, sizeof(model)}, {tallow::ops::All()}, arena, diagnostic,
                                    &program));
-  TALLOW_TRY(
-      tallow::Executor::Create(*program, arena, {nullptr, nullptr, true}, diagnostic, &executor));
+  TALLOW_TRY(tallow::Executor::Create(*program, arena, {nullptr, nullptr, tensors}, diagnostic,
+                                      &executor));
   return executor->Run(0, {}, diagnostic);
 }
 

@@ -1,5 +1,6 @@
-// The SIMD kernels for int8, 4-bit and bfloat16 weights.
+// The SIMD kernels for int8, 4-bit and bfloat16 weights, and the DSP kernels, emulated.
 #include "compiler/quantize/rounding.h"
+#include "kernels/dsp/int8_layers.h"
 #include "kernels/portable/quantization.h"
 #include "kernels/simd/word_gemm.h"
 #include "test/kernels/simd_harness.h"
@@ -27,11 +28,13 @@ class Quantized : public Simd {
 
   void CompareLayer(const FastKernel& kernel, Expr x, const Dims& weight, const Dims& shape,
                     Dims ints, int tile = 0, bool (*applies)() = nullptr) {
-    const Expr parameters = Folded(
-        compiler::Concat({Integers<int32_t>(DType::kInt32, {1, weight[0]}, -9000, 9000),
-                          Integers<int32_t>(DType::kInt32, {1, weight[0]}, 1 << 30, INT32_MAX),
-                          Integers<int32_t>(DType::kInt32, {1, weight[0]}, 40, 43)},
-                         0));
+    const bool is_dsp = &kernel == &dsp::kProduct || &kernel == &dsp::kDepthwise;
+    const Expr parameters = Folded(compiler::Concat(
+        {Integers<int32_t>(DType::kInt32, {1, weight[0]}, -9000, 9000),
+         Integers<int32_t>(DType::kInt32, {1, weight[0]}, 1 << 30, INT32_MAX),
+         Integers<int32_t>(DType::kInt32, {1, weight[0]}, is_dsp ? PickFrom({31, 40}) : 40,
+                           is_dsp ? PickFrom({43, 66}) : 43)},
+        0));
     const Operator& op = x.rank() == 2 ? ops::kQuantizedLinear : ops::kQuantizedConvolution;
     ints.insert(ints.end(), {tile, ZeroPoint(), ZeroPoint(), Ratio(), Pick(-20, 20),
                              PickFrom({INT8_MIN, -30}), PickFrom({INT8_MAX, 90})});
@@ -43,7 +46,7 @@ class Quantized : public Simd {
         kernel,
         model.builder.Emit(op, {x, weights, parameters, Pick(0, 1) == 0 ? Bytes(shape) : Expr()},
                            kInt8, shape, {ints}),
-        1 / kLevels, kLevels, applies);
+        is_dsp ? 0 : 1 / kLevels, kLevels, applies);
   }
 };
 
@@ -53,6 +56,8 @@ TEST_F(Quantized, Linear) {
     const int depth = trial == 1 ? 2100 : Pick(1, 70);
     const int filters = Pick(1, 100);
     CompareLayer(simd::kInt8Gemm, Bytes({rows, depth}), {filters, depth}, {rows, filters}, {1});
+    CompareLayer(dsp::kProduct, Bytes({rows % 5 + 1, depth}), {filters, depth},
+                 {rows % 5 + 1, filters}, {1});
   }
 }
 
@@ -77,6 +82,9 @@ TEST_F(Quantized, Convolution) {
     weight.emplace_back(channels);
     CompareLayer(is_depthwise ? simd::kInt8Depthwise : simd::kInt8Gemm, Bytes(input), weight,
                  output, ints);
+    if (input.size() > 4) continue;
+    CompareLayer(is_depthwise && groups >= 4 ? dsp::kDepthwise : dsp::kProduct, Bytes(input),
+                 weight, output, ints);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "hwy/targets.h"
+#include "kernels/dsp/int8_layers.h"
 
 namespace tallow::test {
 namespace {
@@ -37,7 +38,8 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
   call.frame = &frame;
   KernelFunction run = nullptr;
   EXPECT_TRUE(CheckCall(*node.op, call).ok()) << diagnostic.text();
-  const Span<const FastKernel* const> all = simd::kFastKernels;
+  Span<const FastKernel* const> all = simd::kFastKernels;
+  if (std::count(all.begin(), all.end(), expected) == 0) all = dsp::kFastKernels;
   EXPECT_TRUE(
       ChooseKernel({all.data(), expected != nullptr ? all.size() : 0}, nullptr, call, &run).ok());
   EXPECT_EQ(call.fast, expected);

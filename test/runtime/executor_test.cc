@@ -152,11 +152,20 @@ TEST(Executor, RunsEveryShapeInOneFixedBlock) {
   Arena arena(block);
   Loaded loaded;
   loaded.registry = {ops::All()};  // as in firmware
-  ASSERT_OK(loaded.Start(file, arena, {nullptr, nullptr, true}), loaded.diagnostic);
+  std::vector<uint8_t> tensors(4096);
+  ASSERT_OK(loaded.Start(file, arena, {nullptr, nullptr, tensors}), loaded.diagnostic);
   const size_t used = arena.used();
   for (const int64_t batch : {1, 64, 2}) ASSERT_OK(loaded.Run(batch), loaded.diagnostic);
   EXPECT_THAT(loaded.Result(), ElementsAre(6, 4, 0, 0));
   EXPECT_EQ(arena.used(), used);
+}
+
+TEST(Executor, RefusesAFixedArenaThatIsTooSmall) {
+  const File file = SmallModel(false);
+  std::vector<uint8_t> tensors(64);
+  Loaded loaded;
+  ASSERT_OK(loaded.Start(file, Heap(), {nullptr, nullptr, tensors}), loaded.diagnostic);
+  EXPECT_EQ(loaded.Run(64).error(), Error::kOutOfMemory);
 }
 
 TEST(Program, NamesWhatThisRuntimeLacks) {

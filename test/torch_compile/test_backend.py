@@ -328,9 +328,8 @@ def hopeless(request, monkeypatch):
     call = _native.call_compiler
 
     def fail(function, text, *rest):
-        return (
-            (tallow.Error("it broke"), {}) if b'"output":' in text else call(function, text, *rest)
-        )
+        internal = tallow.Error("it broke", 16)
+        return (internal, {}) if b'"output":' in text else call(function, text, *rest)
 
     monkeypatch.setattr(_native, "call_compiler", fail)
     return randn(3), "it broke"

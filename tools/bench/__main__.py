@@ -101,9 +101,36 @@ def _language(arguments: argparse.Namespace) -> None:
         _row(row)
 
 
+def _instructions(arguments: argparse.Namespace) -> None:
+    from tools.bench import instructions
+
+    emulator = instructions.Emulator()
+    _head("Model", "Precision", "CPU", *instructions.WAYS, "Ratio")
+    for model in arguments.models:
+        integers = "int8-dynamic" if model.startswith("minilm") else "int8"
+        for quantize, cpus in ((None, ["max"]), (integers, ["cortex-a53", "cortex-a76", "max"])):
+            for cpu, *ways in zip(cpus, *emulator.measure(model, quantize, cpus), strict=True):
+                own, other = (counts.total() / 1e6 for counts in ways)
+                _row(
+                    (
+                        model,
+                        quantize or "fp32",
+                        cpu,
+                        f"{own:.1f}",
+                        f"{other:.1f}",
+                        f"{own / other:.2f}",
+                    )
+                )
+
+
 MEASURES = {"latency": _latency, "startup": _startup, "memory": _memory, "costs": _costs}
 # These start from the PyTorch model, and not from converted files.
-MEASURES_IN_PYTORCH = {"backend": _backend, "quantized": _quantized, "language": _language}
+MEASURES_IN_PYTORCH = {
+    "backend": _backend,
+    "quantized": _quantized,
+    "language": _language,
+    "instructions": _instructions,
+}
 
 
 def main() -> None:

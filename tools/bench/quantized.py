@@ -106,7 +106,7 @@ def _vectors(runtime: str, path: Path, samples: list[Inputs]) -> np.ndarray:
             slot[...] = array
         result = np.array(run())[0]
         vectors.append(result if result.ndim == 1 else result[sample[1][0] == 1].mean(0))
-    return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 def _quantized_files(model: str, files: Files) -> dict[str, Path]:
@@ -145,9 +145,8 @@ def measure(model: str, threads: Sequence[int], rounds: int, cache: Path) -> Ite
         all_times.append(turns.take_turns(model, loaders, rounds, lambda _: None))
     peers = [name for name in all_times[0] if name.endswith("fp32") and runtimes[name] != "Tallow"]
     fastest = {
-        min(peers, key=lambda name, times=times: statistics.median(times[name]))
-        for times in all_times
-    }  # type: ignore[misc]
+        min((statistics.median(times[name]), name) for name in peers)[1] for times in all_times
+    }
     for name in (name for name in paths if name not in peers or name in fastest):
         is_quantized = name.endswith("quantized")
         cosine = (

@@ -42,5 +42,8 @@ void Compile(const CompileArguments& arguments);
 void Run(const CallArguments& arguments, const std::string& output_folder);
 void Bench(const CallArguments& arguments, const BenchArguments& options);
 void Inspect(const std::string& model, bool json, bool check);
+// An empty name means that of the model's file.
+void Bundle(const std::string& model, const std::string& folder, const std::string& name);
+void Select(const std::vector<std::string>& models, const std::string& header);
 
 }  // namespace tallow::cli

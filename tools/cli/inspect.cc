@@ -2,8 +2,8 @@
 #include <iostream>
 
 #include "compiler/ir/failure.h"
-#include "runtime/platform/mapped_file.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/files.h"
 #include "tools/cli/text.h"
 
 namespace tallow::cli {
@@ -62,9 +62,7 @@ void PrintInstructions(const Json& instructions) {
 
 void Inspect(const std::string& model, bool json, bool check) {
   MappedFile file;
-  compiler::ThrowIfFails(
-      [&](Diagnostic& diagnostic) { return file.Open(model.c_str(), diagnostic); });
-  const Json report = Report(file.bytes(), check);
+  const Json report = Report(Map(model, file), check);
   if (json) {
     std::cout << report.dump(2) << '\n';
     return;

@@ -1,39 +1,20 @@
-#include <iostream>
-
-#include "CLI/CLI.hpp"
-#include "compiler/ir/failure.h"
-#include "tallow/tallow.h"
+#include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
 
 namespace tallow::cli {
 namespace {
 
-constexpr int kErrorExit = 1;
-constexpr int kUsageExit = 2;
-
-// Takes one value each time, so that it does not swallow the file names after it.
-void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values,
-             const char* name, const char* help) {
-  command.add_option(flag, values, help)->type_name(name)->allow_extra_args(false);
-}
-
-void AddCallOptions(CLI::App& command, CallArguments& call, const char* inputs_help) {
-  command.add_option("model", call.model, "A .tlw file")->required();
-  command.add_option("inputs", call.inputs, inputs_help);
-  command.add_option("--method", call.method, "The method to call")->capture_default_str();
-  command.add_option("--threads", call.threads, "The default is one for each fast core")
-      ->check(CLI::Range(1, 1024));
-  command.add_option("--cache-dir", call.cache_dir, "Keep packed weights here, to start sooner")
-      ->type_name("DIR");
-  AddList(command, "--plugin", call.plugins, "LIBRARY", "Custom operators or a delegate");
-}
-
-int Main(int argc, char** argv) {
-  CLI::App app("Compiles PyTorch models and runs them.", "tallow");
-  app.set_version_flag("--version", std::string("tallow ") + tallow_version());
-  app.require_subcommand(1);
-
+struct Arguments {
   CompileArguments compile;
+  std::string model;
+  std::vector<std::string> models;
+  std::string output;
+  std::string name;
+  bool json = false;
+  bool check = false;
+};
+
+void AddCompile(CLI::App& app, CompileArguments& compile) {
   CLI::App* command =
       app.add_subcommand("compile", "Turn a .pt2 file from torch.export.save into a .tlw file");
   command->add_option("model", compile.sources, "A .pt2 file, or several as METHOD=FILE")
@@ -66,59 +47,40 @@ int Main(int argc, char** argv) {
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
   command->footer("Example: tallow compile model.pt2 -o model.tlw");
   command->callback([&] { Compile(compile); });
+}
 
-  CallArguments call;
-  std::string folder;
-  command = app.add_subcommand("run", "Run a model on NumPy files");
-  AddCallOptions(*command, call, "A .npy file for each input, or one .npz file with them by name");
-  command->add_option("-o,--output", folder, "The folder for output_0.npy, ...")->required();
-  command->footer("Example: tallow run model.tlw image.npy -o results");
-  command->callback([&] { Run(call, folder); });
+void AddCommands(CLI::App& app, Arguments& given) {
+  AddCompile(app, given.compile);
 
-  bool json = false;
-  bool check = false;
-  command = app.add_subcommand("inspect", "Show what a model takes, gives and runs");
-  command->add_option("model", call.model, "A .tlw file")->required();
-  command->add_flag("--json", json, "Print JSON");
-  command->add_flag("--check", check, "Verify the checksums of the weights too");
-  command->callback([&] { Inspect(call.model, json, check); });
+  CLI::App* command = app.add_subcommand("inspect", "Show what a model takes, gives and runs");
+  command->add_option("model", given.model, "A .tlw file")->required();
+  command->add_flag("--json", given.json, "Print JSON");
+  command->add_flag("--check", given.check, "Verify the checksums of the weights too");
+  command->callback([&] { Inspect(given.model, given.json, given.check); });
 
-  command = app.add_subcommand("bench", "Time a model");
-  AddCallOptions(*command, call, "As for run; the default is made-up data of the exported shapes");
-  BenchArguments bench;
-  command->add_flag("--profile", bench.profile, "Show the time of each operator");
-  command->add_option("--trace", bench.trace, "Write one run as a trace that Perfetto opens")
-      ->type_name("FILE");
-  command->add_flag("--json", bench.json, "Print JSON");
-  command->callback([&] { Bench(call, bench); });
+  command = app.add_subcommand("bundle", "Write a model and its runtime as sources for firmware");
+  command->add_option("model", given.model, "A .tlw file, compiled with --delegate none")
+      ->required();
+  command->add_option("-o,--output", given.output, "The folder to write")->required();
+  command->add_option("--name", given.name,
+                      "Of the files and functions; the default is the model's");
+  command->footer("Example: tallow bundle keywords.tlw -o firmware/keywords");
+  command->callback([&] { Bundle(given.model, given.output, given.name); });
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    const std::vector<CLI::App*> given = app.get_subcommands();
-    std::cerr << "error: " << error.what()
-              << TALLOW_CAUSE("the command line is not one that tallow takes")
-              << TALLOW_FIX("see: tallow ") << (given.empty() ? "" : given[0]->get_name() + " ")
-              << "--help\n";
-    return kUsageExit;
-  }
-  if (!std::cout.flush())
-    throw compiler::Failure::Usual(Error::kFileAccess, "cannot write to the standard output");
-  return 0;
+  command =
+      app.add_subcommand("select", "List the kernels that some models use, for a smaller library");
+  command->add_option("models", given.models, ".tlw files")->required();
+  command->add_option("-o,--output", given.output, "The header to write, for -DTALLOW_SELECTION")
+      ->required();
+  command->footer("Example: tallow select encoder.tlw decoder.tlw -o selection.h");
+  command->callback([&] { Select(given.models, given.output); });
 }
 
 }  // namespace
 }  // namespace tallow::cli
 
 int main(int argc, char** argv) {
-  try {
-    return tallow::cli::Main(argc, argv);
-  } catch (const std::bad_alloc&) {
-    std::cerr << "error: out of memory" TALLOW_CAUSE("the model or its inputs are too large")
-            TALLOW_FIX("make more memory available\n");
-  } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
-  }
-  return tallow::cli::kErrorExit;
+  tallow::cli::Arguments given;
+  return tallow::cli::Main(argc, argv, "tallow", "Compiles PyTorch models and runs them.", true,
+                           [&](CLI::App& app) { AddCommands(app, given); });
 }

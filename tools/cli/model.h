@@ -3,8 +3,8 @@
 
 #include "runtime/executor/executor.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/compiler_calls.h"
 #include "tools/cli/owned_tensor.h"
+#include "tools/cli/report.h"
 
 namespace tallow::cli {
 

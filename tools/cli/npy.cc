@@ -6,7 +6,7 @@
 #include "compiler/import/npy.h"
 #include "compiler/ir/failure.h"
 #include "runtime/core/half.h"
-#include "runtime/platform/atomic_file.h"
+#include "tools/cli/files.h"
 
 namespace tallow::cli {
 
@@ -42,15 +42,8 @@ void WriteNpy(const tallow_tensor& tensor, const std::string& path) {
   header.back() = '\n';
   const auto length = static_cast<uint16_t>(header.size() - 10);
   std::memcpy(&header[8], &length, sizeof(length));
-  compiler::ThrowIfFails([&](Diagnostic& diagnostic) {
-    AtomicFile file;
-    TALLOW_TRY(file.Open(path.c_str(), diagnostic));
-    TALLOW_TRY(
-        file.Write({reinterpret_cast<const uint8_t*>(header.data()), header.size()}, diagnostic));
-    TALLOW_TRY(
-        file.Write({static_cast<const uint8_t*>(data), count * ElementBytes(type)}, diagnostic));
-    return file.Commit(diagnostic);
-  });
+  WriteAtomically(path, {BytesOf(header.data(), header.size()),
+                         {static_cast<const uint8_t*>(data), count * ElementBytes(type)}});
 }
 
 }  // namespace tallow::cli

@@ -7,7 +7,7 @@
 #include "kernels/operators.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/convolution_stack.h"
-#include "runtime/platform/atomic_file.h"
+#include "tools/cli/files.h"
 #include "tools/cli/text.h"
 
 namespace tallow::cli {
@@ -155,13 +155,7 @@ void Profile::WriteTrace(const std::string& path) const {
                       {"args", step}});
   }
   const std::string text = Json{{"traceEvents", events}}.dump();
-  compiler::ThrowIfFails([&](Diagnostic& diagnostic) {
-    AtomicFile file;
-    TALLOW_TRY(file.Open(path.c_str(), diagnostic));
-    TALLOW_TRY(
-        file.Write({reinterpret_cast<const uint8_t*>(text.data()), text.size()}, diagnostic));
-    return file.Commit(diagnostic);
-  });
+  WriteAtomically(path, {BytesOf(text.data(), text.size())});
 }
 
 void PrintProfile(const Json& steps) {

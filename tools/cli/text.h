@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/cli/compiler_calls.h"
+#include "tools/cli/report.h"
 
 namespace tallow::cli {
 

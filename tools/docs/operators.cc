@@ -57,7 +57,7 @@ void PrintPage() {
          "`autocast` regions. On complex64 tensors, it has the views and copies above, and:\n\n";
   PrintNames(complex);
   std::cout << "## What they become\n\nThe compiler casts other types to these. The fast paths are "
- "for float32 and int8. Each operator's operands\n"
+               "for float32 and int8. Each operator's operands\n"
                "are described at its definition in `kernels/portable/`.\n\n| Operator | Types | "
                "Fast path |\n|---|---|---|\n";
   for (const Operator* op : ops::All()) PrintRow(*op);

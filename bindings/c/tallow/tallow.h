@@ -77,6 +77,12 @@ typedef struct tallow_program_options {
 TALLOW_API tallow_error* tallow_program_load(const char* path,
                                              const tallow_program_options* options,
                                              tallow_program** program);
+/* Maps a part of an open file, such as an asset within an APK. The offset must be a multiple of 4.
+ * The descriptor stays the caller's, who may close it at once. */
+TALLOW_API tallow_error* tallow_program_load_descriptor(int descriptor, uint64_t offset,
+                                                        uint64_t length,
+                                                        const tallow_program_options* options,
+                                                        tallow_program** program);
 /* Uses the bytes in place. They must be 4-byte aligned, and outlive the program and its executors.
  */
 TALLOW_API tallow_error* tallow_program_load_buffer(const void* data, size_t size,
@@ -99,6 +105,25 @@ typedef struct tallow_method_info {
 /* Wherever a method is named, NULL means "forward". */
 TALLOW_API tallow_error* tallow_program_method(const tallow_program* program, const char* method,
                                                tallow_method_info* info);
+
+/* One input or output. The name lives as long as the program. */
+typedef struct tallow_tensor_info {
+  const char* name;
+  int32_t type;
+  int32_t rank;
+  /* -1 where the size varies. */
+  int64_t sizes[TALLOW_MAX_RANK];
+  /* Unless the scale is 0, an int8 element q stands for (q - zero_point) * scale. */
+  float scale;
+  int32_t zero_point;
+  /* Not 0 for an input that the model writes to. */
+  int32_t is_mutated;
+} tallow_tensor_info;
+
+TALLOW_API tallow_error* tallow_program_input(const tallow_program* program, const char* method,
+                                              size_t index, tallow_tensor_info* info);
+TALLOW_API tallow_error* tallow_program_output(const tallow_program* program, const char* method,
+                                               size_t index, tallow_tensor_info* info);
 
 /* The memory, state and threads for running a program, one call at a time. */
 typedef struct tallow_executor tallow_executor;

@@ -60,7 +60,7 @@ def table_of(option: Any) -> dict[Any, Any]:
         return {}
     if not isinstance(option, Mapping | list | tuple | set | frozenset):
         option = [option]
-    table = {}
+    table: dict[Any, Any] = {}
     for entry in option:
         overloads = overloads_of("decompositions", entry)
         found = {

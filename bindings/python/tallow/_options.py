@@ -47,7 +47,7 @@ def count(name: str, value: Any, least: int) -> int:
             f"it must be an int of at least {least}",
             "correct it, or leave it out",
         )
-    return value
+    return int(value)
 
 
 def _names(option: Any) -> list[str]:

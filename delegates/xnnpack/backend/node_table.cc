@@ -1,10 +1,17 @@
 #include "delegates/xnnpack/backend/node_table.h"
 
+#include <array>
 #include <cmath>
 
 #include "kernels/operators.h"
 #include "kernels/portable/dynamic_linear.h"
 #include "kernels/portable/quantization.h"
+
+#ifdef TALLOW_SELECTION
+#include TALLOW_SELECTION
+#else
+#define TALLOW_SELECTED_XNNPACK_NODES UINT64_MAX
+#endif
 
 namespace tallow::xnnpack {
 namespace {
@@ -285,9 +292,18 @@ constexpr NodeKind kKinds[] = {
 };
 static_assert(std::size(kKinds) == static_cast<size_t>(schema::xnnpack::Op::MAX) + 1);
 
+// Only this copy is linked, so XNNPACK's code for the other rows is dropped.
+constexpr auto kSelectedKinds = [] {
+  std::array<NodeKind, std::size(kKinds)> selected = {};
+  for (size_t i = 0; i < selected.size(); ++i) {
+    if ((uint64_t{TALLOW_SELECTED_XNNPACK_NODES} >> i & 1) != 0) selected[i] = kKinds[i];
+  }
+  return selected;
+}();
+
 }  // namespace
 
-const NodeKind& KindOf(schema::xnnpack::Op op) { return kKinds[static_cast<size_t>(op)]; }
+const NodeKind& KindOf(schema::xnnpack::Op op) { return kSelectedKinds[static_cast<size_t>(op)]; }
 
 const char* FindLimit(const NodeKind& kind, const Call& call) {
   for (size_t i = 0; i <= call.input_count(); ++i) {

@@ -16,6 +16,7 @@ struct NodeKind {
   const char* (*limit)(const Call& call) = nullptr;
 };
 
+// Its op is null if this build leaves it out.
 const NodeKind& KindOf(schema::xnnpack::Op op);
 
 // Null if XNNPACK gives the right answer for a call that has passed its shape function.

@@ -1,5 +1,6 @@
 #include "delegates/xnnpack/backend/verify_blob.h"
 
+#include "delegates/xnnpack/backend/node_table.h"
 #include "runtime/executor/flatbuffer.h"
 #include "schema/xnnpack_graph_generated.h"
 #include "xnnpack.h"
@@ -43,6 +44,13 @@ Status VerifyBlob(Bytes blob, const Weights& weights, Allocator& allocator,
     if (node->op() > schema::xnnpack::Op::MAX) {
       return TALLOW_FAIL(diagnostic, kNewerFile,
                          "the model has an XNNPACK node that this runtime lacks");
+    }
+    if (KindOf(node->op()).op == nullptr) {
+      return TALLOW_FAIL(diagnostic, kMissingOperator,
+                         "the model needs XNNPACK's {}, which this runtime lacks"  //
+                         TALLOW_CAUSE("it was built for other models")
+                             TALLOW_FIX("give this model to tallow select too, and build again"),
+                         schema::xnnpack::EnumNameOp(node->op()));
     }
     TALLOW_VERIFY(AllBelow(View(node->ints()), graph->size_count()) &&
                   IsWideAligned(node->floats()));

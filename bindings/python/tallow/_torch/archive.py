@@ -91,7 +91,7 @@ class Blueprint:
     def text(self, frozen: Collection[int] = (), sizes: Mapping[Any, int] | None = None) -> str:
         """The graph, with these inputs as weights, and these values for the symbols."""
         fixed = {symbol: sympy.Integer(size) for symbol, size in (sizes or {}).items()}
-        roles = [
+        roles: list[dict[str, Any]] = [
             {"parameter": {"parameter_name": str(i)}} if i in frozen else {"user_input": {}}
             for i in range(len(self._inputs))
         ]

@@ -1,10 +1,9 @@
-#include "tools/cli/compiler_calls.h"
-
 #include <filesystem>
 
 #include "compiler/ir/failure.h"
 #include "tallow/compiler.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/report.h"
 
 namespace tallow::cli {
 namespace {
@@ -20,12 +19,6 @@ Json TakeReply(int32_t status, char* text) {
 Json PathBytes(const std::string& path) { return std::vector<uint8_t>(path.begin(), path.end()); }
 
 }  // namespace
-
-Json Report(Bytes model, bool check) {
-  char* reply = nullptr;
-  const int32_t status = tallow_inspect(model.data(), model.size(), check ? 1 : 0, &reply);
-  return TakeReply(status, reply);
-}
 
 void Compile(const CompileArguments& arguments) {
   Json request = {{"output", PathBytes(arguments.output)},

@@ -1,0 +1,250 @@
+// The native methods of org.tallow.Native, over the C ABI. After any call that may throw, these
+// return at once, as JNI allows little else while an exception is pending.
+#include <jni.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <new>
+
+#include "tallow/tallow.h"
+
+#define TALLOW_JNI(Result, name) extern "C" JNIEXPORT Result JNICALL Java_org_tallow_Native_##name
+
+namespace {
+
+constexpr jsize kLongsPerTensor = 2 + TALLOW_MAX_RANK;
+
+// Has null data if the array is null, or if there is no memory for it.
+class Text {
+ public:
+  Text(JNIEnv* env, jbyteArray array)
+      : env_(env),
+        array_(array),
+        data_(array != nullptr && env->ExceptionCheck() == JNI_FALSE
+                  ? env->GetByteArrayElements(array, nullptr)
+                  : nullptr) {}
+  Text(const Text&) = delete;
+  Text& operator=(const Text&) = delete;
+  ~Text() {
+    if (data_ != nullptr) env_->ReleaseByteArrayElements(array_, data_, JNI_ABORT);
+  }
+
+  const char* get() const { return reinterpret_cast<const char*>(data_); }
+
+ private:
+  JNIEnv* env_;
+  jbyteArray array_;
+  jbyte* data_;
+};
+
+bool HasThrown(JNIEnv* env) { return env->ExceptionCheck() == JNI_TRUE; }
+
+jbyteArray BytesOf(JNIEnv* env, const char* text) {
+  const auto length = static_cast<jsize>(std::strlen(text));
+  jbyteArray array = env->NewByteArray(length);
+  if (array != nullptr)
+    env->SetByteArrayRegion(array, 0, length, reinterpret_cast<const jbyte*>(text));
+  return array;
+}
+
+// Throws the error, unless it is null.
+bool Failed(JNIEnv* env, jclass native, tallow_error* error) {
+  if (error == nullptr) return false;
+  const jint code = tallow_error_code(error);
+  jbyteArray message = BytesOf(env, tallow_error_message(error));
+  tallow_error_free(error);
+  if (message == nullptr) return true;
+  jmethodID make = env->GetStaticMethodID(native, "failure", "(I[B)Lorg/tallow/TallowException;");
+  if (make == nullptr) return true;
+  jobject exception = env->CallStaticObjectMethod(native, make, code, message);
+  if (!HasThrown(env)) env->Throw(static_cast<jthrowable>(exception));
+  return true;
+}
+
+template <typename T>
+T* From(jlong address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): Java holds pointers as longs.
+  return reinterpret_cast<T*>(static_cast<uintptr_t>(address));
+}
+
+jlong AddressOf(const void* pointer) {
+  return static_cast<jlong>(reinterpret_cast<uintptr_t>(pointer));
+}
+
+template <typename Function>
+jlong Load(JNIEnv* env, jclass native, jbyteArray cache_dir, const Function& load) {
+  const Text folder(env, cache_dir);
+  const tallow_program_options options = {sizeof(options), nullptr, 0, folder.get()};
+  tallow_program* program = nullptr;
+  return HasThrown(env) || Failed(env, native, load(&options, &program)) ? 0 : AddressOf(program);
+}
+
+jobject MakeInfo(JNIEnv* env, jclass info_class, const tallow_tensor_info& info) {
+  jmethodID constructor = env->GetMethodID(info_class, "<init>", "([BI[JFIZ)V");
+  jbyteArray name = constructor != nullptr ? BytesOf(env, info.name) : nullptr;
+  jlongArray shape = name != nullptr ? env->NewLongArray(info.rank) : nullptr;
+  if (shape == nullptr) return nullptr;
+  jlong sizes[TALLOW_MAX_RANK];
+  std::copy_n(info.sizes, TALLOW_MAX_RANK, sizes);
+  env->SetLongArrayRegion(shape, 0, info.rank, sizes);
+  jobject result = env->NewObject(info_class, constructor, name, info.type, shape, info.scale,
+                                  info.zero_point, static_cast<jboolean>(info.is_mutated != 0));
+  env->DeleteLocalRef(name);
+  env->DeleteLocalRef(shape);
+  return result;
+}
+
+// The tensors of one run, as Java's two arrays hold them.
+struct Tensors {
+  // Gives whether the tensor has a buffer.
+  bool Read(jsize index, tallow_tensor& tensor) const {
+    jlong longs[kLongsPerTensor];
+    env->GetLongArrayRegion(descriptions, index * kLongsPerTensor, kLongsPerTensor, longs);
+    tensor = {nullptr, 0,      static_cast<int32_t>(longs[0]), static_cast<int32_t>(longs[1]),
+              {},      nullptr};
+    std::copy_n(longs + 2, TALLOW_MAX_RANK, tensor.sizes);
+    jobject buffer = env->GetObjectArrayElement(buffers, index);
+    if (buffer == nullptr) return false;
+    static char nothing;  // a null would ask Tallow to allocate
+    tensor.capacity = static_cast<size_t>(env->GetDirectBufferCapacity(buffer));
+    tensor.data = tensor.capacity > 0 ? env->GetDirectBufferAddress(buffer) : &nothing;
+    env->DeleteLocalRef(buffer);
+    return true;
+  }
+
+  void Describe(jsize index, const tallow_tensor& tensor) const {
+    jlong longs[kLongsPerTensor] = {tensor.type, tensor.rank};
+    std::copy_n(tensor.sizes, TALLOW_MAX_RANK, longs + 2);
+    env->SetLongArrayRegion(descriptions, index * kLongsPerTensor, kLongsPerTensor, longs);
+  }
+
+  // Into memory of Java's, so that no view of it can dangle.
+  void Copy(jsize index, const tallow_tensor& tensor) const {
+    jmethodID allocate = env->GetStaticMethodID(native, "allocate", "(J)Ljava/nio/ByteBuffer;");
+    if (allocate == nullptr) return;
+    const size_t bytes = tensor.capacity - TALLOW_PADDING;
+    jobject buffer = env->CallStaticObjectMethod(native, allocate, static_cast<jlong>(bytes));
+    if (HasThrown(env)) return;
+    std::memcpy(env->GetDirectBufferAddress(buffer), tensor.data, bytes);
+    env->SetObjectArrayElement(buffers, index, buffer);
+    env->DeleteLocalRef(buffer);
+  }
+
+  JNIEnv* env;
+  jclass native;
+  jobjectArray buffers;
+  jlongArray descriptions;
+};
+
+}  // namespace
+
+TALLOW_JNI(jlong, loadPath)(JNIEnv* env, jclass native, jbyteArray path, jbyteArray cache_dir) {
+  const Text name(env, path);
+  return Load(env, native, cache_dir, [&](auto options, auto program) {
+    return tallow_program_load(name.get(), options, program);
+  });
+}
+
+TALLOW_JNI(jlong, loadBuffer)(JNIEnv* env, jclass native, jobject model, jbyteArray cache_dir) {
+  const void* data = env->GetDirectBufferAddress(model);
+  const auto size = static_cast<size_t>(env->GetDirectBufferCapacity(model));
+  return Load(env, native, cache_dir, [&](auto options, auto program) {
+    return tallow_program_load_buffer(data, size, options, program);
+  });
+}
+
+TALLOW_JNI(jlong, loadDescriptor)
+(JNIEnv* env, jclass native, jint descriptor, jlong offset, jlong length, jbyteArray cache_dir) {
+  return Load(env, native, cache_dir, [&](auto options, auto program) {
+    return tallow_program_load_descriptor(descriptor, offset, length, options, program);
+  });
+}
+
+TALLOW_JNI(jint, numberOf)(JNIEnv* env, jclass /*native*/, jobject descriptor) {
+#ifdef __ANDROID__
+  constexpr const char* kField = "descriptor";
+#else
+  constexpr const char* kField = "fd";
+#endif
+  jfieldID field = env->GetFieldID(env->GetObjectClass(descriptor), kField, "I");
+  return field != nullptr ? env->GetIntField(descriptor, field) : -1;
+}
+
+TALLOW_JNI(jboolean, isAligned)(JNIEnv* env, jclass /*native*/, jobject buffer) {
+  return static_cast<jboolean>(AddressOf(env->GetDirectBufferAddress(buffer)) % 4 == 0);
+}
+
+TALLOW_JNI(void, freeProgram)(JNIEnv* /*env*/, jclass /*native*/, jlong program) {
+  tallow_program_free(From<tallow_program>(program));
+}
+
+TALLOW_JNI(jobjectArray, describe)
+(JNIEnv* env, jclass native, jlong address, jbyteArray method, jboolean inputs) {
+  const auto* program = From<tallow_program>(address);
+  const Text name(env, method);
+  tallow_method_info counts = {};
+  if (HasThrown(env) || Failed(env, native, tallow_program_method(program, name.get(), &counts)))
+    return nullptr;
+  const auto count =
+      static_cast<jsize>(inputs == JNI_TRUE ? counts.input_count : counts.output_count);
+  const auto describe = inputs == JNI_TRUE ? tallow_program_input : tallow_program_output;
+  jclass info_class = env->FindClass("org/tallow/TensorInfo");
+  jobjectArray infos =
+      info_class != nullptr ? env->NewObjectArray(count, info_class, nullptr) : nullptr;
+  for (jsize i = 0; infos != nullptr && i < count; ++i) {
+    tallow_tensor_info info = {};
+    if (Failed(env, native, describe(program, name.get(), i, &info))) return nullptr;
+    jobject made = MakeInfo(env, info_class, info);
+    if (HasThrown(env)) return nullptr;
+    env->SetObjectArrayElement(infos, i, made);
+    env->DeleteLocalRef(made);
+  }
+  return infos;
+}
+
+TALLOW_JNI(jlong, createExecutor)(JNIEnv* env, jclass native, jlong program, jint threads) {
+  const tallow_executor_options options = {sizeof(options), threads, nullptr};
+  tallow_executor* executor = nullptr;
+  Failed(env, native, tallow_executor_create(From<tallow_program>(program), &options, &executor));
+  return AddressOf(executor);
+}
+
+TALLOW_JNI(void, freeExecutor)(JNIEnv* /*env*/, jclass /*native*/, jlong executor) {
+  tallow_executor_free(From<tallow_executor>(executor));
+}
+
+TALLOW_JNI(void, run)
+(JNIEnv* env, jclass native, jlong executor, jbyteArray method, jint input_count,
+ jobjectArray buffers, jlongArray descriptions) {
+  const Tensors java = {env, native, buffers, descriptions};
+  const jsize count = env->GetArrayLength(buffers);
+  const std::unique_ptr<tallow_tensor[]> tensors(new (std::nothrow) tallow_tensor[count]);
+  if (tensors == nullptr) {
+    jclass error = env->FindClass("java/lang/OutOfMemoryError");
+    if (error != nullptr) env->ThrowNew(error, "cannot describe the tensors");
+    return;
+  }
+  bool allocates = false;  // all outputs are supplied, or none is
+  for (jsize i = 0; i < count; ++i) allocates = !java.Read(i, tensors[i]);
+  const Text name(env, method);
+  if (HasThrown(env) ||
+      Failed(env, native,
+             tallow_executor_run(From<tallow_executor>(executor), name.get(), tensors.get(),
+                                 input_count, tensors.get() + input_count, count - input_count)))
+    return;
+  for (jsize i = input_count; i < count; ++i) {
+    if (!HasThrown(env)) java.Describe(i, tensors[i]);
+    if (!allocates) continue;
+    if (!HasThrown(env)) java.Copy(i, tensors[i]);
+    tallow_tensor_free(tensors[i].data);
+  }
+}
+
+TALLOW_JNI(void, reset)(JNIEnv* env, jclass native, jlong executor) {
+  Failed(env, native, tallow_executor_reset(From<tallow_executor>(executor)));
+}
+
+TALLOW_JNI(void, cancel)(JNIEnv* /*env*/, jclass /*native*/, jlong executor) {
+  tallow_executor_cancel(From<tallow_executor>(executor));
+}

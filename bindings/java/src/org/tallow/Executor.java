@@ -1,0 +1,96 @@
+package org.tallow;
+
+import java.io.Closeable;
+import java.nio.ByteBuffer;
+
+/** The memory, state and threads for running a program, one call at a time. */
+public final class Executor implements Closeable {
+  private final Handle handle;
+  // The native executor keeps its program alive, even once the Program is closed.
+  private final long program;
+
+  /** With one thread for each fast core. */
+  public Executor(Program program) {
+    this(program, 0);
+  }
+
+  public Executor(Program program, int threads) {
+    Handle owner = TallowException.notNull(program, "the program").handle;
+    this.program = owner.acquire();
+    try {
+      handle = new Handle(this, Native.createExecutor(this.program, threads), owner.model);
+    } finally {
+      owner.release();
+    }
+  }
+
+  /** Runs "forward". In Kotlin, this is {@code executor(x)}. */
+  public Tensor[] invoke(Tensor... inputs) {
+    return run("forward", inputs);
+  }
+
+  /** The outputs are new tensors. Inputs that the model changes are written back. */
+  public Tensor[] run(String method, Tensor... inputs) {
+    return call(method, inputs, null);
+  }
+
+  /** Writes into the outputs' own memory, and gives them the results' types and shapes. */
+  public void run(String method, Tensor[] inputs, Tensor[] outputs) {
+    call(method, inputs, TallowException.notNull(outputs, "the array of outputs").clone());
+  }
+
+  private Tensor[] call(String method, Tensor[] inputs, Tensor[] supplied) {
+    byte[] name = Native.encode(TallowException.notNull(method, "the method"));
+    int inputCount = TallowException.notNull(inputs, "the array of inputs").length;
+    long address = handle.acquire();
+    try {
+      Tensor[] outputs =
+          supplied != null ? supplied : new Tensor[Native.describe(program, name, false).length];
+      ByteBuffer[] buffers = new ByteBuffer[inputCount + outputs.length];
+      long[] descriptions = new long[buffers.length * Native.LONGS_PER_TENSOR];
+      for (int i = 0; i < (supplied != null ? buffers.length : inputCount); ++i) {
+        Tensor tensor = i < inputCount ? inputs[i] : outputs[i - inputCount];
+        buffers[i] = TallowException.notNull(tensor, "a tensor").describe(descriptions, i);
+        if (buffers[i].isReadOnly() && (i >= inputCount || isMutated(name, i))) {
+          throw TallowException.badCall(
+              "the model writes to a tensor whose buffer is read-only", "pass a writable one");
+        }
+      }
+      Native.run(address, name, inputCount, buffers, descriptions);
+      for (int i = 0; i < outputs.length; ++i) {
+        if (supplied == null) outputs[i] = new Tensor(buffers[inputCount + i]);
+        outputs[i].adopt(descriptions, inputCount + i);
+      }
+      return outputs;
+    } finally {
+      handle.release();
+    }
+  }
+
+  private boolean isMutated(byte[] method, int input) {
+    TensorInfo[] inputs = Native.describe(program, method, true);
+    return input < inputs.length && inputs[input].isMutated();
+  }
+
+  /** Puts the model's state back to its initial values. */
+  public void reset() {
+    long address = handle.acquire();
+    try {
+      Native.reset(address);
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** From any thread: makes the run in progress fail before its next instruction. */
+  public void cancel() {
+    handle.cancel();
+  }
+
+  /** From any thread. It cancels a run in progress, and waits for that to end. */
+  @Override
+  public void close() {
+    handle.close();
+    handle.stopCalls();
+  }
+}

@@ -1,0 +1,86 @@
+import hashlib
+import os
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from test.bindings import models
+from test.packaging.support import in_environment, package
+from test.support import EXAMPLES, ROOT, cli, output_of
+
+JUNIT = ["/usr/share/java/junit4.jar", "/usr/share/java/hamcrest.jar"]
+ANDROID_PACKAGE = "pool/main/a/android-framework-23/libandroid-23-java_6.0.1+r72-6_all.deb"
+ANDROID_SHA256 = "8af1b6df556971dda0a6da3536ea526a838e0c363afcdd454213d8bce94793e3"
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return package("java", tmp_path_factory.mktemp("java"))
+
+
+def java(library, folder, *arguments):
+    """Compiles nothing. -Xcheck:jni only prints what it finds, so this looks for that."""
+    path = os.pathsep.join(
+        map(str, [library / "tallow.jar", folder, *folder.glob("*.jar"), *JUNIT])
+    )
+    command = ["java", "-Xcheck:jni", f"-Djava.library.path={library}", "-cp", path, *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == 0 and "WARNING" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def javac(library, folder, source):
+    path = os.pathsep.join(map(str, [library / "tallow.jar", *JUNIT]))
+    output_of("javac", "-encoding", "UTF-8", "-cp", path, "-d", folder, source)
+
+
+def digit_arguments(folder):
+    cli("compile", EXAMPLES / "digits/digits.pt2", "-o", folder / "digits.tlw")
+    return folder / "digits.tlw", EXAMPLES / "digits/seven.txt"
+
+
+def test_junit(library, tmp_path):
+    models.write(tmp_path)
+    source = Path(__file__).parent / "java/TallowTest.java"
+    javac(library, tmp_path, source)
+    printed = java(
+        library, tmp_path, f"-Dmodels={tmp_path}", "org.junit.runner.JUnitCore", source.stem
+    )
+    assert f"OK ({source.read_text().count('@Test')} tests)" in printed
+
+
+def test_the_example(library, tmp_path):
+    javac(library, tmp_path, EXAMPLES / "java/Predict.java")
+    assert java(library, tmp_path, "Predict", *digit_arguments(tmp_path)) == "7\n"
+
+
+@pytest.mark.platforms
+def test_the_example_in_kotlin(library, tmp_path):
+    kotlin = in_environment(
+        'conda_environment kotlin kotlin=2.3.10; echo "$cache/kotlin/bin/kotlinc"'
+    )
+    flags = [
+        "-Werror",
+        "-include-runtime",
+        "-cp",
+        library / "tallow.jar",
+        "-d",
+        tmp_path / "app.jar",
+    ]
+    output_of(kotlin, EXAMPLES / "java/Predict.kt", *flags)
+    assert java(library, tmp_path, "PredictKt", *digit_arguments(tmp_path)) == "7\n"
+
+
+@pytest.mark.platforms
+def test_it_compiles_with_only_androids_classes(tmp_path):
+    with urllib.request.urlopen(in_environment("debian_mirror") + ANDROID_PACKAGE) as response:
+        archive = response.read()
+    assert hashlib.sha256(archive).hexdigest() == ANDROID_SHA256
+    (tmp_path / "android.deb").write_bytes(archive)
+    output_of("dpkg-deb", "--extract", tmp_path / "android.deb", tmp_path)
+    (android,) = {path.resolve() for path in tmp_path.rglob("android.jar")}
+    flags = ["-source", "8", "-target", "8", "-bootclasspath", android, "-d", tmp_path / "classes"]
+    output_of("javac", *flags, *(ROOT / "bindings/java").rglob("*.java"))
+    assert (tmp_path / "classes/org/tallow/Assets.class").exists()

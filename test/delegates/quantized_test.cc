@@ -1,0 +1,56 @@
+// Lower precision through XNNPACK, which picks other microkernels on each kind of Arm core.
+#include <cmath>
+
+#include "test/test_model.h"
+
+namespace tallow::test {
+namespace {
+
+using compiler::Precision;
+
+constexpr int kRows = 5;
+constexpr int kDepth = 64;
+constexpr int kFilters = 24;
+
+std::vector<float> Wave(int count, float step) {
+  std::vector<float> values(count);
+  for (int i = 0; i < count; ++i) values[i] = std::sin(step * static_cast<float>(i * i % 1009));
+  return values;
+}
+
+void ExpectNearTheFloatResult(Precision precision, float tolerance) {
+  const std::vector<float> x = Wave(kRows * kDepth, 0.7F);
+  const std::vector<float> weight = Wave(kFilters * kDepth, 1.3F);
+  TestModel model;
+  const Expr input = model.Input({kRows, kDepth});
+  model.Finish(
+      {model.builder.Emit(ops::kLinear, {input, model.Constant({kFilters, kDepth}, weight)},
+                          DType::kFloat32, {kRows, kFilters}, {{}, {-HUGE_VAL, HUGE_VAL}})});
+  compiler::Quantization quantization;
+  quantization.precision = precision;
+  const File file = model.Compile(true, quantization);
+
+  Diagnostic diagnostic;
+  ProgramFile opened;
+  ASSERT_OK(opened.Open(file, Heap(), diagnostic), diagnostic);
+  EXPECT_EQ(opened.root().operators()->size(), 0U);  // all of it is delegated
+  const std::vector<float> actual = RunOnce(file, {{{kRows, kDepth}, x}})[0];
+  double error = 0;
+  double size = 0;
+  for (int i = 0; i < kRows * kFilters; ++i) {
+    double sum = 0;
+    for (int k = 0; k < kDepth; ++k)
+      sum += x[i / kFilters * kDepth + k] * weight[i % kFilters * kDepth + k];
+    error += std::pow(actual[i] - sum, 2);
+    size += sum * sum;
+  }
+  EXPECT_LT(std::sqrt(error / size), tolerance);
+}
+
+// Each tolerance is about twice the error of rounding to that type.
+TEST(QuantizedXnnpack, Float16) { ExpectNearTheFloatResult(Precision::kFloat16, 0.004F); }
+TEST(QuantizedXnnpack, Int8) { ExpectNearTheFloatResult(Precision::kInt8Dynamic, 0.01F); }
+TEST(QuantizedXnnpack, Int4) { ExpectNearTheFloatResult(Precision::kInt4, 0.15F); }
+
+}  // namespace
+}  // namespace tallow::test

@@ -1,0 +1,89 @@
+#include "tools/cli/command_line.h"
+
+#include <iostream>
+
+#include "compiler/ir/failure.h"
+#include "tallow/tallow.h"
+#include "tools/cli/commands.h"
+
+namespace tallow::cli {
+namespace {
+
+constexpr int kErrorExit = 1;
+constexpr int kUsageExit = 2;
+
+void AddCallOptions(CLI::App& command, CallArguments& call, bool takes_plugins,
+                    const char* inputs_help) {
+  command.add_option("model", call.model, "A .tlw file")->required();
+  command.add_option("inputs", call.inputs, inputs_help);
+  command.add_option("--method", call.method, "The method to call")->capture_default_str();
+  command.add_option("--threads", call.threads, "The default is one for each fast core")
+      ->check(CLI::Range(1, 1024));
+  command.add_option("--cache-dir", call.cache_dir, "Keep packed weights here, to start sooner")
+      ->type_name("DIR");
+  if (takes_plugins)
+    AddList(command, "--plugin", call.plugins, "LIBRARY", "Custom operators or a delegate");
+}
+
+int Parse(CLI::App& app, int argc, char** argv, bool takes_plugins) {
+  app.set_version_flag("--version", std::string("tallow ") + tallow_version());
+  app.require_subcommand(1);
+
+  CallArguments call;
+  std::string folder;
+  CLI::App* command = app.add_subcommand("run", "Run a model on NumPy files");
+  AddCallOptions(*command, call, takes_plugins,
+                 "A .npy file for each input, or one .npz file with them by name");
+  command->add_option("-o,--output", folder, "The folder for output_0.npy, ...")->required();
+  command->footer("Example: " + app.get_name() + " run model.tlw image.npy -o results");
+  command->callback([&] { Run(call, folder); });
+
+  command = app.add_subcommand("bench", "Time a model");
+  AddCallOptions(*command, call, takes_plugins,
+                 "As for run; the default is made-up data of the exported shapes");
+  BenchArguments bench;
+  command->add_flag("--profile", bench.profile, "Show the time of each operator");
+  command->add_option("--trace", bench.trace, "Write one run as a trace that Perfetto opens")
+      ->type_name("FILE");
+  command->add_flag("--json", bench.json, "Print JSON");
+  command->callback([&] { Bench(call, bench); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const std::vector<CLI::App*> given = app.get_subcommands();
+    std::cerr << "error: " << error.what()
+              << TALLOW_CAUSE("the command line is not one that tallow takes")
+              << TALLOW_FIX("see: ") << app.get_name() << " "
+              << (given.empty() ? "" : given[0]->get_name() + " ") << "--help\n";
+    return kUsageExit;
+  }
+  if (!std::cout.flush())
+    throw compiler::Failure::Usual(Error::kFileAccess, "cannot write to the standard output");
+  return 0;
+}
+
+}  // namespace
+
+void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values,
+             const char* name, const char* help) {
+  command.add_option(flag, values, help)->type_name(name)->allow_extra_args(false);
+}
+
+int Main(int argc, char** argv, const char* name, const char* description, bool takes_plugins,
+         FunctionRef<void(CLI::App&)> add_commands) {
+  try {
+    CLI::App app(description, name);
+    add_commands(app);
+    return Parse(app, argc, argv, takes_plugins);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of memory" TALLOW_CAUSE("the model or its inputs are too large")
+            TALLOW_FIX("make more memory available\n");
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return kErrorExit;
+}
+
+}  // namespace tallow::cli

@@ -1,0 +1,18 @@
+// The part of the command line that `tallow` and `tallow-run` share.
+#pragma once
+
+#include "CLI/CLI.hpp"
+#include "runtime/core/span.h"
+
+namespace tallow::cli {
+
+// Takes one value each time, so that it does not swallow the file names after it.
+void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values,
+             const char* name, const char* help);
+
+// Runs `run`, `bench` or one of the commands that are added, and gives the exit status. Plugins are
+// shared libraries, which a static program cannot load.
+int Main(int argc, char** argv, const char* name, const char* description, bool takes_plugins,
+         FunctionRef<void(CLI::App&)> add_commands);
+
+}  // namespace tallow::cli

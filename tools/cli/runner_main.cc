@@ -1,0 +1,7 @@
+// `run` and `bench` alone, to push to a phone or a board.
+#include "tools/cli/command_line.h"
+
+int main(int argc, char** argv) {
+  return tallow::cli::Main(argc, argv, "tallow-run", "Runs and times compiled PyTorch models.",
+                           false, [](CLI::App& /*app*/) {});
+}

@@ -1,0 +1,89 @@
+# Builds Tallow's runtime. It gives Tallow::tallow (shared) and Tallow::tallow_static.
+cmake_minimum_required(VERSION 3.22)
+project(Tallow C CXX ASM)
+
+option(TALLOW_JNI "Build the library for Java, tallow_jni" OFF)
+set(TALLOW_SELECTION "" CACHE FILEPATH "A header from `tallow select`, to link only what some models use")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+set(processor "${CMAKE_SYSTEM_PROCESSOR}")
+if(CMAKE_OSX_ARCHITECTURES)
+  set(processor "${CMAKE_OSX_ARCHITECTURES}")
+endif()
+if(processor MATCHES "^(x86_64|AMD64)$" AND NOT APPLE)
+  set(architecture x86_64)
+elseif(processor MATCHES "^(aarch64|arm64)$")
+  set(architecture aarch64)
+elseif(processor MATCHES "^arm(v7.*|v8l)?$")
+  set(architecture armv7)
+  # The SIMD kernels need NEON with fused multiply-adds, which the Cortex-A7 and all since have.
+  add_compile_options(-march=armv7-a -mfpu=neon-vfpv4 $<$<C_COMPILER_ID:GNU>:-mfp16-format=ieee>)
+else()
+  message(FATAL_ERROR "Tallow cannot be built for '${processor}' on ${CMAKE_SYSTEM_NAME}\n"
+    "  cause: it has kernels for x86-64, arm64 and 32-bit Arm, and on Apple's systems for arm64\n"
+    "  fix:   build for one of those; `tallow bundle` makes sources for any CPU")
+endif()
+
+# Optimised even in a debug build, where kernels would be many times slower. -O3 only adds size.
+add_compile_options(-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-sections
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+include(third_party/dependencies.cmake)
+
+file(GLOB_RECURSE sources runtime/*.cc kernels/*.cc delegates/*.cc bindings/c/*.cc)
+tallow_objects(tallow_runtime ${sources})
+target_compile_features(tallow_runtime PRIVATE cxx_std_17)
+target_compile_options(tallow_runtime PRIVATE -fno-exceptions -fno-rtti -ffp-contract=off)
+target_compile_definitions(tallow_runtime PRIVATE _FILE_OFFSET_BITS=64 ${HIGHWAY_DEFINES})
+target_include_directories(tallow_runtime PRIVATE . bindings/c)
+target_include_directories(tallow_runtime SYSTEM PRIVATE ${DEPENDENCY_INCLUDES})
+list(FILTER sources INCLUDE REGEX /kernels/portable/)
+set_source_files_properties(${sources} PROPERTIES
+  COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;-ftree-vectorize")
+if(TALLOW_SELECTION)
+  set_source_files_properties(bindings/c/built_in.cc delegates/xnnpack/backend/node_table.cc
+    PROPERTIES COMPILE_DEFINITIONS "TALLOW_SELECTION=\"${TALLOW_SELECTION}\"")
+endif()
+
+find_package(Threads REQUIRED)
+
+function(tallow_library name kind)
+  add_library(${name} ${kind} ${OBJECTS} ${ARGN})
+  add_library(Tallow::${name} ALIAS ${name})
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(${name} PUBLIC bindings/c bindings/cpp)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+function(tallow_export_only name map)
+  if(APPLE)
+    target_link_options(${name} PRIVATE LINKER:-dead_strip)
+    return()
+  endif()
+  # Android has 16 KB pages on newer devices.
+  target_link_options(${name} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${map}"
+    LINKER:--gc-sections LINKER:-z,max-page-size=16384 LINKER:-z,defs)
+endfunction()
+
+tallow_library(tallow_static STATIC)
+set_target_properties(tallow_static PROPERTIES OUTPUT_NAME tallow)
+target_link_options(tallow_static INTERFACE LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>)
+
+tallow_library(tallow SHARED)
+tallow_export_only(tallow bindings/c/exports.map)
+
+if(TALLOW_JNI)
+  tallow_library(tallow_jni SHARED bindings/java/jni.cc)
+  tallow_export_only(tallow_jni bindings/java/exports.map)
+  target_compile_features(tallow_jni PRIVATE cxx_std_17)
+  target_compile_options(tallow_jni PRIVATE -fno-exceptions -fno-rtti)
+  if(NOT ANDROID)
+    find_path(JNI_INCLUDE jni.h HINTS ENV JAVA_HOME /usr/lib/jvm/default-java PATH_SUFFIXES include
+      NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+    target_include_directories(tallow_jni PRIVATE ${JNI_INCLUDE} ${JNI_INCLUDE}/${system})
+  endif()
+endif()
