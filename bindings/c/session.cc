@@ -31,6 +31,11 @@ bool IsUsableInPlace(const tallow_tensor& given, const Tensor& tensor) {
          given.capacity >= tensor.bytes() + kTensorPadding;
 }
 
+bool Overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  const uintptr_t distance = reinterpret_cast<uintptr_t>(b) - reinterpret_cast<uintptr_t>(a);
+  return distance < a_bytes || 0 - distance < b_bytes;
+}
+
 Status RefuseBusy(Diagnostic& diagnostic) {
   return TALLOW_FAIL(diagnostic, kBusy, "the executor is already running");
 }
@@ -65,16 +70,30 @@ Status Session::Start(int threads, Diagnostic& diagnostic, const Session* partne
   } else {
     TALLOW_TRY(threads_.Start(threads, diagnostic));
   }
+  return Explain(Create(diagnostic), diagnostic);
+}
+
+Status Session::Explain(Status status, Diagnostic& diagnostic) {
+  if (!budget_.TakeRefusal() || status.ok()) return status;
+  return TALLOW_FAIL(diagnostic, kOutOfMemory,
+                     "the model needs more than the executor's memory limit of {} bytes"  //
+                     TALLOW_CAUSE("the limit covers tensors, state, packed weights and new outputs")
+                         TALLOW_FIX("raise the limit, or use smaller inputs"),
+                     budget_.limit());
+}
+
+Status Session::Create(Diagnostic& diagnostic) {
   size_t inputs = 0;
   size_t outputs = 0;
   for (const schema::Method* method : *program_.root().methods()) {
     inputs = std::max<size_t>(inputs, method->inputs()->size());
     outputs = std::max<size_t>(outputs, method->outputs()->size());
   }
-  TALLOW_TRY(tensors_.Reset(allocator_, inputs, diagnostic));
-  TALLOW_TRY(input_slots_.Reset(allocator_, inputs, diagnostic));
-  TALLOW_TRY(output_slots_.Reset(allocator_, outputs, diagnostic));
-  return Executor::Create(program_, allocator_, {&threads_, this}, diagnostic, &executor_);
+  TALLOW_TRY(tensors_.Reset(budget_, inputs, diagnostic));
+  TALLOW_TRY(input_slots_.Reset(budget_, inputs, diagnostic));
+  TALLOW_TRY(output_slots_.Reset(budget_, outputs, diagnostic));
+  return Executor::Create(program_, budget_, {&threads_, this, {}, &budget_}, diagnostic,
+                          &executor_);
 }
 
 Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
@@ -91,12 +110,18 @@ Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
   if (is_busy_.exchange(true, std::memory_order_acquire)) return RefuseBusy(diagnostic);
   inputs_ = inputs;
   outputs_ = outputs;
-  const Status status = RunAlone(index, diagnostic);
+  const Status status = Explain(RunAlone(index, diagnostic), diagnostic);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (std::exchange(output_slots_[i].is_allocated, false) && !status.ok()) {
+    const size_t allocated = std::exchange(output_slots_[i].allocated_bytes, 0);
+    budget_.Refund(allocated);
+    if (allocated > 0 && !status.ok()) {
       allocator_.Free(std::exchange(outputs[i].data, nullptr));
       outputs[i].capacity = 0;
     }
+  }
+  if (status.error() == Error::kOutOfMemory) {
+    for (Slot& slot : input_slots_) slot.copy.Clear();
+    for (Slot& slot : output_slots_) slot.copy.Clear();
   }
   is_busy_.store(false, std::memory_order_release);
   return status;
@@ -110,18 +135,21 @@ Status Session::Reset(Diagnostic& diagnostic) {
 }
 
 Status Session::RunAlone(uint32_t method, Diagnostic& diagnostic) {
+  const schema::Method& description = *program_.root().methods()->Get(method);
+  TALLOW_TRY(threads_.Revive(diagnostic));
   for (uint32_t i = 0; i < inputs_.size(); ++i) {
     TALLOW_TRY(ImportTensor(inputs_[i], diagnostic, &tensors_[i]));
     // Before the copy, which trusts the type and the shape.
-    TALLOW_TRY(CheckInput(*program_.root().methods()->Get(method), i, tensors_[i], diagnostic));
-    TALLOW_TRY(Stage(i, diagnostic));
+    TALLOW_TRY(CheckInput(description, i, tensors_[i], diagnostic));
   }
+  for (uint32_t i = 0; i < inputs_.size(); ++i)
+    TALLOW_TRY(Stage(i, description.inputs()->Get(i)->mutated(), diagnostic));
   TALLOW_TRY(executor_->Run(method, {tensors_.data(), inputs_.size()}, diagnostic));
   CopyBack(method);
   return {};
 }
 
-Status Session::Stage(size_t index, Diagnostic& diagnostic) {
+Status Session::Stage(size_t index, bool is_mutated, Diagnostic& diagnostic) {
   const tallow_tensor& given = inputs_[index];
   Tensor& tensor = tensors_[index];
   Slot& slot = input_slots_[index];
@@ -133,21 +161,21 @@ Status Session::Stage(size_t index, Diagnostic& diagnostic) {
                        "input {} has a capacity of {} bytes, but {} {} needs {}", index,
                        given.capacity, tensor.type, tensor.shape, tensor.bytes());
   }
-  slot.is_copied = !IsUsableInPlace(given, tensor);
+  slot.is_copied = !IsUsableInPlace(given, tensor) ||
+                   (is_mutated && OverlapsInput(tensor.data, tensor.bytes(), index));
   if (!slot.is_copied) return {};
-  TALLOW_TRY(slot.copy.Reserve(allocator_, tensor.bytes() + kTensorPadding, diagnostic));
+  TALLOW_TRY(slot.copy.Reserve(budget_, tensor.bytes() + kTensorPadding, diagnostic));
   tensor.data = slot.copy.data();
   ops::CopyStrided(tensor.shape, ops::Contiguous(tensor), LayoutOf(given, tensor),
                    ElementBytes(tensor.type));
   return {};
 }
 
-bool Session::OverlapsInput(const tallow_tensor& output) const {
-  const auto begin = reinterpret_cast<uintptr_t>(output.data);
-  return std::any_of(tensors_.begin(), tensors_.begin() + inputs_.size(), [&](const Tensor& input) {
-    const auto start = reinterpret_cast<uintptr_t>(input.data);
-    return start < begin + output.capacity && begin < start + input.bytes();
-  });
+bool Session::OverlapsInput(const void* data, size_t bytes, size_t except) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (i != except && Overlap(data, bytes, tensors_[i].data, tensors_[i].bytes())) return true;
+  }
+  return false;
 }
 
 Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
@@ -158,9 +186,10 @@ Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagno
   output.data = given.data;
   slot.is_copied = false;
   if (given.data == nullptr) {
+    if (!budget_.Charge(output.capacity)) return Status(Error::kOutOfMemory);  // Explain says why
+    slot.allocated_bytes = output.capacity;
     TALLOW_TRY(AllocateElements(allocator_, output.capacity, 1, diagnostic, &output.data));
     std::memset(static_cast<uint8_t*>(output.data) + tensor.bytes(), 0, kTensorPadding);
-    slot.is_allocated = true;
     *memory = output.data;
     return {};
   }
@@ -172,9 +201,13 @@ Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagno
                            "supply more, or set its data to null and Tallow allocates it"),
                        index, given.capacity, tensor.type, tensor.shape, tensor.bytes());
   }
-  slot.is_copied = !IsUsableInPlace(output, tensor) || OverlapsInput(output);
+  const auto overlaps = [&](const tallow_tensor& other) {
+    return &other != &output && Overlap(output.data, tensor.bytes(), other.data, other.capacity);
+  };
+  slot.is_copied = !IsUsableInPlace(output, tensor) || OverlapsInput(output.data, tensor.bytes()) ||
+                   std::any_of(outputs_.begin(), outputs_.end(), overlaps);
   if (slot.is_copied)
-    TALLOW_TRY(slot.copy.Reserve(allocator_, tensor.bytes() + kTensorPadding, diagnostic));
+    TALLOW_TRY(slot.copy.Reserve(budget_, tensor.bytes() + kTensorPadding, diagnostic));
   *memory = slot.is_copied ? slot.copy.data() : output.data;
   return {};
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "runtime/core/budget.h"
 #include "runtime/executor/executor.h"
 #include "runtime/platform/threads.h"
 #include "tallow/tallow.h"
@@ -17,7 +18,10 @@ class Session final : private OutputMemory {
  public:
   // Outputs that it allocates come from `allocator` too.
   Session(const Program& program, Allocator& allocator)
-      : program_(program), allocator_(allocator) {}
+      : program_(program), allocator_(allocator), budget_(allocator) {}
+
+  // Before Start.
+  void LimitMemory(uint64_t bytes) { budget_.set_limit(bytes); }
 
   // With a `partner`, it runs on that one's threads.
   Status Start(int threads, Diagnostic& diagnostic, const Session* partner = nullptr);
@@ -32,18 +36,21 @@ class Session final : private OutputMemory {
   struct Slot {
     Array<uint8_t> copy;
     bool is_copied = false;
-    bool is_allocated = false;  // an output that the caller will own
+    size_t allocated_bytes = 0;  // of an output that the caller will own
   };
 
+  Status Create(Diagnostic& diagnostic);
   Status RunAlone(uint32_t method, Diagnostic& diagnostic);
-  Status Stage(size_t index, Diagnostic& diagnostic);
+  Status Stage(size_t index, bool is_mutated, Diagnostic& diagnostic);
   Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
                  void** memory) override;
-  bool OverlapsInput(const tallow_tensor& output) const;
+  bool OverlapsInput(const void* data, size_t bytes, size_t except = SIZE_MAX) const;
+  Status Explain(Status status, Diagnostic& diagnostic);
   void CopyBack(uint32_t method);
 
   const Program& program_;
   Allocator& allocator_;
+  Budget budget_;
   Threads threads_;
   Owned<Executor> executor_;
   std::atomic<bool> is_busy_{false};

@@ -249,6 +249,7 @@ tallow_error* tallow_executor_create(const tallow_program* program,
     TALLOW_TRY(tallow::New<tallow_executor>(Heap(), diagnostic, &created, *program));
     const tallow::Session* partner =
         read.threads_of != nullptr ? &read.threads_of->session : nullptr;
+    if (read.memory_limit != 0) created->session.LimitMemory(read.memory_limit);
     TALLOW_TRY(created->session.Start(read.threads, diagnostic, partner));
     *executor = created.release();
     return Status();

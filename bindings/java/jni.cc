@@ -203,8 +203,10 @@ TALLOW_JNI(jobjectArray, describe)
   return infos;
 }
 
-TALLOW_JNI(jlong, createExecutor)(JNIEnv* env, jclass native, jlong program, jint threads) {
-  const tallow_executor_options options = {sizeof(options), threads, nullptr};
+TALLOW_JNI(jlong, createExecutor)(JNIEnv* env, jclass native, jlong program, jint threads,
+                                  jlong memory_limit) {
+  const tallow_executor_options options = {sizeof(options), threads, nullptr,
+                                           static_cast<uint64_t>(memory_limit)};
   tallow_executor* executor = nullptr;
   Failed(env, native, tallow_executor_create(From<tallow_program>(program), &options, &executor));
   return AddressOf(executor);

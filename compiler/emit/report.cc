@@ -162,7 +162,7 @@ Json DescribeMethod(const ProgramFile& program, uint32_t index) {
 void OpenModel(Bytes model, bool checks_weights, ProgramFile& file) {
   ThrowIfFails([&](Diagnostic& diagnostic) {
     TALLOW_TRY(file.Open(model, Heap(), diagnostic));
-    return checks_weights ? CheckConstants(file.container(), diagnostic) : Status();
+    return checks_weights ? CheckEveryByte(model, file.container(), diagnostic) : Status();
   });
 }
 

@@ -70,7 +70,7 @@ Expr TensorRef::ReadStorage(Builder& builder, Symbols& symbols, Size* offset) {
   Read(builder);
   const Expr base = builder(base_);
   const Dims strides = symbols.Shape(storage_->layout->strides);
-  std::vector<int> order(base.rank());
+  List<int> order(base.rank());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
                    [&](int a, int b) { return strides.at(a).hint() > strides.at(b).hint(); });

@@ -149,8 +149,8 @@ Expr AtenCall::promoted(Name name, DType common) {
   return Cast(operand(name, is_scalar && IsFloat(common) ? wide : common), wide);
 }
 
-std::vector<Expr> AtenCall::tensors(Name name) {
-  std::vector<Expr> list;
+List<Expr> AtenCall::tensors(Name name) {
+  List<Expr> list;
   for (const Argument& item : get(name).items) {
     list.push_back(item.kind == Argument::kNone ? Expr() : scope_.Ref(item)->Read(builder()));
   }
@@ -202,14 +202,14 @@ int AtenCall::axis(Name name, int rank, int64_t fallback) {
   return WrapAxis(integer(name, fallback), rank);
 }
 
-std::vector<int> AtenCall::axes(Name name, int rank) {
-  std::vector<int> list;
+List<int> AtenCall::axes(Name name, int rank) {
+  List<int> list;
   for (const Size& axis : sizes(name)) list.push_back(WrapAxis(FixedValue(axis), rank));
   return list;
 }
 
-std::vector<int> AtenCall::axes_or_all(Name name, int rank) {
-  std::vector<int> list = axes(name, rank);
+List<int> AtenCall::axes_or_all(Name name, int rank) {
+  List<int> list = axes(name, rank);
   if (list.empty()) {
     list.resize(rank);
     std::iota(list.begin(), list.end(), 0);
@@ -247,7 +247,7 @@ Dims AtenCall::shape(size_t result) const {
 }
 
 bool AtenCall::has_shape(size_t result) const {
-  const std::vector<Formula>& sizes = scope_.Meta(*results_.at(result)).sizes;
+  const List<Formula>& sizes = scope_.Meta(*results_.at(result)).sizes;
   return std::none_of(sizes.begin(), sizes.end(),
                       [&](const Formula& size) { return scope_.symbols.Undefined(size); });
 }

@@ -74,7 +74,7 @@ class AtenCall {
   // The first argument. `vector` gives it one dimension if it has none.
   Expr self() { return tensor(argument_name(0)); }
   Expr vector() { return WithRank(self(), 1); }
-  std::vector<Expr> tensors(Name name);
+  List<Expr> tensors(Name name);
 
   Size size(Name name, const Size& fallback = 0);
   Dims sizes(Name name);
@@ -85,15 +85,15 @@ class AtenCall {
   double real(Name name, double fallback = 0);
   std::string text(Name name, const std::string& fallback = "");
   int axis(Name name, int rank, int64_t fallback = 0);
-  std::vector<int> axes(Name name, int rank);
+  List<int> axes(Name name, int rank);
   // No axis means all of them.
-  std::vector<int> axes_or_all(Name name, int rank);
+  List<int> axes_or_all(Name name, int rank);
 
   // What PyTorch promotes these tensors and numbers to.
   DType CommonType(const std::vector<std::string>& names);
 
   // The results, as PyTorch recorded them, with lists spread out.
-  const std::vector<const Argument*>& results() const { return results_; }
+  const List<const Argument*>& results() const { return results_; }
   DType type(size_t result = 0) const { return scope_.Meta(*results_.at(result)).type(); }
   Dims shape(size_t result = 0) const;
   // False while the shape has a size that only this node can tell.
@@ -105,7 +105,7 @@ class AtenCall {
   const ExportedNode& node_;
   Scope& scope_;
   std::string name_;
-  std::vector<const Argument*> results_;
+  List<const Argument*> results_;
   std::set<std::string> asked_;
 };
 

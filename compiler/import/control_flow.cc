@@ -30,7 +30,7 @@ bool NodeImporter::ImportControlFlow(const ExportedNode& node, const std::string
 
 void NodeImporter::Inline(const ExportedNode& node, size_t graph_position) {
   const ExportedGraph& graph = GraphOf(node.inputs.at(graph_position).second);
-  const std::vector<const Argument*> operands = node.SpreadInputs(graph_position + 1);
+  const List<const Argument*> operands = node.SpreadInputs(graph_position + 1);
   Scope inner(graph, scope_.symbols, builder_);
   inner.random_counter = scope_.random_counter;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -58,7 +58,7 @@ std::vector<TensorType> NodeImporter::ResultTypes(const ExportedNode& node) {
   return types;
 }
 
-Graph NodeImporter::ImportBlock(const Argument& block, const std::vector<const Argument*>& operands,
+Graph NodeImporter::ImportBlock(const Argument& block, const List<const Argument*>& operands,
                                 const std::vector<TensorType>& results) {
   const ExportedGraph& exported = GraphOf(block);
   Graph graph;
@@ -89,7 +89,7 @@ Graph NodeImporter::ImportBlock(const Argument& block, const std::vector<const A
 }
 
 void NodeImporter::AddControlNode(Node control, const ExportedNode& node,
-                                  const std::vector<const Argument*>& operands) {
+                                  const List<const Argument*>& operands) {
   for (const Argument* operand : operands) {
     if (operand->kind == Argument::kTensor)
       control.inputs.push_back(scope_.Ref(*operand)->Read(builder_).value());
@@ -104,7 +104,7 @@ void NodeImporter::AddControlNode(Node control, const ExportedNode& node,
 }
 
 void NodeImporter::ImportIf(const ExportedNode& node) {
-  const std::vector<const Argument*> operands = node.SpreadInputs(3);
+  const List<const Argument*> operands = node.SpreadInputs(3);
   const std::vector<TensorType> results = ResultTypes(node);
   Node control;
   control.kind = NodeKind::kIf;
@@ -116,7 +116,7 @@ void NodeImporter::ImportIf(const ExportedNode& node) {
 }
 
 void NodeImporter::ImportWhile(const ExportedNode& node) {
-  const std::vector<const Argument*> operands = node.SpreadInputs(2);
+  const List<const Argument*> operands = node.SpreadInputs(2);
   const std::vector<TensorType> results = ResultTypes(node);
   Node control;
   control.kind = NodeKind::kWhile;

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "compiler/ir/failure.h"
+#include "compiler/ir/limits.h"
 #include "nlohmann/json.hpp"
 
 namespace tallow::compiler {
@@ -13,18 +13,17 @@ using Json = nlohmann::json;
 
 constexpr int kSchemaVersion = 8;
 constexpr int kComplex64 = 10;
-constexpr int kMaxDepth = 200;
 
 Json Parse(const char* begin, const char* end) {
   // The parser needs no stack, but all that walks its result does.
-  int depth = 0;
+  int64_t depth = 0;
   bool quoted = false;
   for (const char* at = begin; at < end; ++at) {
     if (*at == '"') quoted = !quoted;
-    if (quoted && *at == '\\') ++at;
+    if (quoted && *at == '\\' && at + 1 < end) ++at;
     if (quoted) continue;
     depth += (*at == '[' || *at == '{' ? 1 : 0) - (*at == ']' || *at == '}' ? 1 : 0);
-    if (depth > kMaxDepth) throw std::runtime_error("its JSON is nested too deeply");
+    kJsonDepth.Check(std::max<int64_t>(depth, 0));
   }
   return Json::parse(begin, end);
 }
@@ -92,8 +91,8 @@ Argument ParseArgument(const Json& json) {
   return ParseArgument(tag, value);
 }
 
-std::vector<Argument> ParseArguments(const Json& json) {
-  std::vector<Argument> arguments;
+List<Argument> ParseArguments(const Json& json) {
+  List<Argument> arguments;
   for (const Json& item : json) arguments.push_back(ParseArgument(item));
   return arguments;
 }
@@ -125,6 +124,7 @@ ExportedGraph ParseGraph(const Json& json) {
   ExportedGraph graph;
   graph.inputs = ParseArguments(json.at("inputs"));
   graph.outputs = ParseArguments(json.at("outputs"));
+  kExportedNodes.Check(json.at("nodes").size());
   for (const Json& item : json.at("nodes")) {
     ExportedNode& node = graph.nodes.emplace_back();
     if (const Json name = item.value("name", Json()); name.is_string()) node.name = name;
@@ -195,8 +195,8 @@ Json DescribeLeaves(const std::vector<Leaf>& leaves) {
 
 }  // namespace
 
-std::vector<const Argument*> ExportedNode::SpreadInputs(size_t first) const {
-  std::vector<const Argument*> arguments;
+List<const Argument*> ExportedNode::SpreadInputs(size_t first) const {
+  List<const Argument*> arguments;
   for (size_t i = first; i < inputs.size(); ++i) {
     const Argument& argument = inputs[i].second;
     if (argument.kind != Argument::kList) arguments.push_back(&argument);

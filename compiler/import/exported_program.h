@@ -32,7 +32,7 @@ struct Argument {
   std::string text;
   int64_t integer = 0;
   double real = 0;
-  std::vector<Argument> items;
+  List<Argument> items;
   std::shared_ptr<const ExportedGraph> graph;
 };
 
@@ -51,27 +51,27 @@ struct TensorMeta {
   int type_code = 0;
   bool is_dense = true;  // not sparse
   std::string device;
-  std::vector<Formula> sizes;
-  std::vector<Formula> strides;
+  List<Formula> sizes;
+  List<Formula> strides;
   Formula offset;
 };
 
 struct ExportedNode {
   // From this position on, with lists spread out.
-  std::vector<const Argument*> SpreadInputs(size_t first = 0) const;
+  List<const Argument*> SpreadInputs(size_t first = 0) const;
 
   std::string name;  // may be empty
   std::string target;
   std::vector<std::pair<std::string, Argument>> inputs;
-  std::vector<Argument> outputs;
+  List<Argument> outputs;
   std::string stack_trace;
   std::string module_stack;
 };
 
 struct ExportedGraph {
-  std::vector<Argument> inputs;
+  List<Argument> inputs;
   std::vector<ExportedNode> nodes;
-  std::vector<Argument> outputs;
+  List<Argument> outputs;
   std::unordered_map<std::string, TensorMeta> tensors;
   std::unordered_map<std::string, Formula> scalars;
 };

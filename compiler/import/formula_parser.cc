@@ -6,7 +6,7 @@
 #include <sstream>
 #include <utility>
 
-#include "compiler/ir/failure.h"
+#include "compiler/ir/limits.h"
 #include "runtime/executor/size_arithmetic.h"
 
 namespace tallow::compiler {
@@ -200,8 +200,7 @@ class Parser {
   }
 
   Number ParseExpression(int least_precedence) {
-    constexpr int kMaxDepth = 200;
-    if (++depth_ > kMaxDepth) Fail();
+    kSizeDepth.Check(++depth_);
     Number left = ParseOperand();
     for (;;) {
       const auto* infix =

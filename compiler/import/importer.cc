@@ -85,14 +85,14 @@ class MethodImporter {
   }
 
   void ImportUserInputs() {
-    std::vector<const Argument*> inputs;
+    List<const Argument*> inputs;
     std::vector<Symbols::InputSize> sizes;
     for (size_t i = 0; i < program_.input_roles.size(); ++i) {
       if (program_.input_roles[i].kind != Role::kUser) continue;
       const Argument& input = program_.graph.inputs[i];
       input_leaves_.push_back(LeafOf(input, inputs.size()));
       if (input.kind == Argument::kTensor) {
-        const std::vector<Formula>& shape = scope_.Meta(input).sizes;
+        const List<Formula>& shape = scope_.Meta(input).sizes;
         for (int d = 0; d < static_cast<int>(shape.size()); ++d) {
           sizes.push_back({&shape[d], inputs.size(), d, Text(input.text, ".shape[", d, "]")});
         }
@@ -190,6 +190,7 @@ class MethodImporter {
         builder_.module().NewValue(meta.type(), {static_cast<int64_t>(bytes.size()) / width})};
     select.inputs[0]->constant = weight.storage;
     select.outputs = {builder_.module().NewValue(meta.type(), shape)};
+    const auto size = static_cast<size_t>(FixedValue(select.output()->bytes()));
     try {
       CheckNode(select);
     } catch (const Failure&) {
@@ -198,7 +199,13 @@ class MethodImporter {
                     "the model was exported on the meta device or with fake tensors",
                     "load the weights before exporting");
     }
-    const auto size = static_cast<size_t>(FixedValue(select.output()->bytes()));
+    builder_.module().CountWeight(std::min(size, bytes.size()));
+    if (size > bytes.size() && !builder_.module().MayCompute(size)) {
+      throw Failure(Error::kUnsupportedModel,
+                    Text("the weight '", name, "' repeats its data to ", size, " bytes"),
+                    "it was made with expand, and is far larger than what the file holds",
+                    "expand it in forward instead");
+    }
     std::vector<Data> data;
     if (is_contiguous && size > 0) {
       data = {{weight.storage.owner, {bytes.data() + FixedValue(select.ints[0]) * width, size}}};

@@ -30,8 +30,8 @@ class Image {
     ints.insert(ints.end(), {kernel, stride, dilation, before, after});
   }
 
-  Results Emit(const Operator& op, std::vector<Expr> inputs, const Size& channels,
-               std::vector<double> floats = {}, bool with_indices = false) {
+  Results Emit(const Operator& op, List<Expr> inputs, const Size& channels,
+               List<double> floats = {}, bool with_indices = false) {
     Dims shape = {x.size(0)};
     if (spatial_ == 1) shape.emplace_back(1);
     shape.insert(shape.end(), output_sizes.begin(), output_sizes.end());
@@ -39,8 +39,7 @@ class Image {
     std::vector<TensorType> types = {{x.type(), shape}};
     if (with_indices) types.push_back({DType::kInt64, shape});
     inputs.insert(inputs.begin(), x);
-    std::vector<Expr> results =
-        call_.builder().EmitAll(op, inputs, types, {ints, std::move(floats)});
+    List<Expr> results = call_.builder().EmitAll(op, inputs, types, {ints, std::move(floats)});
     for (Expr& result : results) result = Restore(result);
     return results;
   }
@@ -132,7 +131,7 @@ Results LowerAdaptivePool(AtenCall& call) {
   const int spatial = SpatialRank(call);
   Image image(call, spatial, call.promoted("self"));
   if (call.name_has("avg") && Count(image.output_sizes) == 1) {
-    std::vector<int> axes;
+    List<int> axes;
     for (int axis = 1; axis < image.x.rank() - 1; ++axis) axes.push_back(axis);
     return image.Restore(Reduce(ops::kMean, image.x, axes));
   }

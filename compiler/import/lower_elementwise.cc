@@ -142,7 +142,7 @@ Results LowerLerp(AtenCall& call) {
 
 Results LowerElu(AtenCall& call) {
   const double alpha = call.real("alpha", 1);
-  std::vector<double> floats = {alpha, call.real("scale", 1), call.real("input_scale", 1)};
+  List<double> floats = {alpha, call.real("scale", 1), call.real("input_scale", 1)};
   if (call.name() == "celu") floats[2] = 1 / alpha;
   if (call.name() == "selu") floats = {1.6732632423543772848, 1.0507009873554804934, 1};
   return Apply(ops::kElu, Input(call), {{}, floats});

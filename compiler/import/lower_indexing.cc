@@ -17,8 +17,8 @@ Expr FlatTruePositions(Expr mask) {
 
 // NumPy's advanced indexing, as indices for neighbouring dimensions of a permuted tensor.
 struct Advanced {
-  Advanced(Expr x, const std::vector<Expr>& list) {
-    std::vector<int> others;
+  Advanced(Expr x, const List<Expr>& list) {
+    List<int> others;
     int dimension = 0;
     for (const Expr& index : list) {
       if (!index) {
@@ -38,8 +38,8 @@ struct Advanced {
     if (adjacent) std::sort(order.begin(), order.end());
   }
 
-  std::vector<Expr> indices;
-  std::vector<int> order;
+  List<Expr> indices;
+  List<int> order;
   int axis = 0;
 };
 
@@ -52,7 +52,7 @@ Results LowerIndex(AtenCall& call) {
 Results LowerIndexPut(AtenCall& call) {
   call.ignore({"unsafe"});
   const Expr x = call.self();
-  const std::vector<Expr> list = call.tensors("indices");
+  const List<Expr> list = call.tensors("indices");
   const bool accumulate = call.flag("accumulate");
   Expr values = call.operand("values", x.type());
   while (values.rank() > 0 && values.size(0) == 1) values = Squeeze(values, 0);
@@ -138,7 +138,7 @@ Results LowerGather(AtenCall& call) {
 
 Results LowerNonzero(AtenCall& call) {
   const Expr mask = call.self();
-  std::vector<Expr> columns = TruePositions(WithRank(mask, 1));
+  List<Expr> columns = TruePositions(WithRank(mask, 1));
   if (call.name() == "where" || call.name() == "nonzero_numpy") return columns;
   for (Expr& column : columns) column = Unsqueeze(column, 1);
   return Slice(Concat(columns, 1), 1, 0, mask.rank());
@@ -147,7 +147,7 @@ Results LowerNonzero(AtenCall& call) {
 Results LowerNonzeroStatic(AtenCall& call) {
   const Expr mask = Cast(call.vector(), DType::kBool);
   const Expr flat = call.builder().Emit(ops::kNonzero, {mask}, DType::kInt64, {call.size("size")});
-  std::vector<Expr> columns;
+  List<Expr> columns;
   for (int axis = 0; axis < mask.rank(); ++axis) {
     columns.push_back(
         Unsqueeze(flat / Max(Count(mask.shape(), axis + 1), 1) % Max(mask.size(axis), 1), 1));
@@ -228,9 +228,9 @@ Results LowerSuppression(AtenCall& call) {
 
 }  // namespace
 
-std::vector<Expr> TruePositions(Expr mask) {
+List<Expr> TruePositions(Expr mask) {
   Expr rest = FlatTruePositions(mask);
-  std::vector<Expr> positions(mask.rank());
+  List<Expr> positions(mask.rank());
   for (int axis = mask.rank() - 1; axis > 0; --axis) {
     positions[axis] = rest % mask.size(axis);
     rest = rest / mask.size(axis);

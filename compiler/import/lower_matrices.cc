@@ -70,7 +70,7 @@ struct Labelled {
 
   // As one dimension for each group of labels.
   Expr Grouped(const std::vector<std::string>& groups) const {
-    std::vector<int> order;
+    List<int> order;
     Dims shape;
     for (const std::string& group : groups) {
       shape.emplace_back(1);
@@ -171,7 +171,7 @@ Results LowerEinsum(AtenCall& call) {
     result = Contract(result, operands[i], kept);
   }
   result.SumAllBut(output);
-  std::vector<int> order;
+  List<int> order;
   for (const char label : output) order.push_back(result.Find(label));
   return Permute(result.x, order);
 }

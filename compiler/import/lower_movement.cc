@@ -5,12 +5,12 @@ namespace tallow::compiler {
 namespace {
 
 Results LowerConcat(AtenCall& call) {
-  const std::vector<Expr> tensors = call.tensors("tensors");
+  const List<Expr> tensors = call.tensors("tensors");
   const bool stacks = call.name() == "stack";
   int rank = 0;
   for (const Expr& tensor : tensors) rank = std::max(rank, tensor.rank() + (stacks ? 1 : 0));
   const int axis = call.axis("dim", rank);
-  std::vector<Expr> parts;
+  List<Expr> parts;
   for (const Expr& tensor : tensors) {
     const Expr part = Cast(stacks ? Unsqueeze(tensor, axis) : tensor, call.type());
     // PyTorch skips an empty vector, whatever the rank of the others.
@@ -68,7 +68,7 @@ Results LowerFlip(AtenCall& call) {
 
 Results LowerRoll(AtenCall& call) {
   const Dims shifts = call.sizes("shifts");
-  std::vector<int> axes = call.axes("dims", call.self().rank());
+  List<int> axes = call.axes("dims", call.self().rank());
   Expr x = axes.empty() ? Flatten(call.self()) : call.vector();
   if (axes.empty()) axes = {0};
   for (size_t i = 0; i < axes.size(); ++i) {

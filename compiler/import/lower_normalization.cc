@@ -8,14 +8,13 @@ Expr InverseDeviation(Expr variance, double epsilon) {
 }
 
 // The mean and the inverse deviation, which the native forms give too.
-std::pair<Expr, Expr> Statistics(Expr x, const std::vector<int>& axes, double epsilon) {
+std::pair<Expr, Expr> Statistics(Expr x, const List<int>& axes, double epsilon) {
   const Expr mean = Reduce(ops::kMean, x, axes);
   const Expr distance = x - mean;
   return {mean, InverseDeviation(Reduce(ops::kMean, distance * distance, axes), epsilon)};
 }
 
-Results WithStatistics(AtenCall& call, Expr result, Expr x, const std::vector<int>& axes,
-                       double epsilon) {
+Results WithStatistics(AtenCall& call, Expr result, Expr x, const List<int>& axes, double epsilon) {
   if (!call.is_read(1) && !call.is_read(2)) return result;
   const auto [mean, inverse] = Statistics(x, axes, epsilon);
   return {result, call.Shaped(mean, 1), call.Shaped(inverse, 2)};
@@ -69,7 +68,7 @@ Results LowerBatchNorm(AtenCall& call) {
     throw TrainingMode("it updates its running statistics");
   if (own_statistics && call.name() == "instance_norm") return NormalizeGroups(call, x, x.size(1));
   if (own_statistics) {
-    std::vector<int> axes = {0};
+    List<int> axes = {0};
     for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
     const auto [mean, inverse] = Statistics(x, axes, epsilon);
     return {ScaleChannels((x - mean) * inverse, call.wide("weight"), call.wide("bias")),

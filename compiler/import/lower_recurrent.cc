@@ -15,23 +15,23 @@ Results LowerRecurrent(AtenCall& call) {
 
   Expr x = call.promoted("input");
   if (batch_first) x = Transpose(x, 0, 1);
-  std::vector<Expr> initial = is_lstm ? call.tensors("hx") : std::vector{call.tensor("hx")};
-  std::vector<Expr> parameters = call.tensors("params");
+  List<Expr> initial = is_lstm ? call.tensors("hx") : std::vector{call.tensor("hx")};
+  List<Expr> parameters = call.tensors("params");
   for (auto* list : {&initial, &parameters}) {
     for (Expr& tensor : *list) tensor = Cast(tensor, x.type());
   }
   const size_t each = parameters.size() / std::max<int64_t>(layers * directions, 1);
-  std::vector<std::vector<Expr>> finals(initial.size());
+  std::vector<List<Expr>> finals(initial.size());
 
   for (int64_t layer = 0; layer < layers; ++layer) {
-    std::vector<Expr> outputs;
+    List<Expr> outputs;
     for (int direction = 0; direction < directions; ++direction) {
       const int64_t index = layer * directions + direction;
       const auto parameter = [&](size_t position) {
         return parameters.at(index * each + position);
       };
       const Expr gates = Linear(x, parameter(0), has_biases ? parameter(2) : Expr());
-      std::vector<Expr> inputs = {
+      List<Expr> inputs = {
           gates, parameter(1),
           has_biases ? parameter(3) : Full(call.builder(), {gates.size(2)}, 0, x.type())};
       std::vector<TensorType> types = {{x.type(), WithSize(gates.shape(), 2, initial[0].size(2))}};
@@ -40,7 +40,7 @@ Results LowerRecurrent(AtenCall& call) {
         types.push_back({x.type(), inputs.back().shape()});
       }
       if (each % 2 == 1) inputs.push_back(parameter(each - 1));  // the projection
-      const std::vector<Expr> results =
+      const List<Expr> results =
           call.builder().EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs, types, {{direction}});
       outputs.push_back(results[0]);
       for (size_t i = 0; i < finals.size(); ++i) finals[i].push_back(Unsqueeze(results[i + 1], 0));
@@ -48,7 +48,7 @@ Results LowerRecurrent(AtenCall& call) {
     x = Concat(outputs, 2);
   }
   Results results = batch_first ? Transpose(x, 0, 1) : x;
-  for (const std::vector<Expr>& states : finals) results.push_back(Concat(states, 0));
+  for (const List<Expr>& states : finals) results.push_back(Concat(states, 0));
   return results;
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 Expr Input(AtenCall& call) { return WithRank(call.promoted(call.argument_name(0)), 1); }
 
-Size CountAlong(Expr x, const std::vector<int>& axes) {
+Size CountAlong(Expr x, const List<int>& axes) {
   Size count = 1;
   for (const int axis : axes) count = count * x.size(axis);
   return count;
@@ -24,7 +24,7 @@ Results LowerAnyAll(AtenCall& call) {
   const bool any = call.name() == "any";
   const Expr truth = Cast(call.vector(), DType::kBool);
   // Unlike the others, these reduce nothing when given an empty list.
-  const std::vector<int> axes =
+  const List<int> axes =
       call.has("dim") ? call.axes("dim", truth.rank()) : call.axes_or_all("dim", truth.rank());
   const Expr count = Reduce(ops::kSum, Cast(any ? truth : Not(truth), DType::kInt64), axes);
   return call.Shaped(any ? count != 0 : count == 0);
@@ -52,7 +52,7 @@ Results LowerExtremeAlong(AtenCall& call) {
 
 Results LowerVariance(AtenCall& call) {
   const Expr x = Input(call);
-  const std::vector<int> axes = call.axes_or_all("dim", x.rank());
+  const List<int> axes = call.axes_or_all("dim", x.rank());
   const double correction = call.real("correction", call.flag("unbiased", true) ? 1 : 0);
   const Expr mean = Reduce(ops::kMean, x, axes);
   const Expr distance = x - mean;
@@ -61,7 +61,7 @@ Results LowerVariance(AtenCall& call) {
   return {call.name_has("std") ? Apply(ops::kSqrt, variance) : variance, call.Shaped(mean)};
 }
 
-Expr VectorNorm(Expr x, double order, const std::vector<int>& axes) {
+Expr VectorNorm(Expr x, double order, const List<int>& axes) {
   if (order == 2) return Apply(ops::kSqrt, Reduce(ops::kSum, x * x, axes));
   if (order == 0) return Reduce(ops::kSum, Cast(x != 0, x.type()), axes);
   const Expr magnitude = Apply(ops::kAbs, x);
@@ -73,7 +73,7 @@ Expr VectorNorm(Expr x, double order, const std::vector<int>& axes) {
 
 Results LowerNorm(AtenCall& call) {
   const Expr x = Input(call);
-  const std::vector<int> axes = call.axes_or_all("dim", x.rank());
+  const List<int> axes = call.axes_or_all("dim", x.rank());
   if (call.name() == "linalg_norm" && call.has("ord") && axes.size() > 1)
     Unsupported("it is a matrix norm");
   return call.Shaped(VectorNorm(x, call.real("ord", call.real("p", 2)), axes));
@@ -81,7 +81,7 @@ Results LowerNorm(AtenCall& call) {
 
 Results LowerWeightNorm(AtenCall& call) {
   const Expr v = call.promoted("v");
-  std::vector<int> axes;
+  List<int> axes;
   const int kept = call.integer("dim") == -1 ? -1 : call.axis("dim", v.rank());
   for (int axis = 0; axis < v.rank(); ++axis) {
     if (axis != kept) axes.push_back(axis);
@@ -107,7 +107,7 @@ Results LowerDistances(AtenCall& call) {
 
 Results LowerLogSumExp(AtenCall& call) {
   const Expr x = Input(call);
-  const std::vector<int> axes = call.axes_or_all("dim", x.rank());
+  const List<int> axes = call.axes_or_all("dim", x.rank());
   Expr shift = CountAlong(x, axes) == 0 ? Like(x, 0) : Reduce(ops::kMax, x, axes);
   shift = Where(Apply(ops::kAbs, shift) == HUGE_VAL, Like(x, 0), shift);
   return call.Shaped(Apply(ops::kLog, Reduce(ops::kSum, Apply(ops::kExp, x - shift), axes)) +
@@ -123,7 +123,7 @@ Results Scan(AtenCall& call) {
 Results LowerDiff(AtenCall& call) {
   const int axis = call.axis("dim", call.self().rank(), -1);
   const int64_t order = call.integer("n", 1);
-  std::vector<Expr> parts;
+  List<Expr> parts;
   for (const char* name : {"prepend", "self", "append"}) {
     if (call.has(name) && (order > 0 || name[0] == 's'))
       parts.push_back(call.operand(name, call.type()));

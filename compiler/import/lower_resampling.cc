@@ -11,7 +11,7 @@ ops::Interpolation ModeOf(const AtenCall& call) {
 }
 
 // The scale that the user gave for an axis, counted from the last.
-std::vector<double> GivenScale(AtenCall& call, int from_last) {
+List<double> GivenScale(AtenCall& call, int from_last) {
   if (const Argument* factors = call.find("scale_factors"); factors != nullptr) {
     const Argument& factor = factors->items.at(factors->items.size() - 1 - from_last);
     if (factor.kind == Argument::kSymbolic) Unsupported("its scale factor is not fixed");
@@ -19,7 +19,7 @@ std::vector<double> GivenScale(AtenCall& call, int from_last) {
   }
   constexpr const char* kNames[] = {"scales_w", "scales_h", "scales_d"};
   const double scale = call.real(kNames[from_last], call.real("scales"));
-  return scale > 0 ? std::vector{scale} : std::vector<double>();
+  return scale > 0 ? std::vector{scale} : List<double>();
 }
 
 Results LowerUpsample(AtenCall& call) {

@@ -23,7 +23,7 @@ Expr PairsOfReal(Expr x) {
 
 Expr PairsToComplex(Expr pairs) {
   return pairs.builder().Emit(ops::kBitcast, {Cast(pairs, DType::kFloat32)}, DType::kFloat64,
-                              {pairs.shape().begin(), pairs.shape().end() - 1});
+                              {pairs.shape().begin(), pairs.shape().position(pairs.rank() - 1)});
 }
 
 bool IsComplex(AtenCall& call, const Argument& argument) {
@@ -70,7 +70,7 @@ Expr Mirrored(Expr pairs, int axis, const Size& length) {
 enum Scaling : uint8_t { kNone, kByRoot, kByLength };
 
 struct Spectrum {
-  std::vector<int> axes;
+  List<int> axes;
   Dims lengths;
   bool inverse = false;
   int64_t scaling = kNone;

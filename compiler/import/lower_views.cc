@@ -74,7 +74,7 @@ Results LowerSplit(AtenCall& call) {
   const Expr x = call.self();
   const int axis = call.axis("dim", x.rank());
   const Dims lengths = call.sizes("split_sizes");
-  std::vector<Expr> parts;
+  List<Expr> parts;
   Size start = 0;
   for (size_t i = 0; i < call.results().size(); ++i) {
     Size length = 1;
@@ -90,10 +90,10 @@ Results LowerSplit(AtenCall& call) {
 
 Results LowerMoveAxes(AtenCall& call) {
   const Expr x = call.self();
-  const std::vector<int> from = call.axes("source", x.rank());
-  const std::vector<int> to = call.axes("destination", x.rank());
+  const List<int> from = call.axes("source", x.rank());
+  const List<int> to = call.axes("destination", x.rank());
   if (x.rank() == 0) return x;
-  std::vector<int> order(x.rank(), -1);
+  List<int> order(x.rank(), -1);
   for (size_t i = 0; i < from.size(); ++i) order[to.at(i)] = from[i];
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (std::count(from.begin(), from.end(), axis) == 0)
@@ -103,7 +103,7 @@ Results LowerMoveAxes(AtenCall& call) {
 }
 
 Results LowerGrid(AtenCall& call) {
-  std::vector<Expr> parts = call.tensors("tensors");
+  List<Expr> parts = call.tensors("tensors");
   const int count = static_cast<int>(parts.size());
   const bool swaps = call.text("indexing") == "xy" && count > 1;
   for (int i = 0; i < count; ++i) {
@@ -189,7 +189,7 @@ Lowerings ViewLowerings() {
        kViews},
       {"numpy_T",
        [](AtenCall& c) -> Results {
-         std::vector<int> order;
+         List<int> order;
          for (int axis = c.self().rank() - 1; axis >= 0; --axis) order.push_back(axis);
          return Permute(c.self(), order);
        },

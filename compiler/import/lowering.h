@@ -12,10 +12,10 @@ namespace tallow::compiler {
 
 // One for each of the node's results. The importer casts each to its recorded type and checks its
 // shape. A result that nothing reads may be empty or left off.
-struct Results : std::vector<Expr> {
-  Results(Expr result) : vector{result} {}
-  Results(std::initializer_list<Expr> results) : vector(results) {}
-  Results(std::vector<Expr> results) : vector(std::move(results)) {}
+struct Results : List<Expr> {
+  Results(Expr result) : List{result} {}
+  Results(std::initializer_list<Expr> results) : List(results) {}
+  Results(List<Expr> results) : List(std::move(results)) {}
 };
 
 enum class Effect : uint8_t {
@@ -70,7 +70,7 @@ Expr Unfold(Expr x, int axis, const Size& size, const Size& step);
 // The amounts are as for torch.nn.functional.pad.
 Expr PadWithMode(Expr x, const Dims& amounts, const std::string& mode, Expr fill);
 // One index for each dimension of the mask. It ends a stage.
-std::vector<Expr> TruePositions(Expr mask);
+List<Expr> TruePositions(Expr mask);
 Expr ArgSort(Expr x, int axis, bool descending, const Size& count);
 // A complex tensor as float32, with a last dimension for the two parts.
 Expr ComplexToPairs(Expr x);

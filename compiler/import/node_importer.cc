@@ -140,7 +140,7 @@ bool NodeImporter::ImportCustomOperator(const ExportedNode& node, const std::str
     return target == candidate->name || target == Text(candidate->name, ".default");
   });
   if (op == known.end()) return false;
-  std::vector<Expr> inputs;
+  List<Expr> inputs;
   Attributes attributes;
   for (const Argument* argument : node.SpreadInputs()) {
     if (argument->kind == Argument::kTensor) {
@@ -154,7 +154,7 @@ bool NodeImporter::ImportCustomOperator(const ExportedNode& node, const std::str
   const AtenCall call(node, scope_, target);
   const std::vector<TensorType> types = ResultTypes(node);
   if (types.empty()) Unsupported("a custom operator must return its results, and change no input");
-  const std::vector<Expr> results = builder_.EmitAll(**op, inputs, types, attributes);
+  const List<Expr> results = builder_.EmitAll(**op, inputs, types, attributes);
   for (size_t i = 0; i < results.size(); ++i) scope_.Define(*call.results()[i], results[i].value());
   return true;
 }

@@ -33,10 +33,10 @@ class NodeImporter {
   void Inline(const ExportedNode& node, size_t graph_position);
   void ImportIf(const ExportedNode& node);
   void ImportWhile(const ExportedNode& node);
-  Graph ImportBlock(const Argument& block, const std::vector<const Argument*>& operands,
+  Graph ImportBlock(const Argument& block, const List<const Argument*>& operands,
                     const std::vector<TensorType>& results);
   void AddControlNode(Node control, const ExportedNode& node,
-                      const std::vector<const Argument*>& operands);
+                      const List<const Argument*>& operands);
   std::vector<TensorType> ResultTypes(const ExportedNode& node);
 
   Scope& scope_;

@@ -1,6 +1,6 @@
 #include "compiler/import/zip_archive.h"
 
-#include "compiler/ir/failure.h"
+#include "compiler/ir/limits.h"
 #include "unzip.h"
 
 namespace tallow::compiler {
@@ -33,8 +33,9 @@ Data ZipArchive::Read(const std::string& name) {
   const Bytes file = file_->bytes();
   const uint64_t offset = unzGetCurrentFileZStreamPos64(zip_.get());
   const uint64_t bytes = info.uncompressed_size;
-  constexpr uint64_t kMaxDeflateRatio = 1032;
-  if (bytes / kMaxDeflateRatio > file.size()) FailDamaged(name + " claims an impossible size");
+  const Limit limit = UnzippedLimit(file.size());
+  limit.Check(bytes);
+  limit.Check(unzipped_bytes_ += bytes);
 
   Data data;
   if (info.compression_method == 0 && offset % 8 == 0 &&

@@ -30,6 +30,7 @@ class ZipArchive {
   std::string path_;
   std::unique_ptr<void, int (*)(void*)> zip_;
   std::map<std::string, Entry> entries_;
+  uint64_t unzipped_bytes_ = 0;
 };
 
 }  // namespace tallow::compiler

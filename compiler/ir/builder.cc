@@ -43,8 +43,8 @@ Node* Builder::Add(Node node) {
   return nodes_.back();
 }
 
-std::vector<Expr> Builder::EmitAll(const Operator& op, const std::vector<Expr>& inputs,
-                                   const std::vector<TensorType>& results, Attributes attributes) {
+List<Expr> Builder::EmitAll(const Operator& op, const List<Expr>& inputs,
+                            const std::vector<TensorType>& results, Attributes attributes) {
   Node node;
   node.op = &op;
   node.ints = std::move(attributes.ints);
@@ -52,7 +52,7 @@ std::vector<Expr> Builder::EmitAll(const Operator& op, const std::vector<Expr>& 
   for (const Expr& input : inputs) {
     if (input) node.inputs.push_back(input.value());  // optional inputs come last
   }
-  std::vector<Expr> outputs;
+  List<Expr> outputs;
   for (const TensorType& result : results) {
     node.outputs.push_back(module_.NewValue(result.type, result.shape));
     outputs.emplace_back(*this, node.outputs.back());
@@ -61,7 +61,7 @@ std::vector<Expr> Builder::EmitAll(const Operator& op, const std::vector<Expr>& 
   return outputs;
 }
 
-Expr Builder::Emit(const Operator& op, const std::vector<Expr>& inputs, DType type, Dims shape,
+Expr Builder::Emit(const Operator& op, const List<Expr>& inputs, DType type, Dims shape,
                    Attributes attributes) {
   return EmitAll(op, inputs, {{type, std::move(shape)}}, std::move(attributes))[0];
 }

@@ -18,21 +18,27 @@ class Expr {
 
   explicit operator bool() const { return value_ != nullptr; }
   Value* value() const { return value_; }
-  Builder& builder() const { return *builder_; }
-  DType type() const { return value_->type; }
-  const Dims& shape() const { return value_->shape; }
-  int rank() const { return value_->rank(); }
+  Builder& builder() const { return *Present().builder_; }
+  DType type() const { return Present().value_->type; }
+  const Dims& shape() const { return Present().value_->shape; }
+  int rank() const { return Present().value_->rank(); }
   // A negative axis counts from the end.
   const Size& size(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
 
  private:
+  // A file may leave out any argument.
+  const Expr& Present() const {
+    if (value_ == nullptr) Unsupported("a tensor that it needs is missing");
+    return *this;
+  }
+
   Builder* builder_ = nullptr;
   Value* value_ = nullptr;
 };
 
 struct Attributes {
   Dims ints = {};
-  std::vector<double> floats = {};
+  List<double> floats = {};
 };
 
 struct TensorType {
@@ -51,9 +57,9 @@ class Builder {
 
   // Each of these throws if the operator's shape function refuses the node.
   Node* Add(Node node);
-  std::vector<Expr> EmitAll(const Operator& op, const std::vector<Expr>& inputs,
-                            const std::vector<TensorType>& results, Attributes attributes = {});
-  Expr Emit(const Operator& op, const std::vector<Expr>& inputs, DType type, Dims shape,
+  List<Expr> EmitAll(const Operator& op, const List<Expr>& inputs,
+                     const std::vector<TensorType>& results, Attributes attributes = {});
+  Expr Emit(const Operator& op, const List<Expr>& inputs, DType type, Dims shape,
             Attributes attributes = {});
 
   Expr Constant(DType type, Dims shape, Data data);
@@ -77,16 +83,16 @@ DType ComputeType(DType type);
 
 Dims WithSize(Dims shape, int axis, const Size& size);
 Dims BroadcastShape(const Dims& a, const Dims& b);
-std::vector<int> Inverse(const std::vector<int>& order);
-std::vector<int> OrderOf(const Node& permute);
+List<int> Inverse(const List<int>& order);
+List<int> OrderOf(const Node& permute);
 
 // Each of these gives its operand back where there is nothing to do.
 Expr Cast(Expr x, DType type);
 Expr Reshape(Expr x, const Dims& shape);
-Expr Permute(Expr x, const std::vector<int>& order);
+Expr Permute(Expr x, const List<int>& order);
 Expr Expand(Expr x, const Dims& shape);
 Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& step = 1);
-Expr Concat(const std::vector<Expr>& parts, int axis);
+Expr Concat(const List<Expr>& parts, int axis);
 // Before and after, for each dimension.
 Expr Pad(Expr x, const Dims& padding, Expr fill);
 
@@ -102,8 +108,8 @@ Expr MoveAxis(Expr x, int from, int to);
 Expr Select(Expr x, int axis, const Size& index);
 Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& step = 1);
 // The indices address the dimensions from `axis` on.
-Expr Index(Expr x, const std::vector<Expr>& indices, int axis, bool wrap = false);
-Expr IndexPut(Expr x, const std::vector<Expr>& indices, Expr updates, int axis,
+Expr Index(Expr x, const List<Expr>& indices, int axis, bool wrap = false);
+Expr IndexPut(Expr x, const List<Expr>& indices, Expr updates, int axis,
               ops::Combine combine = ops::kReplace, bool wrap = false);
 Expr Gather(Expr x, Expr index, int axis);
 
@@ -112,7 +118,7 @@ Expr Apply(const Operator& op, Expr x, Attributes attributes = {});
 Expr Apply(const Operator& op, Expr a, Expr b);
 Expr Compare(const Operator& op, Expr a, Expr b);
 // Reduced dimensions stay, with size 1.
-Expr Reduce(const Operator& op, Expr x, std::vector<int> axes);
+Expr Reduce(const Operator& op, Expr x, List<int> axes);
 
 Expr Where(Expr condition, Expr a, Expr b);
 Expr Not(Expr condition);

@@ -12,24 +12,23 @@ Expr Widened(const Operator& op, Expr x) {
   return Contains(op.types, x.type()) ? x : Cast(x, ComputeType(x.type()));
 }
 
-std::vector<int> Identity(int rank) {
-  std::vector<int> order(rank);
+List<int> Identity(int rank) {
+  List<int> order(rank);
   std::iota(order.begin(), order.end(), 0);
   return order;
 }
 
-Dims PickedShape(Expr x, const std::vector<Expr>& indices, int axis) {
+Dims PickedShape(Expr x, const List<Expr>& indices, int axis) {
   Ensure(axis + indices.size() <= x.shape().size(), "indices fit their tensor");
   Dims positions;
   for (const Expr& index : indices) positions = BroadcastShape(positions, index.shape());
-  Dims shape(x.shape().begin(), x.shape().begin() + axis);
+  Dims shape(x.shape().begin(), x.shape().position(axis));
   shape.insert(shape.end(), positions.begin(), positions.end());
-  shape.insert(shape.end(), x.shape().begin() + axis + static_cast<int>(indices.size()),
-               x.shape().end());
+  shape.insert(shape.end(), x.shape().position(axis + indices.size()), x.shape().end());
   return shape;
 }
 
-std::vector<Expr> WithIndices(std::vector<Expr> inputs, const std::vector<Expr>& indices) {
+List<Expr> WithIndices(List<Expr> inputs, const List<Expr>& indices) {
   for (const Expr& index : indices) inputs.push_back(Cast(index, DType::kInt64));
   return inputs;
 }
@@ -62,14 +61,14 @@ Dims BroadcastShape(const Dims& a, const Dims& b) {
   return shape;
 }
 
-std::vector<int> Inverse(const std::vector<int>& order) {
-  std::vector<int> inverse(order.size());
+List<int> Inverse(const List<int>& order) {
+  List<int> inverse(order.size());
   for (size_t i = 0; i < order.size(); ++i) inverse.at(order[i]) = static_cast<int>(i);
   return inverse;
 }
 
-std::vector<int> OrderOf(const Node& permute) {
-  std::vector<int> order(permute.ints.size());
+List<int> OrderOf(const Node& permute) {
+  List<int> order(permute.ints.size());
   for (size_t i = 0; i < order.size(); ++i) order[i] = permute.axis(i);
   return order;
 }
@@ -82,7 +81,7 @@ Expr Reshape(Expr x, const Dims& shape) {
   return x.shape() == shape ? x : x.builder().Emit(ops::kReshape, {x}, x.type(), shape);
 }
 
-Expr Permute(Expr x, const std::vector<int>& order) {
+Expr Permute(Expr x, const List<int>& order) {
   if (order == Identity(x.rank())) return x;
   Dims shape;
   for (const int axis : order) shape.push_back(x.size(axis));
@@ -101,7 +100,7 @@ Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& 
                           {{axis, start, step}});
 }
 
-Expr Concat(const std::vector<Expr>& parts, int axis) {
+Expr Concat(const List<Expr>& parts, int axis) {
   const Expr first = parts.at(0);
   if (parts.size() == 1) return first;
   Size length = 0;
@@ -120,14 +119,14 @@ Expr Pad(Expr x, const Dims& padding, Expr fill) {
 Expr Unsqueeze(Expr x, int axis) {
   Ensure(axis >= 0 && axis <= x.rank(), "a new axis is in range");
   Dims shape = x.shape();
-  shape.insert(shape.begin() + axis, 1);
+  shape.insert(shape.position(axis), 1);
   return Reshape(x, shape);
 }
 
 Expr Squeeze(Expr x, int axis) {
   Ensure(axis >= 0 && axis < x.rank(), "an axis is in range");
   Dims shape = x.shape();
-  shape.erase(shape.begin() + axis);
+  shape.erase_at(axis);
   return Reshape(x, shape);
 }
 
@@ -145,7 +144,7 @@ Expr AlongAxis(Expr vector, int axis, int rank) {
 
 Expr Transpose(Expr x, int a, int b) {
   if (a == b) return x;
-  std::vector<int> order = Identity(x.rank());
+  List<int> order = Identity(x.rank());
   std::swap(order.at(a), order.at(b));
   return Permute(x, order);
 }
@@ -153,9 +152,9 @@ Expr Transpose(Expr x, int a, int b) {
 Expr MoveAxis(Expr x, int from, int to) {
   if (from == to) return x;
   Ensure(std::min(from, to) >= 0 && std::max(from, to) < x.rank(), "an axis is in range");
-  std::vector<int> order = Identity(x.rank());
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
+  List<int> order = Identity(x.rank());
+  order.erase_at(from);
+  order.insert(order.position(to), from);
   return Permute(x, order);
 }
 
@@ -166,13 +165,13 @@ Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& st
                           {{axis, start, step}});
 }
 
-Expr Index(Expr x, const std::vector<Expr>& indices, int axis, bool wrap) {
+Expr Index(Expr x, const List<Expr>& indices, int axis, bool wrap) {
   return x.builder().Emit(ops::kIndex, WithIndices({x}, indices), x.type(),
                           PickedShape(x, indices, axis), {{axis, wrap}});
 }
 
-Expr IndexPut(Expr x, const std::vector<Expr>& indices, Expr updates, int axis,
-              ops::Combine combine, bool wrap) {
+Expr IndexPut(Expr x, const List<Expr>& indices, Expr updates, int axis, ops::Combine combine,
+              bool wrap) {
   const DType type = combine == ops::kReplace ? x.type() : ComputeType(x.type());
   const Expr full = Expand(Cast(updates, type), PickedShape(x, indices, axis));
   return Cast(x.builder().Emit(ops::kIndexPut, WithIndices({Cast(x, type), full}, indices), type,
@@ -203,7 +202,7 @@ Expr Compare(const Operator& op, Expr a, Expr b) {
                           BroadcastShape(a.shape(), b.shape()));
 }
 
-Expr Reduce(const Operator& op, Expr x, std::vector<int> axes) {
+Expr Reduce(const Operator& op, Expr x, List<int> axes) {
   std::sort(axes.begin(), axes.end());
   Expr result = Widened(op, x);
   for (size_t i = 0; i < axes.size();) {
@@ -231,8 +230,8 @@ Expr Clamp(Expr x, double min, double max) { return Apply(ops::kClamp, x, {{}, {
 Expr Matmul(Expr a, Expr b, bool b_transposed) {
   const int rank = std::max(a.rank(), b.rank());
   Ensure(std::min(a.rank(), b.rank()) >= 2, "matrices have two dimensions");
-  Dims shape = BroadcastShape({a.shape().begin(), a.shape().end() - 2},
-                              {b.shape().begin(), b.shape().end() - 2});
+  Dims shape = BroadcastShape({a.shape().begin(), a.shape().position(a.rank() - 2)},
+                              {b.shape().begin(), b.shape().position(b.rank() - 2)});
   shape.push_back(a.size(-2));
   shape.push_back(b.size(b_transposed ? -2 : -1));
   return a.builder().Emit(ops::kMatmul, {WithRank(a, rank), WithRank(b, rank)}, a.type(), shape,

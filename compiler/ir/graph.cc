@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "compiler/ir/failure.h"
+#include "compiler/ir/limits.h"
 
 namespace tallow::compiler {
 
@@ -25,9 +25,16 @@ Value* Module::NewValue(DType type, Dims shape) {
 }
 
 Node* Module::NewNode(Node node) {
+  kNodes.Check(nodes_.size() + 1);
   Node& stored = nodes_.emplace_back(std::move(node));
   for (Value* output : stored.outputs) output->producer = &stored;
   return &stored;
+}
+
+bool Module::MayCompute(uint64_t bytes) {
+  if (bytes > allowance_) return false;
+  allowance_ -= bytes;
+  return true;
 }
 
 void Module::ReleaseUnusedConstants() {

@@ -149,6 +149,10 @@ class Module {
   Node* NewNode(Node node);
   // Frees the data of the constants that no method reads.
   void ReleaseUnusedConstants();
+  // Constants that are computed take from an allowance that grows with the weights, so that a small
+  // file cannot ask for any amount of memory. Past it, this gives false.
+  bool MayCompute(uint64_t bytes);
+  void CountWeight(uint64_t bytes) { allowance_ += 32 * bytes; }
 
   std::vector<Method> methods;
   std::vector<State> states;
@@ -160,6 +164,7 @@ class Module {
  private:
   std::deque<Value> values_;
   std::deque<Node> nodes_;
+  uint64_t allowance_ = uint64_t{256} << 20;
 };
 
 inline bool KeepsPrecision(const Module& module, const Node& node) {

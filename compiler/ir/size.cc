@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/ir/failure.h"
+#include "compiler/ir/limits.h"
 #include "runtime/executor/size_arithmetic.h"
 
 namespace tallow::compiler {
@@ -93,6 +93,14 @@ std::string TextOf(const std::vector<FactorPtr>& factors) {
   return text;
 }
 
+uint32_t DepthOf(const Size& size) {
+  uint32_t depth = 0;
+  for (const Term& term : size.terms()) {
+    for (const FactorPtr& factor : term.factors) depth = std::max(depth, factor->depth);
+  }
+  return depth;
+}
+
 std::vector<Term> AllTerms(const Size& size) {
   std::vector<Term> terms = size.terms();
   if (size.constant() != 0) terms.push_back({size.constant(), {}});
@@ -109,7 +117,9 @@ Size Size::Unsimplified(SizeOp op, const Size& left, const Size& right) {
   const Symbol facts = {TextOf(op, left, right), BoundsOf(op, left.bounds(), right.bounds()),
                         Lenient(op, left.hint(), right.hint()),
                         left.depends_on_data() || right.depends_on_data()};
-  return Sum(0, {{1, {std::make_shared<Factor>(Factor{op, left, right, facts})}}});
+  const uint32_t depth = 1 + std::max(DepthOf(left), DepthOf(right));
+  kSizeDepth.Check(depth);
+  return Sum(0, {{1, {std::make_shared<Factor>(Factor{op, left, right, facts, depth})}}});
 }
 
 Size Size::Sum(int64_t constant, std::vector<Term> terms) {
@@ -124,7 +134,10 @@ Size Size::Sum(int64_t constant, std::vector<Term> terms) {
     sum.coefficient = Exact(SizeOp::Add, sum.coefficient, term.coefficient);
   }
   terms.clear();
+  size_t length = 0;
   for (auto& [text, term] : merged) {
+    kSizeText.Check(length += text.size());
+    kSizeTerms.Check(terms.size() + term.factors.size());
     if (term.coefficient != 0) terms.push_back(std::move(term));
   }
   Size result = constant;
@@ -133,6 +146,7 @@ Size Size::Sum(int64_t constant, std::vector<Term> terms) {
 }
 
 Size Size::Product(const Size& left, const Size& right) {
+  kSizeTerms.Check(left.terms().size() * right.terms().size());
   std::vector<Term> terms;
   for (const Term& a : AllTerms(left)) {
     for (const Term& b : AllTerms(right)) {

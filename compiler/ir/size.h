@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/ir/list.h"
 #include "schema/program_generated.h"
 
 namespace tallow::compiler {
@@ -73,6 +74,7 @@ struct Factor {
   Size left;
   Size right;
   Symbol facts;  // its name is the factor's text
+  uint32_t depth = 0;
 };
 
 inline Size operator+(const Size& a, const Size& b) { return Size::Apply(SizeOp::Add, a, b); }
@@ -92,7 +94,7 @@ inline Size IsLess(const Size& a, const Size& b) { return Size::Apply(SizeOp::Le
 
 inline std::ostream& operator<<(std::ostream& out, const Size& size) { return out << size.text(); }
 
-using Dims = std::vector<Size>;
+using Dims = List<Size>;
 
 // The product of the dimensions [first, last).
 Size Count(const Dims& dims, size_t first = 0, size_t last = SIZE_MAX);

@@ -24,7 +24,7 @@ bool AllConstant(const Dims& dims) {
 }
 
 // The outputs' contents, or nothing if the node is better left to run.
-std::vector<Data> Fold(const Node& node) {
+std::vector<Data> Fold(Module& module, const Node& node) {
   // Beyond its inputs' size, folding may add this much to the file.
   constexpr int64_t kGrowth = 1 << 18;
   int64_t budget = kGrowth;
@@ -36,15 +36,18 @@ std::vector<Data> Fold(const Node& node) {
               static_cast<int64_t>(input->constant->bytes.size());
   }
   for (const Value* output : node.outputs) {
-    if (!AllConstant(output->shape)) return {};
+    if (!AllConstant(output->shape) || output->bytes().constant() > budget) return {};
     budget -= output->bytes().constant();
   }
-  if (budget < 0 || !AllConstant(node.ints)) return {};
+  if (!AllConstant(node.ints)) return {};
   if (const std::optional<Size> offset = ViewOffset(node)) {
     const Data whole = node.inputs[0]->constant.value_or(Data());
     return {{whole.owner,
              {whole.bytes.data() + offset->constant(),
               static_cast<size_t>(node.output()->bytes().constant())}}};
+  }
+  for (const Value* output : node.outputs) {
+    if (!module.MayCompute(output->bytes().constant())) return {};
   }
   // A node that fails may be in a branch that is never taken, so the error is left to the run.
   Diagnostic ignored;
@@ -122,7 +125,7 @@ class Sweep {
   }
 
   bool Rewrite(const Node& node) {
-    if (std::vector<Data> results = Fold(node); !results.empty()) {
+    if (std::vector<Data> results = Fold(builder_.module(), node); !results.empty()) {
       for (size_t i = 0; i < results.size(); ++i) {
         Value* output = node.outputs[i];
         Replace(output, builder_.Constant(output->type, output->shape, results[i]).value());

@@ -11,7 +11,8 @@ static _Alignas(8) uint8_t arena[DIGITS_ARENA_BYTES];
 int main(void) {
   int8_t image[DIGITS_INPUT_0_COUNT];
   for (int i = 0; i < DIGITS_INPUT_0_COUNT; ++i) {
-    const int level = (int)((float)pixels[i] / DIGITS_INPUT_0_SCALE + 0.5F) + DIGITS_INPUT_0_ZERO_POINT;
+    const int level =
+        (int)((float)pixels[i] / DIGITS_INPUT_0_SCALE + 0.5F) + DIGITS_INPUT_0_ZERO_POINT;
     image[i] = (int8_t)(level < INT8_MAX ? level : INT8_MAX);
   }
 

@@ -87,8 +87,8 @@ struct Convolver {
       Unrolled<kTaps>([&](int tap)
                           TALLOW_LAMBDA { taps[tap] = lanes.Load(weights + tap * tap_step); });
       // An integer, as it may begin before the line.
-      auto at = reinterpret_cast<uintptr_t>(line) +
-                (pixels.first * kStride - axis.before) * channels * sizeof(float);
+      uintptr_t at = reinterpret_cast<uintptr_t>(line) +
+                     (pixels.first * kStride - axis.before) * channels * sizeof(float);
       const uintptr_t step = pixels.spacing * channels * sizeof(float);
       uint32_t inside = pixels.inside;
       Unrolled<(kPixels - 1) * kStride + kTaps>([&](int i) TALLOW_LAMBDA {

@@ -148,7 +148,8 @@ template <int kSide>
 void TransformTile(const Call& call, const Int8Winograd& w, Corner corner, int32_t* to) {
   constexpr int kSpan = kSide + 2;
   const hn::Rebind<int8_t, DS> bytes;
-  const auto [z_axis, y_axis, x_axis] = w.layer.window.axes;
+  const ops::WindowAxis& y_axis = w.layer.window.axes[1];
+  const ops::WindowAxis& x_axis = w.layer.window.axes[2];
   const int64_t channels = w.channels;
   const int64_t point_words = w.point_words;
   const int8_t* pixels[kSpan * kSpan];

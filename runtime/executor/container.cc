@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/core/file_kind.h"
+#include "runtime/core/memory.h"
 
 #define XXH_INLINE_ALL
 #define XXH_NO_STDLIB
@@ -74,7 +75,23 @@ Status OpenContainer(Bytes file, Diagnostic& diagnostic, Container* container) {
   return CheckSection(*container, schema::kDebugSection, diagnostic);
 }
 
-Status CheckConstants(const Container& container, Diagnostic& diagnostic) {
+Status CheckEveryByte(Bytes file, const Container& container, Diagnostic& diagnostic) {
+  // What no checksum covers follows from the rest.
+  schema::Header header = {};
+  std::memcpy(&header, file.data(), sizeof(header));
+  bool is_intact = header.format_version > 0 && header.reserved == 0;
+  uint64_t end = sizeof(header);
+  const auto expect_gap = [&](uint64_t next, uint64_t expected) {
+    is_intact &= next == expected && std::all_of(file.begin() + end, file.begin() + next,
+                                                 [](uint8_t byte) { return byte == 0; });
+  };
+  for (const schema::Section& section : header.sections) {
+    expect_gap(section.offset, RoundUp(end, schema::kAlignment));
+    end = section.offset + section.bytes;
+  }
+  expect_gap(header.file_bytes, end + kTensorPadding);
+  if (!is_intact)
+    return TALLOW_FAIL(diagnostic, kDamagedFile, "the model's header or padding is damaged");
   TALLOW_TRY(CheckSection(container, schema::kWideConstantSection, diagnostic));
   return CheckSection(container, schema::kWeightSection, diagnostic);
 }

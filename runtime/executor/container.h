@@ -18,8 +18,8 @@ struct Container {
 // Finds the sections, and checks the checksums of all but the constants.
 Status OpenContainer(Bytes file, Diagnostic& diagnostic, Container* container);
 
-// Reads every byte of the constants, so it is done only on request.
-Status CheckConstants(const Container& container, Diagnostic& diagnostic);
+// Finds any change to a file that has opened. It reads every byte, so it is done only on request.
+Status CheckEveryByte(Bytes file, const Container& container, Diagnostic& diagnostic);
 
 uint64_t Checksum(Bytes bytes);
 

@@ -38,7 +38,13 @@ Status Executor::Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& dia
     return TALLOW_FAIL(diagnostic, kBadCall, "the model has no method number {}", method);
   }
   resources_.cancelled.store(false, std::memory_order_relaxed);
-  return plans_[method].Run(inputs, diagnostic);
+  const Status status = plans_[method].Run(inputs, diagnostic);
+  if (!kIsFirmware && status.error() == Error::kOutOfMemory) {
+    // What it took for these inputs could leave too little for smaller ones.
+    resources_.arena.Clear();
+    for (Plan& plan : plans_) plan.Release();
+  }
+  return status;
 }
 
 void Executor::Reset() {

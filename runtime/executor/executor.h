@@ -43,7 +43,7 @@ class Executor {
   // Puts the state back to its initial values.
   void Reset();
 
-  // From any thread: stops the run in progress before its next instruction.
+  // From any thread: stops the run in progress, after the tasks that its kernel has begun.
   void Cancel() { resources_.cancelled.store(true, std::memory_order_relaxed); }
 
  private:

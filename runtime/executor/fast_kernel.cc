@@ -64,7 +64,7 @@ bool PacksConstants(const PackedStore* store, const PackedLayout& layout, const 
 }
 
 Status PackOnce(PackedStore& store, const PackedLayout& layout, Call& call) {
-  PackingKey key = {call.fast->name, call.input(1), nullptr, {layout.variant}};
+  PackingKey key = {call.fast->name, call.input(1), nullptr, {layout.variant}, layout.bytes};
   for (size_t i = 1; i < layout.operands; ++i) {
     const Tensor& further = call.input(1 + i);
     key.ints[3 * i - 2] = further.as<uint8_t>() - key.weight.as<uint8_t>();
@@ -73,8 +73,8 @@ Status PackOnce(PackedStore& store, const PackedLayout& layout, Call& call) {
   }
   call.packed = store.Find(key);
   if (call.packed != nullptr) return {};
-  void* memory = store.Reserve(layout.bytes);
-  void* widened = store.Reserve(WidenedBytes(layout, call));
+  void* memory = store.Reserve(layout.bytes, call.frame->budget);
+  void* widened = store.Reserve(WidenedBytes(layout, call), call.frame->budget);
   if (memory != nullptr && widened != nullptr)
     Pack(layout, call, static_cast<float*>(widened), memory);
   store.Discard(widened);

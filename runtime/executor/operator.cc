@@ -4,10 +4,12 @@ namespace tallow {
 
 void Call::ParallelFor(int64_t count, ThreadPool::Task task) const {
   if (frame->threads != nullptr && count > 1) {
-    frame->threads->ParallelFor(count, task);
+    frame->threads->ParallelFor(count, [&](int thread, int64_t index) {
+      if (!IsCancelled()) task(thread, index);
+    });
     return;
   }
-  for (int64_t index = 0; index < count; ++index) task(0, index);
+  for (int64_t index = 0; index < count && !IsCancelled(); ++index) task(0, index);
 }
 
 Status Call::ExpectOutput(DType type, const Shape& shape, size_t index) const {

@@ -1,6 +1,7 @@
 // What an operator is, and the call that its functions are given.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -11,6 +12,7 @@
 
 namespace tallow {
 
+class Budget;
 struct Call;
 struct FastKernel;
 struct Operator;
@@ -35,6 +37,9 @@ struct Frame {
   void* scratch = nullptr;     // of the call that is running
   uint64_t scratch_bytes = 0;  // of the call that is being prepared
   Observer* observer = nullptr;
+  Budget* budget = nullptr;
+  // Null while preparing. Once it is set, a kernel may leave its work undone.
+  const std::atomic<bool>* cancelled = nullptr;
 };
 
 // The operands and attributes of one instruction. The ids index the frame's tensors and sizes.
@@ -58,7 +63,11 @@ struct Call {
   }
 
   int thread_count() const { return frame->threads != nullptr ? frame->threads->size() : 1; }
+  // Leaves out the remaining tasks of a run that is cancelled.
   void ParallelFor(int64_t count, ThreadPool::Task task) const;
+  bool IsCancelled() const {
+    return frame->cancelled != nullptr && frame->cancelled->load(std::memory_order_relaxed);
+  }
 
   // For shape functions: fail unless the output is as the operands imply.
   Status ExpectOutput(DType type, const Shape& shape, size_t index = 0) const;

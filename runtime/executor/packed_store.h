@@ -8,6 +8,8 @@
 
 namespace tallow {
 
+class Budget;
+
 // All that decides the packed bytes, apart from the CPU and the build. Two layers can share their
 // weights and still differ in layout.
 struct PackingKey {
@@ -15,6 +17,7 @@ struct PackingKey {
   Tensor weight;
   const void* bias = nullptr;
   std::array<int64_t, 11> ints = {};  // as many as a 2-D convolution has
+  uint64_t bytes = 0;                 // so that no file can make a kernel read past an entry
 };
 
 // Any thread may use it. What it holds never moves, and has kTensorPadding after it.
@@ -23,8 +26,9 @@ class PackedStore {
   // Whether the data is among the program's weights. Only those can be in a key.
   virtual bool IsConstant(const void* data) const = 0;
   virtual const void* Find(const PackingKey& key) = 0;
-  // Memory to pack into, or null. It must then go to Insert or to Discard.
-  virtual void* Reserve(uint64_t bytes) = 0;
+  // Memory to pack into, or null. It must then go to Insert or to Discard. The budget, if there is
+  // one, pays for what is kept.
+  virtual void* Reserve(uint64_t bytes, Budget* budget) = 0;
   // Gives the data that stands for the key, which another thread may have packed first.
   virtual const void* Insert(const PackingKey& key, void* reserved) = 0;
   virtual void Discard(void* reserved) = 0;

@@ -27,6 +27,11 @@ Status Plan::Run(Span<const Tensor> inputs, Diagnostic& diagnostic) {
   return {};
 }
 
+void Plan::Release() {
+  prepared_stages_ = 0;
+  for (Stage& stage : stages_) stage.arena.Clear();
+}
+
 Status Plan::BindInputs(Span<const Tensor> inputs) {
   TALLOW_TRY(CheckInputCount(*method_, inputs.size(), diagnostic()));
   inputs_ = inputs;
@@ -84,26 +89,31 @@ Status Plan::BindMovableValues(const Stage& stage) {
 
 Status Plan::Execute(Stage& stage) {
   uint8_t* scratch = ArenaOf(stage);
+  frame_.cancelled = &resources_->cancelled;
   uint32_t next = stage.begin.instructions;
   while (next < stage.end.instructions) {
-    if (resources_->cancelled.load(std::memory_order_relaxed)) {
-      return TALLOW_FAIL(diagnostic(), kCancelled, "the run was stopped");
-    }
     const Step& step = steps_[next];
     if (step.run != nullptr || step.delegate != nullptr) {
       frame_.scratch = scratch + step.scratch_offset;
       const Status status =
           step.run != nullptr ? step.run(step.call) : step.delegate->Run(step.call);
+      TALLOW_TRY(CheckCancelled());  // first, as the kernel may have stopped halfway
       if (!status.ok()) return Locate(ExplainFullState(status, step.call), next);
       if (frame_.observer != nullptr) frame_.observer->InstructionEnded(next, step.call);
       ++next;
     } else if (step.call.input_count() == 0 || *step.call.input(0).as<uint8_t>() == 0) {
+      TALLOW_TRY(CheckCancelled());
       next = step.jump_target;
     } else {
       ++next;
     }
   }
   return {};
+}
+
+Status Plan::CheckCancelled() const {
+  if (!resources_->cancelled.load(std::memory_order_relaxed)) return {};
+  return TALLOW_FAIL(diagnostic(), kCancelled, "the run was stopped");
 }
 
 // An update in place fails on its data only for an index that is out of range.

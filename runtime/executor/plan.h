@@ -29,6 +29,8 @@ struct ExecutorOptions {
   // and nothing in it is kept for the next run. Without it, an arena is planned for the sizes that
   // are met, and grows with them.
   Span<uint8_t> fixed_arena = {};
+  // Pays for the weights that this executor packs into the program's store.
+  Budget* budget = nullptr;
 };
 
 // What the methods of one executor share.
@@ -68,6 +70,9 @@ class Plan {
   Status Initialize(Resources& resources, uint32_t method, Diagnostic& diagnostic);
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
 
+  // Frees the arenas of its later stages.
+  void Release();
+
   const Tensor& output(uint32_t index) const {
     return tensors_[method_->outputs()->Get(index)->value()];
   }
@@ -94,6 +99,17 @@ class Plan {
     uint64_t offset = 0;  // in the arena
   };
 
+  // Where a value lies, before that memory has an address.
+  struct Region {
+    bool Overlaps(const Region& other) const {
+      return memory == other.memory && std::max(begin, other.begin) < std::min(end, other.end);
+    }
+
+    uint64_t memory;
+    uint64_t begin;
+    uint64_t end;
+  };
+
   Status BindInputs(Span<const Tensor> inputs);
   void BindSymbols(uint32_t stage);
   Status BindMovableValues(const Stage& stage);
@@ -109,6 +125,9 @@ class Plan {
   Status BindArena(Stage& stage, uint64_t bytes);
   Status PlaceValues(const Stage& stage);
   Status PrepareStep(uint32_t instruction);
+  Status CheckOverlaps(const Stage& stage, const Step& step) const;
+  Region RegionOf(const Stage& stage, uint32_t value) const;
+  Status CheckCancelled() const;
   bool IsMovable(const schema::Buffer& buffer) const;
   bool IsInArena(const schema::Buffer& buffer) const;
   Array<uint8_t>& GrowingArenaOf(Stage& stage) const;

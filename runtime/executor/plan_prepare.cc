@@ -13,7 +13,8 @@ using schema::InstructionKind;
 using schema::SizeOp;
 
 Status RefuseLayout(Diagnostic& diagnostic) {
-  return TALLOW_FAIL(diagnostic, kDamagedFile, "a tensor of the model lies outside its memory");
+  return TALLOW_FAIL(diagnostic, kDamagedFile,
+                     "a tensor of the model lies outside its memory, or over another");
 }
 
 }  // namespace
@@ -30,6 +31,7 @@ Status Plan::Initialize(Resources& resources, uint32_t method, Diagnostic& diagn
   TALLOW_TRY(steps_.Reset(allocator, method_->instructions()->size(), diagnostic));
   TALLOW_TRY(stages_.Reset(allocator, method_->stages()->size(), diagnostic));
   frame_ = {tensors_.data(), sizes_.data(), &diagnostic, resources.options.threads};
+  frame_.budget = resources.options.budget;
 
   for (uint32_t i = 0; i < stages_.size(); ++i) {
     if (i > 0) stages_[i].begin = stages_[i - 1].end;
@@ -89,20 +91,24 @@ Status Plan::ListMovableValues(Stage& stage) {
 
 Status Plan::Prepare(uint32_t index) {
   Stage& stage = stages_[index];
+  frame_.cancelled = nullptr;  // weights that are packed now are kept, and must be whole
   TALLOW_TRY(EvaluateSizes(index));
   TALLOW_TRY(PlaceBuffers(stage));
   const uint64_t buffers_end = StackBuffers(stage);
+  TALLOW_TRY(CheckCancelled());
   TALLOW_TRY(PlaceValues(stage));
   uint64_t scratch_end = 0;
   for (uint32_t i = stage.begin.instructions; i < stage.end.instructions; ++i) {
+    TALLOW_TRY(CheckCancelled());
     frame_.scratch_bytes = 0;
     TALLOW_TRY(Locate(PrepareStep(i), i));
     // An instruction's scratch lies on top of the buffers that live while it runs.
     steps_[i].scratch_offset =
         resources_->has_fixed_arena() ? FixedScratchOffset(*method_) : skyline_[i];
+    frame_.scratch_bytes = std::min<uint64_t>(frame_.scratch_bytes, INT64_MAX / 2);
+    TALLOW_TRY(CheckOverlaps(stage, steps_[i]));
     if (frame_.scratch_bytes == 0) continue;
-    const uint64_t bytes = std::min<uint64_t>(frame_.scratch_bytes, INT64_MAX / 2);
-    scratch_end = std::max(scratch_end, steps_[i].scratch_offset + bytes);
+    scratch_end = std::max(scratch_end, steps_[i].scratch_offset + frame_.scratch_bytes);
   }
   return BindArena(stage, std::max(buffers_end, scratch_end) + kTensorPadding);
 }
@@ -173,7 +179,7 @@ uint64_t Plan::StackBuffers(const Stage& stage) {
   constexpr uint64_t kTooHigh = uint64_t{1} << 62;  // no allocation succeeds, and no sum overflows
   uint64_t height = 0;
   std::fill(skyline_.begin(), skyline_.end(), 0);
-  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
+  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers && !resources_->cancelled; ++i) {
     const schema::Buffer& buffer = *method_->buffers()->Get(i);
     if (!IsInArena(buffer)) continue;
     Block& block = blocks_[i];
@@ -232,6 +238,7 @@ Status Plan::PlaceValues(const Stage& stage) {
     if (buffer.kind() == BufferKind::Input) {
       alignment = ElementBytes(inputs_[static_cast<size_t>(buffer.location())].type);
     } else if (buffer.kind() == BufferKind::Output) {
+      TALLOW_TRY(CheckCancelled());
       const Tensor* owner = FindOutput(value.buffer(), i);
       if (owner == nullptr || owner->bytes() != block.bytes) return RefuseLayout(diagnostic());
       alignment |= ElementBytes(owner->type);
@@ -251,6 +258,53 @@ const Tensor* Plan::FindOutput(uint32_t buffer, uint32_t last_value) const {
     found = &tensors_[output->value()];
   }
   return found;
+}
+
+// Memory 0 is the arena that the stage's scratch lies in.
+Plan::Region Plan::RegionOf(const Stage& stage, uint32_t id) const {
+  const schema::Value& value = *method_->values()->Get(id);
+  const schema::Buffer& buffer = *method_->buffers()->Get(value.buffer());
+  const auto offset = static_cast<uint64_t>(sizes_[value.offset()]);
+  const uint64_t begin = blocks_[value.buffer()].offset + offset;
+  uint64_t memory = uint64_t{value.buffer()} << 8 | 0xff;  // an output, or a constant
+  if (buffer.kind() == BufferKind::Input || buffer.kind() == BufferKind::State) {
+    memory = buffer.location() << 8 | static_cast<uint8_t>(buffer.kind());
+  } else if (IsInArena(buffer)) {
+    const Stage* home =
+        resources_->has_fixed_arena()
+            ? &stage
+            : std::partition_point(stages_.begin(), stages_.end(), [&](const Stage& other) {
+                return other.end.buffers <= value.buffer();
+              });
+    memory = static_cast<uint64_t>(&stage - home) << 8;
+  }
+  return {memory, begin, begin + tensors_[id].bytes()};
+}
+
+// A kernel checks its indices and then trusts them, so no file may make it write over them.
+Status Plan::CheckOverlaps(const Stage& stage, const Step& step) const {
+  const Call& call = step.call;
+  const Trait trait = call.op != nullptr ? call.op->trait : kPlain;
+  const Region scratch = {0, step.scratch_offset, step.scratch_offset + frame_.scratch_bytes};
+  for (const uint32_t id : call.input_ids) {
+    if (RegionOf(stage, id).Overlaps(scratch)) return RefuseLayout(diagnostic());
+  }
+  for (size_t o = 0; o < call.output_count(); ++o) {
+    TALLOW_TRY(CheckCancelled());
+    const Region output = RegionOf(stage, call.output_ids[o]);
+    bool overlaps = output.Overlaps(scratch);
+    for (size_t other = 0; other < o; ++other)
+      overlaps |= output.Overlaps(RegionOf(stage, call.output_ids[other]));
+    for (size_t i = 0; i < call.input_count(); ++i) {
+      const Region input = RegionOf(stage, call.input_ids[i]);
+      const bool may_be_same = trait == kElementwise || (trait == kUpdatesInput && i == 0) ||
+                               (trait == kAddsResidual && i + 1 == call.op->signature.inputs.max);
+      overlaps |= output.Overlaps(input) &&
+                  !(may_be_same && input.begin == output.begin && input.end == output.end);
+    }
+    if (overlaps) return RefuseLayout(diagnostic());
+  }
+  return {};
 }
 
 Status Plan::PrepareStep(uint32_t index) {

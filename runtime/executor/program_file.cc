@@ -37,14 +37,15 @@ Status ProgramFile::Verify(Diagnostic& diagnostic) {
   if (root_ == nullptr) {
     return TALLOW_FAIL(diagnostic, kDamagedFile, "the model's program is malformed");
   }
-  TALLOW_TRY(VerifyProgram(*root_, container_.sections[schema::kWeightSection].size(), diagnostic));
+  TALLOW_TRY(VerifyProgram(*root_, container_.sections[schema::kProgramSection].size(),
+                           container_.sections[schema::kWeightSection].size(), diagnostic));
 #ifndef TALLOW_NO_MESSAGES
   if (const Bytes section = container_.sections[schema::kDebugSection]; !section.empty()) {
     debug_ = VerifiedRoot<schema::Debug>(section);
     if (debug_ == nullptr) {
       return TALLOW_FAIL(diagnostic, kDamagedFile, "the model's debug information is malformed");
     }
-    TALLOW_TRY(VerifyDebug(*debug_, *root_, diagnostic));
+    TALLOW_TRY(VerifyDebug(*debug_, section.size(), *root_, diagnostic));
   }
 #endif
   return {};

@@ -9,6 +9,18 @@ using schema::BufferKind;
 using schema::InstructionKind;
 using schema::SizeOp;
 
+// Tables can share vectors, so a small file could name billions of entries. One that a compiler
+// wrote spends 4 bytes on each.
+struct Allowance {
+  bool Spend(uint64_t entries) {
+    const bool suffices = entries <= left;
+    if (suffices) left -= entries;
+    return suffices;
+  }
+
+  uint64_t left;
+};
+
 // Verifies one stage, given that those before it are sound.
 struct StageVerifier {
   Status Verify(const schema::Stage& stage, bool is_first) const {
@@ -82,6 +94,8 @@ struct StageVerifier {
 
   Status VerifyInstruction(const schema::Instruction& instruction) const {
     const Span<const uint32_t> inputs = View(instruction.inputs());
+    TALLOW_VERIFY(allowance.Spend(uint64_t{inputs.size()} + View(instruction.outputs()).size() +
+                                  View(instruction.ints()).size()));
     TALLOW_VERIFY(AllBelow(inputs, end.values) &&
                   AllBelow(View(instruction.outputs()), end.values));
     TALLOW_VERIFY(AllBelow(View(instruction.ints()), end.sizes) &&
@@ -113,6 +127,7 @@ struct StageVerifier {
 
   const schema::Program& program;
   const schema::Method& method;
+  Allowance& allowance;
   Diagnostic& diagnostic;
   StageBounds begin;
   StageBounds end;
@@ -140,12 +155,13 @@ Status VerifyInterface(const schema::Method& method, Diagnostic& diagnostic) {
 }
 
 Status VerifyMethod(const schema::Program& program, const schema::Method& method,
-                    Diagnostic& diagnostic) {
-  TALLOW_VERIFY(method.stages()->size() > 0);
+                    Allowance& allowance, Diagnostic& diagnostic) {
+  TALLOW_VERIFY(method.stages()->size() > 0 && allowance.Spend(method.sizes()->size()));
   StageBounds begin;
   for (uint32_t i = 0; i < method.stages()->size(); ++i) {
     const schema::Stage& stage = *method.stages()->Get(i);
-    const StageVerifier verifier = {program, method, diagnostic, begin, StageBounds(stage)};
+    const StageVerifier verifier = {program,    method, allowance,
+                                    diagnostic, begin,  StageBounds(stage)};
     TALLOW_TRY(verifier.Verify(stage, i == 0));
     begin = verifier.end;
   }
@@ -157,8 +173,11 @@ Status VerifyMethod(const schema::Program& program, const schema::Method& method
 
 }  // namespace
 
-Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagnostic& diagnostic) {
+Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t weight_bytes,
+                     Diagnostic& diagnostic) {
+  Allowance allowance = {own_bytes / 4};
   for (const schema::Blob* blob : *program.blobs()) {
+    TALLOW_VERIFY(allowance.Spend(blob->data()->size() / 4));
     TALLOW_VERIFY(blob->backend() < program.backends()->size() && IsWideAligned(blob->data()));
   }
   for (const schema::State* state : *program.states()) {
@@ -167,18 +186,20 @@ Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagno
                   FitsWithin(state->initial(), state->bytes(), weight_bytes));
   }
   for (const schema::Method* method : *program.methods()) {
-    TALLOW_TRY(VerifyMethod(program, *method, diagnostic));
+    TALLOW_TRY(VerifyMethod(program, *method, allowance, diagnostic));
   }
   return {};
 }
 
-Status VerifyDebug(const schema::Debug& debug, const schema::Program& program,
+Status VerifyDebug(const schema::Debug& debug, size_t own_bytes, const schema::Program& program,
                    Diagnostic& diagnostic) {
+  Allowance allowance = {own_bytes / 4};
   TALLOW_VERIFY(debug.methods()->size() == program.methods()->size());
   for (uint32_t i = 0; i < debug.methods()->size(); ++i) {
     const auto& instructions = *debug.methods()->Get(i)->instructions();
     TALLOW_VERIFY(instructions.size() == program.methods()->Get(i)->instructions()->size());
     for (const schema::InstructionDebug* instruction : instructions) {
+      TALLOW_VERIFY(allowance.Spend(View(instruction->handles()).size()));
       TALLOW_VERIFY(AllBelow(View(instruction->handles()), debug.origins()->size()));
     }
   }

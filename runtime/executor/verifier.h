@@ -8,8 +8,9 @@
 
 namespace tallow {
 
-Status VerifyProgram(const schema::Program& program, size_t weight_bytes, Diagnostic& diagnostic);
-Status VerifyDebug(const schema::Debug& debug, const schema::Program& program,
+Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t weight_bytes,
+                     Diagnostic& diagnostic);
+Status VerifyDebug(const schema::Debug& debug, size_t own_bytes, const schema::Program& program,
                    Diagnostic& diagnostic);
 
 // The entries of a method that one stage owns are those from one of these to the next.

@@ -1,6 +1,7 @@
 #include "runtime/platform/atomic_file.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,8 @@ AtomicFile::~AtomicFile() {
 
 Status AtomicFile::Open(const char* path, Diagnostic& diagnostic) {
   path_ = path;
+  errno = ENOENT;
+  if (path[0] == '\0') return Fail(diagnostic);
   struct stat info = {};
   if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
     // A device or a pipe must be written to, not replaced.
@@ -26,15 +29,32 @@ Status AtomicFile::Open(const char* path, Diagnostic& diagnostic) {
   }
   // Through a symbolic link, it is the target that gets replaced.
   if (realpath(path, resolved_) == nullptr) std::snprintf(resolved_, sizeof(resolved_), "%s", path);
-  for (int attempt = 0; descriptor_ < 0; ++attempt) {
+  // Where it can, the file has no name until it is whole, so that a kill leaves nothing behind.
+  // Android does not let apps give it one.
+#if defined(O_TMPFILE) && !defined(__ANDROID__)
+  std::snprintf(temporary_, sizeof(temporary_), "%s", resolved_);
+  if (access("/proc/self/fd", X_OK) == 0)
+    descriptor_ = open(dirname(temporary_), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  temporary_[0] = '\0';
+#endif
+  return descriptor_ >= 0 ? Status() : TakeTemporaryName(diagnostic);
+}
+
+// Links the open file to it, or else opens a new one.
+Status AtomicFile::TakeTemporaryName(Diagnostic& diagnostic) {
+  char own[32];
+  std::snprintf(own, sizeof(own), "/proc/self/fd/%d", descriptor_);
+  for (int attempt = 0;; ++attempt) {
     std::snprintf(temporary_, sizeof(temporary_), "%s.%d-%d.part", resolved_, getpid(), attempt);
-    descriptor_ = open(temporary_, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) {
-      temporary_[0] = '\0';
-      return Fail(diagnostic);
+    if (descriptor_ >= 0) {
+      if (linkat(AT_FDCWD, own, AT_FDCWD, temporary_, AT_SYMLINK_FOLLOW) == 0) return {};
+    } else {
+      descriptor_ = open(temporary_, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (descriptor_ >= 0) return {};
     }
+    temporary_[0] = '\0';
+    if (errno != EEXIST) return Fail(diagnostic);
   }
-  return {};
 }
 
 Status AtomicFile::Write(Bytes bytes, Diagnostic& diagnostic) {
@@ -47,8 +67,10 @@ Status AtomicFile::Write(Bytes bytes, Diagnostic& diagnostic) {
 }
 
 Status AtomicFile::Commit(Diagnostic& diagnostic) {
-  if (temporary_[0] == '\0') return {};
-  if (fsync(descriptor_) != 0 || rename(temporary_, resolved_) != 0) return Fail(diagnostic);
+  if (resolved_[0] == '\0') return {};
+  if (fsync(descriptor_) != 0) return Fail(diagnostic);
+  if (temporary_[0] == '\0') TALLOW_TRY(TakeTemporaryName(diagnostic));
+  if (rename(temporary_, resolved_) != 0) return Fail(diagnostic);
   temporary_[0] = '\0';
   return {};
 }

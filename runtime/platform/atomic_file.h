@@ -21,10 +21,11 @@ class AtomicFile {
   Status Commit(Diagnostic& diagnostic);
 
  private:
+  Status TakeTemporaryName(Diagnostic& diagnostic);
   Status Fail(Diagnostic& diagnostic) const;
 
   const char* path_ = nullptr;
-  char resolved_[PATH_MAX] = {};
+  char resolved_[PATH_MAX] = {};        // empty for a device or a pipe
   char temporary_[PATH_MAX + 32] = {};  // empty when there is none to remove
   int descriptor_ = -1;
 };

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "cpuinfo.h"
+#include "runtime/core/budget.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow {
@@ -54,6 +55,7 @@ struct alignas(kDataAlignment) PackedWeights::Entry {
   const uint8_t* data;
   State state;
   Entry* next;
+  Budget* payer = nullptr;  // until it is inserted
 };
 
 PackedWeights::~PackedWeights() {
@@ -139,9 +141,10 @@ PackedWeights::Entry*& PackedWeights::BucketOf(const PackedName& name) {
   return buckets_[name.weight_offset % buckets_.size()];
 }
 
-const void* PackedWeights::FindLocked(const PackedName& name) {
+const void* PackedWeights::FindLocked(const PackedName& name, uint64_t bytes) {
   for (Entry* entry = BucketOf(name); entry != nullptr; entry = entry->next) {
-    if (std::memcmp(&entry->record.name, &name, sizeof(name)) != 0) continue;
+    if (entry->record.bytes != bytes || std::memcmp(&entry->record.name, &name, sizeof(name)) != 0)
+      continue;
     if (entry->state == Entry::kUnread) {
       cache_.Populate(entry->bytes());
       entry->state = Entry::kReady;
@@ -153,14 +156,20 @@ const void* PackedWeights::FindLocked(const PackedName& name) {
 
 const void* PackedWeights::Find(const PackingKey& key) {
   const std::lock_guard<std::mutex> lock(mutex_);
-  return FindLocked(NameOf(key));
+  return FindLocked(NameOf(key), key.bytes);
 }
 
-void* PackedWeights::Reserve(uint64_t bytes) {
-  if (bytes > static_cast<uint64_t>(kMaxTensorBytes)) return nullptr;
+void* PackedWeights::Reserve(uint64_t bytes, Budget* budget) {
+  if (bytes > static_cast<uint64_t>(kMaxTensorBytes) ||
+      (budget != nullptr && !budget->Charge(bytes)))
+    return nullptr;
   void* memory = Heap().Allocate(sizeof(Entry) + static_cast<size_t>(bytes) + kTensorPadding);
-  if (memory == nullptr) return nullptr;
+  if (memory == nullptr) {
+    if (budget != nullptr) budget->Refund(bytes);
+    return nullptr;
+  }
   Entry* entry = new (memory) Entry();
+  entry->payer = budget;
   entry->record.bytes = bytes;
   // Packers leave gaps, and the cache file must not get what the process had in them.
   if (path_[0] != '\0') std::memset(static_cast<void*>(entry + 1), 0, static_cast<size_t>(bytes));
@@ -170,7 +179,7 @@ void* PackedWeights::Reserve(uint64_t bytes) {
 const void* PackedWeights::Insert(const PackingKey& key, void* reserved) {
   const PackedName name = NameOf(key);
   const std::lock_guard<std::mutex> lock(mutex_);
-  if (const void* known = FindLocked(name); known != nullptr || reserved == nullptr) {
+  if (const void* known = FindLocked(name, key.bytes); known != nullptr || reserved == nullptr) {
     Discard(reserved);
     return known;
   }
@@ -185,7 +194,10 @@ const void* PackedWeights::Insert(const PackingKey& key, void* reserved) {
 }
 
 void PackedWeights::Discard(void* reserved) {
-  if (reserved != nullptr) Heap().Free(static_cast<Entry*>(reserved) - 1);
+  if (reserved == nullptr) return;
+  Entry* entry = static_cast<Entry*>(reserved) - 1;
+  if (entry->payer != nullptr) entry->payer->Refund(entry->record.bytes);
+  Heap().Free(entry);
 }
 
 }  // namespace tallow

@@ -29,7 +29,7 @@ class PackedWeights final : public PackedStore {
 
   bool IsConstant(const void* data) const override;
   const void* Find(const PackingKey& key) override;
-  void* Reserve(uint64_t bytes) override;
+  void* Reserve(uint64_t bytes, Budget* budget) override;
   const void* Insert(const PackingKey& key, void* reserved) override;
   void Discard(void* reserved) override;
 
@@ -38,7 +38,7 @@ class PackedWeights final : public PackedStore {
 
   PackedName NameOf(const PackingKey& key) const;
   Entry*& BucketOf(const PackedName& name);
-  const void* FindLocked(const PackedName& name);
+  const void* FindLocked(const PackedName& name, uint64_t bytes);
 
   Bytes weights_;
   const MappedFile* file_;

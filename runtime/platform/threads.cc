@@ -1,6 +1,10 @@
 #include "runtime/platform/threads.h"
 
 #include <sched.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <mutex>
 
 #include "cpuinfo.h"
 #include "pthreadpool.h"
@@ -41,17 +45,24 @@ int DefaultThreadCount() {
   return std::clamp(fast > 0 ? fast : all, 1, Threads::kMaxCount);
 }
 
+struct Threads::Pool {
+  pthreadpool_t threads = nullptr;
+  std::atomic<pid_t> process{0};  // in which they run
+  std::atomic<int> owners{1};
+  std::mutex starting;
+};
+
 Threads::~Threads() {
-  if (owners_ == nullptr || owners_->fetch_sub(1, std::memory_order_acq_rel) > 1) return;
-  pthreadpool_destroy(pool_);
-  Heap().Free(owners_);
+  if (pool_ == nullptr || pool_->owners.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+  // Another process's threads would be waited for for good.
+  if (pool_->process == getpid()) pthreadpool_destroy(pool_->threads);
+  Deleter{&Heap()}(pool_);
 }
 
 void Threads::Share(const Threads& other) {
   pool_ = other.pool_;
-  owners_ = other.owners_;
   count_ = other.count_;
-  if (owners_ != nullptr) owners_->fetch_add(1, std::memory_order_relaxed);
+  if (pool_ != nullptr) pool_->owners.fetch_add(1, std::memory_order_relaxed);
 }
 
 Status Threads::Start(int count, Diagnostic& diagnostic) {
@@ -63,20 +74,34 @@ Status Threads::Start(int count, Diagnostic& diagnostic) {
   }
   if (count == 0) count = DefaultThreadCount();
   if (count == 1) return {};
-  Owned<std::atomic<int>> owners;
-  TALLOW_TRY(New<std::atomic<int>>(Heap(), diagnostic, &owners, 1));
-  owners_ = owners.release();
-  pool_ = pthreadpool_create(count);
-  if (pool_ == nullptr) {
-    return TALLOW_FAIL(diagnostic, kOutOfMemory, "cannot start {} threads", count);
-  }
+  Owned<Pool> pool;
+  TALLOW_TRY(New<Pool>(Heap(), diagnostic, &pool));
+  pool_ = pool.release();
   count_ = count;
+  return Revive(diagnostic);
+}
+
+Status Threads::Revive(Diagnostic& diagnostic) {
+  if (pool_ == nullptr || pool_->process == getpid()) return {};
+  const std::lock_guard<std::mutex> lock(pool_->starting);
+  if (pool_->process == getpid()) return {};
+  pool_->threads = pthreadpool_create(count_);
+  if (pool_->threads == nullptr) {
+    return TALLOW_FAIL(diagnostic, kOutOfMemory,
+                       "cannot start {} threads"  //
+                       TALLOW_CAUSE("the process has met a limit on threads or on memory")
+                           TALLOW_FIX("ask for fewer; with 1, none is started"),
+                       count_);
+  }
+  pool_->process = getpid();
   return {};
 }
 
+void* Threads::native() const { return pool_ != nullptr ? pool_->threads : nullptr; }
+
 void Threads::ParallelFor(int64_t count, Task task) {
   pthreadpool_parallelize_1d_with_thread(
-      pool_,
+      static_cast<pthreadpool_t>(native()),
       [](void* erased, size_t thread, size_t index) {
         (*static_cast<Task*>(erased))(static_cast<int>(thread), static_cast<int64_t>(index));
       },

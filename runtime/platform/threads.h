@@ -1,11 +1,7 @@
 #pragma once
 
-#include <atomic>
-
 #include "runtime/core/status.h"
 #include "runtime/core/thread_pool.h"
-
-struct pthreadpool;
 
 namespace tallow {
 
@@ -27,13 +23,17 @@ class Threads final : public ThreadPool {
   // In place of Start. The two then take turns on one pool, which lives as long as either.
   void Share(const Threads& other);
 
+  // Before each run. The child of a fork has none of the pool's threads, so it starts its own.
+  Status Revive(Diagnostic& diagnostic);
+
   int size() const override { return count_; }
   void ParallelFor(int64_t count, Task task) override;
-  void* native() const override { return pool_; }
+  void* native() const override;
 
  private:
-  pthreadpool* pool_ = nullptr;
-  std::atomic<int>* owners_ = nullptr;  // of the pool
+  struct Pool;
+
+  Pool* pool_ = nullptr;  // null for one thread
   int count_ = 1;
 };
 

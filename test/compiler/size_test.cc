@@ -53,10 +53,11 @@ TEST(Formula, ReadsSympyAndPython) {
 }
 
 TEST(Formula, RefusesWhatItCannotRead) {
-  for (const std::string& text : {std::string("s +"), std::string("Zeta(s)"),
-                                  std::string("Symbol('s"), std::string(9999, '(')}) {
+  for (const std::string& text :
+       {std::string("s +"), std::string("Zeta(s)"), std::string("Symbol('s")}) {
     EXPECT_THAT(MessageOf([&] { Parse(text); }), testing::HasSubstr("is not supported"));
   }
+  EXPECT_THAT(MessageOf([&] { Parse(std::string(9999, '(')); }), testing::HasSubstr("nesting"));
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ static uint32_t ticks_of_loop(uint32_t turns) {
 
 int main(void) {
   volatile char* low = bss_end;
-  for (const char* end = (char*)__builtin_frame_address(0) - 256; low < end; ++low) *low = kUntouched;
+  for (const char* end = (char*)__builtin_frame_address(0) - 256; low < end; ++low)
+    *low = kUntouched;
 
   int error = model_init(arena, sizeof(arena));
   if (error == 0) error = model_run((const void*)input, (void*)output); /* it prepares too */

@@ -13,6 +13,7 @@ from test.support import (
     FUSED_OPERATORS,
     QUANTIZED_OPERATORS,
     assert_close,
+    delegated,
     kernels,
     operators,
 )
@@ -106,3 +107,31 @@ def test_version_1_with_quantized_operators():
             tallow.Executor(program)(*QUANTIZED_INPUTS), Quantizable()(*QUANTIZED_INPUTS), tolerance
         )
     assert QUANTIZED_OPERATORS - used == {"round_to_range"}
+
+
+class Delegable(nn.Module):
+    """Becomes each kind of node that an XNNPACK blob has in float32."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("filters", pattern(8, 4, 3, 3) / 4)
+        self.register_buffer("depthwise", pattern(8, 1, 3, 3))
+        self.register_buffer("matrix", pattern(16, 32) / 4)
+
+    def forward(self, x):
+        y = F.hardswish(F.conv2d(F.conv2d(x, self.filters).relu(), self.depthwise, groups=8))
+        y = F.conv_transpose2d(F.max_pool2d(y, 2), self.filters, stride=2)
+        y = F.avg_pool2d(F.pad(F.leaky_relu(y), (1, 0, 0, 1), value=1.0), 2).flatten(2)
+        y = F.gelu(F.linear(torch.cat([y, -y.abs()], 2), self.matrix)).tanh()
+        y = (y @ y.mT).softmax(-1).tanh() @ y / (y.sigmoid() + 1).clamp(1.2, 1.8)
+        return y[:, 1:, 2:].mean(1) - (y * y).sum(2)[:, :1]
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("float", 1e-5), ("int8", 0.05), ("dynamic", 0.02)]
+)
+def test_version_1_all_on_xnnpack(name, tolerance):
+    program = tallow.load(Path(__file__).with_name(f"version_1_all_xnnpack_{name}.tlw"))
+    x = pattern(2, 4, 10, 10)
+    assert_close(tallow.Executor(program)(x), Delegable()(x), tolerance)
+    assert len(set(delegated(program.report()))) > 20

@@ -19,7 +19,8 @@ static void transfer(const char* folder, int is_input, size_t index, const tallo
   FILE* file = fopen(path, is_input ? "rb" : "wb");
   const size_t bytes = tensor->capacity - TALLOW_PADDING;
   if (file == NULL) exit(2);
-  const size_t done = is_input ? fread(tensor->data, 1, bytes, file) : fwrite(tensor->data, 1, bytes, file);
+  const size_t done =
+      is_input ? fread(tensor->data, 1, bytes, file) : fwrite(tensor->data, 1, bytes, file);
   if (fclose(file) != 0 || done != bytes) exit(2);
 }
 
@@ -30,7 +31,7 @@ int main(int argc, char** argv) {
   if (argc != 3) return 2;
   check(tallow_program_load(argv[1], NULL, &program));
   check(tallow_program_method(program, NULL, &method));
-  const tallow_executor_options options = {sizeof(options), 2, NULL};
+  const tallow_executor_options options = {sizeof(options), 2, NULL, 0};
   check(tallow_executor_create(program, &options, &executor));
   if (method.input_count > kMostTensors || method.output_count > kMostTensors) return 2;
 
@@ -45,7 +46,8 @@ int main(int argc, char** argv) {
     check(tallow_tensor_allocate(&inputs[i]));
     transfer(argv[2], 1, i, &inputs[i]);
   }
-  check(tallow_executor_run(executor, NULL, inputs, method.input_count, outputs, method.output_count));
+  check(tallow_executor_run(executor, NULL, inputs, method.input_count, outputs,
+                            method.output_count));
   for (size_t i = 0; i < method.output_count; ++i) transfer(argv[2], 0, i, &outputs[i]);
   tallow_executor_free(executor);
   tallow_program_free(program);

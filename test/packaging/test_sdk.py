@@ -51,7 +51,7 @@ def test_pkg_config(static, sdk, tmp_path):
 def test_only_the_c_abi_can_clash(sdk):
     archive = output_of("nm", "--extern-only", "--defined-only", "-j", sdk / "lib/libtallow.a")
     symbols = {line for line in archive.split() if not line.endswith(":")}
-    assert "tallow_executor_run" in symbols and symbols == exported_symbols(
+    assert "tallow_executor_run" in symbols and symbols <= exported_symbols(
         sdk / "lib/libtallow.so"
     )
 

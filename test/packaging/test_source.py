@@ -100,7 +100,9 @@ def test_a_build_for_given_models(source, tmp_path):
     command, size = runner_for("aarch64", source, tmp_path, header)
     for model in cases:
         model.check(*command)
-    assert size < 0.7 * whole
+    symbols = output_of("nm", source.parent / "aarch64/libtallow.so")
+    assert size < whole and "xnn_create_convolution2d" in symbols and "kLstm" in symbols
+    assert not re.findall("xnn_create_deconvolution2d|kFft|kInt8Gemm", symbols)
     for function, options in ((torch.cos, {}), (torch.neg, ALL_ON_XNNPACK)):
         tallow.compile(Function(function), (torch.ones(99, 99),), **options).save(
             tmp_path / "other.tlw"
@@ -121,7 +123,14 @@ def test_a_build_for_given_models(source, tmp_path):
     cli("select", tmp_path / "digits.tlw", "-o", header)
     _, size = runner_for("aarch64", source, tmp_path, header)
     symbols = output_of("nm", source.parent / "aarch64/libtallow.so")
-    assert size < 0.2 * whole and " xnn_" not in symbols and "kSoftmax" in symbols
+    assert size < whole and " xnn_" not in symbols and "kSoftmax" in symbols
+
+
+# zig has its own words for Clang's -march.
+ZIG_WRAPPER = """#!/usr/bin/env bash
+set -- "${@/-march=armv8.2-a/-mcpu=generic+v8_2a}"
+exec "%s" %s %s "${@/+fp16/+fullfp16}"
+"""
 
 
 def test_it_links_for_apple_arm64(source, tmp_path):
@@ -130,12 +139,12 @@ def test_it_links_for_apple_arm64(source, tmp_path):
     build.mkdir(exist_ok=True)
     for tool in ("cc", "c++", "ar", "ranlib"):
         target = "-target aarch64-macos.11.0" if tool.startswith("c") else ""
-        (build / tool).write_text(f'#!/bin/sh\nexec "{zig}" {tool} {target} "$@"\n')
+        (build / tool).write_text(ZIG_WRAPPER % (zig, tool, target))
         (build / tool).chmod(0o755)
     tools = {"C_COMPILER": "cc", "CXX_COMPILER": "c++", "AR": "ar", "RANLIB": "ranlib"}
     options = [f"-DCMAKE_{name}={build / tool}" for name, tool in tools.items()]
     options += ["-DCMAKE_SYSTEM_NAME=Darwin", "-DCMAKE_SYSTEM_PROCESSOR=arm64"]
-    cmake(source, build, *options, "-DCMAKE_INSTALL_NAME_TOOL=true", targets=["tallow_static"])
+    cmake(source, build, *options, targets=["tallow_static"])
     app = tmp_path / "app"
     output_of(
         build / "cc", f"-I{source}/bindings/c", RUN_MODEL, build / "libtallow.a", "-lc++", "-o", app

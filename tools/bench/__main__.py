@@ -123,6 +123,17 @@ def _instructions(arguments: argparse.Namespace) -> None:
                 )
 
 
+def _scale(_: argparse.Namespace) -> None:
+    from tools.bench import scale
+
+    _head("Ten times the", "Compile s", "Compile MB", "Load and run s", "Load and run MB")
+    for row in scale.growth():
+        _row(row)
+    _head("Runs", "Private MB")
+    for runs, megabytes in scale.memory_over_runs():
+        _row((f"{runs:,}", f"{megabytes:.2f}"))
+
+
 MEASURES = {"latency": _latency, "startup": _startup, "memory": _memory, "costs": _costs}
 # These start from the PyTorch model, and not from converted files.
 MEASURES_IN_PYTORCH = {
@@ -130,6 +141,7 @@ MEASURES_IN_PYTORCH = {
     "quantized": _quantized,
     "language": _language,
     "instructions": _instructions,
+    "scale": _scale,
 }
 
 

@@ -21,6 +21,9 @@ void AddCallOptions(CLI::App& command, CallArguments& call, bool takes_plugins,
       ->check(CLI::Range(1, 1024));
   command.add_option("--cache-dir", call.cache_dir, "Keep packed weights here, to start sooner")
       ->type_name("DIR");
+  command.add_option("--memory-limit", call.memory_limit, "Refuse to allocate more, as in 200MB")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE");
   if (takes_plugins)
     AddList(command, "--plugin", call.plugins, "LIBRARY", "Custom operators or a delegate");
 }

@@ -1,6 +1,7 @@
 // The subcommands. Each throws a compiler::Failure on an error.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct CallArguments {
   int threads = 0;
   std::vector<std::string> plugins;
   std::string cache_dir;
+  uint64_t memory_limit = 0;
 };
 
 struct BenchArguments {

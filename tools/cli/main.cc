@@ -55,7 +55,7 @@ void AddCommands(CLI::App& app, Arguments& given) {
   CLI::App* command = app.add_subcommand("inspect", "Show what a model takes, gives and runs");
   command->add_option("model", given.model, "A .tlw file")->required();
   command->add_flag("--json", given.json, "Print JSON");
-  command->add_flag("--check", given.check, "Verify the checksums of the weights too");
+  command->add_flag("--check", given.check, "Read the whole file, to find any changed bit");
   command->callback([&] { Inspect(given.model, given.json, given.check); });
 
   command = app.add_subcommand("bundle", "Write a model and its runtime as sources for firmware");

@@ -20,7 +20,8 @@ Model::Model(const CallArguments& arguments) : arguments_(arguments) {
   Check(tallow_program_load(arguments.model.c_str(), &load, &program));
   program_.reset(program);
   Check(tallow_program_method(program, arguments.method.c_str(), &info_));
-  const tallow_executor_options options = {sizeof(options), arguments.threads, nullptr};
+  const tallow_executor_options options = {sizeof(options), arguments.threads, nullptr,
+                                           arguments.memory_limit};
   tallow_executor* executor = nullptr;
   Check(tallow_executor_create(program, &options, &executor));
   executor_.reset(executor);

@@ -81,7 +81,10 @@ if(TALLOW_JNI)
   target_compile_features(tallow_jni PRIVATE cxx_std_17)
   target_compile_options(tallow_jni PRIVATE -fno-exceptions -fno-rtti)
   if(NOT ANDROID)
-    find_path(JNI_INCLUDE jni.h HINTS ENV JAVA_HOME /usr/lib/jvm/default-java PATH_SUFFIXES include
+    find_program(JAVAC javac HINTS ENV JAVA_HOME PATH_SUFFIXES bin REQUIRED)
+    file(REAL_PATH ${JAVAC} javac)
+    cmake_path(GET javac PARENT_PATH jdk_bin)
+    find_path(JNI_INCLUDE jni.h HINTS ${jdk_bin}/../include
       NO_CMAKE_FIND_ROOT_PATH REQUIRED)
     string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
     target_include_directories(tallow_jni PRIVATE ${JNI_INCLUDE} ${JNI_INCLUDE}/${system})

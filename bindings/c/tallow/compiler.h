@@ -16,7 +16,7 @@ extern "C" {
 TALLOW_API int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
                                   size_t plugin_count, char** reply);
 
-/* Describes a .tlw file. If `check` is not 0, the checksums of its weights are verified too. */
+/* Describes a .tlw file. If `check` is not 0, all of it is read, to find any changed bit. */
 TALLOW_API int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** reply);
 
 TALLOW_API void tallow_reply_free(char* reply);

@@ -135,6 +135,9 @@ typedef struct tallow_executor_options {
   /* If not NULL, it takes turns on this executor's threads, and `threads` is ignored. That suits
    * executors that run one after the other. Either may be freed first. */
   const tallow_executor* threads_of;
+  /* The most bytes that it may allocate, with the weights that it packs and one run's outputs, or 0
+   * for no limit. */
+  uint64_t memory_limit;
 } tallow_executor_options;
 
 TALLOW_API tallow_error* tallow_executor_create(const tallow_program* program,
@@ -153,7 +156,7 @@ TALLOW_API tallow_error* tallow_executor_run(tallow_executor* executor, const ch
                                              tallow_tensor* outputs, size_t output_count);
 /* Puts the model's state back to its initial values. */
 TALLOW_API tallow_error* tallow_executor_reset(tallow_executor* executor);
-/* From any thread: makes the run in progress fail before its next instruction. */
+/* From any thread: makes the run in progress fail soon. It is safe in a signal handler. */
 TALLOW_API void tallow_executor_cancel(tallow_executor* executor);
 
 #ifdef __cplusplus

@@ -154,9 +154,10 @@ class Program {
 // Runs a program, one call at a time.
 class Executor {
  public:
-  // 0 threads means one for each fast core.
-  explicit Executor(Program program, int threads = 0) : program_(std::move(program)) {
-    const tallow_executor_options options = {sizeof(options), threads, nullptr};
+  // 0 threads means one for each fast core. The limit is in bytes, and 0 means none.
+  explicit Executor(Program program, int threads = 0, uint64_t memory_limit = 0)
+      : program_(std::move(program)) {
+    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit};
     tallow_executor* executor = nullptr;
     detail::Check(tallow_executor_create(program_.handle_.get(), &options, &executor));
     handle_.reset(executor);
@@ -192,7 +193,7 @@ class Executor {
 
   // Puts the model's state back to its initial values.
   void Reset() { detail::Check(tallow_executor_reset(handle_.get())); }
-  // From any thread: makes the run in progress fail before its next instruction.
+  // From any thread: makes the run in progress fail soon.
   void Cancel() { tallow_executor_cancel(handle_.get()); }
 
  private:

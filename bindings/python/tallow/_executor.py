@@ -1,7 +1,9 @@
 """Running a program."""
 
+import _signal  # `signal` wraps it, and takes 20 times as long
 import ctypes
 import json
+import threading
 from typing import TYPE_CHECKING, Any
 
 from tallow import _native
@@ -13,6 +15,14 @@ if TYPE_CHECKING:
     from tallow._tensors import Inputs
 
 
+def _heeds_ctrl_c() -> bool:
+    """Whether Ctrl-C would raise here. An app with a handler of its own decides for itself."""
+    return (
+        _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
+        and threading.get_ident() == threading.main_thread().ident
+    )
+
+
 class Executor:
     """The memory, state and threads for running a program, one call at a time.
 
@@ -22,8 +32,13 @@ class Executor:
 
     __module__ = "tallow"
 
-    def __init__(self, program: Program, threads: int | None = None) -> None:
-        """`threads` includes the caller's. The default is one for each fast core."""
+    def __init__(
+        self, program: Program, threads: int | None = None, memory_limit: int | None = None
+    ) -> None:
+        """`threads` includes the caller's. The default is one for each fast core.
+
+        `memory_limit` is the most bytes that it may allocate, with the weights that it packs.
+        """
         if not isinstance(program, Program):
             raise explain(
                 f"an Executor needs a Program, not a {type(program).__name__}",
@@ -36,16 +51,29 @@ class Executor:
                 "the count must be a positive int",
                 "leave it out to use the fast cores",
             )
-        self._open(program, threads or 0, None)
+        if memory_limit is not None and not (
+            isinstance(memory_limit, int) and 0 < memory_limit < 2**64
+        ):
+            raise explain(
+                f"{memory_limit!r:.60} cannot be a memory limit",
+                "it must be a positive int, in bytes",
+                "leave it out for no limit",
+            )
+        self._open(program, threads or 0, None, memory_limit or 0)
 
-    def _open(self, program: Program, threads: int, partner: "Executor | None") -> None:
+    def _open(
+        self, program: Program, threads: int, partner: "Executor | None", limit: int = 0
+    ) -> None:
         """With a partner, it runs on that one's threads."""
         self._library = _native.runtime()
         self._program = program
         self._signatures: dict[str, Signature] = {}
         self._handle = ctypes.c_void_p()
         options = _native.ExecutorOptions(
-            ctypes.sizeof(_native.ExecutorOptions), threads, partner._handle if partner else None
+            ctypes.sizeof(_native.ExecutorOptions),
+            threads,
+            partner._handle if partner else None,
+            limit,
         )
         _native.check(
             self._library.tallow_executor_create(
@@ -65,8 +93,14 @@ class Executor:
 
     def _call(self, signature: "Signature", inputs: "Inputs") -> Any:
         outputs = (_native.Tensor * signature.output_count)()
+        library = self._library
+        run = (
+            library.tallow_private_run_until_interrupted
+            if _heeds_ctrl_c()
+            else library.tallow_executor_run
+        )
         _native.check(
-            self._library.tallow_executor_run(
+            run(
                 self._handle,
                 signature.method,
                 inputs.views,
@@ -82,7 +116,7 @@ class Executor:
         _native.check(self._library.tallow_executor_reset(self._handle))
 
     def cancel(self) -> None:
-        """From another thread: makes the run in progress fail before its next instruction."""
+        """From another thread: makes the run in progress fail soon."""
         self._library.tallow_executor_cancel(self._handle)
 
     def _signature(self, method: str) -> "Signature":

@@ -38,7 +38,12 @@ class ProgramOptions(ctypes.Structure):
 
 
 class ExecutorOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32), ("threads_of", c_void_p))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("threads", c_int32),
+        ("threads_of", c_void_p),
+        ("memory_limit", ctypes.c_uint64),
+    )
 
 
 class MethodInfo(ctypes.Structure):
@@ -65,6 +70,7 @@ def _open(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
 @functools.cache
 def runtime() -> ctypes.CDLL:
     pointer = c_void_p
+    run = (pointer, pointer, c_char_p, pointer, c_size_t, pointer, c_size_t)
     return _open(
         "libtallow.so",
         {
@@ -79,7 +85,8 @@ def runtime() -> ctypes.CDLL:
             "program_method": (pointer, pointer, c_char_p, pointer),
             "executor_create": (pointer, pointer, pointer, pointer),
             "executor_free": (None, pointer),
-            "executor_run": (pointer, pointer, c_char_p, pointer, c_size_t, pointer, c_size_t),
+            "executor_run": run,
+            "private_run_until_interrupted": run,
             "executor_reset": (pointer, pointer),
             "executor_cancel": (None, pointer),
         },

@@ -1,5 +1,6 @@
 #include "delegates/xnnpack/backend/backend.h"
 
+#include "delegates/xnnpack/backend/allocation.h"
 #include "delegates/xnnpack/backend/graph_call.h"
 #include "delegates/xnnpack/backend/verify_blob.h"
 
@@ -27,10 +28,9 @@ class Store final : public BackendStore {
     return VerifyBlob(blob, weights_, allocator_, diagnostic);
   }
 
-  Status OpenSession(Allocator& allocator, ThreadPool* threads, Diagnostic& diagnostic,
+  Status OpenSession(Allocator& allocator, ThreadPool* /*threads*/, Diagnostic& diagnostic,
                      Owned<BackendSession>* session) override {
-    auto* pool = static_cast<pthreadpool_t>(threads != nullptr ? threads->native() : nullptr);
-    return New<Session>(allocator, diagnostic, session, Environment{weights_, allocator, pool});
+    return New<Session>(allocator, diagnostic, session, Environment{weights_, allocator});
   }
 
  private:
@@ -40,7 +40,7 @@ class Store final : public BackendStore {
 
 Status Open(const Backend& /*self*/, const Weights& weights, Allocator& allocator,
             Diagnostic& diagnostic, Owned<BackendStore>* store) {
-  TALLOW_TRY(Translate(xnn_initialize(nullptr), "start on this CPU", diagnostic));
+  TALLOW_TRY(Translate(xnn_initialize(&kAllocator), "start on this CPU", diagnostic));
   return New<Store>(allocator, diagnostic, store, weights, allocator);
 }
 

@@ -1,5 +1,6 @@
 #include "delegates/xnnpack/backend/graph_call.h"
 
+#include "delegates/xnnpack/backend/allocation.h"
 #include "runtime/executor/flatbuffer.h"
 
 namespace tallow::xnnpack {
@@ -15,6 +16,7 @@ Status GraphCall::Prepare(const Call& call) {
                 call.int_count() == graph_.size_count());
   if (calls_.size() == 0) TALLOW_TRY(Allocate(diagnostic));
   frame_ = {tensors_.data(), sizes_.data(), &diagnostic, call.frame->threads};
+  frame_.budget = call.frame->budget;
   for (size_t i = 0; i < sizes_.size(); ++i) {
     is_prepared_ &= std::exchange(sizes_[i], call.integer(i)) == call.integer(i);
   }
@@ -80,13 +82,16 @@ Status GraphCall::CheckNodes(bool* fits_xnnpack) {
 
 Status GraphCall::Build() {
   Diagnostic& diagnostic = *frame_.diagnostic;
+  AllocationScope scope(environment_.allocator);
   Subgraph subgraph(environment_.allocator, diagnostic);
   TALLOW_TRY(subgraph.Define(graph_, tensors_, calls_));
   is_set_up_ = false;
-  xnn_status status = runtime_.Build(subgraph.get(), provider_.Serve(subgraph.keys()),
-                                     environment_.threads, subgraph.has_halves());
+  xnn_status status =
+      runtime_.Build(subgraph.get(), provider_.Serve(subgraph.keys(), frame_.budget), Pool(),
+                     subgraph.has_halves());
   if (provider_.has_missed()) status = xnn_status_invalid_state;
-  provider_.Serve({});
+  if (scope.has_failed()) status = xnn_status_out_of_memory;
+  provider_.Serve({}, nullptr);
   TALLOW_TRY(Translate(status, "build a graph", diagnostic));
   return CheckInferredShapes();
 }
@@ -125,6 +130,7 @@ Status GraphCall::ReservePortableMemory() {
 Status GraphCall::Run(const Call& call) {
   frame_.diagnostic = &call.diagnostic();
   frame_.scratch = call.scratch<void>();
+  frame_.cancelled = call.frame->cancelled;
   for (uint32_t id = 0; id < externals_.size(); ++id) {
     void* data = tensors_[id].data = Operand(call, id).data;
     is_set_up_ &= std::exchange(externals_[id], {id, data}).data == data;
@@ -137,9 +143,9 @@ Status GraphCall::Run(const Call& call) {
     is_set_up_ = true;
   }
   size_t next = 0;
-  for (uint32_t i = 0; i < calls_.size(); ++i) {
+  for (uint32_t i = 0; i < calls_.size() && !call.IsCancelled(); ++i) {
     if (!is_portable) {
-      TALLOW_TRY(Translate(runtime_.RunNode(&next), "run a graph", call.diagnostic()));
+      TALLOW_TRY(Translate(runtime_.RunNode(Pool(), &next), "run a graph", call.diagnostic()));
     } else if (HasWork(calls_[i])) {
       TALLOW_TRY(calls_[i].op->run(calls_[i]));
     }

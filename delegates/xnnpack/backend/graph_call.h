@@ -11,7 +11,6 @@ namespace tallow::xnnpack {
 struct Environment {
   const Weights& weights;
   Allocator& allocator;
-  pthreadpool_t threads;
 };
 
 // Runs one verified blob.
@@ -35,6 +34,11 @@ class GraphCall final : public DelegateCall {
 
   Status CheckInferredShapes();
   Status ReservePortableMemory();
+  // It is another in the child of a fork.
+  pthreadpool_t Pool() const {
+    return static_cast<pthreadpool_t>(frame_.threads != nullptr ? frame_.threads->native()
+                                                                : nullptr);
+  }
   const Tensor& Operand(const Call& call, uint32_t id) const;
   const NodeKind& KindAt(uint32_t node) const { return KindOf(graph_.nodes()->Get(node)->op()); }
   bool IsInternal(uint32_t id) const {

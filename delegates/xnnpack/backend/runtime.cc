@@ -70,19 +70,20 @@ bool Runtime::MoveScratch(void* scratch) {
   if (scratch == workspace_->data || scratch == nullptr) return false;
   const uintptr_t before = Address(std::exchange(workspace_->data, scratch));
   ForEachBlock(*runtime_, [&](void*& data, size_t) {
-    data = static_cast<char*>(scratch) + (Address(data) - before);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a block without bytes may lie before the start.
+    data = reinterpret_cast<void*>(Address(scratch) + (Address(data) - before));
   });
   return true;
 }
 
-xnn_status Runtime::RunNode(size_t* next) {
+xnn_status Runtime::RunNode(pthreadpool_t threads, size_t* next) {
   for (bool has_run = false; *next < runtime_->num_ops; ++*next) {
     const xnn_operator_data& node = runtime_->opdata[*next];
     if (node.type != xnn_node_type_convert && std::exchange(has_run, true)) break;
     for (size_t i = 0; i < XNN_MAX_OPERATOR_OBJECTS; ++i) {
       if (node.operator_objects[i] == nullptr) continue;
       const xnn_status status =
-          xnn_run_operator_with_index(node.operator_objects[i], *next, i, runtime_->threadpool);
+          xnn_run_operator_with_index(node.operator_objects[i], *next, i, threads);
       if (status != xnn_status_success) return status;
     }
   }

@@ -25,7 +25,7 @@ class Runtime {
   bool MoveScratch(void* scratch);
   // Runs one of the blob's nodes, with the conversions that XNNPACK has put beside it. `next`
   // starts at 0.
-  xnn_status RunNode(size_t* next);
+  xnn_status RunNode(pthreadpool_t threads, size_t* next);
 
  private:
   xnn_workspace_t workspace_ = nullptr;

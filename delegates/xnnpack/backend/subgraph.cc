@@ -64,11 +64,11 @@ Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> 
   }
   for (uint32_t i = 0; i < calls.size(); ++i) {
     const Call& call = calls[i];
-    if (!Translate(KindOf(graph.nodes()->Get(i)->op()).define(get(), call), "take a node",
-                   diagnostic_)
-             .ok()) {
+    if (const Status status = Translate(KindOf(graph.nodes()->Get(i)->op()).define(get(), call),
+                                        "take a node", diagnostic_);
+        !status.ok()) {
       diagnostic_.Append("\n  node:  {}", call.op->name);
-      return Status(Error::kDelegateFailed);
+      return status;
     }
     if (PacksWeights(call.op) && call.input(1).data != nullptr)
       keys_[key_count_++] = {KeyOf(call), forms_[call.input_ids[1]].data,

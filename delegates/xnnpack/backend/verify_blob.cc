@@ -34,6 +34,7 @@ Status VerifyBlob(Bytes blob, const Weights& weights, Allocator& allocator,
   const auto* graph = VerifiedRoot<Graph>(blob, schema::xnnpack::GraphIdentifier());
   TALLOW_VERIFY(graph != nullptr && graph->nodes()->size() > 0);
   TALLOW_TRY(VerifyValues(*graph, weights, diagnostic));
+  uint64_t operands = 0;  // which shared vectors could make many more than the blob holds
 
   Array<bool> defined;
   TALLOW_TRY(defined.Reset(allocator, graph->values()->size(), diagnostic));
@@ -52,6 +53,8 @@ Status VerifyBlob(Bytes blob, const Weights& weights, Allocator& allocator,
                              TALLOW_FIX("give this model to tallow select too, and build again"),
                          schema::xnnpack::EnumNameOp(node->op()));
     }
+    operands += uint64_t{node->inputs()->size()} + View(node->ints()).size();
+    TALLOW_VERIFY(operands <= blob.size() / 4);
     TALLOW_VERIFY(AllBelow(View(node->ints()), graph->size_count()) &&
                   IsWideAligned(node->floats()));
     for (const uint32_t input : *node->inputs())

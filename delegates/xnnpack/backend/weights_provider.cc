@@ -12,6 +12,11 @@ size_t OffsetOf(const void* data) {
   return data != nullptr ? reinterpret_cast<uintptr_t>(data) : kNotFound;
 }
 
+PackingKey WithBytes(PackingKey key, uint64_t bytes) {
+  key.bytes = bytes;
+  return key;
+}
+
 }  // namespace
 
 WeightsProvider::~WeightsProvider() {
@@ -23,20 +28,24 @@ WeightsProvider::WeightsProvider(PackedStore* store) : store_(store) {
   provider_.look_up = [](void* context, const xnn_weights_cache_look_up_key* request) {
     auto& self = *static_cast<WeightsProvider*>(context);
     const PackingKey* key = self.KeyFor(*request);
-    return key != nullptr ? OffsetOf(self.store_->Find(*key)) : kNotFound;
+    // The seed is a size, by third_party/xnnpack_cache_sizes.patch.
+    return key != nullptr
+               ? OffsetOf(self.store_->Find(WithBytes(*key, uint64_t{request->seed} * 16)))
+               : kNotFound;
   };
   provider_.reserve_space = [](void* context, size_t bytes) {
     auto& self = *static_cast<WeightsProvider*>(context);
     self.store_->Discard(self.reserved_);
-    return self.reserved_ = self.store_->Reserve(bytes);
+    return self.reserved_ = self.store_->Reserve(bytes, self.budget_);
   };
   provider_.look_up_or_insert = [](void* context, const xnn_weights_cache_look_up_key* request,
-                                   void* /*data*/, size_t /*bytes*/) {
+                                   void* /*data*/, size_t bytes) {
     auto& self = *static_cast<WeightsProvider*>(context);
     const PackingKey* key = self.KeyFor(*request);
     self.has_missed_ |= key == nullptr;
     if (key == nullptr) return kNotFound;
-    return OffsetOf(self.store_->Insert(*key, std::exchange(self.reserved_, nullptr)));
+    return OffsetOf(
+        self.store_->Insert(WithBytes(*key, bytes), std::exchange(self.reserved_, nullptr)));
   };
   provider_.is_finalized = [](void* /*context*/) { return true; };
   provider_.offset_to_addr = [](void* /*context*/, size_t offset) {
@@ -44,7 +53,8 @@ WeightsProvider::WeightsProvider(PackedStore* store) : store_(store) {
   };
 }
 
-xnn_weights_cache_t WeightsProvider::Serve(Span<const ServedKey> keys) {
+xnn_weights_cache_t WeightsProvider::Serve(Span<const ServedKey> keys, Budget* budget) {
+  budget_ = budget;
   keys_ = keys;
   has_missed_ = false;
   for (const auto& [key, kernel, hides_bias] : keys) {

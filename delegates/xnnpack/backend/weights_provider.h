@@ -23,7 +23,7 @@ class WeightsProvider {
 
   // The keys of the runtime's nodes. Gives null, so that XNNPACK packs for itself, if there is no
   // store or it could not tell two of them apart.
-  xnn_weights_cache_t Serve(Span<const ServedKey> keys);
+  xnn_weights_cache_t Serve(Span<const ServedKey> keys, Budget* budget);
 
   // Whether XNNPACK has packed something that has no key, since Serve. Its runtime must not run
   // then.
@@ -33,6 +33,7 @@ class WeightsProvider {
   const PackingKey* KeyFor(const xnn_weights_cache_look_up_key& request) const;
 
   PackedStore* store_;
+  Budget* budget_ = nullptr;
   Span<const ServedKey> keys_;
   void* reserved_ = nullptr;
   bool has_missed_ = false;

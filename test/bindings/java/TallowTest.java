@@ -204,6 +204,9 @@ public class TallowTest {
       assertFails(7, "call one of", () -> executor.run("backward"));
       assertFails(7, "null", () -> executor.invoke((Tensor) null));
     }
+    try (Program program = load("digits")) {
+      assertFails(6, "limit of 9 bytes", () -> new Executor(program, 1, 9));
+    }
     assertFails(7, "do not fill", () -> Tensor.of(new float[3], 2, 2));
     assertFails(7, "cannot have", () -> Tensor.allocate(Type.INT8, -1));
     assertFails(7, "cannot have", () -> Tensor.allocate(Type.INT8, 1L << 40, 1L << 40));

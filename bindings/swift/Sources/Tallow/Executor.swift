@@ -5,11 +5,13 @@ public final class Executor: @unchecked Sendable {
   private let handle: OpaquePointer
   private let program: Program
 
-  /// 0 threads means one for each fast core.
-  public init(_ program: Program, threads: Int = 0) throws {
+  /// 0 threads means one for each fast core. The limit is the most bytes that it may allocate, with
+  /// the weights that it packs, and 0 means none.
+  public init(_ program: Program, threads: Int = 0, memoryLimit: UInt64 = 0) throws {
     var options = tallow_executor_options()
     options.struct_size = MemoryLayout.size(ofValue: options)
     options.threads = Int32(clamping: threads)
+    options.memory_limit = memoryLimit
     var created: OpaquePointer?
     try check(tallow_executor_create(program.handle, &options, &created))
     self.handle = created!
@@ -41,6 +43,6 @@ public final class Executor: @unchecked Sendable {
   /// Puts the model's state back to its initial values.
   public func reset() throws { try check(tallow_executor_reset(handle)) }
 
-  /// From any thread: makes the run in progress throw before its next instruction.
+  /// From any thread: makes the run in progress throw soon.
   public func cancel() { tallow_executor_cancel(handle) }
 }

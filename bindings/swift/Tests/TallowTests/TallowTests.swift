@@ -76,6 +76,7 @@ final class TallowTests: XCTestCase {
   func testErrors() throws {
     let executor = try methods()
     assertFails(1, "missing.tlw", try Program(contentsOf: file("missing.tlw")))
+    assertFails(6, "limit", try Executor(Program(contentsOf: file("digits.tlw")), memoryLimit: 9))
     assertFails(2, "empty", try Program(data: Data()))
     assertFails(9, "outside its range", try executor.run([Tensor<Float>(shape: [9, 2])]))
     assertFails(8, "int64", try executor.run([Tensor<Int64>(shape: [1, 2])]))

@@ -15,10 +15,16 @@ public final class Executor implements Closeable {
   }
 
   public Executor(Program program, int threads) {
+    this(program, threads, 0);
+  }
+
+  /** The limit is the most bytes that it may allocate, with the weights that it packs; 0 is none. */
+  public Executor(Program program, int threads, long memoryLimit) {
+    if (memoryLimit < 0) throw TallowException.badCall("the memory limit is negative", "give 0 for none");
     Handle owner = TallowException.notNull(program, "the program").handle;
     this.program = owner.acquire();
     try {
-      handle = new Handle(this, Native.createExecutor(this.program, threads), owner.model);
+      handle = new Handle(this, Native.createExecutor(this.program, threads, memoryLimit), owner.model);
     } finally {
       owner.release();
     }
@@ -82,7 +88,7 @@ public final class Executor implements Closeable {
     }
   }
 
-  /** From any thread: makes the run in progress fail before its next instruction. */
+  /** From any thread: makes the run in progress fail soon. */
   public void cancel() {
     handle.cancel();
   }

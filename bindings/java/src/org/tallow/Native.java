@@ -32,7 +32,7 @@ final class Native {
 
   static native TensorInfo[] describe(long program, byte[] method, boolean inputs);
 
-  static native long createExecutor(long program, int threads);
+  static native long createExecutor(long program, int threads, long memoryLimit);
 
   static native void freeExecutor(long executor);
 

@@ -1,0 +1,126 @@
+/* The released C ABI, on 64-bit systems. It compiles only while the headers agree with it. */
+#include "tallow/compiler.h"
+#include "tallow/plugin.h"
+
+const char* tallow_version(void);
+const char* tallow_error_message(const tallow_error* error);
+int32_t tallow_error_code(const tallow_error* error);
+void tallow_error_free(tallow_error* error);
+tallow_error* tallow_tensor_allocate(tallow_tensor* tensor);
+void tallow_tensor_free(void* data);
+tallow_error* tallow_program_load(const char* path, const tallow_program_options* options,
+                                  tallow_program** program);
+tallow_error* tallow_program_load_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                             const tallow_program_options* options,
+                                             tallow_program** program);
+tallow_error* tallow_program_load_buffer(const void* data, size_t size,
+                                         const tallow_program_options* options,
+                                         tallow_program** program);
+void tallow_program_free(tallow_program* program);
+const void* tallow_program_bytes(const tallow_program* program, size_t* size);
+tallow_error* tallow_program_method(const tallow_program* program, const char* method,
+                                    tallow_method_info* info);
+tallow_error* tallow_program_input(const tallow_program* program, const char* method, size_t index,
+                                   tallow_tensor_info* info);
+tallow_error* tallow_program_output(const tallow_program* program, const char* method, size_t index,
+                                    tallow_tensor_info* info);
+tallow_error* tallow_executor_create(const tallow_program* program,
+                                     const tallow_executor_options* options,
+                                     tallow_executor** executor);
+void tallow_executor_free(tallow_executor* executor);
+tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
+                                  const tallow_tensor* inputs, size_t input_count,
+                                  tallow_tensor* outputs, size_t output_count);
+tallow_error* tallow_executor_reset(tallow_executor* executor);
+void tallow_executor_cancel(tallow_executor* executor);
+const tallow_plugin* tallow_plugin_entry(void);
+tallow_error* tallow_plugin_load(const char* path, const tallow_plugin** plugin);
+int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
+                       size_t plugin_count, char** reply);
+int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** reply);
+void tallow_reply_free(char* reply);
+
+#define FIELD(type, name, offset, bytes) \
+  _Static_assert(offsetof(type, name) == (offset) && sizeof(((type*)0)->name) == (bytes), #name)
+
+FIELD(tallow_tensor, data, 0, 8);
+FIELD(tallow_tensor, capacity, 8, 8);
+FIELD(tallow_tensor, type, 16, 4);
+FIELD(tallow_tensor, rank, 20, 4);
+FIELD(tallow_tensor, sizes, 24, 64);
+FIELD(tallow_tensor, strides, 88, 8);
+FIELD(tallow_program_options, struct_size, 0, 8);
+FIELD(tallow_program_options, plugins, 8, 8);
+FIELD(tallow_program_options, plugin_count, 16, 8);
+FIELD(tallow_program_options, cache_dir, 24, 8);
+FIELD(tallow_method_info, input_count, 0, 8);
+FIELD(tallow_method_info, output_count, 8, 8);
+FIELD(tallow_method_info, signature, 16, 8);
+FIELD(tallow_tensor_info, name, 0, 8);
+FIELD(tallow_tensor_info, type, 8, 4);
+FIELD(tallow_tensor_info, rank, 12, 4);
+FIELD(tallow_tensor_info, sizes, 16, 64);
+FIELD(tallow_tensor_info, scale, 80, 4);
+FIELD(tallow_tensor_info, zero_point, 84, 4);
+FIELD(tallow_tensor_info, is_mutated, 88, 4);
+FIELD(tallow_executor_options, struct_size, 0, 8);
+FIELD(tallow_executor_options, threads, 8, 4);
+FIELD(tallow_executor_options, threads_of, 16, 8);
+FIELD(tallow_executor_options, memory_limit, 24, 8);
+FIELD(tallow_call, inputs, 0, 8);
+FIELD(tallow_call, input_count, 8, 8);
+FIELD(tallow_call, outputs, 16, 8);
+FIELD(tallow_call, output_count, 24, 8);
+FIELD(tallow_call, ints, 32, 8);
+FIELD(tallow_call, int_count, 40, 8);
+FIELD(tallow_call, floats, 48, 8);
+FIELD(tallow_call, float_count, 56, 8);
+FIELD(tallow_operator, name, 0, 8);
+FIELD(tallow_operator, check, 8, 8);
+FIELD(tallow_operator, run, 16, 8);
+FIELD(tallow_node, name, 0, 8);
+FIELD(tallow_node, call, 8, 64);
+FIELD(tallow_node, input_ids, 72, 8);
+FIELD(tallow_node, output_ids, 80, 8);
+FIELD(tallow_partition, nodes, 0, 8);
+FIELD(tallow_partition, node_count, 8, 8);
+FIELD(tallow_partition, value_count, 16, 8);
+FIELD(tallow_partition, input_count, 24, 8);
+FIELD(tallow_partition, output_ids, 32, 8);
+FIELD(tallow_partition, output_count, 40, 8);
+FIELD(tallow_partition, write, 48, 8);
+FIELD(tallow_partition, writer, 56, 8);
+FIELD(tallow_delegate, name, 0, 8);
+FIELD(tallow_delegate, why_not, 8, 8);
+FIELD(tallow_delegate, preprocess, 16, 8);
+FIELD(tallow_delegate, create, 24, 8);
+FIELD(tallow_delegate, prepare, 32, 8);
+FIELD(tallow_delegate, run, 40, 8);
+FIELD(tallow_delegate, destroy, 48, 8);
+FIELD(tallow_plugin, struct_size, 0, 8);
+FIELD(tallow_plugin, operators, 8, 8);
+FIELD(tallow_plugin, operator_count, 16, 8);
+FIELD(tallow_plugin, delegates, 24, 8);
+FIELD(tallow_plugin, delegate_count, 32, 8);
+
+/* Only a struct that has a struct_size may grow. */
+_Static_assert(sizeof(tallow_tensor) == 96, "");
+_Static_assert(sizeof(tallow_method_info) == 24, "");
+_Static_assert(sizeof(tallow_tensor_info) == 96, "");
+_Static_assert(sizeof(tallow_call) == 64, "");
+_Static_assert(sizeof(tallow_operator) == 24, "");
+_Static_assert(sizeof(tallow_node) == 88, "");
+_Static_assert(sizeof(tallow_partition) == 64, "");
+_Static_assert(sizeof(tallow_delegate) == 56, "");
+
+_Static_assert(TALLOW_MAX_RANK == 8 && TALLOW_PADDING == 16, "");
+_Static_assert(TALLOW_FLOAT32 == 0, "");
+_Static_assert(TALLOW_FLOAT64 == 1, "");
+_Static_assert(TALLOW_FLOAT16 == 2, "");
+_Static_assert(TALLOW_BFLOAT16 == 3, "");
+_Static_assert(TALLOW_INT64 == 4, "");
+_Static_assert(TALLOW_INT32 == 5, "");
+_Static_assert(TALLOW_INT16 == 6, "");
+_Static_assert(TALLOW_INT8 == 7, "");
+_Static_assert(TALLOW_UINT8 == 8, "");
+_Static_assert(TALLOW_BOOL == 9, "");

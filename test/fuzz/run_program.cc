@@ -1,0 +1,139 @@
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+
+#include "bindings/c/handles.h"
+#include "compiler/emit/report.h"
+#include "test/fuzz/fuzzers.h"
+
+namespace tallow::fuzz {
+namespace {
+
+constexpr uint64_t kMemoryLimit = 32 << 20;
+constexpr size_t kMostInputBytes = 1 << 18;
+
+bool Succeeded(tallow_error* error) {
+  if (error != nullptr && std::strstr(tallow_error_message(error), "\n  fix:") == nullptr)
+    std::abort();
+  tallow_error_free(error);
+  return error == nullptr;
+}
+
+// The variants have the example's sizes, the least ones, and larger ones.
+void RunMethod(tallow_executor* executor, const schema::Method& method, uint32_t variant) {
+  std::vector<File> memory;
+  std::vector<tallow_tensor> inputs;
+  for (uint32_t i = 0; i < method.inputs()->size() && i < 64; ++i) {
+    Tensor tensor = {nullptr, static_cast<DType>(method.values()->Get(i)->type()), {}};
+    for (const schema::Range* range : *method.inputs()->Get(i)->ranges()) {
+      const bool grows = variant == 2 && (range->max() < 0 || range->max() > range->example());
+      const uint64_t size = variant == 1 ? range->min() : range->example();
+      tensor.shape.Append(static_cast<int64_t>(size + (grows ? range->step() : 0)));
+    }
+    if (!IsValidShape(tensor.shape, tensor.type) || tensor.bytes() > kMostInputBytes) return;
+    tensor.data = memory.emplace_back(tensor.bytes() + kTensorPadding).data();
+    Fill(tensor, variant);
+    inputs.push_back(ExportTensor(tensor));
+  }
+  std::vector<tallow_tensor> outputs(method.outputs()->size());
+  if (!Succeeded(tallow_executor_run(executor, method.name()->c_str(), inputs.data(), inputs.size(),
+                                     outputs.data(), outputs.size())))
+    return;
+  for (const tallow_tensor& output : outputs) tallow_tensor_free(output.data);
+}
+
+void LoadAndRun(Bytes file, const char* cache_dir, uint32_t variants) {
+  const tallow_program_options loading = {sizeof(loading), nullptr, 0, cache_dir};
+  tallow_program* program = nullptr;
+  if (!Succeeded(tallow_program_load_buffer(file.data(), file.size(), &loading, &program))) return;
+  const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit};
+  tallow_executor* executor = nullptr;
+  if (Succeeded(tallow_executor_create(program, &options, &executor))) {
+    const Deadline deadline([&] { tallow_executor_cancel(executor); });
+    const auto& methods = *program->program->root().methods();
+    for (uint32_t i = 0; i < std::min(methods.size(), 3U) * variants; ++i)
+      RunMethod(executor, *methods[i / variants], i % variants);
+  }
+  tallow_executor_free(executor);
+  tallow_program_free(program);
+}
+
+File Read(const std::filesystem::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+struct Cached {
+  explicit Cached(const std::string& name)
+      : model(Read("test/formats/version_1_" + name + ".tlw")),
+        folder(std::filesystem::temp_directory_path() / ("tallow-fuzz-" + name)) {
+    std::filesystem::remove_all(folder);
+    LoadAndRun(model, folder.c_str(), 1);
+    path = std::filesystem::directory_iterator(folder)->path();
+    cache = Read(path);
+  }
+
+  File model;
+  std::filesystem::path folder;
+  std::filesystem::path path;
+  File cache;
+};
+
+// The header is three words: the identity, the number of records, and their checksum.
+void RepairChecksums(File& cache) {
+  uint64_t header[3];
+  if (cache.size() < sizeof(header)) return;
+  std::memcpy(header, cache.data(), sizeof(header));
+  if (header[1] > (cache.size() - sizeof(header)) / sizeof(PackedRecord)) return;
+  auto* records = reinterpret_cast<PackedRecord*>(cache.data() + sizeof(header));
+  for (PackedRecord& record : Span<PackedRecord>(records, header[1])) {
+    if (FitsWithin(record.offset, record.bytes, cache.size()))
+      record.checksum = QuickChecksum({cache.data() + record.offset, record.bytes});
+  }
+  header[2] = QuickChecksum(BytesOf(records, header[1]));
+  std::memcpy(cache.data(), header, sizeof(header));
+}
+
+}  // namespace
+
+void RunProgram(Bytes file) {
+  // Half of the files lie as they would in an APK.
+  const size_t shift = QuickChecksum(file) % 2 * 4;
+  File copy(shift + file.size());
+  std::copy(file.begin(), file.end(), copy.data() + shift);
+  LoadAndRun({copy.data() + shift, file.size()}, nullptr, 3);
+  try {
+    compiler::Report(file, false);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a refusal is no finding
+  }
+}
+
+void RunWithCache(Bytes changes) {
+  static const Cached kModels[] = {Cached("fused"), Cached("int8"), Cached("int8_xnnpack"),
+                                   Cached("int4"), Cached("xnnpack")};
+  if (changes.empty()) return;
+  const Cached& real = kModels[changes[0] % std::size(kModels)];
+  File cache = real.cache;
+  for (size_t at = 1; at + 4 <= changes.size() && cache.size() >= 64; at += 4) {
+    const uint8_t kind = changes[at] % 8;
+    const size_t place = changes[at + 1] + size_t{256} * changes[at + 2];
+    // Mostly whole words of the index.
+    uint8_t* target =
+        &cache[place % (std::min<size_t>(cache.size(), kind < 6 ? 1024 : SIZE_MAX) / 8) * 8];
+    int64_t word = 0;
+    std::memcpy(&word, target, sizeof(word));
+    word = kind % 2 == 0 ? Random(changes[at + 3]).Near(word)
+                         : word ^ int64_t{changes[at + 3]} << place % 48;
+    std::memcpy(target, &word, sizeof(word));
+    if (kind == 7) cache.resize(cache.size() * changes[at + 3] / 255);
+  }
+  if (changes[0] < 240) RepairChecksums(cache);
+  std::filesystem::remove(real.path);
+  std::ofstream(real.path, std::ios::binary)
+      .write(reinterpret_cast<const char*>(cache.data()),
+             static_cast<std::streamsize>(cache.size()));
+  LoadAndRun(real.model, real.folder.c_str(), 1);
+}
+
+}  // namespace tallow::fuzz

@@ -1,0 +1,178 @@
+"""Signals, forks, kills, and files that change under a running program."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import tallow
+from test.bindings.models import endless
+from test.support import ALL_ON_XNNPACK, EXAMPLES, Function, assert_close, cli, cli_error
+
+FOR_GOOD = 2**62
+
+
+def python(script, *arguments, **options):
+    command = [sys.executable, "-c", "import numpy, os, sys, tallow\n" + textwrap.dedent(script)]
+    return subprocess.Popen(
+        [*command, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options
+    )
+
+
+@pytest.fixture
+def loop(tmp_path):
+    tallow.compile(Function(endless), (torch.tensor(3),)).save(tmp_path / "loop.tlw")
+    return tmp_path / "loop.tlw"
+
+
+def interrupt_until_it_ends(process):
+    """A signal that comes before the run has begun may be taken by Python itself."""
+    for _ in range(600):
+        try:
+            return process.wait(0.5)
+        except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGINT)
+    process.kill()
+    pytest.fail("it ignores Ctrl-C")
+
+
+def with_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+
+
+def test_ctrl_c_in_python(loop):
+    script = f"""
+        executor = tallow.Executor(tallow.load(sys.argv[1]))
+        executor(numpy.array(1))
+        try:
+            print("running", flush=True)
+            executor(numpy.array({FOR_GOOD}))
+        except KeyboardInterrupt:
+            print(executor(numpy.array(0))[0], flush=True)
+            os._exit(0)
+        """
+    process = python(script, loop, preexec_fn=with_ctrl_c)
+    assert process.stdout.readline() == "running\n"
+    assert interrupt_until_it_ends(process) == 0 and process.stdout.read() == "1.0\n"
+
+
+def test_ctrl_c_on_the_command_line(loop, tmp_path):
+    np.save(tmp_path / "steps.npy", np.array(FOR_GOOD))
+    command = ["tallow", "run", loop, tmp_path / "steps.npy", "-o", tmp_path / "out"]
+    assert (
+        interrupt_until_it_ends(subprocess.Popen(command, preexec_fn=with_ctrl_c)) == -signal.SIGINT
+    )
+
+
+def test_python_goes_on_during_a_run_and_can_cancel_it(loop):
+    executor, codes = tallow.Executor(tallow.load(loop)), []
+
+    def call(steps):
+        try:
+            executor(np.array(steps))
+        except tallow.Error as error:
+            return error.code
+        return 0
+
+    def run():
+        while not codes or codes[-1] == 14:
+            codes.append(call(FOR_GOOD))
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    while call(0) != 14:  # which needs the GIL while the other thread runs
+        pass
+    while thread.is_alive():
+        executor.cancel()
+    assert codes[-1] == 13 and call(0) == 0
+
+
+@pytest.mark.parametrize("options", [{}, ALL_ON_XNNPACK], ids=["kernels", "xnnpack"])
+def test_a_fork_after_use(options, tmp_path):
+    model = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 256)).eval()
+    tallow.compile(model, (torch.ones(64, 256),), **options).save(tmp_path / "model.tlw")
+    script = """
+        program, x = tallow.load(sys.argv[1]), numpy.ones((64, 256), "f")
+        used, idle = tallow.Executor(program, 2), tallow.Executor(program, 2)
+        expected = used(x)
+        if (child := os.fork()) == 0:
+            del idle
+            same = (numpy.array([used(x), tallow.Executor(program, 2)(x)]) == expected).all()
+            del used
+            os._exit(0 if same else 1)
+        print(os.waitpid(child, 0)[1], (used(x) == expected).all())
+        """
+    assert python(script, tmp_path / "model.tlw").communicate(timeout=300)[0] == "0 True\n"
+
+
+def killed_at(size):
+    """The system kills the process as a file grows past this size."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return {"preexec_fn": limit, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}}
+
+
+@pytest.mark.parametrize("size", [0, 1000, 20000])
+def test_a_kill_while_writing_leaves_the_old_file_and_nothing_else(size, tmp_path):
+    source, folder = EXAMPLES / "digits/digits.pt2", tmp_path / "folder"
+    cli("compile", source, "-o", tmp_path / "new.tlw")
+    folder.mkdir()
+    (folder / "model.tlw").write_text("old")
+    cli("compile", source, "-o", folder / "model.tlw", status=-signal.SIGXFSZ, **killed_at(size))
+    cli(
+        "bench",
+        tmp_path / "new.tlw",
+        "--cache-dir",
+        folder,
+        status=-signal.SIGXFSZ,
+        **killed_at(size),
+    )
+    script = """
+        import signal
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        tallow.load(sys.argv[1]).save(sys.argv[2])
+        """
+    process = python(script, tmp_path / "new.tlw", folder / "model.tlw", **killed_at(size))
+    assert process.wait() == -signal.SIGXFSZ
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == {"model.tlw": b"old"}
+
+
+@pytest.mark.parametrize("writer", ["python", "command line"])
+def test_a_new_compile_leaves_a_mapped_model_as_it_was(writer, tmp_path):
+    old, new, x, path = nn.Linear(300, 300), nn.Linear(300, 2), torch.randn(300), tmp_path / "m.tlw"
+    tallow.compile(old, (x,)).save(path)
+    program = tallow.load(path)  # its weights are not read until the first run
+    if writer == "python":
+        tallow.compile(new, (x,)).save(path)
+    else:
+        torch.export.save(torch.export.export(new, (x,)), tmp_path / "new.pt2")
+        cli("compile", tmp_path / "new.pt2", "-o", path)
+    assert_close(tallow.Executor(program)(x), old(x))
+    assert_close(tallow.Executor(tallow.load(path))(x), new(x))
+
+
+def test_a_memory_limit(tmp_path):
+    rows = ({0: torch.export.Dim("rows")},)
+    program = tallow.compile(Function(lambda x: x[:, None] * x), (torch.ones(9),), (rows,))
+    executor = tallow.Executor(program, memory_limit=1_000_000)
+    with pytest.raises(tallow.Error, match="memory limit of 1000000 bytes"):
+        executor(torch.ones(100_000))
+    assert executor(torch.ones(400)).shape == (400, 400)
+    with pytest.raises(tallow.Error, match="cannot be a memory limit"):
+        tallow.Executor(program, memory_limit=1e6)
+    program.save(tmp_path / "m.tlw")
+    np.save(tmp_path / "x.npy", np.ones(1000, "f"))
+    arguments = ["run", tmp_path / "m.tlw", tmp_path / "x.npy", "-o", tmp_path, "--memory-limit"]
+    assert "limit of 2000000 bytes" in cli_error(*arguments, "2MB")
+    cli(*arguments, "5MB")
