@@ -42,6 +42,8 @@ void Compile(const std::vector<Source>& sources, const Options& options,
   Module module;
   module.custom_operators = options.custom_operators;
   module.pattern_matches = options.pattern_matches;
+  if (options.progress) module.progress = options.progress;
+  module.progress("reading the model");
   Import(ReadAll(sources, output), options.state_as_inputs, module);
   CompileModule(module, options, output);
 }
@@ -61,9 +63,12 @@ void CompileModule(Module& module, const Options& options, const std::string& ou
   for (const Delegate* delegate : options.delegates) {
     if (delegate->DefersToKernels()) FuseForKernels(module, !options.prefers_size);
     if (delegate == options.delegates.front()) QuantizeWeights(module, options.quantization);
+    module.progress(Text("partitioning for ", delegate->backend().name));
     Partition(module, *delegate, options.disabled_ops, sections.weights);
   }
+  module.progress("planning memory");
   Emit(module, options.order, options.strip, sections);
+  module.progress("writing the file");
   WriteFile(sections, output);
 }
 

@@ -28,6 +28,7 @@ struct Options {
   std::map<std::string, uint32_t> pattern_matches;
   // The weights that a method writes to become its last inputs, in place of state.
   bool state_as_inputs = false;
+  Progress progress;
 };
 
 // Throws a Failure, and then leaves the output file as it was.

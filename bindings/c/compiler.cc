@@ -2,9 +2,10 @@
 
 #include <cstring>
 
+#include "bindings/c/compile_with_progress.h"
 #include "bindings/c/plugin_delegate.h"
+#include "bindings/c/report/report.h"
 #include "compiler/compile.h"
-#include "compiler/emit/report.h"
 #include "compiler/import/refusals.h"
 #include "delegates/xnnpack/preprocess/delegate.h"
 #include "nlohmann/json.hpp"
@@ -61,7 +62,8 @@ auto Choose(const char* what, const std::string& name, const Choices& choices) {
                 "the name is misspelt", "choose from: " + compiler::Join(known));
 }
 
-void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins) {
+void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins,
+                    const compiler::Progress& progress) {
   // Those with an underscore are private to the Python package.
   const std::set<std::string> keys = {
       "sources",  "output",      "delegate",         "delegate_options", "disabled_ops", "optimize",
@@ -82,6 +84,7 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
   compiler::Options options;
   options.custom_operators = catalogue.custom_operators();
   options.disabled_ops = request.value("disabled_ops", std::set<std::string>());
+  options.progress = progress;
   options.strip = request.value("strip", false);
   const std::string goal = request.value("optimize", "speed");
   if (goal != "speed" && goal != "size") {
@@ -149,21 +152,28 @@ int32_t Reply(char** reply, const Function& function) {
 }
 
 }  // namespace
-}  // namespace tallow
 
-int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
-                       size_t plugin_count, char** reply) {
-  return tallow::Reply(reply, [&] {
-    tallow::CompileRequest(tallow::Json::parse(request != nullptr ? request : ""),
-                           {plugins, plugins + (plugins != nullptr ? plugin_count : 0)});
+int32_t CompileWithProgress(const char* request, Span<const tallow_plugin* const> plugins,
+                            const compiler::Progress& progress, char** reply) {
+  return Reply(reply, [&] {
+    CompileRequest(Json::parse(request != nullptr ? request : ""), {plugins.begin(), plugins.end()},
+                   progress);
     return std::string("{}");
   });
 }
 
+}  // namespace tallow
+
+int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
+                       size_t plugin_count, char** reply) {
+  return tallow::CompileWithProgress(request, {plugins, plugins != nullptr ? plugin_count : 0},
+                                     nullptr, reply);
+}
+
 int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** reply) {
   return tallow::Reply(reply, [&] {
-    return tallow::compiler::Report({static_cast<const uint8_t*>(data), data != nullptr ? size : 0},
-                                    check != 0);
+    const tallow::Bytes model = {static_cast<const uint8_t*>(data), data != nullptr ? size : 0};
+    return tallow::report::Dump(tallow::report::Describe(model, check != 0), 2);
   });
 }
 

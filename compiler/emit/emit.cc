@@ -41,7 +41,7 @@ std::vector<Offset<schema::Origin>> EmitOrigins(FlatBufferBuilder& builder, cons
   std::vector<Offset<schema::Origin>> origins;
   origins.reserve(module.origins.size());
   for (const Origin& origin : module.origins) {
-    const auto texts = Strings(builder, {origin.operator_name, origin.module_path, origin.source});
+    const auto texts = Strings(builder, {origin.operator_name, origin.ModuleName(), origin.source});
     origins.push_back(schema::CreateOrigin(builder, texts[0], texts[1], texts[2]));
   }
   return origins;

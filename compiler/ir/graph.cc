@@ -14,6 +14,32 @@ Data Data::Allocate(size_t bytes, uint8_t** contents) {
 
 std::string Value::Describe() const { return Text(TypeName(type), " [", Join(shape), "]"); }
 
+std::string Origin::ModuleName() const {
+  if (further_modules.empty()) return module_path;
+  std::string shared = module_path.substr(0, module_path.rfind('.') + 1);
+  for (const std::string& path : further_modules) {
+    while (path.compare(0, shared.size(), shared) != 0) {
+      shared.pop_back();
+      shared.resize(shared.rfind('.') + 1);
+    }
+  }
+  std::string name = shared + "{" + module_path.substr(shared.size());
+  for (const std::string& path : further_modules) name += "," + path.substr(shared.size());
+  return name + "}";
+}
+
+uint32_t Module::JoinOrigins(uint32_t first, uint32_t second) {
+  Origin joined = origins[first];
+  const std::string& path = origins[second].module_path;
+  std::vector<std::string>& further = joined.further_modules;
+  if (path.empty() || joined.module_path.empty() || path == joined.module_path ||
+      std::count(further.begin(), further.end(), path) != 0)
+    return first;
+  further.push_back(path);
+  origins.push_back(std::move(joined));
+  return origins.size() - 1;
+}
+
 Value* Module::NewValue(DType type, Dims shape) {
   if (shape.size() > kMaxRank) {
     Unsupported(Text("a tensor has ", shape.size(), " dimensions, and the limit is ", kMaxRank));

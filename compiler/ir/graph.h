@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -92,10 +93,14 @@ struct Node {
 
 // Where in the user's model a node came from.
 struct Origin {
+  // As `block.{query,key}` if the node does the work of several modules.
+  std::string ModuleName() const;
+
   std::string operator_name;
   std::string module_path;
   std::string source;            // file name and line
   bool keeps_precision = false;  // the user has left its module out of quantizing
+  std::vector<std::string> further_modules = {};
 };
 
 // An int8 element q stands for (q - zero_point) * step.
@@ -141,12 +146,17 @@ struct State {
   Data initial;
 };
 
+// Hears of each step of long work as it begins.
+using Progress = std::function<void(const std::string& step)>;
+
 // Owns all values and nodes.
 class Module {
  public:
   Value* NewValue(DType type, Dims shape);
   // Becomes the producer of its outputs.
   Node* NewNode(Node node);
+  // The debug handle for a node that does the work of both.
+  uint32_t JoinOrigins(uint32_t first, uint32_t second);
   // Frees the data of the constants that no method reads.
   void ReleaseUnusedConstants();
   // Constants that are computed take from an allowance that grows with the weights, so that a small
@@ -160,6 +170,7 @@ class Module {
   Span<const Operator* const> custom_operators;
   std::map<std::string, uint32_t> pattern_matches;  // of what was rewritten before the import
   int data_symbol_count = 0;
+  Progress progress = [](const std::string& /*step*/) {};
 
  private:
   std::deque<Value> values_;

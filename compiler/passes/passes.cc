@@ -3,6 +3,7 @@
 namespace tallow::compiler {
 
 void RunRules(Module& module, const char* name, std::initializer_list<Rules> families) {
+  module.progress(std::string("running the pass ") + name);
   Rules rules = SimplifyRules();
   for (const Rules& family : families) rules.insert(rules.end(), family.begin(), family.end());
   for (Method& method : module.methods) RunPass(name, rules, module, method.graph);

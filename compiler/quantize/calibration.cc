@@ -179,8 +179,11 @@ void Calibrate(Module& module, const std::string& path, Scales& scales) {
   for (const auto& [value, scale] : scales) trial.watched[trial.RootOf(value)];
   for (const bool counts : {false, true}) {
     for (size_t method = 0; method < samples.size(); ++method) {
-      for (size_t i = 0; i < samples[method].size(); ++i)
+      for (size_t i = 0; i < samples[method].size(); ++i) {
+        module.progress(Text("calibrating, round ", counts ? 2 : 1, " of 2, sample ", i + 1, " of ",
+                             samples[method].size()));
         trial.Run(method, i, samples[method][i], counts);
+      }
     }
   }
   // The extremes of an output, such as the winning logit, are what its user looks at.

@@ -132,9 +132,11 @@ struct Corner {
         x(tile % w.across * w.side) {}
 
   void Advance(const Int8Winograd& w) {
-    if ((x += w.side) < w.across * w.side) return;
+    x += w.side;
+    if (x < w.across * w.side) return;
     x = 0;
-    if ((y += w.side) < w.down * w.side) return;
+    y += w.side;
+    if (y < w.down * w.side) return;
     y = 0;
     ++image;
   }

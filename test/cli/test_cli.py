@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import resource
 import signal
 import zipfile
@@ -109,7 +110,8 @@ def test_several_methods(expected):
 def test_inspect(expected):
     text = cli("inspect", "model.tlw").stdout
     assert "takes x: float32 [x.shape[0] in 0..9, 3]" in text
-    assert "1 x cos: XNNPACK has no cos (test_cli.py:" in text
+    assert re.search(r"1 x cos: XNNPACK has no cos\n +test_cli.py:\d+\n", text)
+    assert "on xnnpack, in 1 partition: 1 x linear" in text
     steps = json.loads(cli("inspect", "model.tlw", "--json").stdout)["methods"][0]["instructions"]
     assert (
         next(step for step in steps if step["kind"] == "delegate")["nodes"][0]["module"] == "layer"
@@ -144,6 +146,7 @@ def test_profile_and_trace(expected):
     assert {(event["name"], event["ph"]) for event in events} == {(name, "X") for name in steps}
     assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(events))
     assert "1 x cos (portable)" in cli("bench", "model.tlw", "--profile").stdout
+    assert "is an input" in cli_error("bench", "model.tlw", "--trace", "./model.tlw")
     assert "cannot write" in cli_error("bench", "model.tlw", "--trace", "missing/trace.json")
 
     cli("compile", "model.pt2", "-o", "model.tlw", "--strip", "--optimize", "size")

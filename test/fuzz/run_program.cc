@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "bindings/c/handles.h"
-#include "compiler/emit/report.h"
+#include "bindings/c/report/report.h"
 #include "test/fuzz/fuzzers.h"
 
 namespace tallow::fuzz {
@@ -104,7 +104,7 @@ void RunProgram(Bytes file) {
   std::copy(file.begin(), file.end(), copy.data() + shift);
   LoadAndRun({copy.data() + shift, file.size()}, nullptr, 3);
   try {
-    compiler::Report(file, false);
+    report::Dump(report::Describe(file, false));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a refusal is no finding
   }
 }

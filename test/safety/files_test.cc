@@ -1,8 +1,8 @@
 // Files that are damaged, or made to do harm.
 #include <cstring>
 
+#include "bindings/c/report/report.h"
 #include "compiler/emit/emit.h"
-#include "compiler/emit/report.h"
 #include "test/safety/loaded.h"
 
 namespace tallow::test {
@@ -29,7 +29,7 @@ TEST(Files, TheFullCheckFindsEachFlippedBit) {
 TEST(Files, OneThatIsTooNewNamesItsVersion) {
   File file = ReadFile(PathOf("none"));
   file[offsetof(schema::Header, format_version)] = 7;
-  EXPECT_THAT(MessageOf([&] { compiler::Report(file, false); }),
+  EXPECT_THAT(MessageOf([&] { report::Describe(file, false); }),
               testing::AllOf(HasSubstr("format version 7"), HasSubstr("upgrade Tallow")));
 }
 
@@ -82,8 +82,8 @@ File Amplified(bool with_strings) {
 }
 
 TEST(Files, SharedVectorsCannotMakeLoadingQuadratic) {
-  EXPECT_THAT(MessageOf([] { compiler::Report(Amplified(false), false); }), HasSubstr("allowance"));
-  EXPECT_THAT(MessageOf([] { compiler::Report(Amplified(true), false); }),
+  EXPECT_THAT(MessageOf([] { report::Describe(Amplified(false), false); }), HasSubstr("allowance"));
+  EXPECT_THAT(MessageOf([] { report::Describe(Amplified(true), false); }),
               HasSubstr("program is malformed"));
 }
 

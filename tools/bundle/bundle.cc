@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "compiler/emit/report.h"
+#include "bindings/c/report/report.h"
 #include "compiler/ir/failure.h"
 #include "tools/bundle/amalgam.h"
 #include "tools/bundle/interface.h"
@@ -85,7 +85,7 @@ std::string PrivateRuntime(const Needs& needs, const std::string& name) {
 std::map<std::string, std::string> MakeBundle(Bytes model, const std::string& name) {
   CheckName(name);
   ProgramFile file;
-  compiler::OpenModel(model, true, file);
+  report::OpenModel(model, true, file);
   const Needs needs = FindNeeds(file.root());
   if (std::max<uint64_t>(model.size(), needs.arena_bytes) > kMostBytes) {
     throw Failure(Error::kUnsupportedModel, "the model or its arena is larger than 1 GiB",

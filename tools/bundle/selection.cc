@@ -1,6 +1,6 @@
 #include "tools/bundle/selection.h"
 
-#include "compiler/emit/report.h"
+#include "bindings/c/report/report.h"
 #include "compiler/ir/failure.h"
 #include "delegates/xnnpack/backend/backend.h"
 #include "kernels/simd/fast_kernels.h"
@@ -31,7 +31,7 @@ uint64_t NodesOf(Bytes blob) {
 
 void Selection::Add(Bytes model) {
   ProgramFile file;
-  compiler::OpenModel(model, false, file);
+  report::OpenModel(model, false, file);
   const schema::Program& program = file.root();
   for (const schema::Blob* blob : *program.blobs()) {
     if (program.backends()->Get(blob->backend())->str() == xnnpack::kBackend.name)

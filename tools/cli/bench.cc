@@ -3,7 +3,9 @@
 #include <random>
 
 #include "runtime/platform/threads.h"
+#include "tools/cli/files.h"
 #include "tools/cli/profile.h"
+#include "tools/cli/terminal.h"
 #include "tools/cli/text.h"
 
 namespace tallow::cli {
@@ -43,6 +45,11 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
   constexpr size_t kFewestRuns = 5;
   constexpr size_t kMostRuns = 100000;
   constexpr size_t kMostProfiledRuns = 101;
+  if (!options.trace.empty()) {
+    RefuseToReplace({arguments.model}, options.trace);
+    RefuseToReplace(arguments.inputs, options.trace);
+  }
+  std::optional<ProgressLine> progress(std::in_place, "timing " + arguments.model);
   std::unique_ptr<Model> loaded;
   const double load = Milliseconds([&] { loaded = std::make_unique<Model>(arguments); });
   Model& model = *loaded;
@@ -63,24 +70,28 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
   const size_t working = model.executor().working_bytes();
   Json steps;
   if (options.profile || !options.trace.empty()) {
+    progress->Show("timing each operator");
     const Profile profile(model, inputs, std::min(times.size(), kMostProfiledRuns));
     if (!options.trace.empty()) profile.WriteTrace(options.trace);
     if (options.profile) steps = profile.Steps();
   }
+  progress.reset();
   if (options.json) {
-    Json result = {{"threads", threads},    {"runs", times.size()},    {"load_ms", load},
-                   {"first_run_ms", first}, {"min_ms", times[0]},      {"median_ms", median},
-                   {"p90_ms", slow},        {"working_bytes", working}};
+    Json result = {{"method", arguments.method}, {"threads", threads},
+                   {"runs", times.size()},       {"load_ms", load},
+                   {"first_run_ms", first},      {"min_ms", times[0]},
+                   {"median_ms", median},        {"p90_ms", slow},
+                   {"working_bytes", working}};
     if (options.profile) result["profile"] = steps;
-    std::cout << result.dump(2) << '\n';
+    std::cout << report::Dump(result, 2) << '\n';
     return;
   }
   if (options.profile) PrintProfile(steps);
   std::cout.precision(4);
   std::cout << "median " << median << " ms (fastest " << times[0] << ", 90% within " << slow
-            << ") over " << times.size() << " runs on " << threads
-            << (threads == 1 ? " thread\n" : " threads\n") << "load " << load << " ms, first run "
-            << first << " ms, working memory " << Readable(working) << '\n';
+            << ") over " << times.size() << " runs on " << Counted(threads, "thread") << "\nload "
+            << load << " ms, first run " << first << " ms, working memory " << Readable(working)
+            << '\n';
 }
 
 }  // namespace tallow::cli

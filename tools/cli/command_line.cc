@@ -5,9 +5,13 @@
 #include "compiler/ir/failure.h"
 #include "tallow/tallow.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/terminal.h"
 
 namespace tallow::cli {
 namespace {
+
+using compiler::Failure;
+using compiler::Text;
 
 constexpr int kErrorExit = 1;
 constexpr int kUsageExit = 2;
@@ -38,7 +42,8 @@ int Parse(CLI::App& app, int argc, char** argv, bool takes_plugins) {
   AddCallOptions(*command, call, takes_plugins,
                  "A .npy file for each input, or one .npz file with them by name");
   command->add_option("-o,--output", folder, "The folder for output_0.npy, ...")->required();
-  command->footer("Example: " + app.get_name() + " run model.tlw image.npy -o results");
+  SetExamples(*command, {"run model.tlw image.npy -o results",
+                         "run model.tlw inputs.npz -o results --method decode"});
   command->callback([&] { Run(call, folder); });
 
   command = app.add_subcommand("bench", "Time a model");
@@ -49,6 +54,8 @@ int Parse(CLI::App& app, int argc, char** argv, bool takes_plugins) {
   command->add_option("--trace", bench.trace, "Write one run as a trace that Perfetto opens")
       ->type_name("FILE");
   command->add_flag("--json", bench.json, "Print JSON");
+  SetExamples(*command, {"bench model.tlw --threads 1 --profile",
+                         "bench model.tlw --profile --json >profile.json"});
   command->callback([&] { Bench(call, bench); });
 
   try {
@@ -56,14 +63,16 @@ int Parse(CLI::App& app, int argc, char** argv, bool takes_plugins) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::vector<CLI::App*> given = app.get_subcommands();
-    std::cerr << "error: " << error.what()
-              << TALLOW_CAUSE("the command line is not one that tallow takes")
-              << TALLOW_FIX("see: ") << app.get_name() << " "
-              << (given.empty() ? "" : given[0]->get_name() + " ") << "--help\n";
+    // CLI11 would only say that a subcommand is required.
+    const bool is_unknown = given.empty() && argc > 1;
+    PrintError(
+        Text(is_unknown ? Text("there is no command '", argv[1], "'") : error.what(),
+             TALLOW_CAUSE("the command line is not one that tallow takes") TALLOW_FIX("see: "),
+             app.get_name(), " ", given.empty() ? "" : given[0]->get_name() + " ", "--help"));
     return kUsageExit;
   }
   if (!std::cout.flush())
-    throw compiler::Failure::Usual(Error::kFileAccess, "cannot write to the standard output");
+    throw Failure::Usual(Error::kFileAccess, "cannot write to the standard output");
   return 0;
 }
 
@@ -74,17 +83,26 @@ void AddList(CLI::App& command, const char* flag, std::vector<std::string>& valu
   command.add_option(flag, values, help)->type_name(name)->allow_extra_args(false);
 }
 
+void SetExamples(CLI::App& command, std::initializer_list<const char*> examples) {
+  const CLI::App& app = command.get_parent() != nullptr ? *command.get_parent() : command;
+  std::string text = "Examples:";
+  for (const char* example : examples) text += Text("\n  ", app.get_name(), " ", example);
+  command.footer(text);
+}
+
 int Main(int argc, char** argv, const char* name, const char* description, bool takes_plugins,
          FunctionRef<void(CLI::App&)> add_commands) {
   try {
     CLI::App app(description, name);
     add_commands(app);
     return Parse(app, argc, argv, takes_plugins);
+  } catch (const Failure& failure) {
+    PrintError(failure.what());
   } catch (const std::bad_alloc&) {
-    std::cerr << "error: out of memory" TALLOW_CAUSE("the model or its inputs are too large")
-            TALLOW_FIX("make more memory available\n");
+    PrintError("out of memory" TALLOW_CAUSE("the model or its inputs are too large")
+                   TALLOW_FIX("make more memory available"));
   } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    PrintError(Failure::Usual(Error::kInternal, error.what()).what());
   }
   return kErrorExit;
 }

@@ -40,10 +40,18 @@ struct BenchArguments {
   std::string trace;
 };
 
+struct InspectArguments {
+  std::string model;
+  bool json = false;
+  bool check = false;
+  std::string html;
+  std::string profile;
+};
+
 void Compile(const CompileArguments& arguments);
 void Run(const CallArguments& arguments, const std::string& output_folder);
 void Bench(const CallArguments& arguments, const BenchArguments& options);
-void Inspect(const std::string& model, bool json, bool check);
+void Inspect(const InspectArguments& arguments);
 // An empty name means that of the model's file.
 void Bundle(const std::string& model, const std::string& folder, const std::string& name);
 void Select(const std::vector<std::string>& models, const std::string& header);

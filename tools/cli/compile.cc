@@ -1,19 +1,19 @@
 #include <filesystem>
 
+#include "bindings/c/compile_with_progress.h"
 #include "compiler/ir/failure.h"
-#include "tallow/compiler.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/report.h"
+#include "tools/cli/terminal.h"
+#include "tools/cli/text.h"
 
 namespace tallow::cli {
 namespace {
 
-Json TakeReply(int32_t status, char* text) {
+void CheckReply(int32_t status, char* text) {
   const std::unique_ptr<char, void (*)(char*)> owner(text, tallow_reply_free);
   if (text == nullptr) throw std::bad_alloc();
-  Json reply = Json::parse(text);
-  if (status != 0) throw compiler::Failure(static_cast<Error>(status), reply.at("error"));
-  return reply;
+  if (status != 0)
+    throw compiler::Failure(static_cast<Error>(status), Json::parse(text).at("error"));
 }
 
 Json PathBytes(const std::string& path) { return std::vector<uint8_t>(path.begin(), path.end()); }
@@ -47,9 +47,11 @@ void Compile(const CompileArguments& arguments) {
   for (const std::string& plugin : arguments.plugins)
     request["plugins"].push_back(PathBytes(plugin));
   char* reply = nullptr;
-  const std::string text = request.dump(-1, ' ', false, Json::error_handler_t::replace);
-  const int32_t status = tallow_compile(text.c_str(), nullptr, 0, &reply);
-  TakeReply(status, reply);
+  ProgressLine progress("compiling");
+  const int32_t status = CompileWithProgress(
+      report::Dump(request).c_str(), {}, [&](const std::string& step) { progress.Show(step); },
+      &reply);
+  CheckReply(status, reply);
 }
 
 }  // namespace tallow::cli

@@ -1,6 +1,7 @@
 #include "tools/cli/files.h"
 
 #include <filesystem>
+#include <iomanip>
 
 #include "compiler/ir/failure.h"
 #include "runtime/platform/atomic_file.h"
@@ -11,6 +12,28 @@ Bytes Map(const std::string& path, MappedFile& file) {
   compiler::ThrowIfFails(
       [&](Diagnostic& diagnostic) { return file.Open(path.c_str(), diagnostic); });
   return file.bytes();
+}
+
+std::string JsonInUtf8(Bytes text) {
+  if (text.size() < 2 || text[0] + text[1] != 0xff + 0xfe) return {text.begin(), text.end()};
+  const size_t high = text[0] == 0xff ? 1 : 0;
+  std::string json;
+  for (size_t at = 2; at + 1 < text.size(); at += 2) {
+    const int unit = text[at + high] << 8 | text[at + 1 - high];
+    json += unit < 0x80 ? std::string(1, static_cast<char>(unit))
+                        : compiler::Text("\\u", std::hex, std::setfill('0'), std::setw(4), unit);
+  }
+  return json;
+}
+
+void RefuseToReplace(const std::vector<std::string>& inputs, const std::string& output) {
+  for (const std::string& input : inputs) {
+    if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored)) {
+      throw compiler::Failure(Error::kBadCall,
+                              compiler::Text("the output '", output, "' is an input"),
+                              "writing would destroy it", "give the output another name");
+    }
+  }
 }
 
 void MakeFolder(const std::string& path) {

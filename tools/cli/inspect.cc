@@ -4,6 +4,8 @@
 #include "compiler/ir/failure.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/files.h"
+#include "tools/cli/page.h"
+#include "tools/cli/terminal.h"
 #include "tools/cli/text.h"
 
 namespace tallow::cli {
@@ -28,68 +30,135 @@ void PrintTensor(const char* role, const Json& tensor) {
             << (tensor.value("mutated", false) ? ", written back\n" : "\n");
 }
 
-void PrintInstructions(const Json& instructions) {
-  struct Group {
-    int count = 0;
-    std::string first_place;
-  };
-  std::map<std::string, std::pair<int, size_t>> delegates;  // partitions and nodes
-  std::map<std::pair<std::string, std::string>, Group> kernels;
-  for (const Json& instruction : instructions) {
-    if (instruction.at("kind") == "delegate") {
-      auto& [partitions, nodes] = delegates[Plain(instruction.at("backend"))];
-      ++partitions;
-      nodes += instruction.value("nodes", Json::array()).size();
-    } else if (instruction.at("kind") == "kernel") {
-      Group& group =
-          kernels[{Plain(instruction.at("operator")), Plain(instruction.value("reason", ""))}];
-      if (group.count++ == 0) group.first_place = PlaceOf(instruction);
-    }
+void PrintArena(const Json& method) {
+  const Json& arena = method.at("max_arena_bytes");
+  std::cout << "  arena: "
+            << (arena.is_null() ? "grows with the inputs" : "at most " + Readable(arena));
+  const Json* fullest = nullptr;
+  for (const Json& instruction : method.at("instructions")) {
+    const Json& live = instruction.at("live_bytes");
+    if (live.is_number() && live > (fullest != nullptr ? fullest->at("live_bytes") : Json(0)))
+      fullest = &instruction;
   }
-  for (const auto& [name, counts] : delegates) {
-    std::cout << "  " << name << ": " << counts.first << " partition(s)"
-              << (counts.second > 0 ? Text(" with ", counts.second, " operator(s)\n") : "\n");
+  if (fullest != nullptr) {
+    const Json& step = fullest->contains("nodes") ? fullest->at("nodes").at(0) : *fullest;
+    std::cout << "; with the example inputs, " << Readable(fullest->at("live_bytes"))
+              << " are in use at " << Plain(step.value("operator", "a jump")) << ' '
+              << PlaceOf(step);
+  }
+  std::cout << '\n';
+}
+
+void PrintDelegates(const Json& instructions) {
+  std::map<std::string, std::pair<int, std::map<std::string, int>>> delegates;
+  for (const Json& instruction : instructions) {
+    if (instruction.at("kind") != "delegate") continue;
+    auto& [partitions, operators] = delegates[Plain(instruction.at("backend"))];
+    ++partitions;
+    for (const Json& node : instruction.at("nodes")) ++operators[Plain(node.at("operator"))];
+  }
+  for (const auto& [name, work] : delegates) {
+    std::vector<std::string> counts;
+    for (const auto& [op, count] : work.second) counts.push_back(Text(count, " x ", op));
+    std::cout << "  on " << name << ", in " << Counted(work.first, "partition") << ": "
+              << compiler::Join(counts) << '\n';
+  }
+}
+
+void PrintKernels(const Json& instructions) {
+  // By operator and reason, and then by source line.
+  using BySource = std::map<std::string, std::vector<const Json*>>;
+  std::map<std::pair<std::string, std::string>, BySource> kernels;
+  for (const Json& step : instructions) {
+    if (step.at("kind") != "kernel") continue;
+    kernels[{Plain(step.at("operator")), Plain(step.value("reason", ""))}][step.value("source", "")]
+        .push_back(&step);
   }
   if (!kernels.empty()) std::cout << "  on Tallow's kernels:\n";
-  for (const auto& [key, group] : kernels) {
-    std::cout << std::setw(7) << group.count << " x " << key.first
-              << (key.second.empty() ? "" : ": " + key.second)
-              << (group.first_place.empty() ? "" : " (" + group.first_place + ")") << '\n';
+  for (const auto& [key, sources] : kernels) {
+    size_t count = 0;
+    for (const auto& [source, steps] : sources) count += steps.size();
+    std::cout << std::setw(7) << count << " x " << key.first
+              << (key.second.empty() ? "" : ": " + key.second) << '\n';
+    for (const auto& [source, steps] : sources) {
+      if (source.empty()) continue;
+      std::cout << std::string(12, ' ') << PlaceOf(*steps[0])
+                << (steps.size() > 1 ? Text(", and ", steps.size() - 1, " more\n") : "\n");
+    }
+  }
+}
+
+void PrintWeights(const Json& modules) {
+  constexpr size_t kShown = 5;
+  if (modules.size() < 2) return;
+  uint64_t total = 0;
+  for (const Json& module : modules) total += module.at("bytes").get<uint64_t>();
+  uint64_t rest = total;
+  const auto print = [&](uint64_t bytes, const std::string& name) {
+    const double share = static_cast<double>(bytes) / static_cast<double>(total);
+    std::cout << std::setw(10) << Readable(bytes) << std::setw(4) << std::round(share * 100)
+              << "%  " << name << '\n';
+    rest -= bytes;
+  };
+  std::cout << Heading("weights") << '\n';
+  for (size_t i = 0; i < std::min(kShown, modules.size()); ++i) {
+    const std::string name = Plain(modules[i].at("module"));
+    print(modules[i].at("bytes"), name.empty() ? "the model itself" : name);
+  }
+  if (modules.size() > kShown) print(rest, Counted(modules.size() - kShown, "other module"));
+}
+
+void PrintMemory(const Json& report) {
+  const Json& bytes = report.at("bytes");
+  std::cout << Heading("memory") << ", besides each method's arena and scratch\n"
+            << std::setw(10) << Readable(bytes.at("constants"))
+            << "  weights, shared by all executors\n";
+  if (bytes.at("winograd_extra") != 0) {
+    std::cout << std::setw(10) << Readable(bytes.at("winograd_extra"))
+              << "  more for Winograd convolutions; --optimize size leaves them out\n";
+  }
+  const Json& states = report.at("state");
+  if (states.empty()) return;
+  uint64_t total = 0;
+  for (const Json& state : states) total += state.at("bytes").get<uint64_t>();
+  std::cout << std::setw(10) << Readable(total) << "  state " << Plain(states[0].at("name"))
+            << (states.size() > 1 ? Text(" and ", states.size() - 1, " more") : "")
+            << ", for each executor\n";
+}
+
+void PrintReport(const Json& report, const InspectArguments& arguments) {
+  const Json& bytes = report.at("bytes");
+  std::cout << Heading(Plain(arguments.model)) << ": " << Readable(bytes.at("file"))
+            << " (constants " << Readable(bytes.at("constants")) << ", program "
+            << Readable(bytes.at("program")) << ", debug " << Readable(bytes.at("debug")) << ")"
+            << (arguments.check ? ", all checksums hold\n" : "\n");
+  PrintWeights(report.at("weights"));
+  PrintMemory(report);
+  for (const auto& [name, matches] : report.at("patterns").items())
+    std::cout << Heading("pattern " + Plain(name)) << ": " << matches << " match(es)\n";
+  for (const Json& method : report.at("methods")) {
+    std::cout << Heading("method " + Plain(method.at("name"))) << '\n';
+    for (const Json& input : method.at("inputs")) PrintTensor("takes ", input);
+    for (const Json& output : method.at("outputs")) PrintTensor("gives ", output);
+    PrintArena(method);
+    PrintDelegates(method.at("instructions"));
+    PrintKernels(method.at("instructions"));
   }
 }
 
 }  // namespace
 
-void Inspect(const std::string& model, bool json, bool check) {
+void Inspect(const InspectArguments& arguments) {
   MappedFile file;
-  const Json report = Report(Map(model, file), check);
-  if (json) {
-    std::cout << report.dump(2) << '\n';
-    return;
-  }
-  const Json& bytes = report.at("bytes");
-  std::cout << model << ": " << Readable(bytes.at("file")) << " (constants "
-            << Readable(bytes.at("constants")) << ", program " << Readable(bytes.at("program"))
-            << ", debug " << Readable(bytes.at("debug")) << ")"
-            << (check ? ", all checksums hold\n" : "\n");
-  if (bytes.at("winograd_extra") != 0) {
-    std::cout << "Winograd convolutions add " << Readable(bytes.at("winograd_extra"))
-              << " to the weights in memory; --optimize size leaves them out\n";
-  }
-  for (const auto& [name, matches] : report.at("patterns").items()) {
-    std::cout << "pattern " << Plain(name) << ": " << matches << " match(es)\n";
-  }
-  for (const Json& state : report.at("state")) {
-    std::cout << "state " << Plain(state.at("name")) << ": " << Readable(state.at("bytes")) << '\n';
-  }
-  for (const Json& method : report.at("methods")) {
-    std::cout << "method " << Plain(method.at("name")) << '\n';
-    for (const Json& input : method.at("inputs")) PrintTensor("takes ", input);
-    for (const Json& output : method.at("outputs")) PrintTensor("gives ", output);
-    const Json& arena = method.at("max_arena_bytes");
-    std::cout << "  arena: "
-              << (arena.is_null() ? "grows with the inputs" : "at most " + Readable(arena)) << '\n';
-    PrintInstructions(method.at("instructions"));
+  const Json report = [&] {
+    const ProgressLine progress("reading " + arguments.model);
+    return report::Describe(Map(arguments.model, file), arguments.check);
+  }();
+  if (!arguments.html.empty()) WritePage(report, arguments);
+  if (arguments.json) {
+    std::cout << report::Dump(report, 2) << '\n';
+  } else if (arguments.html.empty()) {
+    PrintReport(report, arguments);
   }
 }
 

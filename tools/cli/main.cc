@@ -6,12 +6,11 @@ namespace {
 
 struct Arguments {
   CompileArguments compile;
+  InspectArguments inspect;
   std::string model;
   std::vector<std::string> models;
   std::string output;
   std::string name;
-  bool json = false;
-  bool check = false;
 };
 
 void AddCompile(CLI::App& app, CompileArguments& compile) {
@@ -45,26 +44,45 @@ void AddCompile(CLI::App& app, CompileArguments& compile) {
       ->check(CLI::IsMember({"memory", "dfs", "bfs", "rdfs", "stable-rdfs"}))
       ->capture_default_str();
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
-  command->footer("Example: tallow compile model.pt2 -o model.tlw");
+  SetExamples(*command, {"compile model.pt2 -o model.tlw",
+                         "compile model.pt2 -o model.tlw --quantize int8-dynamic",
+                         "compile prefill=a.pt2 decode=b.pt2 -o model.tlw"});
   command->callback([&] { Compile(compile); });
 }
 
-void AddCommands(CLI::App& app, Arguments& given) {
-  AddCompile(app, given.compile);
-
+void AddInspect(CLI::App& app, InspectArguments& inspect) {
   CLI::App* command = app.add_subcommand("inspect", "Show what a model takes, gives and runs");
-  command->add_option("model", given.model, "A .tlw file")->required();
-  command->add_flag("--json", given.json, "Print JSON");
-  command->add_flag("--check", given.check, "Read the whole file, to find any changed bit");
-  command->callback([&] { Inspect(given.model, given.json, given.check); });
+  command->add_option("model", inspect.model, "A .tlw file")->required();
+  command->add_flag("--json", inspect.json, "Print JSON");
+  command->add_flag("--check", inspect.check, "Read the whole file, to find any changed bit");
+  CLI::Option* html = command
+                          ->add_option("--html", inspect.html,
+                                       "Write a page with the graph, the arena and the weights")
+                          ->type_name("FILE");
+  command
+      ->add_option("--profile", inspect.profile,
+                   "For the page: the output of bench --profile --json")
+      ->type_name("FILE")
+      ->needs(html);
+  SetExamples(*command,
+              {"inspect model.tlw", "inspect model.tlw --html model.html --profile profile.json"});
+  command->callback([&] { Inspect(inspect); });
+}
 
-  command = app.add_subcommand("bundle", "Write a model and its runtime as sources for firmware");
+void AddCommands(CLI::App& app, Arguments& given) {
+  SetExamples(app, {"compile model.pt2 -o model.tlw", "run model.tlw image.npy -o results",
+                    "inspect --help"});
+  AddCompile(app, given.compile);
+  AddInspect(app, given.inspect);
+
+  CLI::App* command =
+      app.add_subcommand("bundle", "Write a model and its runtime as sources for firmware");
   command->add_option("model", given.model, "A .tlw file, compiled with --delegate none")
       ->required();
   command->add_option("-o,--output", given.output, "The folder to write")->required();
   command->add_option("--name", given.name,
                       "Of the files and functions; the default is the model's");
-  command->footer("Example: tallow bundle keywords.tlw -o firmware/keywords");
+  SetExamples(*command, {"bundle keywords.tlw -o firmware/keywords"});
   command->callback([&] { Bundle(given.model, given.output, given.name); });
 
   command =
@@ -72,7 +90,7 @@ void AddCommands(CLI::App& app, Arguments& given) {
   command->add_option("models", given.models, ".tlw files")->required();
   command->add_option("-o,--output", given.output, "The header to write, for -DTALLOW_SELECTION")
       ->required();
-  command->footer("Example: tallow select encoder.tlw decoder.tlw -o selection.h");
+  SetExamples(*command, {"select encoder.tlw decoder.tlw -o selection.h"});
   command->callback([&] { Select(given.models, given.output); });
 }
 

@@ -30,7 +30,7 @@ Model::Model(const CallArguments& arguments) : arguments_(arguments) {
 Json Model::Describe() const {
   size_t size = 0;
   const auto* bytes = static_cast<const uint8_t*>(tallow_program_bytes(program_.get(), &size));
-  const Json methods = Report({bytes, size}, false).at("methods");
+  const Json methods = report::Describe({bytes, size}, false).at("methods");
   const auto is_called = [&](const Json& method) { return method.at("name") == arguments_.method; };
   const auto method = std::find_if(methods.begin(), methods.end(), is_called);
   return *method;  // the constructor has found it

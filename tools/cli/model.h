@@ -4,7 +4,7 @@
 #include "runtime/executor/executor.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/owned_tensor.h"
-#include "tools/cli/report.h"
+#include "tools/cli/text.h"
 
 namespace tallow::cli {
 

@@ -108,10 +108,12 @@ void Profile::InstructionEnded(uint32_t instruction, const Call& call) {
 Json Profile::Describe(const Event& event) const {
   const auto [index, node] = event.place;
   const Json& instruction = instructions_.at(index);
-  const bool has_node = node >= 0 && instruction.contains("nodes") &&
-                        static_cast<size_t>(node) < instruction["nodes"].size();
-  const Json& origin = has_node ? instruction["nodes"][node] : instruction;
-  return {{"operator", event.op != nullptr ? event.op->name : "delegate"},
+  const Json& origin =
+      !instruction.contains("nodes")
+          ? instruction
+          : instruction["nodes"].at(std::clamp<int64_t>(node, 0, instruction["nodes"].size() - 1));
+  return {{"id", origin.at("id")},
+          {"operator", event.op != nullptr ? event.op->name : "delegate"},
           {"kernel",
            instruction.value("backend", event.fast != nullptr ? event.fast->name : "portable")},
           {"shape", std::vector(event.shape.begin(), event.shape.end())},
@@ -154,7 +156,7 @@ void Profile::WriteTrace(const std::string& path) const {
                       {"tid", 1},
                       {"args", step}});
   }
-  const std::string text = Json{{"traceEvents", events}}.dump();
+  const std::string text = report::Dump({{"traceEvents", events}});
   WriteAtomically(path, {BytesOf(text.data(), text.size())});
 }
 

@@ -4,12 +4,14 @@
 #include "tools/cli/files.h"
 #include "tools/cli/model.h"
 #include "tools/cli/npy.h"
+#include "tools/cli/terminal.h"
 
 namespace tallow::cli {
 
 using compiler::Text;
 
 void Run(const CallArguments& arguments, const std::string& output_folder) {
+  const ProgressLine progress("running " + arguments.model);
   Model model(arguments);
   const Tensors outputs = model.Call(model.ReadInputs());
   const std::filesystem::path folder = output_folder;

@@ -16,8 +16,16 @@ std::string Readable(uint64_t bytes) {
   return Text(std::fixed, std::setprecision(1), amount, " ", *unit, "B");
 }
 
+std::string Counted(size_t count, const char* noun) {
+  return Text(count, " ", noun, count == 1 ? "" : "s");
+}
+
 std::string Plain(const Json& value) {
-  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  std::string text = value.is_string() ? value.get<std::string>() : report::Dump(value);
+  // U+0080 to U+009F are controls too.
+  for (size_t i = 1; i < text.size(); ++i) {
+    if (text[i - 1] == '\xc2' && (text[i] & 0xe0) == 0x80) text.replace(i - 1, 2, "??");
+  }
   std::replace_if(
       text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return text;

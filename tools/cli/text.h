@@ -3,11 +3,14 @@
 
 #include <string>
 
-#include "tools/cli/report.h"
+#include "bindings/c/report/report.h"
 
 namespace tallow::cli {
 
+using report::Json;
+
 std::string Readable(uint64_t bytes);
+std::string Counted(size_t count, const char* noun);
 
 // Names come from the file, and must not steer the terminal.
 std::string Plain(const Json& value);

@@ -5,6 +5,7 @@ program.save("model.tlw")
 result = tallow.Executor(tallow.load("model.tlw"))(x)
 """
 
+from tallow._comparison import Comparison, compare
 from tallow._compile import compile
 from tallow._errors import Error
 from tallow._executor import Executor
@@ -13,10 +14,12 @@ from tallow._patterns import PatternPass
 from tallow._program import Program, load
 
 __all__ = [
+    "Comparison",
     "Error",
     "Executor",
     "PatternPass",
     "Program",
+    "compare",
     "compile",
     "compile_forward",
     "load",

@@ -1,14 +1,20 @@
 """From a PyTorch model to a Program."""
 
+import contextlib
 import json
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from tallow import _native, _options
 from tallow._errors import Error
 from tallow._patterns import passes_of
 from tallow._program import Program
+
+if TYPE_CHECKING:
+    from tallow._sources import Source
+
+OPTIONS = ("calibration", "int8_io", "kwargs", *_options.COMPILER_OPTIONS)
 
 
 def compile(
@@ -20,8 +26,7 @@ def compile(
     by method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes` and `kwargs`, as
     torch.export.export takes them. docs/python.md lists the options.
     """
-    names = ("calibration", "int8_io", "kwargs", *_options.COMPILER_OPTIONS)
-    _options.check_names("tallow.compile", options, sorted(names))
+    _options.check_names("tallow.compile", options, sorted(OPTIONS))
     request = _options.request_for(options)
     return compile_with(request, options, model, example_inputs, dynamic_shapes)
 
@@ -34,6 +39,37 @@ def compile_with(
     dynamic_shapes: Any = None,
 ) -> Program:
     """`options` has what happens in PyTorch, and `request` what happens in the compiler."""
+    with prepared(request, options, model, example_inputs, dynamic_shapes) as compilation:
+        return compilation.compile()
+
+
+class Compilation:
+    """A model that is traced and saved, and can be compiled any number of times."""
+
+    def __init__(self, request: dict[str, Any], sources: "list[Source]") -> None:
+        self.request = request
+        self.sources = sources
+
+    def compile(self, **changes: Any) -> Program:
+        request = self.request | changes
+        while True:
+            error, reply = call_compiler(request, [source.describe() for source in self.sources])
+            if error is None:
+                # The mapping outlives the file.
+                return Program(bytes(request["output"]), plugins=map(bytes, request["plugins"]))
+            changed = [source.decompose(reply["operators"]) for source in self.sources]
+            if not any(changed):
+                raise error
+
+
+@contextlib.contextmanager
+def prepared(
+    request: dict[str, Any],
+    options: Mapping[str, Any],
+    model: Any,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
+) -> Iterator[Compilation]:
     import tempfile  # here, like the other slow imports, to keep `import tallow` quick
 
     from tallow._sources import Source
@@ -63,14 +99,7 @@ def compile_with(
 
             path = as_file(options["calibration"], isinstance(model, Mapping), sources, folder)
             request["calibration"] = list(path)
-        while True:
-            error, reply = call_compiler(request, [source.describe() for source in sources])
-            if error is None:
-                # The mapping outlives the file.
-                return Program(output, plugins=map(bytes, request["plugins"]))
-            changed = [source.decompose(reply["operators"]) for source in sources]
-            if not any(changed):
-                raise error
+        yield Compilation(request, sources)
 
 
 def call_compiler(request: dict[str, Any], sources: list[Any]) -> tuple[Error | None, Any]:

@@ -14,7 +14,7 @@ from tallow._errors import UNSUPPORTED_MODEL, Error, explain
 
 
 @contextlib.contextmanager
-def _pytorch_step(action: str, fix: str) -> Iterator[None]:
+def pytorch_step(action: str, fix: str) -> Iterator[None]:
     try:
         yield
     except Error:
@@ -45,7 +45,7 @@ class Source:
         self._program: Any = None
         self._tried: set[str] = set()
         if torch and isinstance(model, torch.nn.Module) and not name:
-            self._save(_export(torch, model, example_inputs, dynamic_shapes, kwargs))
+            self._save(export(model, *example_call(example_inputs, kwargs), dynamic_shapes))
             return
         if torch and isinstance(model, torch.export.ExportedProgram):
             self._save(model)
@@ -96,12 +96,12 @@ class Source:
         program, table = self._program, table_of(decompositions)
         matches: dict[str, int] = {}
         if table:
-            with _pytorch_step("decompose", "check the table that was given as decompositions"):
+            with pytorch_step("decompose", "check the table that was given as decompositions"):
                 program = _run_decompositions(program, table)
         if patterns:
             from tallow._torch.matching import rewrite_exported
 
-            with _pytorch_step("rewrite", "check the patterns that were given as passes"):
+            with pytorch_step("rewrite", "check the patterns that were given as passes"):
                 program, matches = rewrite_exported(program, patterns, table)
         self._save(program)
         return matches
@@ -126,13 +126,15 @@ class Source:
         # The example inputs would be pickled, which is slow and may fail.
         bare = copy.copy(program)
         bare._example_inputs = None
-        with _pytorch_step("save", "see PyTorch's message"), warnings.catch_warnings():
+        with pytorch_step("save", "see PyTorch's message"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             torch.export.save(bare, self._scratch)
         self._program = program
 
 
-def _export(torch: Any, model: Any, example_inputs: Any, dynamic_shapes: Any, kwargs: Any) -> Any:
+def example_call(example_inputs: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    import torch
+
     if example_inputs is None and not kwargs:
         raise explain(
             "example inputs are missing",
@@ -144,14 +146,14 @@ def _export(torch: Any, model: Any, example_inputs: Any, dynamic_shapes: Any, kw
     args = tuple(example_inputs) if isinstance(example_inputs, tuple | list) else (example_inputs,)
     numpy = sys.modules["numpy"]
     args, kwargs = torch.utils._pytree.tree_map_only(numpy.ndarray, torch.tensor, (args, kwargs))
-    return export(model, args, kwargs, dynamic_shapes)
+    return args, kwargs or {}
 
 
 def export(model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any) -> Any:
     import torch
 
     fix = "change the model so that torch.export.export accepts it"
-    with _pytorch_step("export", fix), _keeping_assigned_buffers(model):
+    with pytorch_step("export", fix), _keeping_assigned_buffers(model):
         return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
 
 

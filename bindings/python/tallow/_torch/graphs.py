@@ -1,5 +1,6 @@
 """Small facts about FX graphs, and how to make one."""
 
+import copy
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -136,3 +137,13 @@ def inputs_of(nodes: Sequence[Node], sources: Mapping[Any, Node]) -> list[Node]:
         if not missing:
             return inputs
         inputs.append(sources[min(missing, key=str)])
+
+
+def copy_of(program: Any) -> Any:
+    """An ExportedProgram with the same weights, whose graph and signature can be changed."""
+    result = copy.copy(program)
+    result._graph_module = copy.deepcopy(program.graph_module)
+    result._graph_signature = copy.deepcopy(program.graph_signature)
+    for copied, original in zip(result.graph.nodes, program.graph.nodes, strict=True):
+        copied.name = original.name
+    return result

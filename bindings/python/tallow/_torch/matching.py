@@ -1,6 +1,5 @@
 """Applies patterns to a graph, with the matcher of PyTorch's Inductor."""
 
-import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -58,11 +57,7 @@ def rewrite_exported(
     program: Any, patterns: Sequence[Pattern], decompositions: Table | None
 ) -> tuple[Any, dict[str, int]]:
     """Gives a copy of the ExportedProgram, which stays as it is."""
-    result = copy.copy(program)
-    result._graph_module = copy.deepcopy(program.graph_module)
-    result._graph_signature = copy.deepcopy(program.graph_signature)
-    for copied, original in zip(result.graph.nodes, program.graph.nodes, strict=True):
-        copied.name = original.name
+    result = graphs.copy_of(program)
     counts = rewrite(result.graph_module, patterns, decompositions)
     outputs = result.graph.output_node().args[0]
     for spec, output in zip(result.graph_signature.output_specs, outputs, strict=True):

@@ -1,0 +1,102 @@
+#include "bindings/c/report/memory.h"
+
+#include <map>
+#include <string_view>
+
+#include "kernels/portable/fused_layers.h"
+#include "kernels/portable/quantization.h"
+#include "runtime/executor/flatbuffer.h"
+#include "runtime/executor/size_arithmetic.h"
+
+namespace tallow::report {
+namespace {
+
+Sizes Evaluate(const schema::Method& method, Sizes sizes) {
+  for (uint32_t i = 0; i < sizes.size(); ++i) {
+    const schema::Size& size = *method.sizes()->Get(i);
+    if (size.op() == schema::SizeOp::Constant) sizes[i] = ConstantOf(size);
+    if (size.op() <= schema::SizeOp::Symbol) continue;
+    const std::optional<int64_t> left = sizes[size.left()];
+    const std::optional<int64_t> right = sizes[size.right()];
+    if (int64_t result = 0; left && right && ApplySizeOp(size.op(), *left, *right, &result))
+      sizes[i] = result;
+  }
+  for (std::optional<int64_t>& size : sizes) {
+    if (size && static_cast<uint64_t>(*size) > kMaxTensorBytes) size.reset();
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Sizes FixedSizes(const schema::Method& method) {
+  return Evaluate(method, Sizes(method.sizes()->size()));
+}
+
+Sizes ExampleSizes(const schema::Method& method) {
+  Sizes symbols(method.sizes()->size());
+  for (const schema::Binding* binding : *method.stages()->Get(0)->bindings()) {
+    if (binding->dimension() == -1) continue;
+    const schema::Input& input = *method.inputs()->Get(binding->value());
+    symbols[binding->symbol()] = input.ranges()->Get(binding->dimension())->example();
+  }
+  return Evaluate(method, std::move(symbols));
+}
+
+Sizes LiveBytes(const schema::Method& method, const Sizes& sizes) {
+  struct Change {
+    uint64_t bytes = 0;
+    int64_t unknown = 0;
+  };
+  std::vector<Change> changes(method.instructions()->size() + size_t{2});
+  for (const schema::Buffer* buffer : *method.buffers()) {
+    if (buffer->kind() != schema::BufferKind::Arena) continue;
+    const std::optional<int64_t> bytes = sizes[buffer->bytes()];
+    Change& first = changes[buffer->first_use()];
+    Change& after = changes[buffer->last_use() + size_t{1}];
+    first.bytes += bytes.value_or(0);
+    after.bytes -= bytes.value_or(0);
+    first.unknown += bytes ? 0 : 1;
+    after.unknown -= bytes ? 0 : 1;
+  }
+  Sizes live(method.instructions()->size());
+  Change sum;
+  for (size_t i = 0; i < live.size(); ++i) {
+    sum.bytes += changes[i].bytes;
+    sum.unknown += changes[i].unknown;
+    if (sum.unknown == 0 && sum.bytes <= INT64_MAX) live[i] = sum.bytes;
+  }
+  return live;
+}
+
+uint64_t WinogradBytes(const schema::Program& program) {
+  std::map<std::pair<uint64_t, int64_t>, uint64_t> packed;  // by place and tile
+  for (const schema::Method* method : *program.methods()) {
+    const Sizes sizes = FixedSizes(*method);
+    for (const schema::Instruction* instruction : *method->instructions()) {
+      if (instruction->kind() != schema::InstructionKind::Kernel) continue;
+      const std::string_view name = program.operators()->Get(instruction->target())->string_view();
+      const bool is_integer = name == ops::kQuantizedConvolution.name;
+      if (!is_integer && name != ops::kFusedConvolution.name) continue;
+      const Span<const uint32_t> ints = View(instruction->ints());
+      const Span<const uint32_t> inputs = View(instruction->inputs());
+      const size_t from_end = is_integer ? ops::QuantizedLayer::kOwnInts : 1;
+      if (ints.size() < from_end || inputs.size() < 2) continue;
+      const int64_t tile = sizes[ints[ints.size() - from_end]].value_or(0);
+      if (tile != 2 && tile != 4) continue;
+      const schema::Value& value = *method->values()->Get(inputs[1]);
+      const schema::Buffer& weight = *method->buffers()->Get(value.buffer());
+      const int64_t kernels =
+          sizes[weight.bytes()].value_or(0) / 9 / ElementBytes(static_cast<DType>(value.type()));
+      // Int8 weights are transformed into int16.
+      packed[{weight.location(), tile}] =
+          kernels *
+          (is_integer ? 2 * ops::WinogradPoints(tile) - 9 : 4 * (ops::WinogradPoints(tile) - 9));
+    }
+  }
+  uint64_t total = 0;
+  for (const auto& [key, bytes] : packed) total += bytes;
+  return total;
+}
+
+}  // namespace tallow::report
