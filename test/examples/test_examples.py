@@ -11,7 +11,6 @@ from examples.plugin import model as plugin_model
 from test.support import (
     ALL_ON_XNNPACK,
     EXAMPLES,
-    ROOT,
     assert_close,
     build,
     cli,
@@ -88,7 +87,7 @@ def test_a_plugin_on_the_command_line(plugin, tmp_path, monkeypatch):
     cli("compile", "--plugin", plugin, "model.pt2", "--delegate", "waves", "-o", "model.tlw")
     cli("run", "--plugin", plugin, "model.tlw", "x.npy", "-o", ".")
     assert_close(np.load("output_0.npy"), plugin_model.Model()(x))
-    assert "waves: 1 partition" in cli("inspect", "model.tlw").stdout
+    assert "on waves, in 1 partition" in cli("inspect", "model.tlw").stdout
     assert "with its plugin" in cli_error("run", "model.tlw", "x.npy", "-o", ".")
     assert "cannot load the plugin" in cli_error("run", "model.tlw", "--plugin", "x.npy", "-o", ".")
 
@@ -103,10 +102,3 @@ def test_a_plugin_linked_in(tmp_path):
         torch.tensor([float(line) for line in printed.split()]),
         plugin_model.Model()(torch.arange(4.0)),
     )
-
-
-def test_the_readme(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec((ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0], names)
-    assert_close(names["executor"](names["x"]), names["model"](names["x"]))

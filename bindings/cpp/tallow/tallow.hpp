@@ -122,31 +122,68 @@ class Tensor {
   std::shared_ptr<void> owner_;
 };
 
+// What a method takes or gives in one place.
+struct TensorInfo {
+  std::string name;
+  Type type;
+  std::vector<int64_t> shape;  // -1 where the size varies
+  float scale;                 // unless it is 0, an int8 q stands for (q - zero_point) * scale
+  int32_t zero_point;
+  bool is_mutated;
+};
+
 // A verified model. Copies share it, and any number of threads may use it.
 class Program {
  public:
   // Unless `cache_dir` is empty, packed weights are kept there, so that the next start is quicker.
   explicit Program(const std::string& path, const std::vector<const tallow_plugin*>& plugins = {},
                    const std::string& cache_dir = {}) {
-    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size(),
-                                            cache_dir.empty() ? nullptr : cache_dir.c_str()};
-    tallow_program* program = nullptr;
-    detail::Check(tallow_program_load(path.c_str(), &options, &program));
-    handle_.reset(program, tallow_program_free);
+    Load(plugins, cache_dir, tallow_program_load, path.c_str());
   }
 
   // The bytes must be 4-byte aligned, and outlive the program and its executors.
   Program(const void* data, size_t size, const std::vector<const tallow_plugin*>& plugins = {},
           const std::string& cache_dir = {}) {
-    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size(),
-                                            cache_dir.empty() ? nullptr : cache_dir.c_str()};
-    tallow_program* program = nullptr;
-    detail::Check(tallow_program_load_buffer(data, size, &options, &program));
-    handle_.reset(program, tallow_program_free);
+    Load(plugins, cache_dir, tallow_program_load_buffer, data, size);
+  }
+
+  std::vector<TensorInfo> Inputs(const std::string& method = "forward") const {
+    return Describe(method, Method(method).input_count, tallow_program_input);
+  }
+  std::vector<TensorInfo> Outputs(const std::string& method = "forward") const {
+    return Describe(method, Method(method).output_count, tallow_program_output);
   }
 
  private:
   friend class Executor;
+
+  template <typename Loader, typename... Source>
+  void Load(const std::vector<const tallow_plugin*>& plugins, const std::string& cache_dir,
+            Loader load, Source... source) {
+    const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size(),
+                                            cache_dir.empty() ? nullptr : cache_dir.c_str()};
+    tallow_program* program = nullptr;
+    detail::Check(load(source..., &options, &program));
+    handle_.reset(program, tallow_program_free);
+  }
+
+  tallow_method_info Method(const std::string& method) const {
+    tallow_method_info info = {};
+    detail::Check(tallow_program_method(handle_.get(), method.c_str(), &info));
+    return info;
+  }
+
+  std::vector<TensorInfo> Describe(const std::string& method, size_t count,
+                                   decltype(tallow_program_input) describe) const {
+    std::vector<TensorInfo> all;
+    for (size_t i = 0; i < count; ++i) {
+      tallow_tensor_info info = {};
+      detail::Check(describe(handle_.get(), method.c_str(), i, &info));
+      all.push_back({info.name, static_cast<Type>(info.type), {info.sizes, info.sizes + info.rank},
+                     info.scale, info.zero_point, info.is_mutated != 0});
+    }
+    return all;
+  }
 
   std::shared_ptr<tallow_program> handle_;
 };
@@ -168,9 +205,7 @@ class Executor {
   }
 
   std::vector<Tensor> Run(const std::string& method, const std::vector<Tensor>& inputs) {
-    tallow_method_info info = {};
-    detail::Check(tallow_program_method(program_.handle_.get(), method.c_str(), &info));
-    std::vector<Tensor> outputs(info.output_count, Tensor(nullptr, 0, {}));
+    std::vector<Tensor> outputs(program_.Method(method).output_count, Tensor(nullptr, 0, {}));
     Run(method, inputs, outputs);
     return outputs;
   }

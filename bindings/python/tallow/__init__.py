@@ -11,7 +11,7 @@ from tallow._errors import Error
 from tallow._executor import Executor
 from tallow._just_in_time import compile_forward, reset
 from tallow._patterns import PatternPass
-from tallow._program import Program, load
+from tallow._program import Program, TensorInfo, load
 
 __all__ = [
     "Comparison",
@@ -19,6 +19,7 @@ __all__ = [
     "Executor",
     "PatternPass",
     "Program",
+    "TensorInfo",
     "compare",
     "compile",
     "compile_forward",

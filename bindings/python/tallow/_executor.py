@@ -130,10 +130,7 @@ class Executor:
             from tallow._signature import Signature  # here, so that `import tallow` needs no NumPy
 
             name = method.encode(errors="replace")
-            info = _native.MethodInfo()
-            _native.check(
-                self._library.tallow_program_method(self._program._handle, name, ctypes.byref(info))
-            )
+            info = self._program._method(method)
             try:
                 self._signatures[method] = Signature(
                     name, json.loads(info.signature), info.output_count

@@ -15,6 +15,19 @@ from tallow._errors import FILE_ACCESS, OUT_OF_MEMORY, Error, explain
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 MAX_RANK = 8
+# In the order of the C ABI.
+TYPES = (
+    "float32",
+    "float64",
+    "float16",
+    "bfloat16",
+    "int64",
+    "int32",
+    "int16",
+    "int8",
+    "uint8",
+    "bool",
+)
 
 
 class Tensor(ctypes.Structure):
@@ -50,6 +63,18 @@ class MethodInfo(ctypes.Structure):
     _fields_ = (("input_count", c_size_t), ("output_count", c_size_t), ("signature", c_char_p))
 
 
+class TensorInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("sizes", c_int64 * MAX_RANK),
+        ("scale", ctypes.c_float),
+        ("zero_point", c_int32),
+        ("is_mutated", c_int32),
+    )
+
+
 def _open(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
     """Loads a library. Each function has its result type, then those of its arguments."""
     try:
@@ -83,6 +108,8 @@ def runtime() -> ctypes.CDLL:
             "program_free": (None, pointer),
             "program_bytes": (pointer, pointer, pointer),
             "program_method": (pointer, pointer, c_char_p, pointer),
+            "program_input": (pointer, pointer, c_char_p, c_size_t, pointer),
+            "program_output": (pointer, pointer, c_char_p, c_size_t, pointer),
             "executor_create": (pointer, pointer, pointer, pointer),
             "executor_free": (None, pointer),
             "executor_run": run,

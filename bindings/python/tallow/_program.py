@@ -3,10 +3,21 @@
 import ctypes
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tallow import _files, _native
 from tallow._errors import FILE_ACCESS, explain
+
+
+class TensorInfo(NamedTuple):
+    """What a method takes or gives in one place."""
+
+    name: str
+    type: str
+    shape: tuple[int | None, ...]  # None where the size varies
+    scale: float  # unless it is 0, an int8 element q stands for (q - zero_point) * scale
+    zero_point: int
+    is_mutated: bool
 
 
 class Program:
@@ -52,9 +63,35 @@ class Program:
                 FILE_ACCESS,
             ) from error
 
+    def inputs(self, method: str = "forward") -> list[TensorInfo]:
+        """The tensors that a method takes, flattened as in the other languages."""
+        count = self._method(method).input_count
+        return [self._tensor("input", method, index) for index in range(count)]
+
+    def outputs(self, method: str = "forward") -> list[TensorInfo]:
+        count = self._method(method).output_count
+        return [self._tensor("output", method, index) for index in range(count)]
+
     def report(self) -> dict[str, Any]:
         """What `tallow inspect --json` prints."""
         return self._inspect(checks_weights=False)
+
+    def _method(self, method: str) -> _native.MethodInfo:
+        info, name = _native.MethodInfo(), str(method).encode(errors="replace")
+        _native.check(_native.runtime().tallow_program_method(self._handle, name, ctypes.byref(info)))
+        return info
+
+    def _tensor(self, role: str, method: str, index: int) -> TensorInfo:
+        info, describe = _native.TensorInfo(), getattr(_native.runtime(), f"tallow_program_{role}")
+        _native.check(describe(self._handle, method.encode(errors="replace"), index, ctypes.byref(info)))
+        return TensorInfo(
+            info.name.decode(errors="replace"),
+            _native.TYPES[info.type],
+            tuple(size if size >= 0 else None for size in info.sizes[: info.rank]),
+            info.scale,
+            info.zero_point,
+            bool(info.is_mutated),
+        )
 
     def _inspect(self, checks_weights: bool) -> dict[str, Any]:
         contents = self._contents()

@@ -9,22 +9,9 @@ import numpy as np
 from tallow import _native
 from tallow._errors import INPUT_TYPE, explain
 
-# In the order of the C ABI.
-_TYPES = (
-    "float32",
-    "float64",
-    "float16",
-    "bfloat16",
-    "int64",
-    "int32",
-    "int16",
-    "int8",
-    "uint8",
-    "bool",
-)
-_BFLOAT16 = _TYPES.index("bfloat16")
+_BFLOAT16 = _native.TYPES.index("bfloat16")
 # NumPy has no bfloat16, so its bits travel as int16.
-_DTYPES = [np.dtype("int16" if name == "bfloat16" else name) for name in _TYPES]
+_DTYPES = [np.dtype("int16" if name == "bfloat16" else name) for name in _native.TYPES]
 _CODES = {dtype: code for code, dtype in enumerate(_DTYPES) if code != _BFLOAT16}
 
 
@@ -133,14 +120,14 @@ class Inputs:
 
 
 def _code_of(type_name: str, name: str) -> int:
-    if type_name not in _TYPES:
+    if type_name not in _native.TYPES:
         raise explain(
             f"input {name} has type {type_name}",
             "Tallow has no such type",
             "convert it to the type that the model was exported with",
             INPUT_TYPE,
         )
-    return _TYPES.index(type_name)
+    return _native.TYPES.index(type_name)
 
 
 def adopt(tensor: _native.Tensor, kind: str, as_torch: bool) -> Any:
