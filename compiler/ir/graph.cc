@@ -28,16 +28,14 @@ std::string Origin::ModuleName() const {
   return name + "}";
 }
 
-uint32_t Module::JoinOrigins(uint32_t first, uint32_t second) {
-  Origin joined = origins[first];
+void Module::JoinOrigins(uint32_t first, uint32_t second) {
+  Origin& joined = origins[first];
   const std::string& path = origins[second].module_path;
   std::vector<std::string>& further = joined.further_modules;
   if (path.empty() || joined.module_path.empty() || path == joined.module_path ||
       std::count(further.begin(), further.end(), path) != 0)
-    return first;
+    return;
   further.push_back(path);
-  origins.push_back(std::move(joined));
-  return origins.size() - 1;
 }
 
 Value* Module::NewValue(DType type, Dims shape) {

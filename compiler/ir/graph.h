@@ -155,8 +155,8 @@ class Module {
   Value* NewValue(DType type, Dims shape);
   // Becomes the producer of its outputs.
   Node* NewNode(Node node);
-  // The debug handle for a node that does the work of both.
-  uint32_t JoinOrigins(uint32_t first, uint32_t second);
+  // Notes that the node with the first debug handle has taken on the work of the second.
+  void JoinOrigins(uint32_t first, uint32_t second);
   // Frees the data of the constants that no method reads.
   void ReleaseUnusedConstants();
   // Constants that are computed take from an allowance that grows with the weights, so that a small

@@ -128,8 +128,7 @@ bool MergeProjections(Builder& b, std::vector<Operand>& operands, size_t first) 
   std::vector<Expr> weights;
   std::vector<Expr> biases;
   for (const Operand& operand : merged) {
-    b.set_debug_handle(
-        b.module().JoinOrigins(b.debug_handle(), operand.root->producer->debug_handle));
+    b.module().JoinOrigins(leader->debug_handle, operand.root->producer->debug_handle);
     const std::vector<Expr> inputs = InputsOf(b, *operand.root->producer);
     weights.push_back(inputs[1]);
     biases.push_back(inputs.size() > 2 ? inputs[2]

@@ -44,7 +44,7 @@ const Node* Before(const Node& node) {
 
 // The operands of a stack.
 struct Stack {
-  Stack(Builder& b, const Node& node) : input(b(node.inputs[0])), debug_handle(node.debug_handle) {
+  Stack(Builder& b, const Node& node) : input(b(node.inputs[0])) {
     b.set_debug_handle(node.debug_handle);
     if (node.op != &ops::kConvolutionStack) {
       Append(b, node);
@@ -57,7 +57,7 @@ struct Stack {
 
   Stack& Append(Builder& b, const Node& node) {
     const Layer layer(node);
-    debug_handle = b.module().JoinOrigins(debug_handle, node.debug_handle);
+    b.module().JoinOrigins(b.debug_handle(), node.debug_handle);
     shape = node.output()->shape;
     weights.push_back(b(node.inputs[1]));
     biases.push_back(layer.Bias(b));
@@ -73,12 +73,10 @@ struct Stack {
     inputs.insert(inputs.end(), weights.begin(), weights.end());
     inputs.insert(inputs.end(), biases.begin(), biases.end());
     inputs.push_back(residual);
-    b.set_debug_handle(debug_handle);
     return b.Emit(ops::kConvolutionStack, inputs, DType::kFloat32, shape, attributes);
   }
 
   Expr input;
-  uint32_t debug_handle;
   std::vector<Expr> weights;
   std::vector<Expr> biases;
   Expr residual;

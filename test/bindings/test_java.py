@@ -59,7 +59,7 @@ def test_the_example(library, tmp_path):
 @pytest.mark.platforms
 def test_the_example_in_kotlin(library, tmp_path):
     kotlin = in_environment(
-        'conda_environment kotlin kotlin=2.3.10; echo "$cache/kotlin/bin/kotlinc"'
+        'conda_environment kotlin kotlin=2.3.10; echo "$cache/kotlin/libexec/kotlin/bin/kotlinc"'
     )
     flags = [
         "-Werror",

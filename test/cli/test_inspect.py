@@ -75,6 +75,7 @@ def test_a_fused_operator_names_all_its_layers():
     )
     report = tallow.compile(nn.Sequential(block), (randn(1, 8, 64, 64),)).report()
     assert report["weights"] == [{"module": "0.{0,2,3}", "bytes": bytes_of(block)}]
+    assert "Tallow's own kernel is faster" in operators_of(report)[1]["reason"]
 
 
 def test_live_bytes():

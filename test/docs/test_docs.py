@@ -23,7 +23,9 @@ def blocks(language):
     return [
         pytest.param(code, id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, code in enumerate(re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S))
+        for number, code in enumerate(
+            re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)
+        )
     ]
 
 
@@ -104,7 +106,8 @@ def test_cpp(names, tmp_path):
     (tmp_path / "main.cc").write_text(
         '#include <cstdio>\n#include "tallow/tallow.hpp"\nint main() {\n'
         + block_with("cpp", "digits.tlw")
-        + 'for (size_t i = 0; i < chances.size(); ++i) std::printf("%a ", chances.data<float>()[i]); }'
+        + "for (size_t i = 0; i < chances.size(); ++i)"
+        + '  std::printf("%a ", chances.data<float>()[i]); }'
     )
     printed = output_of(build(tmp_path / "app", "main.cc", "-ltallow"))
     expected = torch.export.load(EXAMPLES / "digits/digits.pt2").module()(torch.zeros(1, 1, 8, 8))
@@ -128,7 +131,9 @@ def test_links_and_paths(page):
         target = page.parent / path if path else page
         assert target.exists()
         titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles]
+        assert anchor in [
+            re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles
+        ]
     folders = "bindings|compiler|delegates|examples|kernels|runtime|schema|test|tools"
     for path in re.findall(rf"(?:^|[ `])((?:{folders})/[\w/.*-]*[\w*])", text, re.M):
         assert any(ROOT.glob(path)), path

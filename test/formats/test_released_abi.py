@@ -46,5 +46,7 @@ def flags():
 
 
 def test_python_and_the_command_line_have_exactly_the_listed_names():
-    assert sorted([*python_surface(), *flags()]) == (RELEASED / "names.txt").read_text().splitlines()
+    assert (
+        sorted([*python_surface(), *flags()]) == (RELEASED / "names.txt").read_text().splitlines()
+    )
     assert {name for name in vars(tallow) if not name.startswith("_")} == set(tallow.__all__)

@@ -1,6 +1,5 @@
 """How time and memory grow with the model, and with the number of runs."""
 
-import re
 import resource
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ import torch
 from torch import nn
 
 import tallow
+from tools.bench.startup import private_megabytes
 
 WIDTH = 32
 
@@ -69,19 +69,14 @@ def growth() -> Iterator[list[str]]:
         yield [name, *(f"{few:.3g} to {many:.3g}" for few, many in zip(*costs, strict=True))]
 
 
-def _private_megabytes() -> float:
-    (kilobytes,) = re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
-
-
 def memory_over_runs() -> Iterator[tuple[int, float]]:
     """From Python, with other rows in each run, and with XNNPACK and Tallow's kernels both."""
     model = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH))
     shapes, specs = ({0: torch.export.Dim("rows")},), {"prefer": "xnnpack"}
     program = tallow.compile(model, (torch.randn(4, WIDTH),), shapes, delegate_options=specs)
     executor, x = tallow.Executor(program, threads=2), np.ones((200, WIDTH), np.float32)
-    start = _private_megabytes()
+    start = private_megabytes()
     for run in range(1, 1_000_001):
         executor(x[: run * 37 % len(x)])
         if run in (1000, 10_000, 100_000, 1_000_000):
-            yield run, _private_megabytes() - start
+            yield run, private_megabytes() - start

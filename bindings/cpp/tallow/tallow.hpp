@@ -179,8 +179,12 @@ class Program {
     for (size_t i = 0; i < count; ++i) {
       tallow_tensor_info info = {};
       detail::Check(describe(handle_.get(), method.c_str(), i, &info));
-      all.push_back({info.name, static_cast<Type>(info.type), {info.sizes, info.sizes + info.rank},
-                     info.scale, info.zero_point, info.is_mutated != 0});
+      all.push_back({info.name,
+                     static_cast<Type>(info.type),
+                     {info.sizes, info.sizes + info.rank},
+                     info.scale,
+                     info.zero_point,
+                     info.is_mutated != 0});
     }
     return all;
   }

@@ -131,11 +131,12 @@ class Executor:
 
             name = method.encode(errors="replace")
             info = self._program._method(method)
+            mutated = [tensor.is_mutated for tensor in self._program.inputs(method)]
             try:
                 self._signatures[method] = Signature(
-                    name, json.loads(info.signature), info.output_count
+                    name, json.loads(info.signature), mutated, info.output_count
                 )
-            except (ValueError, KeyError, TypeError, IndexError) as error:
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 raise explain(
                     "the model's signature is malformed",
                     "the file is damaged",

@@ -78,12 +78,16 @@ class Program:
 
     def _method(self, method: str) -> _native.MethodInfo:
         info, name = _native.MethodInfo(), str(method).encode(errors="replace")
-        _native.check(_native.runtime().tallow_program_method(self._handle, name, ctypes.byref(info)))
+        _native.check(
+            _native.runtime().tallow_program_method(self._handle, name, ctypes.byref(info))
+        )
         return info
 
     def _tensor(self, role: str, method: str, index: int) -> TensorInfo:
         info, describe = _native.TensorInfo(), getattr(_native.runtime(), f"tallow_program_{role}")
-        _native.check(describe(self._handle, method.encode(errors="replace"), index, ctypes.byref(info)))
+        _native.check(
+            describe(self._handle, method.encode(errors="replace"), index, ctypes.byref(info))
+        )
         return TensorInfo(
             info.name.decode(errors="replace"),
             _native.TYPES[info.type],

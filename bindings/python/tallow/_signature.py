@@ -85,7 +85,9 @@ class _Tree:
 
 
 class Signature:
-    def __init__(self, method: bytes, description: dict[str, Any], output_count: int) -> None:
+    def __init__(
+        self, method: bytes, description: dict[str, Any], mutated: list[bool], output_count: int
+    ) -> None:
         self.method = method
         self.output_count = output_count
         positional, keywords = _Tree(
@@ -94,7 +96,11 @@ class Signature:
         self._output_tree = _Tree(description["output_tree"], description["named_tuples"])
         self._input_leaves: list[dict[str, Any]] = description["inputs"]
         self._output_leaves: list[dict[str, Any]] = description["outputs"]
-        self._input_count = sum("index" in leaf for leaf in self._input_leaves)
+        # The description is untrusted. It must not get a read-only array written to, or an output
+        # freed twice.
+        self._mutated = {index: mutated[index] for index in _indices(self._input_leaves)}
+        if _indices(self._output_leaves) != list(range(output_count)):
+            raise ValueError("each output must appear once")
         self._trees = positional.children + keywords.children
         count = len(positional.children)
         names = (description["argument_names"] or [])[:count]
@@ -117,13 +123,13 @@ class Signature:
             for tree, value, name in zip(self._trees, values, self._names, strict=True)
             for pair in tree.flatten(value, f"'{name}'")
         ]
-        inputs = _tensors.Inputs(self._input_count)
+        inputs = _tensors.Inputs(len(self._mutated))
         for leaf, (value, path) in zip(self._input_leaves, flat, strict=True):
             if "index" not in leaf:
                 _check_literal(_literal(leaf), value, path)
             else:
                 tensor = _integer(value, path) if leaf["kind"] == "int" else value
-                inputs.set(leaf["index"], tensor, path, leaf["mutated"])
+                inputs.set(leaf["index"], tensor, path, self._mutated[leaf["index"]])
         return inputs
 
     def unpack(self, outputs: "ctypes.Array[_native.Tensor]", inputs: _tensors.Inputs) -> Any:
@@ -134,6 +140,10 @@ class Signature:
             for leaf in self._output_leaves
         ]
         return self._output_tree.unflatten(iter(leaves))
+
+
+def _indices(leaves: list[dict[str, Any]]) -> list[int]:
+    return sorted(leaf["index"] for leaf in leaves if "index" in leaf)
 
 
 def _literal(leaf: dict[str, Any]) -> Any:

@@ -7,6 +7,11 @@ bool IsHeavy(const compiler::Node& node) {
          node.op == &ops::kTransposedConvolution;
 }
 
+bool IsFusedForKernels(const compiler::Node& node) {
+  return node.op == &ops::kFusedLinear || node.op == &ops::kFusedConvolution ||
+         node.op == &ops::kConvolutionStack || node.op == &ops::kChain;
+}
+
 const char* FindSlowSpot(const compiler::Node& node) {
   // XNNPACK reads all the weights for every few rows, and does not fetch them ahead.
   constexpr int64_t kMostWeightBytes = 128 << 10;
