@@ -112,7 +112,7 @@ Results LowerPool(AtenCall& call) {
     const bool counts_padding = call.flag("count_include_pad", true);
     const int64_t divisor = call.integer("divisor_override");
     if (divisor < 0) image.x = -image.x;
-    image.ints[0] = divisor != 0     ? std::abs(divisor)
+    image.ints[0] = divisor != 0     ? Max(divisor, -Size(divisor))
                     : counts_padding ? ops::kCountWithPadding
                                      : ops::kCountInside;
   }

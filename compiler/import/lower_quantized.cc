@@ -33,7 +33,7 @@ std::optional<Scale> FixedScale(AtenCall& call, DType type) {
   if (!IsByte(type) || !call.is_literal("scale") || !call.is_literal("zero_point"))
     return std::nullopt;
   const int64_t zero_point =
-      call.integer("zero_point") - (type == DType::kUInt8 ? kUnsignedOffset : 0);
+      FixedValue(call.size("zero_point") - (type == DType::kUInt8 ? kUnsignedOffset : 0));
   if (zero_point < INT8_MIN || zero_point > INT8_MAX || !(call.real("scale") > 0))
     return std::nullopt;
   return Scale{call.real("scale"), static_cast<int>(zero_point)};
@@ -51,8 +51,8 @@ Results LowerQuantize(AtenCall& call) {
   const Expr x = call.operand("input", DType::kFloat32);
   if (const std::optional<Scale> scale = FixedScale(call, call.type())) {
     const int64_t offset = call.type() == DType::kUInt8 ? kUnsignedOffset : 0;
-    const Expr q =
-        Quantize(x, *scale, call.integer("quant_min") - offset, call.integer("quant_max") - offset);
+    const Expr q = Quantize(x, *scale, FixedValue(call.size("quant_min") - offset),
+                            FixedValue(call.size("quant_max") - offset));
     return offset != 0 ? Flipped(q, DType::kUInt8) : q;
   }
   const Expr levels =
@@ -83,7 +83,7 @@ Expr AsDynamicRounding(AtenCall& call) {
   AtenCall q(*quantize, call.scope(), "");
   AtenCall c(*choose, call.scope(), "");
   const std::string& zero_point = c.results().at(1)->text;
-  const int64_t span = c.integer("quant_max") - c.integer("quant_min");
+  const int64_t span = FixedValue(c.size("quant_max") - c.size("quant_min"));
   const bool agree =
       q.get("input").text == c.get("input").text && q.get("scale").text == call.get("scale").text &&
       q.get("zero_point").text == zero_point && call.get("zero_point").text == zero_point &&

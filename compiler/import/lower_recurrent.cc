@@ -20,7 +20,9 @@ Results LowerRecurrent(AtenCall& call) {
   for (auto* list : {&initial, &parameters}) {
     for (Expr& tensor : *list) tensor = Cast(tensor, x.type());
   }
-  const size_t each = parameters.size() / std::max<int64_t>(layers * directions, 1);
+  if (layers < 1 || layers > static_cast<int64_t>(parameters.size()))
+    Unsupported("its weights do not fit its number of layers");
+  const size_t each = parameters.size() / (layers * directions);
   std::vector<List<Expr>> finals(initial.size());
 
   for (int64_t layer = 0; layer < layers; ++layer) {

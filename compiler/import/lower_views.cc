@@ -97,7 +97,7 @@ Results LowerMoveAxes(AtenCall& call) {
   for (size_t i = 0; i < from.size(); ++i) order[to.at(i)] = from[i];
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (std::count(from.begin(), from.end(), axis) == 0)
-      *std::find(order.begin(), order.end(), -1) = axis;
+      order[std::find(order.begin(), order.end(), -1) - order.begin()] = axis;
   }
   return Permute(x, order);
 }

@@ -17,7 +17,7 @@ class Expr {
   Expr(Builder& builder, Value* value) : builder_(&builder), value_(value) {}
 
   explicit operator bool() const { return value_ != nullptr; }
-  Value* value() const { return value_; }
+  Value* value() const { return Present().value_; }
   Builder& builder() const { return *Present().builder_; }
   DType type() const { return Present().value_->type; }
   const Dims& shape() const { return Present().value_->shape; }

@@ -88,6 +88,7 @@ Status ExampleCall::Evaluate(const Operator& op, std::vector<Data>* outputs) {
 
 void CheckNode(const Node& node) {
   if (node.kind != NodeKind::kKernel) return;
+  Ensure(node.op->signature.inputs.Allows(node.inputs.size()), "a node has its operands");
   // Guessed sizes need not fit together. The executor checks the real ones.
   if (DependsOnData(node.inputs) || DependsOnData(node.outputs) || DependsOnData(node.ints)) return;
   ThrowIfFails([&](Diagnostic& diagnostic) {

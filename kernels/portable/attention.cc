@@ -126,7 +126,7 @@ Status RunAttention(const Call& call) {
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     call.ParallelFor(a.query.shape.Count(0, 2), [&](int thread, int64_t index) {
       auto* scores = call.scratch<decltype(zero)>() + thread * a.key.rows();
-      for (int64_t row = 0; row < a.query.rows(); ++row) {
+      for (int64_t row = 0; row < a.query.rows() && !call.IsCancelled(); ++row) {
         AttendRow(a, index / a.query.heads(), index % a.query.heads(), row, scores);
       }
     });

@@ -15,10 +15,10 @@ struct Complex {
 };
 
 // One pass of Stockham's scheme: joins `radix` transforms of length `done` into longer ones.
-void Pass(const Complex* from, Complex* to, const Complex* roots, int64_t length, int64_t done,
-          int64_t radix) {
+void Pass(const Call& call, const Complex* from, Complex* to, const Complex* roots, int64_t length,
+          int64_t done, int64_t radix) {
   const int64_t groups = length / (done * radix);
-  for (int64_t frequency = 0; frequency < done * radix; ++frequency) {
+  for (int64_t frequency = 0; frequency < done * radix && !call.IsCancelled(); ++frequency) {
     const Complex* sources = from + frequency % done * radix * groups;
     for (int64_t group = 0; group < groups; ++group) {
       Complex sum = sources[group];
@@ -35,13 +35,14 @@ void Pass(const Complex* from, Complex* to, const Complex* roots, int64_t length
 }
 
 // Returns whichever of the two buffers holds the result.
-const Complex* Transform(Complex* data, Complex* spare, const Complex* roots, int64_t length) {
+const Complex* Transform(const Call& call, Complex* data, Complex* spare, const Complex* roots,
+                         int64_t length) {
   for (int64_t done = 1, radix = 2; done < length;) {
     if (length / done % radix != 0) {
       ++radix;
       continue;
     }
-    Pass(data, spare, roots, length, done, radix);
+    Pass(call, data, spare, roots, length, done, radix);
     std::swap(data, spare);
     done *= radix;
   }
@@ -74,7 +75,7 @@ Status RunFft(const Call& call) {
       for (int64_t k = 0; k < lanes.length; ++k) {
         data[k] = {input[k * lanes.inner], input[k * lanes.inner + 1]};
       }
-      const Complex* result = Transform(data, data + lanes.length, roots, lanes.length);
+      const Complex* result = Transform(call, data, data + lanes.length, roots, lanes.length);
       for (int64_t k = 0; k < lanes.length; ++k) {
         output[k * lanes.inner] = static_cast<T>(result[k].real);
         output[k * lanes.inner + 1] = static_cast<T>(result[k].imaginary);

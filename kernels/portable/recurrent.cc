@@ -75,7 +75,7 @@ Status RunRecurrent(const Call& call) {
     call.ParallelFor(gates[1], [&](int thread, int64_t item) {
       T* inner = call.scratch<T>() + thread * gates[2];
       T* hidden = call.output(1).as<T>() + item * width;
-      for (int64_t step = 0; step < gates[0]; ++step) {
+      for (int64_t step = 0; step < gates[0] && !call.IsCancelled(); ++step) {
         const int64_t row = (call.integer(0) != 0 ? gates[0] - 1 - step : step) * gates[1] + item;
         const T* outer = call.input(kGates).as<T>() + row * gates[2];
         for (int64_t i = 0; i < gates[2]; ++i) {

@@ -22,7 +22,7 @@ Status RunResize(const Call& call) {
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
     Resampler<T> taps(call, call.scratch<T>());
-    for (int64_t position = 0; position < taps.output; ++position) {
+    for (int64_t position = 0; position < taps.output && !call.IsCancelled(); ++position) {
       taps.Aim(position);
       for (int64_t outer = 0; outer < lanes.outer; ++outer) {
         T* output = call.output().as<T>() + (outer * taps.output + position) * lanes.inner;

@@ -24,7 +24,7 @@ Status RunSuppressBoxes(const Call& call) {
   std::fill_n(keep, count, 1);
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     const auto* boxes = call.input(0).as<decltype(zero)>();
-    for (int64_t i = 0; i < count; ++i) {
+    for (int64_t i = 0; i < count && !call.IsCancelled(); ++i) {
       for (int64_t j = i + 1; keep[i] != 0 && j < count; ++j) {
         if (keep[j] == 0) continue;
         if (IntersectionOverUnion(boxes + 4 * i, boxes + 4 * j) > call.floats[0]) keep[j] = 0;

@@ -119,7 +119,7 @@ bool Accepts(const Call& call) {
 }
 
 PackedLayout Layout(const Call& call) {
-  return {call.integer(0) * FirstGroup(call).packed_count() * sizeof(float), call.integer(0)};
+  return {call.integer(0) * FirstGroup(call).packed_count() * kFloatBytes, call.integer(0)};
 }
 
 void PackGroups(const Call& call, void* packed) {

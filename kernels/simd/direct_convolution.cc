@@ -273,7 +273,7 @@ const FastKernel kDirectConvolution = {
     kOperators,
     Accepts,
     Run,
-    [](const Call& call) { return PackedLayout{call.input(1).count() * sizeof(float)}; },
+    [](const Call& call) { return PackedLayout{call.input(1).count() * kFloatBytes}; },
     PackTaps};
 
 }  // namespace tallow::simd

@@ -34,6 +34,24 @@ HWY_INLINE void Accumulate(const float* const (&a)[kRows], int64_t k, const floa
   }
 }
 
+#if HWY_ARCH_ARM_A64
+// These are functions, as Clang does not capture what only a lambda's assembly names.
+template <int kFirst, int kCount>
+HWY_INLINE void LoadPair(const float* vectors, V (&pair)[2]) {
+  asm volatile("ldp %q0, %q1, [%2, %3]"
+               : "=w"(pair[0].raw), "=w"(pair[1].raw)
+               : "r"(vectors), "i"(kFirst * sizeof(V)),
+                 "m"(*reinterpret_cast<const float (*)[kCount * kLanes]>(vectors)));
+}
+
+template <int kLane>
+HWY_INLINE void AddByLane(const V& line, const V& factors, V& sum) {
+  asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
+               : "+w"(sum.raw)
+               : "w"(line.raw), "w"(factors.raw), "i"(kLane));
+}
+#endif
+
 // kUnrolled steps, shared out among the sets of sums.
 template <int kSets, int kRows, int kVectors>
 HWY_INLINE void AccumulateSteps(const float* const (&a)[kRows], int64_t k, const float* b,
@@ -48,16 +66,12 @@ HWY_INLINE void AccumulateSteps(const float* const (&a)[kRows], int64_t k, const
   Unrolled<kUnrolled * kVectors / 2>([&](auto pair) TALLOW_LAMBDA {
     constexpr int kFirst = 2 * decltype(pair)::value;
     V lines[2];
-    asm volatile("ldp %q0, %q1, [%2, %3]"
-                 : "=w"(lines[0].raw), "=w"(lines[1].raw)
-                 : "r"(b), "i"(kFirst * sizeof(V)),
-                   "m"(*reinterpret_cast<const float (*)[kUnrolled * kVectors * kLanes]>(b)));
+    LoadPair<kFirst, kUnrolled * kVectors>(b, lines);
     Unrolled<2>([&](auto half) TALLOW_LAMBDA {
       constexpr int kIndex = kFirst + decltype(half)::value;
       Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
-        asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
-                     : "+w"(sums[kIndex / kVectors % kSets][r][kIndex % kVectors].raw)
-                     : "w"(lines[half].raw), "w"(factors[r].raw), "i"(kIndex / kVectors));
+        AddByLane<kIndex / kVectors>(lines[half], factors[r],
+                                     sums[kIndex / kVectors % kSets][r][kIndex % kVectors]);
       });
     });
   });
@@ -231,9 +245,9 @@ void MultiplyPanels(const Product& whole) {
         std::fill(std::copy_n(p.bias, p.columns, padded_bias), std::end(padded_bias), 0.0F);
         p.bias = padded_bias;
       }
-      Prefetcher next = {
-          reinterpret_cast<uintptr_t>(p.b) + whole.depth * kPanelWidth * sizeof(float),
-          prefetch_step};
+      Prefetcher next = {reinterpret_cast<uintptr_t>(p.b) +
+                             static_cast<uintptr_t>(whole.depth * kPanelWidth * kFloatBytes),
+                         prefetch_step};
       if (column + kPanelWidth >= whole.columns) {
         const float* start = is_last ? whole.next_b : whole.b + (k + slab) * kPanelWidth;
         next = start != nullptr ? Prefetcher{reinterpret_cast<uintptr_t>(start), prefetch_step}

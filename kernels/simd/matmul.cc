@@ -41,7 +41,7 @@ bool AcceptsMatmul(const Call& call) {
 }
 
 PackedLayout MatmulLayout(const Call& call) {
-  return {MatrixCount(call.input(1)) * RightMatrix(call).packed_count() * sizeof(float),
+  return {MatrixCount(call.input(1)) * RightMatrix(call).packed_count() * kFloatBytes,
           call.integer(0) != 0 ? 1 : 0};
 }
 
@@ -92,7 +92,7 @@ const FastKernel kLinear = {
     kLinearOperators,
     AcceptsLinear,
     RunLinear,
-    [](const Call& call) { return PackedLayout{WeightOf(call).packed_count() * sizeof(float)}; },
+    [](const Call& call) { return PackedLayout{WeightOf(call).packed_count() * kFloatBytes}; },
     [](const Call& call, void* packed) {
       Pack(call, WeightOf(call), static_cast<float*>(packed));
     }};

@@ -128,7 +128,7 @@ bool Accepts(const Call& call) {
 
 PackedLayout Layout(const Call& call) {
   const Recurrence r(call);
-  return {r.PackedStart(r.panels, 0) * sizeof(float), r.gates};
+  return {r.PackedStart(r.panels, 0) * kFloatBytes, r.gates};
 }
 
 void PackGates(const Call& call, void* packed) {

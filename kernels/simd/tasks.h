@@ -8,6 +8,9 @@
 
 namespace tallow::simd {
 
+// Unlike sizeof, it has 64 bits on every target, so a size that it multiplies is never narrowed.
+inline constexpr uint64_t kFloatBytes = sizeof(float);
+
 constexpr int64_t DivideUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 
 // Rounds a count of floats up, so that what follows them begins a cache line.

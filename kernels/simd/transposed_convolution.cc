@@ -89,7 +89,7 @@ bool Accepts(const Call& call) {
 PackedLayout Layout(const Call& call) {
   const Shape& weight = call.input(1).shape;
   const auto [z, y, x] = ops::Window(call).axes;
-  return {PackedWidth(weight[0]) * weight.Count(1, weight.rank) * sizeof(float),
+  return {PackedWidth(weight[0]) * weight.Count(1, weight.rank) * kFloatBytes,
           ((z.stride - 1) * y.kernel + y.stride - 1) * x.kernel + x.stride - 1};
 }
 

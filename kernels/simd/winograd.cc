@@ -341,7 +341,7 @@ bool Accepts(const Call& call) {
 
 PackedLayout Layout(const Call& call) {
   const WinogradPlan plan(call);
-  return {plan.points * plan.channels * PackedWidth(plan.layer.columns) * sizeof(float), plan.side};
+  return {plan.points * plan.channels * PackedWidth(plan.layer.columns) * kFloatBytes, plan.side};
 }
 
 void PackFilters(const Call& call, void* packed) {

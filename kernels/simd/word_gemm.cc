@@ -57,6 +57,15 @@ HWY_INLINE void AddQuads(VI a, VI b, VI& sum) {
 #endif
 }
 
+#if HWY_ARCH_ARM_A64
+template <int kLane>
+HWY_INLINE void AddQuadsByLane(const VI& line, const VI& words, VI& sum) {
+  asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.4b[%3]"
+      : "+w"(sum.raw)
+      : "w"(line.raw), "w"(words.raw), "i"(kLane));
+}
+#endif
+
 HWY_INLINE void AddHalves(VI a, VI b, VI& sum) {
 #if TALLOW_X86_ASSEMBLY && HWY_TARGET != HWY_AVX2
   asm("vdpbf16ps %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
@@ -183,9 +192,7 @@ class Tile {
       const VI line[2] = {K::Load(b_, kStep, 0), K::Load(b_, kStep, 1)};
       if constexpr (NumbersPerWord(kWords) == 4) {
         Unrolled<2 * kRows>([&](int i) TALLOW_LAMBDA {
-          asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.4b[%3]"
-              : "+w"(sums_[i / 2][i % 2].raw)
-              : "w"(line[i % 2].raw), "w"(words[i / 2].raw), "i"(kStep));
+          AddQuadsByLane<kStep>(line[i % 2], words[i / 2], sums_[i / 2][i % 2]);
         });
       } else {
         // The first and the second weight of each column's pair.

@@ -38,7 +38,9 @@ class Fields {
   void AddAll(const char* kind, const flatbuffers::Vector<T>* vector) {
     if (vector != nullptr && vector->size() > 0)
       Add("length", reinterpret_cast<const uint32_t*>(vector));
-    for (const T& element : View(vector)) Add(kind, &element);
+    // By address alone, as a changed blob may have misaligned elements.
+    for (size_t i = 0; i < View(vector).size(); ++i)
+      Add(kind, reinterpret_cast<const T*>(vector->Data() + i * sizeof(T)));
   }
 
   void Change(Random& random) const {

@@ -106,7 +106,7 @@ def test_another_bazel_workspace(tmp_path):
     bazel = tmp_path / "tools/bazel"
     cli("compile", EXAMPLES / "digits/digits.pt2", "-o", tmp_path / "digits.tlw")
     try:
-        output_of(bazel, "build", "--noenable_bzlmod", "-c", "opt", "//:app")
+        output_of(bazel, "build", "--noenable_bzlmod", "-c", "opt", "--cxxopt=-std=c++17", "//:app")
         printed = output_of(tmp_path / "bazel-bin/app", tmp_path / "digits.tlw", input=SEVEN)
     finally:
         output_of(bazel, "clean", "--noenable_bzlmod", "--expunge")

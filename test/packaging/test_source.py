@@ -2,6 +2,7 @@
 
 import filecmp
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -126,9 +127,21 @@ def test_a_build_for_given_models(source, tmp_path):
     assert size < whole and " xnn_" not in symbols and "kSoftmax" in symbols
 
 
+def test_clang_accepts_the_sources_for_32_bit_arm(source):
+    """The NDK's compiler is Clang, which refuses some of what GCC only warns of."""
+    flags = build_for("armv7", source) / "CMakeFiles/tallow_runtime.dir/flags.make"
+    words = shlex.split(" ".join(re.findall(r"^CXX_\w+ = (.*)", flags.read_text(), re.M)))
+    words.remove("-mfp16-format=ieee")
+    folders = ("runtime", "kernels", "delegates", "bindings/c")
+    files = [path for folder in folders for path in (source / folder).rglob("*.cc")]
+    output_of(
+        "clang++", "--target=armv7-linux-gnueabihf", "-std=c++17", "-fsyntax-only", *words, *files
+    )
+
+
 # zig has its own words for Clang's -march.
 ZIG_WRAPPER = """#!/usr/bin/env bash
-set -- "${@/-march=armv8.2-a/-mcpu=generic+v8_2a}"
+set -- "${@/-march=armv8.2-a/-mcpu=apple_m1}"
 exec "%s" %s %s "${@/+fp16/+fullfp16}"
 """
 

@@ -11,6 +11,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+import torchvision
 from torch import nn
 
 import tallow
@@ -93,6 +94,37 @@ def test_python_goes_on_during_a_run_and_can_cancel_it(loop):
     while thread.is_alive():
         executor.cancel()
     assert codes[-1] == 13 and call(0) == 0
+
+
+def _boxes(x):
+    corners = x.cumsum(0)[:, None] * 2 + torch.tensor([0, 0, 1, 1])
+    return torchvision.ops.nms(corners, x, 0.5)
+
+
+# On two million numbers, each would take an hour or more within one task.
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.fft.fft(x.float()).abs(),
+        lambda x: nn.functional.scaled_dot_product_attention(*[x[:, None]] * 3),
+        _boxes,
+    ],
+    ids=["a transform of prime length", "attention", "suppression"],
+)
+def test_a_cancel_ends_a_quadratic_kernel(function):
+    x = torch.ones(2_000_003, dtype=torch.float64)
+    executor = tallow.Executor(tallow.compile(Function(function), (x,)))
+    # Late enough that the run is usually inside that kernel, and again in case it had not begun.
+    done = threading.Event()
+
+    def cancel():
+        while not done.wait(1):
+            executor.cancel()
+
+    threading.Thread(target=cancel, daemon=True).start()
+    with pytest.raises(tallow.Error, match="stopped"):
+        executor(x)
+    done.set()
 
 
 @pytest.mark.parametrize("options", [{}, ALL_ON_XNNPACK], ids=["kernels", "xnnpack"])
