@@ -28,7 +28,7 @@ def error_between(actual: Any, expected: Any) -> float:
         return math.inf
     differs = actual != expected
     if not (expected.is_floating_point() or expected.is_complex()):
-        return float(differs.sum()) / max(expected.numel(), 1)
+        return float(differs.sum()) / max(int(expected.numel()), 1)
     differs &= ~(actual.isnan() & expected.isnan())
     wide = torch.promote_types(expected.dtype, torch.float64)
     difference = (actual.to(wide) - expected.to(wide)).where(differs, 0).norm()
@@ -138,7 +138,7 @@ def _locate(bench: _Bench, request: dict[str, Any], found: Comparison) -> None:
 
 
 def compare_model(model: Any, example_inputs: Any, options: Mapping[str, Any]) -> Comparison:
-    request = _options.request_for(options) | {"int8_io": False}
+    request = _options.request_for({**options, "int8_io": False})
     is_quantized = request["quantize"] != "none"
     call = example_call(example_inputs, options.get("kwargs"))
     exported = _exported(model, call, options.get("dynamic_shapes"))
