@@ -191,6 +191,7 @@ Lowerings ElementwiseLowerings() {
       {"erfinv", Unary<ops::kInverseErf>},
       {"digamma", Unary<ops::kDigamma>},
       {"i0 special_i0 prims.bessel_i0", Unary<ops::kBesselI0>},
+      {"special_i1 prims.bessel_i1", Unary<ops::kBesselI1>},
       {"angle",
        [](C c) -> Results {
          return Where(Input(c) != Input(c), Input(c), Cast(Input(c) < 0, Input(c).type()) * M_PI);

@@ -9,12 +9,12 @@ namespace {
 
 constexpr double kPi = 3.141592653589793238463;
 
-// Its power series, whose terms are all positive.
-double BesselI0(double x) {
+// The modified Bessel function of order 0 or 1, by its power series, whose terms are all positive.
+double BesselI(int order, double x) {
   double total = 1;
   double term = 1;
-  for (int k = 1; term > total * 1e-17; ++k) total += term *= x * x / (4.0 * k * k);
-  return total;
+  for (int k = 1; term > total * 1e-17; ++k) total += term *= x * x / (4.0 * k * (k + order));
+  return order == 0 ? total : total * (x / 2);
 }
 
 // Moves x up to where the asymptotic series holds.
@@ -48,7 +48,8 @@ double InverseErf(double y) {
 
 }  // namespace
 
-TALLOW_UNARY(BesselI0, "bessel_i0", kFloats, 0, BesselI0(x));
+TALLOW_UNARY(BesselI0, "bessel_i0", kFloats, 0, BesselI(0, x));
+TALLOW_UNARY(BesselI1, "bessel_i1", kFloats, 0, BesselI(1, x));
 TALLOW_UNARY(Digamma, "digamma", kFloats, 0, Digamma(x));
 TALLOW_UNARY(InverseErf, "inverse_erf", kFloats, 0, InverseErf(x));
 
