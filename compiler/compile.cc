@@ -1,26 +1,19 @@
 #include "compiler/compile.h"
 
-#include <filesystem>
-
 #include "compiler/emit/emit.h"
 #include "compiler/import/importer.h"
 #include "compiler/ir/failure.h"
+#include "compiler/ir/output_path.h"
 #include "compiler/partition/partition.h"
 #include "compiler/passes/passes.h"
 
 namespace tallow::compiler {
 namespace {
 
-std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources,
-                                     const std::string& output) {
+std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources) {
   std::vector<ExportedProgram> all;
   std::set<std::string> names;
   for (const Source& source : sources) {
-    if (std::error_code ignored; std::filesystem::equivalent(source.path, output, ignored)) {
-      throw Failure(Error::kBadCall, Text("the output '", output, "' is the input"),
-                    "compiling would destroy it",
-                    "give the output another name, such as model.tlw");
-    }
     std::vector<ExportedProgram> programs = ReadPt2(source.path);
     for (ExportedProgram& program : programs) {
       if (programs.size() == 1) program.name = source.method.empty() ? "forward" : source.method;
@@ -39,19 +32,20 @@ std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources,
 
 void Compile(const std::vector<Source>& sources, const Options& options,
              const std::string& output) {
+  for (const Source& source : sources) RefuseToReplace({source.path}, output);
   Module module;
   module.custom_operators = options.custom_operators;
   module.pattern_matches = options.pattern_matches;
   if (options.progress) module.progress = options.progress;
   module.progress("reading the model");
-  Import(ReadAll(sources, output), options.state_as_inputs, module);
+  Import(ReadAll(sources), options.state_as_inputs, module);
   CompileModule(module, options, output);
 }
 
 void CheckSupport(const std::vector<Source>& sources, const Options& options) {
   Module module;
   module.custom_operators = options.custom_operators;
-  Import(ReadAll(sources, ""), false, module);
+  Import(ReadAll(sources), false, module);
 }
 
 void CompileModule(Module& module, const Options& options, const std::string& output) {

@@ -25,6 +25,18 @@ WAYS = {
     "portable": ({}, True),
 }
 MAIN_WAYS = tuple(WAYS)[:3]
+TYPE_NAMES = (
+    "float32",
+    "float64",
+    "float16",
+    "bfloat16",
+    "int64",
+    "int32",
+    "int16",
+    "int8",
+    "uint8",
+    "bool",
+)
 # test/quantization has their cases.
 QUANTIZED_OPERATORS = {
     "dequantize",

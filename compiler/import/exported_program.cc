@@ -177,7 +177,7 @@ Json DescribeLeaves(const std::vector<Leaf>& leaves) {
   for (const Leaf& leaf : leaves) {
     const Argument* literal = leaf.literal;
     if (literal == nullptr) {
-      list.push_back({{"kind", leaf.kind}, {"index", leaf.index}, {"mutated", leaf.mutated}});
+      list.push_back({{"kind", leaf.kind}, {"index", leaf.index}});
       continue;
     }
     Json value;

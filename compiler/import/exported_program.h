@@ -101,7 +101,6 @@ struct Leaf {
   const Argument* literal = nullptr;  // null unless it is fixed
   size_t index = 0;
   const char* kind = "tensor";  // or complex, int, float, bool
-  bool mutated = false;
 };
 
 struct ExportedProgram {

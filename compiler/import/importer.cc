@@ -243,10 +243,6 @@ class MethodImporter {
     for (size_t i = 0; i < user_inputs_.size(); ++i) {
       if (user_inputs_[i] != nullptr) AddUpdate(*user_inputs_[i], i);
     }
-    for (Leaf& leaf : input_leaves_) {
-      const std::vector<size_t>& updated = method_.updated_inputs;
-      leaf.mutated = std::count(updated.begin(), updated.end(), leaf.index) != 0;
-    }
     method_.signature = program_.Signature(input_leaves_, leaves);
     RefuseWrittenOverlaps();
   }

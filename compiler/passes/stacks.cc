@@ -2,6 +2,7 @@
 // in the cache.
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/window_ints.h"
 
 namespace tallow::compiler {
 namespace {
@@ -14,19 +15,19 @@ bool IsConvolution(const Node* node) {
 }
 
 bool IsDepthwise(const Node* node) {
-  return IsConvolution(node) && node->inputs[1]->shape.back() == 1 && node->ints[0] != 1 &&
-         node->ints[0] == node->inputs[1]->shape[0] && node->ints[3] == 1;
+  return IsConvolution(node) && node->inputs[1]->shape.back() == 1 && GroupsOf(*node) != 1 &&
+         GroupsOf(*node) == node->inputs[1]->shape[0] && WindowInts(*node, 0).dilation == 1;
 }
 
 // Each line reads all the weights, so they must stay in the cache too.
 bool IsNeighbour(const Node* node) {
   constexpr int64_t kMostWeightBytes = 64 << 10;
-  return IsConvolution(node) && node->ints[0] == 1 &&
+  return IsConvolution(node) && GroupsOf(*node) == 1 &&
          node->inputs[1]->bytes().hint() <= kMostWeightBytes;
 }
 
 bool IsPointwise(const Node& node) {
-  return Dims(node.ints.begin() + 1, node.ints.begin() + 11) == Dims{1, 1, 1, 0, 0, 1, 1, 1, 0, 0};
+  return WindowInts(node, 0).IsPointwise() && WindowInts(node, 1).IsPointwise();
 }
 
 bool IsLarge(const Value* value) {
@@ -99,8 +100,9 @@ Expr JoinExpansion(Builder& b, const Node& node) {
 Expr JoinProjection(Builder& b, const Node& node) {
   if (!IsNeighbour(&node) || !IsPointwise(node) || node.inputs[0]->uses > 1) return {};
   const Node* before = node.inputs[0]->producer;
+  // The input, two weights and two biases, of which the first layer is the plain one.
   const bool extends = MadeBy(node.inputs[0], ops::kConvolutionStack) != nullptr &&
-                       before->inputs.size() == 5 && before->ints[0] == 1;
+                       before->inputs.size() == 5 && GroupsOf(*before) == 1;
   if (!extends && !(IsDepthwise(Before(node)) && IsLarge(node.inputs[0]))) return {};
   if (!ShareAPrecision(b, node, *before)) return {};
   return Stack(b, *before).Append(b, node).Emit(b);

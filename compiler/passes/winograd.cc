@@ -1,6 +1,7 @@
 // Picks the convolutions for Winograd's algorithm, and their tiles.
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/window_ints.h"
 #include "kernels/portable/quantization.h"
 
 namespace tallow::compiler {
@@ -32,9 +33,8 @@ int64_t ChooseTile(const Node& node, int64_t largest) {
   // Its weights are larger, so it must win clearly.
   constexpr double kMargin = 0.85;
   if (node.output()->rank() != 4 || !node.inputs[1]->constant) return 0;
-  const Dims& ints = node.ints;
-  const Dims window = {ints[0], ints[1], ints[2], ints[3], ints[6], ints[7], ints[8]};
-  if (window != Dims{1, 3, 1, 1, 3, 1, 1}) return 0;  // one group, and no stride or dilation
+  if (GroupsOf(node) != 1 || !WindowInts(node, 0).IsDense(3) || !WindowInts(node, 1).IsDense(3))
+    return 0;
   int64_t best = 0;
   for (int64_t tile = 2; tile <= largest; tile += 2) {
     if (Cost(node, tile) < kMargin * Cost(node, best)) best = tile;

@@ -265,7 +265,7 @@ def test_a_failed_write_leaves_the_output(expected, tmp_path):
         "compile", "model.pt2", "-o", "model.tlw", "--strip", status=1, preexec_fn=limit_file_size
     )
     assert "cannot write 'model.tlw'" in result.stderr
-    assert "is the input" in cli_error("compile", "model.pt2", "-o", "./model.pt2")
+    assert "is an input" in cli_error("compile", "model.pt2", "-o", "./model.pt2")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

@@ -22,20 +22,8 @@ from torch.utils import _pytree as pytree
 
 import tallow
 from test.conformance import exceptions
-from test.support import MAIN_WAYS, Function, compile_way, runs_in_pytorch
+from test.support import MAIN_WAYS, TYPE_NAMES, Function, compile_way, runs_in_pytorch
 
-TYPES = (
-    "float32",
-    "float64",
-    "float16",
-    "bfloat16",
-    "int64",
-    "int32",
-    "int16",
-    "int8",
-    "uint8",
-    "bool",
-)
 # From best to worst. An entry gets the worst verdict of its samples.
 VERDICTS = (
     "not exportable",
@@ -184,7 +172,7 @@ def _run_job(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES)
+    parser.add_argument("--types", nargs="+", choices=TYPE_NAMES, default=TYPE_NAMES)
     parser.add_argument("--entries", nargs="+", default=list(entries()))
     parser.add_argument("--samples", type=int, help="at most this many for each entry and type")
     parser.add_argument("--jobs", type=int)

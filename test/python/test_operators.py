@@ -15,6 +15,7 @@ from test.support import (
     FUSED_OPERATORS,
     QUANTIZED_OPERATORS,
     ROOT,
+    TYPE_NAMES,
     Function,
     check,
     compile_plain,
@@ -115,6 +116,7 @@ CASES = {
         "log log10 log1p log2 rsqrt sqrt sigmoid relu reciprocal sign isnan isinf",
         torch.rand(3, 7) * 0.8 + 0.1,
     ),
+    "bessel": lambda: (torch.special.i1, (torch.tensor([-30.0, -0.5, 0, 1e-9, 2, 9]),)),
     "rounding": lambda: apply_all(
         "ceil floor round trunc acosh", torch.tensor([-2.5, -0.2, 0.5, 1.5, 7.9])
     ),
@@ -281,18 +283,7 @@ def test_each_operator_has_a_case(tmp_path):
     assert {row.lower() for row in rows} == {name.replace("_", "") for name in used}
 
 
-TYPES = [
-    torch.float32,
-    torch.float64,
-    torch.float16,
-    torch.bfloat16,
-    torch.int64,
-    torch.int32,
-    torch.int16,
-    torch.int8,
-    torch.uint8,
-    torch.bool,
-]
+TYPES = [getattr(torch, name) for name in TYPE_NAMES]
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)

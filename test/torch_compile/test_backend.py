@@ -15,7 +15,7 @@ from torch._dynamo.exc import BackendCompilerFailed
 
 import tallow
 from tallow import _native
-from test.support import Function, assert_close, operators
+from test.support import TYPE_NAMES, Function, assert_close, operators
 from test.torch_compile.support import agree, compiled, finish, in_pytorch, small_cnn, start, twice
 
 
@@ -132,21 +132,7 @@ def test_mutated_inputs_and_buffers():
         assert_close(model.total, reference.total)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "float32",
-        "float64",
-        "float16",
-        "bfloat16",
-        "int64",
-        "int32",
-        "int16",
-        "int8",
-        "uint8",
-        "bool",
-    ],
-)
+@pytest.mark.parametrize("name", TYPE_NAMES)
 def test_each_type(name, activity):
     def model(x, y):
         return torch.where(x > y, x + y, x * y).t().contiguous()

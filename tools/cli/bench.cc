@@ -2,6 +2,7 @@
 #include <iostream>
 #include <random>
 
+#include "compiler/ir/output_path.h"
 #include "runtime/platform/threads.h"
 #include "tools/cli/files.h"
 #include "tools/cli/profile.h"
@@ -46,8 +47,8 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
   constexpr size_t kMostRuns = 100000;
   constexpr size_t kMostProfiledRuns = 101;
   if (!options.trace.empty()) {
-    RefuseToReplace({arguments.model}, options.trace);
-    RefuseToReplace(arguments.inputs, options.trace);
+    compiler::RefuseToReplace({arguments.model}, options.trace);
+    compiler::RefuseToReplace(arguments.inputs, options.trace);
   }
   std::optional<ProgressLine> progress(std::in_place, "timing " + arguments.model);
   std::unique_ptr<Model> loaded;

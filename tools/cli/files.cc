@@ -26,16 +26,6 @@ std::string JsonInUtf8(Bytes text) {
   return json;
 }
 
-void RefuseToReplace(const std::vector<std::string>& inputs, const std::string& output) {
-  for (const std::string& input : inputs) {
-    if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored)) {
-      throw compiler::Failure(Error::kBadCall,
-                              compiler::Text("the output '", output, "' is an input"),
-                              "writing would destroy it", "give the output another name");
-    }
-  }
-}
-
 void MakeFolder(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "runtime/platform/mapped_file.h"
 
@@ -11,7 +10,6 @@ namespace tallow::cli {
 Bytes Map(const std::string& path, MappedFile& file);
 // Windows PowerShell saves a program's output as UTF-16.
 std::string JsonInUtf8(Bytes text);
-void RefuseToReplace(const std::vector<std::string>& inputs, const std::string& output);
 void MakeFolder(const std::string& path);
 void WriteAtomically(const std::string& path, std::initializer_list<Bytes> pieces);
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "compiler/ir/failure.h"
+#include "compiler/ir/output_path.h"
 #include "tools/cli/files.h"
 
 namespace tallow::cli {
@@ -81,7 +82,7 @@ std::string Inert(const Json& data) {
 }  // namespace
 
 void WritePage(const Json& report, const InspectArguments& arguments) {
-  RefuseToReplace({arguments.model, arguments.profile}, arguments.html);
+  compiler::RefuseToReplace({arguments.model, arguments.profile}, arguments.html);
   const Json data = {
       {"name", std::filesystem::path(arguments.model).filename().string()},
       {"report", report},

@@ -55,6 +55,7 @@ if(architecture STREQUAL x86_64)
 endif()
 tallow_dependency(pthreadpool pthreadpool SOURCES ${sources} DEFINES _GNU_SOURCE ${defines})
 
+# As in third_party/highway.BUILD.
 set(targets HWY_NEON_WITHOUT_AES)
 if(architecture STREQUAL x86_64)
   set(targets HWY_AVX3|HWY_AVX2|HWY_SSE2)

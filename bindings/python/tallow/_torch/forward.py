@@ -38,7 +38,7 @@ class _Compiled:
         self.state = [tensors[position] for position in written]
         self.weights = [t for position, t in enumerate(tensors) if position not in written]
         self.watch = weights.Watch(self.weights)
-        self.mutated = [x["mutated"] for x in program.report()["methods"][0]["inputs"]]
+        self.mutated = [tensor.is_mutated for tensor in program.inputs()]
 
     def holds(self) -> bool:
         return self.watch.holds(self.weights, weights.addresses(self.weights))
