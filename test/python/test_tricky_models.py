@@ -143,6 +143,7 @@ def test_the_edge_of_the_domain(tmp_path, function, value):
         torch.tanh,
         torch.sigmoid,
         lambda x: F.gelu(x, approximate="tanh"),
+        lambda x: x.softmax(0),
     ],
 )
 def test_activations_of_large_finite_values(tmp_path, function):
