@@ -1,5 +1,6 @@
 #include "kernels/simd/word_gemm.h"
 
+#include <array>
 #include <cstring>
 
 #include "cpuinfo.h"
@@ -78,8 +79,18 @@ HWY_INLINE void AddHalves(VI a, VI b, VI& sum) {
 
 #undef TALLOW_X86_ASSEMBLY
 
+template <typename T>
+HWY_INLINE T Opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 template <Words kWords>
 struct Kind {
+  // AVX-512 has the registers for tall tiles, and its dot product outruns the L2 cache without
+  // them.
+  static constexpr int kMostRows =
+      kLanes == 16 && kWords == Words::kByteQuads ? 2 * kTileRows : kTileRows;
   static constexpr bool kHasNibbles = WeightOffset(kWords) == 8;
   static constexpr int64_t kVectorBytes = kWords == Words::kBytePairs ? 2 * kLanes : 4 * kLanes;
   // Of two steps, for which nibbles share their bytes.
@@ -135,16 +146,17 @@ class Tile {
       return;
     }
 #endif
-    // Two pointers reach all rows. Were they not opaque, GCC would keep every offset on the stack.
-    const int32_t* halves[2] = {a_, a_ + (kRows > 3 ? 3 * stride_ : 0)};
-    int64_t stride = stride_;
-    asm("" : "+r"(halves[0]), "+r"(halves[1]), "+r"(stride));
+    // A pointer reaches three rows. Were they not opaque, GCC would keep every offset on the stack.
+    constexpr int kThirds = DivideUp(kRows, 3);
+    const int32_t* thirds[kThirds];
+    Unrolled<kThirds>([&](int i) TALLOW_LAMBDA { thirds[i] = Opaque(a_ + 3 * i * stride_); });
+    const int64_t stride = Opaque(stride_);
     Unrolled<kSteps>([&](int step) TALLOW_LAMBDA {
       const VI line[2] = {K::Load(b_, step, 0), K::Load(b_, step, 1)};
       Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
         // Loaded as a float, which x86 repeats without an ALU.
         float bits = 0;
-        std::memcpy(&bits, halves[r / 3] + r % 3 * stride + step, sizeof(bits));
+        std::memcpy(&bits, thirds[r / 3] + r % 3 * stride + step, sizeof(bits));
         const VI word = hn::BitCast(DI(), Splat(bits));
         K::Add(word, line[0], sums_[r][0]);
         K::Add(word, line[1], sums_[r][1]);
@@ -248,13 +260,16 @@ HWY_NOINLINE void MultiplyTile(const WordProduct& p, int64_t groups, int64_t row
   shared = next;
 }
 
+template <Words kWords, int... kIndices>
+constexpr auto TilesByRows(std::integer_sequence<int, kIndices...> /*indices*/) {
+  return std::array{MultiplyTile<kWords, kIndices + 1>...};
+}
+
 template <Words kWords>
 void MultiplyRows(const WordProduct& p, int64_t groups, void* sums) {
-  using Function = void (*)(const WordProduct&, int64_t, int64_t, Prefetcher&, void*);
-  static constexpr Function kByRows[kTileRows] = {MultiplyTile<kWords, 1>, MultiplyTile<kWords, 2>,
-                                                  MultiplyTile<kWords, 3>, MultiplyTile<kWords, 4>,
-                                                  MultiplyTile<kWords, 5>, MultiplyTile<kWords, 6>};
-  const auto tiles = static_cast<uint32_t>(DivideUp(p.rows, kTileRows));
+  constexpr int kMostRows = Kind<kWords>::kMostRows;
+  static constexpr auto kByRows = TilesByRows<kWords>(std::make_integer_sequence<int, kMostRows>());
+  const auto tiles = static_cast<uint32_t>(DivideUp(p.rows, kMostRows));
   // A nibble's step for the scales covers only half a line.
   const uint32_t line = Kind<kWords>::kHasNibbles ? 58 : 64;
   Prefetcher next = {reinterpret_cast<uintptr_t>(p.next_panel), (line + tiles - 1) / tiles};
@@ -285,14 +300,29 @@ void MultiplyPanel(const WordProduct& p, int64_t groups, void* sums) {
   }
 }
 
+void StartRows(const WordProduct& p, GroupFacts* facts) {
+  const VI offsets = hn::BitCast(DI(), hn::Set(DU(), WeightOffset(Words::kByteQuads)));
+  const int64_t whole = p.steps / kLanes * kLanes;
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const int32_t* words = p.a.data + row * p.a.stride;
+    VI sums = hn::Zero(DI());
+    for (int64_t i = 0; i < whole; i += kLanes) AddQuads(hn::LoadU(DI(), words + i), offsets, sums);
+    if (whole < p.steps) AddQuads(hn::LoadN(DI(), words + whole, p.steps - whole), offsets, sums);
+    facts[row].start = hn::ReduceSum(DI(), hn::Neg(sums));
+  }
+}
+
 bool HasProduct([[maybe_unused]] bool of_halves) {
 #if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2
   return true;
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
   return !of_halves && cpuinfo_initialize() && cpuinfo_has_x86_avxvnni();
 #elif HWY_ARCH_X86
-  return cpuinfo_initialize() &&
-         (of_halves ? cpuinfo_has_x86_avx512bf16() : cpuinfo_has_x86_avx512vnni());
+  if (!cpuinfo_initialize()) return false;
+  if (!of_halves) return cpuinfo_has_x86_avx512vnni();
+  // Intel's cores with AVX-512 FP16 multiply bfloat16 at half their rate for float32.
+  return cpuinfo_has_x86_avx512bf16() &&
+         !(cpuinfo_get_core(0)->vendor == cpuinfo_vendor_intel && cpuinfo_has_x86_avx512fp16());
 #else
   return !of_halves && cpuinfo_initialize() && cpuinfo_has_arm_neon_dot();
 #endif
@@ -308,6 +338,7 @@ namespace tallow::simd {
 namespace {
 
 HWY_EXPORT(MultiplyPanel);
+HWY_EXPORT(StartRows);
 HWY_EXPORT(HasProduct);
 HWY_EXPORT(Width);
 
@@ -365,6 +396,10 @@ void PackPanel(Words words, int64_t depth, uint8_t* panel, RunSource source) {
       PackColumn(words, run, count, column, panel + PanelBytes(words, first));
     }
   }
+}
+
+void FindStarts(const WordProduct& product, GroupFacts* facts) {
+  HWY_DYNAMIC_DISPATCH(StartRows)(product, facts);
 }
 
 void MultiplyWords(const WordProduct& product, void* sums) {

@@ -20,8 +20,8 @@ enum class Words : uint8_t {
   kHalfPairs,    // bfloat16 pairs, by bfloat16 weights, summed in float32
 };
 
-// Whether the CPU has VNNI or Arm's dot product, and whether it has AVX-512 BF16. The instruction
-// set of the oldest x86 CPUs emulates both, so that any machine can test that code.
+// Whether the CPU has VNNI or Arm's dot product, and whether it has a fast AVX-512 BF16. The
+// instruction set of the oldest x86 CPUs emulates both, so that any machine can test that code.
 bool HasDotProduct();
 bool HasHalfProduct();
 
@@ -86,6 +86,9 @@ struct WordProduct {
   const uint8_t* next_panel;          // is fetched into the cache meanwhile
   Rows<const GroupFacts> facts = {};  // may be empty where each start is 0 and nothing is scaled
 };
+
+// For kByteQuads: the start of each row, which undoes the weights' offset.
+void FindStarts(const WordProduct& product, GroupFacts* facts);
 
 // Gives rows of WordPanelWidth() sums: int32, or float32 for kHalfPairs.
 void MultiplyWords(const WordProduct& product, void* sums);
