@@ -68,7 +68,7 @@ def _costs(prepared: Prepared, arguments: argparse.Namespace) -> None:
 
 
 def _backend(arguments: argparse.Namespace) -> None:
-    _head("Model", "Threads", *backends.WAYS, "Backend over Executor", "Speed-up")
+    _head("Model", "Threads", *backends.WAYS, *backends.RATIOS)
     for model in arguments.models:
         for threads in arguments.threads:
             _row(backends.measure(model, threads, max(arguments.rounds, 2)))
@@ -82,9 +82,9 @@ def _quantized(arguments: argparse.Namespace) -> None:
     from tools.bench import quantized
 
     _head(*quantized.COLUMNS)
-    for model in (name for name in quantized.MODES if name in arguments.models):
+    for model, mode in quantized.cases(arguments.models):
         for row in quantized.measure(
-            model, arguments.threads, max(arguments.rounds, 2), arguments.cache
+            model, mode, arguments.threads, max(arguments.rounds, 2), arguments.cache
         ):
             _row(row)
 

@@ -14,7 +14,10 @@ from tools.bench import turns
 from tools.bench.files import check_output
 from tools.bench.runtimes import Runner
 
-WAYS = ("Tallow Executor", "Tallow backend", "Eager", "Inductor", "OpenVINO backend")
+# The least that any backend can take: Dynamo checks its guards, and calls a ready executor.
+FLOOR = "Tallow Executor behind Dynamo"
+WAYS = ("Tallow Executor", FLOOR, "Tallow backend", "Eager", "Inductor", "OpenVINO backend")
+RATIOS = ("Dynamo over Executor", "Backend over Executor", "Speed-up")
 WARM_STARTS = 3
 
 
@@ -27,10 +30,14 @@ def _load(way: str, name: str, threads: int) -> Runner:
     torch.set_grad_enabled(False)
     model, inputs = build(name)
     run: Any = model
-    if way == "Tallow Executor":
+    if way in ("Tallow Executor", FLOOR):
         import tallow
 
-        run = tallow.Executor(tallow.compile(model, inputs), threads)
+        run = executor = tallow.Executor(tallow.compile(model, inputs), threads)
+        if way == FLOOR:
+            run = torch.compile(
+                model, backend=lambda *_: lambda *_: (executor(*inputs),), fullgraph=True
+            )
     elif way == "Tallow backend":
         run = torch.compile(model, backend="tallow", options={"cache": False, "fallback": "error"})
     elif way == "Inductor":
@@ -58,6 +65,7 @@ def measure(name: str, threads: int, rounds: int) -> list[str]:
         name,
         str(threads),
         *(turns.median_text(times, way) for way in WAYS),
+        turns.quartiles_text(turns.ratios(times, FLOOR, "Tallow Executor")),
         turns.quartiles_text(turns.ratios(times, "Tallow backend", "Tallow Executor")),
         turns.quartiles_text(turns.speedups(times, "Tallow backend")),
     ]

@@ -3,6 +3,7 @@
 import functools
 import statistics
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,15 @@ import numpy as np
 import tallow
 from tools.bench import real_data, turns
 from tools.bench.files import Files, prepare
-from tools.bench.runtimes import RUNTIMES, Inputs
+from tools.bench.runtimes import RUNTIMES, Inputs, Runner, load_openvino
 
-MODES = {"resnet18": "int8", "resnet50": "int8", "minilm_128": "int8-dynamic"}
+_CASES = (
+    ("resnet18", "int8"),
+    ("resnet50", "int8"),
+    ("minilm_128", "int8-dynamic"),
+    ("resnet50", "bf16"),
+    ("minilm_128", "bf16"),
+)
 COLUMNS = (
     "Model",
     "Runtime",
@@ -26,11 +33,43 @@ COLUMNS = (
     "Over Tallow's, 2",
 )
 _PEERS = ["ONNX Runtime", "OpenVINO", "LiteRT", "ncnn"]
-_OWN = "Tallow quantized"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    runtime: str
+    precision: str
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.runtime} {self.precision}"
+
+    def load(self, inputs: Inputs, threads: int) -> Runner:
+        if self.name == "OpenVINO bf16":  # it rounds the plain file's weights as it loads them
+            return load_openvino(self.path, inputs, threads, None, "bf16")
+        return RUNTIMES[self.runtime].load(self.path, inputs, threads, None)
+
+
+def _cpu_has(*flags: str) -> bool:
+    return not set(Path("/proc/cpuinfo").read_text().split()).isdisjoint(flags)
+
+
+def cases(models: Sequence[str]) -> list[tuple[str, str]]:
+    """The models with their modes. bf16 is left out where the CPU cannot multiply it."""
+    return [
+        (model, mode)
+        for model, mode in _CASES
+        if model in models and (mode != "bf16" or _cpu_has("avx512_bf16"))
+    ]
+
+
+def _takes_images(model: str) -> bool:
+    return model.startswith("resnet")
 
 
 def _samples(model: str, half: int) -> list[Inputs]:
-    if MODES[model] == "int8":
+    if _takes_images(model):
         return [[image] for image in real_data.photographs(half, 8 if half == 0 else 3)]
     import transformers
 
@@ -65,13 +104,13 @@ def _quantize_onnx(source: Path, target: Path, mode: str, samples: list[Inputs])
         def get_next(self) -> Any:
             return next(feeds, None)
 
-    # As its docs advise for CPUs on which sums of uint8 by int8 saturate.
     quantization.quantize_static(
         model,
         target,
         Reader(),
         per_channel=True,
-        reduce_range=True,
+        # As its docs advise for CPUs on which sums of uint8 by int8 saturate.
+        reduce_range=not _cpu_has("avx512_vnni", "avx_vnni"),
         activation_type=quantization.QuantType.QUInt8,
     )
 
@@ -96,10 +135,10 @@ _QUANTIZERS: dict[str, Callable[[Path, Path, str, list[Inputs]], None]] = {
 }
 
 
-def _vectors(runtime: str, path: Path, samples: list[Inputs]) -> np.ndarray:
+def _vectors(entry: _Entry, samples: list[Inputs]) -> np.ndarray:
     """The logits, or the mean of the tokens' states."""
     inputs = [array.copy() for array in samples[0]]
-    run = RUNTIMES[runtime].load(path, inputs, 2, None)
+    run = entry.load(inputs, 2)
     vectors = []
     for sample in samples:
         for slot, array in zip(inputs, sample, strict=True):
@@ -109,15 +148,17 @@ def _vectors(runtime: str, path: Path, samples: list[Inputs]) -> np.ndarray:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def _quantized_files(model: str, files: Files) -> dict[str, Path]:
+def _quantized_entries(model: str, mode: str, files: Files) -> Iterator[_Entry]:
+    """Tallow's comes first."""
     samples = _samples(model, 0)
-    paths = {}
-    for runtime, quantize in _QUANTIZERS.items():
+    for runtime in ["Tallow"] if mode == "bf16" else _QUANTIZERS:
         source = files.paths[runtime]
-        paths[runtime] = source.with_name(f"quantized{source.suffix}")
-        if runtime == "Tallow" or not paths[runtime].exists():
-            quantize(source, paths[runtime], MODES[model], samples)
-    return paths
+        path = source.with_name(f"{mode}{source.suffix}")
+        if runtime == "Tallow" or not path.exists():
+            _QUANTIZERS[runtime](source, path, mode, samples)
+        yield _Entry(runtime, "int8" if runtime == "OpenVINO" else mode, path)
+    if mode == "bf16":
+        yield _Entry("OpenVINO", mode, files.paths["OpenVINO"])
 
 
 def _megabytes(path: Path) -> str:
@@ -125,44 +166,38 @@ def _megabytes(path: Path) -> str:
     return f"{sum(part.stat().st_size for part in parts if part.exists()) / 1e6:.1f}"
 
 
-def measure(model: str, threads: Sequence[int], rounds: int, cache: Path) -> Iterator[list[str]]:
-    files = prepare(
-        model, ["Tallow", *(p for p in _PEERS if p != "ncnn" or MODES[model] == "int8")], cache
-    )
-    paths = {
-        f"{runtime} quantized": path for runtime, path in _quantized_files(model, files).items()
-    }
-    paths |= {f"{runtime} fp32": path for runtime, path in files.paths.items()}
-    runtimes = {name: name.rpartition(" ")[0] for name in paths}
+def measure(
+    model: str, mode: str, threads: Sequence[int], rounds: int, cache: Path
+) -> Iterator[list[str]]:
+    runtimes = [p for p in _PEERS if p != "ncnn" or _takes_images(model)]
+    files = prepare(model, ["Tallow", *(["OpenVINO"] if mode == "bf16" else runtimes)], cache)
+    quantized = list(_quantized_entries(model, mode, files))
+    plain, *peers = (_Entry(runtime, "fp32", path) for runtime, path in files.paths.items())
     samples = _samples(model, 1)
-    reference = _vectors("Tallow", files.paths["Tallow"], samples)
+    reference = _vectors(plain, samples)
     all_times = []
     for count in threads:
         loaders: dict[str, turns.Loader] = {
-            name: functools.partial(RUNTIMES[runtimes[name]].load, path, samples[0], count, None)
-            for name, path in paths.items()
+            entry.name: functools.partial(entry.load, samples[0], count)
+            for entry in (*quantized, plain, *peers)
         }
         all_times.append(turns.take_turns(model, loaders, rounds, lambda _: None))
-    peers = [name for name in all_times[0] if name.endswith("fp32") and runtimes[name] != "Tallow"]
     fastest = {
-        min((statistics.median(times[name]), name) for name in peers)[1] for times in all_times
+        min((statistics.median(times[p.name]), p.name) for p in peers if p.name in times)[1]
+        for times in all_times
     }
-    for name in (name for name in paths if name not in peers or name in fastest):
-        is_quantized = name.endswith("quantized")
-        cosine = (
-            (_vectors(runtimes[name], paths[name], samples) * reference).sum(1).min()
-            if is_quantized
-            else None
-        )
+    own = quantized[0]
+    for entry in (*quantized, plain, *(peer for peer in peers if peer.name in fastest)):
+        cosines = (_vectors(entry, samples) * reference).sum(1) if entry in quantized else None
         yield [
             model,
-            runtimes[name],
-            ("int8" if runtimes[name] == "OpenVINO" else MODES[model]) if is_quantized else "fp32",
-            _megabytes(paths[name]),
-            "" if cosine is None else f"{cosine:.4f}",
-            *(turns.median_text(times, name) for times in all_times),
+            entry.runtime,
+            entry.precision,
+            _megabytes(entry.path),
+            "" if cosines is None else f"{cosines.min():.4f}",
+            *(turns.median_text(times, entry.name) for times in all_times),
             *(
-                "" if name == _OWN else f"{turns.ratios(times, name, _OWN)[1]:.2f}"
+                "" if entry == own else f"{turns.ratios(times, entry.name, own.name)[1]:.2f}"
                 for times in all_times
             ),
         ]

@@ -74,11 +74,13 @@ def _convert_openvino(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 
-def _load_openvino(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
+def load_openvino(
+    path: Path, inputs: Inputs, threads: int, cache: Path | None, precision: str = "f32"
+) -> Runner:
     import openvino
 
     config = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         "CACHE_DIR": str(cache or ""),
@@ -195,7 +197,7 @@ def _load_ncnn(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> 
 RUNTIMES = {
     "Tallow": Runtime("tallow", ".tlw", _convert_tallow, _load_tallow, ("tallow",)),
     "ONNX Runtime": Runtime("onnxruntime", ".onnx", _convert_onnx, _load_onnx, ("onnxruntime",)),
-    "OpenVINO": Runtime("openvino", ".xml", _convert_openvino, _load_openvino, ("openvino",)),
+    "OpenVINO": Runtime("openvino", ".xml", _convert_openvino, load_openvino, ("openvino",)),
     "ExecuTorch": Runtime(
         "executorch",
         ".pte",
