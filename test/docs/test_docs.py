@@ -121,6 +121,9 @@ def test_firmware(names, tmp_path):
     output_of("gcc", "-std=c11", "-Ikeywords", "-c", "main.c")
     output_of("g++", "main.o", *(tmp_path / "keywords").glob("*.cc"), "-o", "app")
     output_of("./app")
+    # A firmware in C has no C++ library to link.
+    target = ["-mcpu=cortex-m4", "--specs=nosys.specs", "-Ikeywords"]
+    output_of("arm-none-eabi-gcc", *target, "main.c", "keywords.o", "keywords_model.o", "-lm")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
