@@ -87,8 +87,7 @@ HWY_INLINE T Opaque(T value) {
 
 template <Words kWords>
 struct Kind {
-  // AVX-512 has the registers for tall tiles, and its dot product outruns the L2 cache without
-  // them.
+  // AVX-512 has the registers for tall tiles, which read a panel half as often.
   static constexpr int kMostRows =
       kLanes == 16 && kWords == Words::kByteQuads ? 2 * kTileRows : kTileRows;
   static constexpr bool kHasNibbles = WeightOffset(kWords) == 8;
@@ -147,16 +146,16 @@ class Tile {
     }
 #endif
     // A pointer reaches three rows. Were they not opaque, GCC would keep every offset on the stack.
-    constexpr int kThirds = DivideUp(kRows, 3);
-    const int32_t* thirds[kThirds];
-    Unrolled<kThirds>([&](int i) TALLOW_LAMBDA { thirds[i] = Opaque(a_ + 3 * i * stride_); });
+    constexpr int kTriples = DivideUp(kRows, 3);
+    const int32_t* triples[kTriples];
+    Unrolled<kTriples>([&](int i) TALLOW_LAMBDA { triples[i] = Opaque(a_ + 3 * i * stride_); });
     const int64_t stride = Opaque(stride_);
     Unrolled<kSteps>([&](int step) TALLOW_LAMBDA {
       const VI line[2] = {K::Load(b_, step, 0), K::Load(b_, step, 1)};
       Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
         // Loaded as a float, which x86 repeats without an ALU.
         float bits = 0;
-        std::memcpy(&bits, thirds[r / 3] + r % 3 * stride + step, sizeof(bits));
+        std::memcpy(&bits, triples[r / 3] + r % 3 * stride + step, sizeof(bits));
         const VI word = hn::BitCast(DI(), Splat(bits));
         K::Add(word, line[0], sums_[r][0]);
         K::Add(word, line[1], sums_[r][1]);
