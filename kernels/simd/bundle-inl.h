@@ -68,8 +68,7 @@ TALLOW_BUNDLED(IfLess, SelectIfLess)
 TALLOW_BUNDLED(PowerOfTwo, ShiftIntoExponent)
 #undef TALLOW_BUNDLED
 
-template <typename T>
-HWY_INLINE T Within(const T& x, float min, float max) {
+HWY_INLINE Bundle Clamped(const Bundle& x, float min, float max) {
   return NoMore(NoLess(x, Splat(min)), Splat(max));
 }
 

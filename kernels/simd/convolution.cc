@@ -8,82 +8,16 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/convolution.cc"
 #include "hwy/foreach_target.h"
-#include "kernels/simd/vectors-inl.h"
+#include "kernels/simd/gather-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-// The rows of a first layer are so short that a loop within each would be most of the work.
-HWY_INLINE void CopyRows(Rows<const float> from, int64_t rows, int64_t count, Rows<float> to) {
-  if (count < kLanes || count > 3 * kLanes) {
-    for (; rows > 0; --rows, from.data += from.stride, to.data += to.stride) {
-      if (count >= kLanes) {
-        CopyFloats(from.data, count, to.data);
-      } else {
-        const PartVector part = {static_cast<size_t>(count)};
-        part.Store(part.Load(from.data), to.data);
-      }
-    }
-    return;
-  }
-  const int64_t last = count - kLanes;
-  for (; rows > 0; --rows, from.data += from.stride, to.data += to.stride) {
-    WholeVector::Store(WholeVector::Load(from.data), to.data);
-    if (last > kLanes) WholeVector::Store(WholeVector::Load(from.data + kLanes), to.data + kLanes);
-    WholeVector::Store(WholeVector::Load(from.data + last), to.data + last);
-  }
-}
-
-// The windows of `pixels` neighbours on one line of the output, for one line of the kernel.
-HWY_INLINE void GatherLine(const ops::WindowAxis axis, bool transposed, const float* line,
-                           int64_t channels, int64_t depth, int64_t first, int64_t pixels,
-                           Rows<float> rows) {
-  const bool is_contiguous = !transposed && axis.dilation == 1 && depth == channels;
-  for (int64_t x = first; x < first + pixels; ++x, rows.data += rows.stride) {
-    const int64_t start = x * axis.stride - axis.before;
-    if (is_contiguous && line != nullptr && start >= 0 && start + axis.kernel <= axis.input) {
-      const int64_t inside =
-          std::min((axis.input - axis.kernel - start) / axis.stride + 1, first + pixels - x);
-      CopyRows({line + start * channels, axis.stride * channels}, inside, axis.kernel * depth,
-               rows);
-      x += inside - 1;
-      rows = rows.At(inside - 1, 0);
-      continue;
-    }
-    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-      const int64_t source = line != nullptr ? axis.Source(transposed, x, tap) : -1;
-      if (source >= 0) {
-        CopyFloats(line + source * channels, depth, rows.data + tap * depth);
-      } else {
-        std::fill_n(rows.data + tap * depth, depth, 0.0F);
-      }
-    }
-  }
-}
-
 void GatherWindows(const Tensor& input, const ops::Window& window, bool transposed, Channels group,
                    int64_t pixel, int64_t count, Rows<float> rows) {
-  const auto& [z_axis, y_axis, x_axis] = window.axes;
-  const int64_t channels = input.shape.back();
-  const int64_t depth = group.count;
-  for (const int64_t end = pixel + count; pixel < end;) {
-    int64_t position[3];
-    const int64_t image = window.Locate(pixel, position);
-    const int64_t pixels = std::min(end - pixel, x_axis.output - position[2]);
-    for (int64_t k = 0; k < z_axis.kernel; ++k) {
-      const int64_t z = z_axis.Source(transposed, position[0], k);
-      for (int64_t j = 0; j < y_axis.kernel; ++j) {
-        const int64_t y = y_axis.Source(transposed, position[1], j);
-        const int64_t start = ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input;
-        const float* line =
-            z < 0 || y < 0 ? nullptr : input.as<float>() + start * channels + group.first;
-        GatherLine(x_axis, transposed, line, channels, depth, position[2], pixels,
-                   rows.At(0, (k * y_axis.kernel + j) * x_axis.kernel * depth));
-      }
-    }
-    pixel += pixels;
-    rows = rows.At(pixels, 0);
-  }
+  const Gatherer<float, float> gatherer = {
+      {input.as<float>() + group.first, input.shape.back()}, group.count, 0, transposed};
+  gatherer.Fill(window, pixel, count, rows);
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE
@@ -137,22 +71,17 @@ Status Run(const Call& call) {
   const Unpacked weight = FirstGroup(call);
   const int64_t packed_count = weight.packed_count();
   const int64_t groups = call.integer(0);
-  const bool gathers = !IsPointwise(window);
+  const int64_t depth = call.input(1).shape.back();
+  const int64_t scratch = IsPointwise(window) ? 0 : blocking.most_rows() * weight.depth;
   call.ParallelFor(blocking.count() * groups, [&](int thread, int64_t index) {
     const int64_t group = index % groups;
     Product product = layer.Block(0, layer.rows, group * weight.columns, weight.columns);
     product.b = layer.b + group * packed_count;
-    if (!gathers)
-      product.a = {call.input(0).as<float>() + group * weight.depth, groups * weight.depth};
     int64_t first_row = 0;
     Product block = blocking.Block(product, index / groups, &first_row);
-    if (gathers) {
-      float* rows = call.scratch<float>() + thread * blocking.most_rows() * weight.depth;
-      const int64_t depth = call.input(1).shape.back();
-      Gather(call.input(0), window, call.op == &ops::kTransposedConvolution, {group * depth, depth},
-             first_row, block.rows, {rows, weight.depth});
-      block.a = {rows, weight.depth};
-    }
+    block.a = WindowRows(call.input(0), window, call.op == &ops::kTransposedConvolution,
+                         {group * depth, depth}, first_row, block.rows,
+                         {call.scratch<float>() + thread * scratch, weight.depth});
     Multiply(block);
   });
   return {};
@@ -172,6 +101,14 @@ bool IsPointwise(const ops::Window& window) {
 void Gather(const Tensor& input, const ops::Window& window, bool transposed, Channels channels,
             int64_t pixel, int64_t count, Rows<float> rows) {
   HWY_DYNAMIC_DISPATCH(GatherWindows)(input, window, transposed, channels, pixel, count, rows);
+}
+
+Rows<const float> WindowRows(const Tensor& input, const ops::Window& window, bool transposed,
+                             Channels channels, int64_t pixel, int64_t count, Rows<float> scratch) {
+  const int64_t stride = input.shape.back();
+  if (IsPointwise(window)) return {input.as<float>() + pixel * stride + channels.first, stride};
+  Gather(input, window, transposed, channels, pixel, count, scratch);
+  return {scratch.data, scratch.stride};
 }
 
 const FastKernel kConvolution = {"convolution gemm", kOperators, Accepts, Run, Layout, PackGroups};

@@ -18,6 +18,10 @@ struct Channels {
 void Gather(const Tensor& input, const ops::Window& window, bool transposed, Channels channels,
             int64_t pixel, int64_t count, Rows<float> rows);
 
+// Those rows: the input's own if the window is pointwise, or else gathered into the scratch.
+Rows<const float> WindowRows(const Tensor& input, const ops::Window& window, bool transposed,
+                             Channels channels, int64_t pixel, int64_t count, Rows<float> scratch);
+
 // The lines of one image. Line y is at y % count, so a few of them can serve as a ring.
 struct ImageLines {
   static ImageLines Of(const Tensor& images, int64_t image) {

@@ -106,13 +106,8 @@ class Stack {
       return ConvolveDirectly(product, window, ImageLines::Of(input, index / height),
                               index % height);
     }
-    if (IsPointwise(window)) {
-      product.a = {input.as<float>() + index * width * product.depth, product.depth};
-    } else {
-      Gather(input, window, false, {0, input.shape[3]}, index * width, width,
-             {gathered, product.depth});
-      product.a = {gathered, product.depth};
-    }
+    product.a = WindowRows(input, window, false, {0, input.shape[3]}, index * width, width,
+                           {gathered, product.depth});
     Multiply(product);
   }
 

@@ -92,8 +92,7 @@ struct Convolver {
       const uintptr_t step = pixels.spacing * channels * sizeof(float);
       uint32_t inside = pixels.inside;
       Unrolled<(kPixels - 1) * kStride + kTaps>([&](int i) TALLOW_LAMBDA {
-        // Keeps the compiler from working out each column's address and test ahead, and spilling
-        // them.
+        // As Opaque, for both at once, so that each column's test waits for its address.
         asm("" : "+r"(at), "+r"(inside));
         if (!kInterior && (inside >> i & 1) == 0) {
           at += step;

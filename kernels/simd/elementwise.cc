@@ -39,7 +39,7 @@ void TakeStepOnRows(const ops::ElementStep& step, int64_t stride, int64_t rows) 
     TALLOW_STEP(Divide, Over(a, b));
     TALLOW_STEP(Maximum, LargerOf(a, b));
     TALLOW_STEP(Minimum, SmallerOf(a, b));
-    TALLOW_STEP(Clamp, Within(a, first, second));
+    TALLOW_STEP(Clamp, Clamped(a, first, second));
     TALLOW_STEP(LeakyRelu, IfLess(Splat(0), a, a, Times(a, Splat(first))));
     TALLOW_STEP(Abs, SizeOf(a));
     TALLOW_STEP(Negate, Negated(a));

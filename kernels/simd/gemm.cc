@@ -86,11 +86,9 @@ HWY_INLINE void AccumulateSteps(const float* const (&a)[kRows], int64_t k, const
 
 template <int kRows, int kVectors, typename Function>
 HWY_INLINE void ForEachSum(V (&sums)[kRows][kVectors], const Function& visit) {
-  HWY_UNROLL(6)
-  for (int r = 0; r < kRows; ++r) {
-    HWY_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) visit(sums[r][v], r, v);
-  }
+  Unrolled<kRows * kVectors>([&](int i) TALLOW_LAMBDA {
+    visit(sums[i / kVectors][i % kVectors], i / kVectors, i % kVectors);
+  });
 }
 
 // For a panel that ends within a vector.
@@ -128,7 +126,7 @@ HWY_INLINE void Finish(const Product& p, int64_t row, V (&sums)[kRows][kVectors]
   const int64_t stride = p.c.stride;
   float* c = p.c.data + row * stride;
   Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
-    asm("" : "+r"(c));  // or GCC works out each store's address on its own
+    c = Opaque(c);  // or GCC works out each store's address on its own
     Unrolled<kVectors>([&](int v)
                            TALLOW_LAMBDA { WholeVector::Store(sums[r][v], c + v * kLanes); });
     c += stride;

@@ -51,89 +51,25 @@ struct Int8Gemm {
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/int8_gemm.cc"
 #include "hwy/foreach_target.h"
+#include "kernels/simd/gather-inl.h"
 #include "kernels/simd/integers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-// In the widest vectors that a run fills. The last of them may overlap the one before.
-template <typename T, size_t kAtOnce = hn::MaxLanes(hn::ScalableTag<T>())>
-void CopyRuns(Rows<const int8_t> from, int64_t runs, int64_t count, Rows<T> to) {
-  if constexpr (kAtOnce > 1) {
-    if (count < int64_t{kAtOnce}) return CopyRuns<T, kAtOnce / 2>(from, runs, count, to);
-  }
-  const hn::CappedTag<T, kAtOnce> wide;
-  const hn::Rebind<int8_t, decltype(wide)> bytes;
-  const auto copy = [&](int64_t i) TALLOW_LAMBDA {
-    if constexpr (sizeof(T) == 1) {
-      hn::StoreU(hn::LoadU(bytes, from.data + i), wide, to.data + i);
-    } else {
-      hn::StoreU(hn::PromoteTo(wide, hn::LoadU(bytes, from.data + i)), wide, to.data + i);
-    }
-  };
-  const int64_t last = count - int64_t{kAtOnce};
-  for (; runs > 0; --runs, from.data += from.stride, to.data += to.stride) {
-    for (int64_t i = 0; i < last; i += kAtOnce) copy(i);
-    copy(last);
-  }
-}
-
-// The windows of some neighbours on one line of the output, for one line of the kernel. A `line`
-// that is padding has no data.
-template <typename T>
-HWY_INLINE void GatherLine(const ops::WindowAxis axis, Rows<const int8_t> line, int64_t depth,
-                           T padding, int64_t x, int64_t end, Rows<T> rows) {
-  const bool is_contiguous = line.data != nullptr && axis.dilation == 1 && depth == line.stride;
-  while (x < end) {
-    const int64_t start = x * axis.stride - axis.before;
-    int64_t pixels = 1;
-    if (line.data == nullptr) {
-      std::fill_n(rows.data, axis.kernel * depth, padding);
-    } else if (is_contiguous && start >= 0 && start + axis.kernel <= axis.input) {
-      pixels = std::min((axis.input - axis.kernel - start) / axis.stride + 1, end - x);
-      CopyRuns({line.At(start, 0).data, axis.stride * depth}, pixels, axis.kernel * depth, rows);
-    } else {
-      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-        if (const int64_t source = axis.Source(false, x, tap); source >= 0) {
-          CopyRuns(line.At(source, 0), 1, depth, rows.At(0, tap * depth));
-        } else {
-          std::fill_n(rows.data + tap * depth, depth, padding);
-        }
-      }
-    }
-    x += pixels;
-    rows = rows.At(pixels, 0);
-  }
-}
-
 // Copies the input under each pixel's window into a row.
 template <typename T>
 void GatherRows(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking::Extent block,
                 int32_t* words) {
-  const ops::Window& window = gemm.layer.window;
-  const auto& [z_axis, y_axis, x_axis] = window.axes;
   const int64_t depth = call.input(1).shape.back();
-  const Rows<const int8_t> input = {call.input(0).as<int8_t>() + group * depth,
-                                    call.input(0).shape.back()};
-  const auto padding = static_cast<T>(gemm.layer.input_zero_point);
-  const Rows<T> rows = {reinterpret_cast<T*>(words), gemm.stride * NumbersPerWord(gemm.words)};
+  const Gatherer<int8_t, T> gatherer = {
+      {call.input(0).as<int8_t>() + group * depth, call.input(0).shape.back()},
+      depth,
+      static_cast<T>(gemm.layer.input_zero_point),
+      false};
   for (int64_t row = 0; row < block.rows; ++row) words[row * gemm.stride + gemm.steps - 1] = 0;
-  for (int64_t row = 0; row < block.rows;) {
-    int64_t position[3];
-    const int64_t image = window.Locate(block.first_row + row, position);
-    const int64_t pixels = std::min(block.rows - row, x_axis.output - position[2]);
-    for (int64_t k = 0; k < z_axis.kernel; ++k) {
-      const int64_t z = z_axis.Source(false, position[0], k);
-      for (int64_t j = 0; j < y_axis.kernel; ++j) {
-        const int64_t y = y_axis.Source(false, position[1], j);
-        const int64_t start = ((image * z_axis.input + z) * y_axis.input + y) * x_axis.input;
-        GatherLine(x_axis, z < 0 || y < 0 ? Rows<const int8_t>() : input.At(start, 0), depth,
-                   padding, position[2], position[2] + pixels,
-                   rows.At(row, (k * y_axis.kernel + j) * x_axis.kernel * depth));
-      }
-    }
-    row += pixels;
-  }
+  gatherer.Fill(gemm.layer.window, block.first_row, block.rows,
+                {reinterpret_cast<T*>(words), gemm.stride * NumbersPerWord(gemm.words)});
 }
 
 void MultiplyBlock(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking::Extent block,

@@ -46,7 +46,7 @@ HWY_INLINE T BoundedExp(T x) {
 // Right over the whole range, as it scales in two steps.
 template <typename T>
 HWY_INLINE T Exp(T x) {
-  x = Within(x, -105, 89);
+  x = Clamped(x, -105, 89);
   const T n = Minus(TimesPlus(x, Splat(kLog2E), Splat(kRounder)), Splat(kRounder));
   const T half = TimesPlus(n, Splat(0.5F), Splat(kRounder));
   const T other_half = Plus(Minus(n, Minus(half, Splat(kRounder))), Splat(kRounder));
@@ -66,7 +66,7 @@ HWY_INLINE T SoftmaxWeight(T x) {
 // factor / (1 + e^-x)
 template <typename Factor, typename T>
 HWY_INLINE T TimesSigmoid(Factor factor, T x) {
-  return Over(factor, Plus(Splat(1), BoundedExp(Within(Negated(x), -80, 89))));
+  return Over(factor, Plus(Splat(1), BoundedExp(Clamped(Negated(x), -80, 89))));
 }
 
 template <typename T>
@@ -124,7 +124,7 @@ HWY_INLINE T Erf(T x) {
 
 template <typename T>
 HWY_INLINE T HardSigmoid(T x) {
-  return Within(TimesPlus(x, Splat(1.0F / 6), Splat(0.5F)), 0, 1);
+  return Clamped(TimesPlus(x, Splat(1.0F / 6), Splat(0.5F)), 0, 1);
 }
 
 // Ignores NaN, which still reaches the sum of the weights.

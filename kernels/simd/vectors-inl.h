@@ -48,6 +48,13 @@ HWY_INLINE void Unrolled(const Function& visit) {
   Unrolled(std::make_integer_sequence<int, kCount>(), visit);
 }
 
+// The same value, but the compiler cannot work out ahead what follows from it, and spill that.
+template <typename T>
+HWY_INLINE T Opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 // Asks for the next panel bit by bit, so that its trip from memory hides behind this one's work.
 struct Prefetcher {
   HWY_INLINE void Step(uintptr_t count = 1) {

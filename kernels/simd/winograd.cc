@@ -175,9 +175,7 @@ HWY_INLINE void TransformSquare(const Load& load, const Store& store) {
 template <typename T>
 HWY_INLINE T* Advance(T*& at, int64_t step) {
   T* now = at;
-  at += step;
-  // Keeps the compiler from working out all the addresses ahead, and spilling them.
-  asm("" : "+r"(at));
+  at = Opaque(at + step);
   return now;
 }
 

@@ -79,12 +79,6 @@ HWY_INLINE void AddHalves(VI a, VI b, VI& sum) {
 
 #undef TALLOW_X86_ASSEMBLY
 
-template <typename T>
-HWY_INLINE T Opaque(T value) {
-  asm("" : "+r"(value));
-  return value;
-}
-
 template <Words kWords>
 struct Kind {
   // AVX-512 has the registers for tall tiles, which read a panel half as often.
