@@ -1,5 +1,6 @@
 #include "test/test_model.h"
 
+#include <cstdio>
 #include <cstring>
 #include <fstream>
 
@@ -64,8 +65,7 @@ File TestModel::Compile(bool with_xnnpack, const compiler::Quantization& quantiz
   options.quantization = quantization;
   options.quantization.suits_xnnpack = with_xnnpack;
   CompileModule(module, options, path);
-  std::ifstream stream(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(stream), {}};
+  return ReadFile(path);
 }
 
 Floats::Floats(const Shape& shape, std::vector<float> values)
@@ -92,6 +92,17 @@ std::vector<std::vector<float>> RunOnce(const File& file, std::vector<Floats> in
     outputs.push_back(ValuesOf(executor->output(0, i)));
   }
   return outputs;
+}
+
+File ReadFile(const std::string& path) {
+  std::ifstream stream(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+void WriteFile(const std::string& path, const File& file) {
+  static_cast<void>(std::remove(path.c_str()));
+  std::ofstream(path, std::ios::binary)
+      .write(reinterpret_cast<const char*>(file.data()), static_cast<std::streamsize>(file.size()));
 }
 
 void Reseal(File& file) {

@@ -10,7 +10,6 @@ namespace {
 
 using schema::BufferKind;
 using schema::InstructionKind;
-using schema::SizeOp;
 
 Status RefuseLayout(Diagnostic& diagnostic) {
   return TALLOW_FAIL(diagnostic, kDamagedFile,
@@ -115,14 +114,8 @@ Status Plan::Prepare(uint32_t index) {
 
 Status Plan::EvaluateSizes(uint32_t index) {
   bool defined = true;
-  for (uint32_t i = stages_[index].begin.sizes; i < stages_[index].end.sizes; ++i) {
-    const schema::Size& size = *method_->sizes()->Get(i);
-    if (size.op() == SizeOp::Constant) {
-      sizes_[i] = ConstantOf(size);
-    } else if (size.op() != SizeOp::Symbol) {
-      defined &= ApplySizeOp(size.op(), sizes_[size.left()], sizes_[size.right()], &sizes_[i]);
-    }
-  }
+  for (uint32_t i = stages_[index].begin.sizes; i < stages_[index].end.sizes; ++i)
+    defined &= EvaluateSize(*method_, i, sizes_.data());
   if (index == 0) TALLOW_TRY(CheckTiedSizes(*method_, inputs_, sizes_.data(), diagnostic()));
   for (const schema::Guard* guard : *method_->stages()->Get(index)->guards()) {
     if (sizes_[guard->condition()] != 0) continue;

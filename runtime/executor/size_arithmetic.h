@@ -28,4 +28,12 @@ inline double DoubleOf(int64_t bits) {
 // False on overflow and on division by zero. `op` is neither Constant nor Symbol.
 bool ApplySizeOp(schema::SizeOp op, int64_t left, int64_t right, int64_t* result);
 
+// Works out sizes[index] from those before it. A symbol keeps its value. False as for ApplySizeOp.
+inline bool EvaluateSize(const schema::Method& method, uint32_t index, int64_t* sizes) {
+  const schema::Size& size = *method.sizes()->Get(index);
+  if (size.op() == schema::SizeOp::Constant) sizes[index] = ConstantOf(size);
+  return size.op() <= schema::SizeOp::Symbol ||
+         ApplySizeOp(size.op(), sizes[size.left()], sizes[size.right()], &sizes[index]);
+}
+
 }  // namespace tallow

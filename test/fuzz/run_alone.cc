@@ -11,21 +11,10 @@ namespace tallow::fuzz {
 namespace {
 
 using schema::InstructionKind;
+using test::Turns;
 
 constexpr size_t kMostTensorBytes = 1 << 18;
 constexpr uint64_t kMemoryLimit = 32 << 20;
-
-// Splits work as three threads would.
-class Turns final : public ThreadPool {
- public:
-  int size() const override { return 3; }
-  void ParallelFor(int64_t count, Task task) override {
-    for (int64_t i = 0; i < count && !cancelled; ++i) task(static_cast<int>(i % 3), i);
-  }
-  void* native() const override { return nullptr; }
-
-  std::atomic<bool> cancelled{false};
-};
 
 std::vector<int64_t> SizesOf(const schema::Method& method) {
   std::vector<int64_t> sizes(method.sizes()->size(), 3);
@@ -34,12 +23,7 @@ std::vector<int64_t> SizesOf(const schema::Method& method) {
     sizes[binding->symbol()] =
         method.inputs()->Get(binding->value())->ranges()->Get(binding->dimension())->example();
   }
-  for (uint32_t i = 0; i < sizes.size(); ++i) {
-    const schema::Size& size = *method.sizes()->Get(i);
-    if (size.op() == schema::SizeOp::Constant) sizes[i] = ConstantOf(size);
-    if (size.op() > schema::SizeOp::Symbol)
-      ApplySizeOp(size.op(), sizes[size.left()], sizes[size.right()], &sizes[i]);
-  }
+  for (uint32_t i = 0; i < sizes.size(); ++i) EvaluateSize(method, i, sizes.data());
   return sizes;
 }
 
@@ -135,7 +119,7 @@ void RunEach(Bytes file, InstructionKind kind) {
            .ok())
     return;
   program->set_packed_store(store.get());
-  Turns pool;
+  Turns pool(3);
   const Deadline deadline([&] { pool.cancelled = true; });
   const auto variant = static_cast<uint32_t>(QuickChecksum(file) % 6);
   for (const schema::Method* method : *program->root().methods()) {

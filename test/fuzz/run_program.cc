@@ -1,11 +1,11 @@
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
 
 #include "bindings/c/handles.h"
 #include "bindings/c/report/report.h"
 #include "test/fuzz/fuzzers.h"
+#include "test/test_model.h"
 
 namespace tallow::fuzz {
 namespace {
@@ -59,19 +59,14 @@ void LoadAndRun(Bytes file, const char* cache_dir, uint32_t variants) {
   tallow_program_free(program);
 }
 
-File Read(const std::filesystem::path& path) {
-  std::ifstream stream(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(stream), {}};
-}
-
 struct Cached {
   explicit Cached(const std::string& name)
-      : model(Read("test/formats/version_1_" + name + ".tlw")),
+      : model(test::ReadFile("test/formats/version_1_" + name + ".tlw")),
         folder(std::filesystem::temp_directory_path() / ("tallow-fuzz-" + name)) {
     std::filesystem::remove_all(folder);
     LoadAndRun(model, folder.c_str(), 1);
     path = std::filesystem::directory_iterator(folder)->path();
-    cache = Read(path);
+    cache = test::ReadFile(path);
   }
 
   File model;
@@ -129,10 +124,7 @@ void RunWithCache(Bytes changes) {
     if (kind == 7) cache.resize(cache.size() * changes[at + 3] / 255);
   }
   if (changes[0] < 240) RepairChecksums(cache);
-  std::filesystem::remove(real.path);
-  std::ofstream(real.path, std::ios::binary)
-      .write(reinterpret_cast<const char*>(cache.data()),
-             static_cast<std::streamsize>(cache.size()));
+  test::WriteFile(real.path, cache);
   LoadAndRun(real.model, real.folder.c_str(), 1);
 }
 

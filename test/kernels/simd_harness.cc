@@ -6,23 +6,6 @@
 #include "kernels/dsp/int8_layers.h"
 
 namespace tallow::test {
-namespace {
-
-// Splits the work as that many threads would, and does it backwards.
-class Turns final : public ThreadPool {
- public:
-  explicit Turns(int count) : count_(count) {}
-  int size() const override { return count_; }
-  void ParallelFor(int64_t count, Task task) override {
-    while (count-- > 0) task(static_cast<int>(count % count_), count);
-  }
-  void* native() const override { return nullptr; }
-
- private:
-  int count_;
-};
-
-}  // namespace
 
 // Memory starts as NaN, and has a guard after it.
 Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads) {

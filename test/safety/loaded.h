@@ -1,9 +1,6 @@
 // A released file behind the C ABI, with inputs of its example's shapes.
 #pragma once
 
-#include <fstream>
-#include <iterator>
-
 #include "bindings/c/handles.h"
 #include "test/test_model.h"
 
@@ -14,11 +11,6 @@ inline constexpr const char* kReleased[] = {"bf16",         "fused", "int4",   "
 
 inline std::string PathOf(const std::string& name) {
   return "test/formats/version_1_" + name + ".tlw";
-}
-
-inline File ReadFile(const std::string& path) {
-  std::ifstream stream(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(stream), {}};
 }
 
 // A call's result: 0 or an error's number.
@@ -106,9 +98,7 @@ inline File UsualResult(const std::string& name, int threads = 1) {
 
 inline std::string Save(const File& file) {
   const std::string path = testing::TempDir() + "/saved.tlw";
-  std::remove(path.c_str());
-  std::ofstream(path, std::ios::binary)
-      .write(reinterpret_cast<const char*>(file.data()), static_cast<std::streamsize>(file.size()));
+  WriteFile(path, file);
   return path;
 }
 

@@ -115,14 +115,8 @@ class Rehearsal {
  private:
   void EvaluateShapes() {
     for (uint32_t i = 0; i < sizes_.size(); ++i) {
-      const schema::Size& size = *method_.sizes()->Get(i);
-      if (size.op() >= SizeOp::ToFloat) needs_.types |= SetOf(DType::kFloat64);
-      if (size.op() == SizeOp::Constant) {
-        sizes_[i] = ConstantOf(size);
-      } else if (size.op() != SizeOp::Symbol &&
-                 !ApplySizeOp(size.op(), sizes_[size.left()], sizes_[size.right()], &sizes_[i])) {
-        sizes_[i] = -1;
-      }
+      if (method_.sizes()->Get(i)->op() >= SizeOp::ToFloat) needs_.types |= SetOf(DType::kFloat64);
+      if (!EvaluateSize(method_, i, sizes_.data())) sizes_[i] = -1;
     }
     for (uint32_t i = 0; i < tensors_.size(); ++i) {
       const schema::Value& value = *method_.values()->Get(i);
