@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-pytest.register_assert_rewrite("test.support")
+pytest.register_assert_rewrite("test.commands", "test.support")
 
 
 @pytest.fixture(autouse=True)

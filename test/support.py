@@ -2,7 +2,6 @@
 
 import copy
 import os
-import subprocess
 from pathlib import Path
 from unittest import mock
 
@@ -14,6 +13,8 @@ from torch.utils import _pytree as pytree
 import tallow
 
 ROOT = Path(__file__).resolve().parent.parent
+EXAMPLES = ROOT / "examples"
+PACKAGE = Path(tallow.__file__).parent
 DELEGATES = ("xnnpack", "none")
 ALL_ON_XNNPACK = {"delegate_options": {"prefer": "xnnpack"}}
 # The ways to run a model: their compile options, and whether the SIMD kernels are off.
@@ -82,6 +83,14 @@ class Function(nn.Module):
 
 def clone(tree):
     return pytree.tree_map_only(torch.Tensor, torch.clone, tree)
+
+
+def copy_with_strides(tensor):
+    """With all of its storage, and its offset too."""
+    if tensor.layout != torch.strided:
+        return tensor.clone()
+    storage = tensor.untyped_storage().clone()
+    return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 def export(model, example, dynamic_shapes=None, **options):
@@ -168,57 +177,3 @@ def _check_call(executor, reference, inputs, tolerance):
     with torch.no_grad():
         assert_close(actual, reference(*theirs), tolerance)
     assert_close(ours, theirs, tolerance)
-
-
-def instructions(report, kind):
-    return [
-        step
-        for method in report["methods"]
-        for step in method["instructions"]
-        if step["kind"] == kind
-    ]
-
-
-def kernels(report):
-    return [step["operator"] for step in instructions(report, "kernel")]
-
-
-def operators(report):
-    return kernels(report) + delegated(report)
-
-
-def delegated(report):
-    return [node["operator"] for step in instructions(report, "delegate") for node in step["nodes"]]
-
-
-def cli(*arguments, status=0, **options):
-    result = subprocess.run(
-        ["tallow", *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        errors="replace",
-        **options,
-    )
-    assert result.returncode == status, result.stderr
-    return result
-
-
-def cli_error(*arguments, status=1):
-    """Gives the message, which must have all three parts."""
-    message = cli(*arguments, status=status).stderr
-    assert message.startswith("error: ") and "\n  cause: " in message and "\n  fix:   " in message
-    return message
-
-
-EXAMPLES = ROOT / "examples"
-PACKAGE = Path(tallow.__file__).parent
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
-def build(output, *arguments):
-    libraries = [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}"]
-    output_of("g++", "-std=c++17", f"-I{PACKAGE / 'include'}", *arguments, *libraries, "-o", output)
-    return output

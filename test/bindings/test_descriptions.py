@@ -5,7 +5,8 @@ import torch
 from torch.export import Dim
 
 import tallow
-from test.support import Function, build, export, output_of
+from test.commands import build, output_of
+from test.support import Function, export
 
 PRINTER = """
 #include <iostream>

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from test.bindings import models
+from test.commands import cli, output_of
 from test.packaging.support import in_environment, package
-from test.support import EXAMPLES, ROOT, cli, output_of
+from test.support import EXAMPLES, ROOT
 
 JUNIT = ["/usr/share/java/junit4.jar", "/usr/share/java/hamcrest.jar"]
 ANDROID_PACKAGE = "pool/main/a/android-framework-23/libandroid-23-java_6.0.1+r72-6_all.deb"

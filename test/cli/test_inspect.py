@@ -8,26 +8,14 @@ from torch import nn, randn
 from torch.export import Dim
 
 import tallow
-from test.support import ALL_ON_XNNPACK, Function, cli, instructions
-
-
-def operators_of(report):
-    entries = instructions(report, "kernel")
-    entries += [node for step in instructions(report, "delegate") for node in step["nodes"]]
-    return sorted(entries, key=lambda entry: entry["id"])
+from test.cli.samples import diamond
+from test.commands import cli
+from test.reports import operators_of
+from test.support import ALL_ON_XNNPACK, Function
 
 
 def bytes_of(*modules):
     return sum(4 * weight.numel() for module in modules for weight in module.parameters())
-
-
-def diamond():
-    def forward(self, x):
-        y = self.first(x)
-        return self.last(torch.cat([self.left(y).cumsum(1), self.right(y)], 1))
-
-    sizes = {"first": (8, 32), "left": (32, 16), "right": (32, 48), "last": (64, 5)}
-    return Function(forward, **{name: nn.Linear(*size) for name, size in sizes.items()})
 
 
 @pytest.mark.parametrize("options", [{"delegate": "none"}, ALL_ON_XNNPACK])
@@ -92,5 +80,5 @@ def test_the_text(tmp_path):
     tallow.compile(diamond(), (randn(3, 8),)).save(tmp_path / "model.tlw")
     text = cli("inspect", tmp_path / "model.tlw").stdout
     assert re.search(r"weights\n +6.3 kB +58%  right\n +2.1 kB +19%  left\n", text)
-    assert re.search(r"1 x cum_sum: XNNPACK has no cum_sum\n +test_inspect.py:\d+\n", text)
+    assert re.search(r"1 x cum_sum: XNNPACK has no cum_sum\n +samples.py:\d+\n", text)
     assert re.search(r"arena: at most .* are in use at ", text)

@@ -10,8 +10,10 @@ import torch
 from torch import nn, randn
 
 import tallow
-from test.cli.test_inspect import diamond, operators_of
-from test.support import Function, cli, cli_error
+from test.cli.samples import diamond
+from test.commands import cli, cli_error
+from test.reports import operators_of
+from test.support import Function
 
 PROBE = """<script type="module">
 const all = (selector) => [...document.querySelectorAll(selector)];

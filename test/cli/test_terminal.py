@@ -10,7 +10,8 @@ import subprocess
 
 import pytest
 
-from test.support import ROOT, cli, cli_error
+from test.commands import cli, cli_error
+from test.support import ROOT
 
 MODEL = ROOT / "test/formats/version_1_fused.tlw"
 ESCAPE = "\x1b"

@@ -22,7 +22,14 @@ from torch.utils import _pytree as pytree
 
 import tallow
 from test.conformance import exceptions
-from test.support import MAIN_WAYS, TYPE_NAMES, Function, compile_way, runs_in_pytorch
+from test.support import (
+    MAIN_WAYS,
+    TYPE_NAMES,
+    Function,
+    compile_way,
+    copy_with_strides,
+    runs_in_pytorch,
+)
 
 # From best to worst. An entry gets the worst verdict of its samples.
 VERDICTS = (
@@ -63,7 +70,7 @@ class Sample:
         self.tensors = [leaf.detach() for leaf in self._leaves if isinstance(leaf, torch.Tensor)]
         self.summary = sample.summary()
         self.args, self.kwargs = sample.args, sample.kwargs
-        self.expected = self(*map(_copy_with_strides, self.tensors))
+        self.expected = self(*map(copy_with_strides, self.tensors))
 
     def __call__(self, *tensors):
         given = iter(tensors)
@@ -72,15 +79,8 @@ class Sample:
         return pytree.tree_leaves(self._operator(first, *args, **kwargs))
 
 
-def _copy_with_strides(tensor):
-    if tensor.layout != torch.strided:
-        return tensor.clone()
-    storage = tensor.untyped_storage().clone()
-    return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
-
-
 def _copy_inputs(samples):
-    return tuple([_copy_with_strides(tensor) for tensor in sample.tensors] for sample in samples)
+    return tuple([copy_with_strides(tensor) for tensor in sample.tensors] for sample in samples)
 
 
 def _compare(info, dtype, sample, actual):
@@ -143,6 +143,12 @@ def _judge(info, dtype, samples):
             yield from _judge(info, dtype, [sample])
 
 
+def can_be_compared(name, type_name):
+    info = entries()[name]
+    is_supported = getattr(torch, type_name) in info.supported_dtypes("cpu")
+    return is_supported and not exceptions.is_random(info)
+
+
 def run_entry(name, type_name, limit=None):
     """With a limit, takes that many samples, spread evenly."""
     info, dtype = entries()[name], getattr(torch, type_name)
@@ -182,8 +188,7 @@ def main():
         (name, type_name, arguments.samples)
         for type_name in arguments.types
         for name in arguments.entries
-        if getattr(torch, type_name) in entries()[name].supported_dtypes("cpu")
-        and not exceptions.is_random(entries()[name])
+        if can_be_compared(name, type_name)
     ]
     counts = collections.defaultdict(collections.Counter)
     with (

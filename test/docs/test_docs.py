@@ -12,7 +12,8 @@ import torch.nn.functional as F
 from torch import nn
 
 import tallow
-from test.support import EXAMPLES, ROOT, assert_close, build, cli, output_of
+from test.commands import build, cli, output_of
+from test.support import EXAMPLES, ROOT, assert_close
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build Tallow itself, download a model or need a device, and have suites of their own.

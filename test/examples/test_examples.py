@@ -8,16 +8,9 @@ import torch
 
 import tallow
 from examples.plugin import model as plugin_model
-from test.support import (
-    ALL_ON_XNNPACK,
-    EXAMPLES,
-    assert_close,
-    build,
-    cli,
-    cli_error,
-    instructions,
-    output_of,
-)
+from test.commands import build, cli, cli_error, output_of
+from test.reports import instructions
+from test.support import ALL_ON_XNNPACK, EXAMPLES, assert_close
 
 
 @pytest.fixture(scope="module")
@@ -41,23 +34,6 @@ def test_the_digit_model_in_cpp(tmp_path):
     program = build(tmp_path / "predict", EXAMPLES / "digits/predict.cc", "-ltallow")
     image = (EXAMPLES / "digits/seven.txt").read_text()
     assert output_of(program, tmp_path / "digits.tlw", input=image).startswith("digit 7, ")
-
-
-def test_the_headers_are_c(tmp_path):
-    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\n'
-    source += "int main(void) { return !tallow_version(); }\n"
-    (tmp_path / "main.c").write_text(source)
-    output_of(
-        build(
-            tmp_path / "main",
-            "-x",
-            "c",
-            "-std=c99",
-            "-pedantic-errors",
-            tmp_path / "main.c",
-            "-ltallow",
-        )
-    )
 
 
 def test_a_plugin_in_python(plugin, tmp_path):
@@ -102,3 +78,14 @@ def test_a_plugin_linked_in(tmp_path):
         torch.tensor([float(line) for line in printed.split()]),
         plugin_model.Model()(torch.arange(4.0)),
     )
+
+
+@pytest.mark.full
+def test_whisper_transcribes_speech(tmp_path):
+    """Needs the speech synthesizer flite."""
+    sentence = "The quick brown fox jumps over the lazy dog"
+    output_of("flite", "-voice", "rms", "-t", sentence, "-o", tmp_path / "speech.wav")
+    printed = output_of(
+        sys.executable, EXAMPLES / "transcribe/transcribe.py", tmp_path / "speech.wav"
+    )
+    assert printed.strip(".\n").lower() == sentence.lower()

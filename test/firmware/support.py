@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 import tallow
-from test.support import EXAMPLES, cli, compile_way, output_of
+from test.commands import cli, output_of
+from test.support import EXAMPLES, compile_way
 
 BOARD = EXAMPLES / "firmware"
 MACHINES = {"cortex-m3": "mps2-an385", "cortex-m4": "mps2-an386", "cortex-m55": "mps3-an547"}

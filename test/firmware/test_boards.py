@@ -8,8 +8,9 @@ import torch
 from torch import nn
 
 import tallow
+from test.commands import output_of
 from test.firmware.support import BOARD, MACHINES, bundle, int8_bundle, on_board
-from test.support import EXAMPLES, Function, assert_close, output_of
+from test.support import EXAMPLES, Function, assert_close
 
 KB = 1000
 NO_DSP = ["-DTALLOW_NO_DSP"]

@@ -9,8 +9,9 @@ import torch
 from torch import nn
 
 import tallow
+from test.commands import cli, cli_error, output_of
 from test.firmware.support import bundle
-from test.support import ALL_ON_XNNPACK, Function, assert_close, cli, cli_error, output_of
+from test.support import ALL_ON_XNNPACK, Function, assert_close
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 
@@ -18,17 +19,8 @@ STRICT = ["-Wall", "-Wextra", "-Werror"]
 class Built:
     def __init__(self, folder, name="model"):
         sources = (folder / name).glob("*.cc")
-        output_of(
-            "g++",
-            "-std=c++17",
-            *STRICT,
-            "-fPIC",
-            "-shared",
-            "-Wl,-z,defs",
-            *sources,
-            "-o",
-            folder / "lib.so",
-        )
+        flags = ["-std=c++17", *STRICT, "-fPIC", "-shared", "-Wl,-z,defs"]
+        output_of("g++", *flags, *sources, "-o", folder / "lib.so")
         self.library, self.name = ctypes.CDLL(folder / "lib.so"), name
         header = (folder / name / f"{name}.h").read_text()
         self.macros = {k: int(v) for k, v in re.findall(rf"{name.upper()}_(\w+) (\d+)\n", header)}
@@ -127,8 +119,9 @@ def test_methods_share_state_but_keep_nothing_in_the_arena(tmp_path):
         ("run", 1 + x),
     ):
         built.arena[:-64] = 0xFF
-        built(method, x, y)
+        code = built(method, x, y)
         if total is not None:
+            assert code == 0
             assert_close(y, total.exp())
 
 

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 import tallow
+from test.commands import build, cli, output_of
 from test.packaging.support import exported_symbols
-from test.support import PACKAGE, cli, output_of
+from test.support import PACKAGE
 
 RELEASED = Path(__file__).parent / "released"
 ABI = RELEASED / "abi.c"
@@ -50,3 +51,11 @@ def test_python_and_the_command_line_have_exactly_the_listed_names():
         sorted([*python_surface(), *flags()]) == (RELEASED / "names.txt").read_text().splitlines()
     )
     assert {name for name in vars(tallow) if not name.startswith("_")} == set(tallow.__all__)
+
+
+def test_the_headers_are_c(tmp_path):
+    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\n'
+    source += "int main(void) { return !tallow_version(); }\n"
+    (tmp_path / "main.c").write_text(source)
+    as_c = ["-x", "c", "-std=c99", "-pedantic-errors"]
+    output_of(build(tmp_path / "main", *as_c, tmp_path / "main.c", "-ltallow"))

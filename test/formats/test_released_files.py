@@ -8,15 +8,8 @@ import torch.nn.functional as F
 from torch import nn
 
 import tallow
-from test.support import (
-    DELEGATES,
-    FUSED_OPERATORS,
-    QUANTIZED_OPERATORS,
-    assert_close,
-    delegated,
-    kernels,
-    operators,
-)
+from test.reports import delegated, kernels, operators
+from test.support import DELEGATES, FUSED_OPERATORS, QUANTIZED_OPERATORS, assert_close
 
 
 def pattern(*shape):

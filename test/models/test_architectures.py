@@ -13,7 +13,8 @@ from torch.export import Dim
 from torch.utils import _pytree as pytree
 
 import tallow
-from test.support import DELEGATES, Function, assert_close, compile_plain, export, kernels
+from test.reports import kernels
+from test.support import DELEGATES, Function, assert_close, compile_plain, export
 from tools.bench.models import with_realistic_statistics
 
 SIZES = [pytest.param(False, id="small"), pytest.param(True, id="full", marks=pytest.mark.full)]

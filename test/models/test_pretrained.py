@@ -11,7 +11,9 @@ from torch import nn
 from torch.export import Dim
 from torch.utils import _pytree as pytree
 
-from test.support import assert_close, cli, delegated, instructions, kernels
+from test.commands import cli
+from test.reports import delegated, instructions, kernels
+from test.support import assert_close
 from tools.bench.models import with_realistic_statistics
 
 

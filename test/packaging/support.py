@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 import tallow
-from test.support import ALL_ON_XNNPACK, ROOT, assert_close, output_of
+from test.commands import output_of
+from test.support import ALL_ON_XNNPACK, ROOT, assert_close
 
 RUN_MODEL = Path(__file__).with_name("run_model.c")
 

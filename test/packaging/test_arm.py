@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from test.commands import output_of
 from test.packaging.support import case, package
-from test.support import ROOT, assert_close, output_of
+from test.support import ROOT, assert_close
 
 pytestmark = pytest.mark.platforms
 
@@ -26,13 +27,6 @@ def test_the_sdk(tmp_path):
     print(sizes)
     assert sizes["lib/libtallow.so"] <= 3_000_000
     np.savez(tmp_path / "in.npz", *(tensor.numpy() for tensor in model.inputs))
-    output_of(
-        "qemu-aarch64",
-        sdk / "bin/tallow-run",
-        "run",
-        model.path,
-        tmp_path / "in.npz",
-        "-o",
-        tmp_path,
-    )
+    runner = ["qemu-aarch64", sdk / "bin/tallow-run"]
+    output_of(*runner, "run", model.path, tmp_path / "in.npz", "-o", tmp_path)
     assert_close(torch.from_numpy(np.load(tmp_path / "output_0.npy")), model.expected)

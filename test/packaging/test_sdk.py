@@ -1,6 +1,7 @@
 """Tallow from outside the checkout: the SDK, and another Bazel workspace."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 import torch
 
+from test.commands import cli, output_of
 from test.packaging.support import RUN_MODEL, case, cmake, exported_symbols, package
-from test.support import EXAMPLES, ROOT, assert_close, cli, output_of
+from test.support import EXAMPLES, ROOT, assert_close
 
 SEVEN = (EXAMPLES / "digits/seven.txt").read_text()
 
@@ -111,3 +113,11 @@ def test_another_bazel_workspace(tmp_path):
     finally:
         output_of(bazel, "clean", "--noenable_bzlmod", "--expunge")
     assert printed.startswith("digit 7")
+
+
+def test_bazel_and_cmake_build_highway_for_the_same_instruction_sets():
+    bazel, cmake = (
+        set(re.findall(r"HWY_\w+", (ROOT / path).read_text()))
+        for path in ("third_party/highway.BUILD", "tools/packaging/dependencies.cmake")
+    )
+    assert bazel == cmake and "HWY_AVX2" in bazel

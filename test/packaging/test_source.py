@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import tallow
+from test.commands import cli, output_of
 from test.packaging.support import (
     KINDS,
     RUN_MODEL,
@@ -20,7 +21,7 @@ from test.packaging.support import (
     in_environment,
     package,
 )
-from test.support import ALL_ON_XNNPACK, EXAMPLES, Function, cli, output_of
+from test.support import ALL_ON_XNNPACK, EXAMPLES, Function
 
 pytestmark = pytest.mark.platforms
 
@@ -113,14 +114,7 @@ def test_a_build_for_given_models(source, tmp_path):
         )
         assert refusal.returncode == 1 and "tallow select" in refusal.stderr
 
-    cli(
-        "compile",
-        EXAMPLES / "digits/digits.pt2",
-        "-o",
-        tmp_path / "digits.tlw",
-        "--delegate",
-        "none",
-    )
+    tallow.compile(EXAMPLES / "digits/digits.pt2", delegate="none").save(tmp_path / "digits.tlw")
     cli("select", tmp_path / "digits.tlw", "-o", header)
     _, size = runner_for("aarch64", source, tmp_path, header)
     symbols = output_of("nm", source.parent / "aarch64/libtallow.so")

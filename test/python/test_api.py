@@ -3,8 +3,6 @@
 import collections
 import dataclasses
 import gc
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,15 +12,9 @@ from torch import nn, randn
 from torch.export import Dim
 
 import tallow
-from test.support import (
-    ALL_ON_XNNPACK,
-    Function,
-    assert_close,
-    compile_plain,
-    delegated,
-    export,
-    kernels,
-)
+from test.commands import finish, start_python
+from test.reports import delegated, kernels
+from test.support import ALL_ON_XNNPACK, Function, assert_close, compile_plain, export
 
 Pair = collections.namedtuple("Pair", "low high")
 torch.utils._pytree._register_namedtuple(Pair, serialized_type_name="test.Pair")
@@ -48,8 +40,8 @@ def program(layer):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, tallow; assert not {'torch', 'numpy'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+    script = "import sys, tallow; print({'torch', 'numpy'} & set(sys.modules))"
+    assert finish(start_python(script)) == "set()"
 
 
 def test_numpy_gives_numpy_and_torch_gives_torch(program, layer):

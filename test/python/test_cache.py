@@ -1,8 +1,6 @@
 """The cache of packed weights."""
 
 import os
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +9,9 @@ import torch
 from torch import nn, randn
 
 import tallow
-from test.support import ALL_ON_XNNPACK, Function, assert_close, delegated, export, kernels
+from test.commands import finish, start_python
+from test.reports import delegated, kernels
+from test.support import ALL_ON_XNNPACK, Function, assert_close, export
 
 
 def make(path, seed=0):
@@ -144,13 +144,13 @@ def test_many_may_fill_it_at_once(tmp_path):
 
 def test_a_full_disk_costs_only_the_cache(tmp_path):
     make(tmp_path / "model.tlw")
-    script = """if True:
+    script = """
         import resource, numpy, tallow
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         executor = tallow.Executor(tallow.load("model.tlw", "cache"))
         print(executor(numpy.ones((1, 3, 24, 24), "float32")).shape)"""
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert printed == "(1, 40, 22, 40)\n" and os.listdir(tmp_path / "cache") == []
+    printed = finish(start_python(script, cwd=tmp_path))
+    assert printed == "(1, 40, 22, 40)" and os.listdir(tmp_path / "cache") == []
 
 
 def test_a_file_is_no_folder_for_it(tmp_path):

@@ -1,7 +1,5 @@
 """Sizes that change, state, several methods and control flow."""
 
-import threading
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -9,15 +7,8 @@ from torch import nn, randn
 from torch.export import Dim
 
 import tallow
-from test.support import (
-    Function,
-    assert_close,
-    check,
-    compile_plain,
-    delegated,
-    export,
-    instructions,
-)
+from test.reports import delegated, instructions
+from test.support import Function, assert_close, check, compile_plain, export
 
 
 def test_several_symbols_with_no_upper_bound(tmp_path):
@@ -211,25 +202,3 @@ def test_nested_control_flow_with_delegation_inside(tmp_path):
     )
     assert "linear" in delegated(report)
     assert instructions(report, "jump")
-
-
-def test_an_endless_loop_can_be_cancelled_and_keeps_other_calls_out(tmp_path):
-    model = Function(lambda x: torch.while_loop(lambda v: v > 0, lambda v: (v * 1,), (x,))[0])
-    executor = tallow.Executor(compile_plain(export(model, (torch.tensor(0.0),)), tmp_path))
-    messages = []
-
-    def run_forever():
-        while not any("stopped" in message for message in messages):
-            with pytest.raises(tallow.Error) as caught:
-                executor(torch.tensor(1.0))
-            messages.append(str(caught.value))
-
-    thread = threading.Thread(target=run_forever, daemon=True)
-    thread.start()
-    with pytest.raises(tallow.Error, match="already running"):
-        while True:
-            executor(torch.tensor(0.0))
-    while thread.is_alive():
-        executor.cancel()
-        thread.join(0.01)
-    assert executor(torch.tensor(-2.0)) == -2

@@ -8,16 +8,8 @@ import torch.nn.functional as F
 from torch import nn, randn
 from torch.export import Dim
 
-from test.support import (
-    Function,
-    check,
-    compile_plain,
-    delegated,
-    export,
-    instructions,
-    kernels,
-    operators,
-)
+from test.reports import delegated, instructions, kernels, operators
+from test.support import Function, check, compile_plain, export
 
 
 def without_permutes(report):

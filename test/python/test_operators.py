@@ -11,6 +11,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn, randn
 
+from test.reports import kernels
 from test.support import (
     FUSED_OPERATORS,
     QUANTIZED_OPERATORS,
@@ -20,7 +21,6 @@ from test.support import (
     check,
     compile_plain,
     export,
-    kernels,
 )
 
 aten = torch.ops.aten

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn, randn
 
-from test.support import Function, check, compile_plain, delegated, export, instructions, operators
+from test.reports import delegated, instructions, operators
+from test.support import Function, check, compile_plain, export
 
 
 def batch_norm(kind, channels):

@@ -7,7 +7,9 @@ import torch
 from torch import randn
 
 import tallow
-from test.support import Function, assert_close, cli, export, kernels
+from test.commands import cli
+from test.reports import kernels
+from test.support import Function, assert_close, export
 
 NAMES = ("dfs", "bfs", "rdfs", "stable-rdfs", "memory")
 
@@ -33,17 +35,8 @@ def test_each_order(tmp_path):
         "stable-rdfs": "sin cos exp tanh erf add multiply",
     }
     for name, order in expected.items():
-        cli(
-            "compile",
-            "model.pt2",
-            "-o",
-            "m.tlw",
-            "--schedule",
-            name,
-            "--delegate",
-            "none",
-            cwd=tmp_path,
-        )
+        flags = ["--schedule", name, "--delegate", "none"]
+        cli("compile", "model.pt2", "-o", "m.tlw", *flags, cwd=tmp_path)
         assert kernels(tallow.load(tmp_path / "m.tlw").report()) == order.split()
     with pytest.raises(tallow.Error, match=r"(?s)no schedule 'best'.*stable-rdfs"):
         tallow.compile(tmp_path / "model.pt2", schedule="best")

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import nn, randn
 from torch.export import Dim
 
-from test.support import Function, check, delegated, kernels
+from test.reports import delegated, kernels
+from test.support import Function, check
 
 ROWS, COLUMNS = Dim("rows", min=1, max=64), Dim("columns", min=1, max=64)
 

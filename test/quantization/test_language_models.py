@@ -9,8 +9,10 @@ import transformers as hf
 
 import tallow
 from examples.chat.export_model import MODEL, export
+from test.commands import build, cli, output_of
 from test.quantization.support import cosine
-from test.support import EXAMPLES, assert_close, build, cli, compile_way, kernels, output_of
+from test.reports import kernels
+from test.support import EXAMPLES, assert_close, compile_way
 
 TINY = {"vocab_size": 300, "hidden_size": 96, "num_hidden_layers": 2, "num_attention_heads": 6}
 MODELS = {
@@ -73,13 +75,8 @@ def test_prefill_and_decode_share_quantized_weights(tiny, mode, least):
 
 @pytest.mark.full
 def test_greedy_tokens_are_pytorchs_in_cpp_and_in_the_chat(tmp_path):
-    output_of(
-        sys.executable,
-        EXAMPLES / "chat/export_model.py",
-        tmp_path / "chat.tlw",
-        "--quantize",
-        "none",
-    )
+    script = EXAMPLES / "chat/export_model.py"
+    output_of(sys.executable, script, tmp_path / "chat.tlw", "--quantize", "none")
     model = hf.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
     tokenizer = hf.AutoTokenizer.from_pretrained(MODEL)
     prompt = tokenizer("Once upon a time, in a small", return_tensors="pt").input_ids
@@ -105,14 +102,3 @@ def test_greedy_tokens_are_pytorchs_in_cpp_and_in_the_chat(tmp_path):
     questions, answers = ("".join(m["content"] + "\n" for m in messages[i::2]) for i in (0, 1))
     chat = [sys.executable, EXAMPLES / "chat/chat.py", tmp_path / "chat.tlw", "--most-tokens", "24"]
     assert output_of(*chat, input=questions) == answers
-
-
-@pytest.mark.full
-def test_whisper_transcribes_speech(tmp_path):
-    """Needs the speech synthesizer flite."""
-    sentence = "The quick brown fox jumps over the lazy dog"
-    output_of("flite", "-voice", "rms", "-t", sentence, "-o", tmp_path / "speech.wav")
-    printed = output_of(
-        sys.executable, EXAMPLES / "transcribe/transcribe.py", tmp_path / "speech.wav"
-    )
-    assert printed.strip(".\n").lower() == sentence.lower()

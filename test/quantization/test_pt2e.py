@@ -9,7 +9,8 @@ from torchao.testing.pt2e import _xnnpack_quantizer as xnnpack
 
 import tallow
 from test.quantization.support import Network, cosine, images, run_ways
-from test.support import Function, assert_close, delegated, export, kernels, operators
+from test.reports import delegated, kernels, operators
+from test.support import Function, assert_close, export
 
 FLOAT_LAYERS = {"convolution", "fused_convolution", "linear", "fused_linear"}
 quantized = torch.ops.quantized_decomposed

@@ -7,8 +7,10 @@ from torch import nn, randn
 from torch.export import Dim
 
 import tallow
+from test.commands import cli, cli_error
 from test.quantization.support import Network, cosine, images, run_ways
-from test.support import Function, cli, cli_error, delegated, export, kernels
+from test.reports import delegated, kernels
+from test.support import Function, export
 
 FLOAT_OPERATORS = {"convolution", "fused_convolution", "linear", "add", "multiply", "mean", "chain"}
 
@@ -90,17 +92,8 @@ def test_the_forms_of_calibration_data_agree(tmp_path):
     ):
         tallow.compile(exported, quantize="int8", calibration=data).save(tmp_path / "m.tlw")
         files.add((tmp_path / "m.tlw").read_bytes())
-    cli(
-        "compile",
-        "model.pt2",
-        "-o",
-        "m.tlw",
-        "--quantize",
-        "int8",
-        "--calibration",
-        "batch.npz",
-        cwd=tmp_path,
-    )
+    flags = ["--quantize", "int8", "--calibration", "batch.npz"]
+    cli("compile", "model.pt2", "-o", "m.tlw", *flags, cwd=tmp_path)
     assert files == {(tmp_path / "m.tlw").read_bytes()}
     methods = tallow.compile(
         {"a": exported, "b": exported},

@@ -7,8 +7,10 @@ import torch
 from torch import nn, randn
 
 import tallow
+from test.commands import cli
 from test.quantization.support import Network, cosine, images, run_ways
-from test.support import Function, assert_close, cli, delegated, export, kernels, operators
+from test.reports import delegated, kernels, operators
+from test.support import Function, assert_close, export
 from test.torch_compile.support import compiled
 
 # The least cosine to PyTorch's float result, and how much smaller the weights get.
@@ -121,17 +123,8 @@ def test_tied_weights_are_stored_once_for_all_methods(mode):
 def test_modules_are_left_out_by_name(tmp_path):
     model, inputs = encoder()
     torch.export.save(export(model, inputs), tmp_path / "model.pt2")
-    cli(
-        "compile",
-        "model.pt2",
-        "-o",
-        "m.tlw",
-        "--quantize",
-        "int4",
-        "--quantize-skip",
-        "*.linear?",
-        cwd=tmp_path,
-    )
+    flags = ["--quantize", "int4", "--quantize-skip", "*.linear?"]
+    cli("compile", "model.pt2", "-o", "m.tlw", *flags, cwd=tmp_path)
     assert operators(tallow.load(tmp_path / "m.tlw").report()).count("dynamic_linear") == 2
     program = tallow.compile(tmp_path / "model.pt2", quantize="int4", quantize_skip=["0", "1"])
     assert_close(tallow.Executor(program)(*inputs), model(*inputs))

@@ -9,6 +9,8 @@ import random
 import torch
 import torch.nn.functional as F
 
+from test.support import copy_with_strides
+
 STEPS = {}
 
 
@@ -257,7 +259,7 @@ class Graph:
             maker = rng.choices(list(STEPS), list(STEPS.values()))[0]
             function = maker(rng, pools[0][first])
             # On copies with the same strides, as a write may fail only for a later size.
-            trials = [function(_like(pool[first]), pool[second]) for pool in pools]
+            trials = [function(copy_with_strides(pool[first]), pool[second]) for pool in pools]
         except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
             return
         if all(
@@ -273,7 +275,3 @@ class Graph:
         for function, first, second in self.steps:
             pool.append(function(pool[first], pool[second]))
         return [pool[index] for index in self.outputs]
-
-
-def _like(x):
-    return torch.empty(0).set_(x.untyped_storage().clone(), x.storage_offset(), x.shape, x.stride())

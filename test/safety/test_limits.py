@@ -4,10 +4,13 @@ import json
 import resource
 import zipfile
 
+import numpy as np
 import pytest
 import torch
 
-from test.support import Function, cli, export
+import tallow
+from test.commands import cli, cli_error
+from test.support import Function, export
 
 
 def capped():
@@ -86,3 +89,19 @@ def test_constants_that_keep_doubling_are_left_to_the_run(tmp_path):
     cli("compile", tmp_path / "model.pt2", "-o", tmp_path / "model.tlw", preexec_fn=capped)
     refusal = cli("bench", tmp_path / "model.tlw", "--memory-limit", "100MB", status=1).stderr
     assert "memory limit" in refusal
+
+
+def test_a_memory_limit(tmp_path):
+    rows = ({0: torch.export.Dim("rows")},)
+    program = tallow.compile(Function(lambda x: x[:, None] * x), (torch.ones(9),), (rows,))
+    executor = tallow.Executor(program, memory_limit=1_000_000)
+    with pytest.raises(tallow.Error, match="memory limit of 1000000 bytes"):
+        executor(torch.ones(100_000))
+    assert executor(torch.ones(400)).shape == (400, 400)
+    with pytest.raises(tallow.Error, match="cannot be a memory limit"):
+        tallow.Executor(program, memory_limit=1e6)
+    program.save(tmp_path / "m.tlw")
+    np.save(tmp_path / "x.npy", np.ones(1000, "f"))
+    arguments = ["run", tmp_path / "m.tlw", tmp_path / "x.npy", "-o", tmp_path, "--memory-limit"]
+    assert "limit of 2000000 bytes" in cli_error(*arguments, "2MB")
+    cli(*arguments, "5MB")

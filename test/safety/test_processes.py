@@ -4,8 +4,6 @@ import os
 import resource
 import signal
 import subprocess
-import sys
-import textwrap
 import threading
 
 import numpy as np
@@ -16,16 +14,10 @@ from torch import nn
 
 import tallow
 from test.bindings.models import endless
-from test.support import ALL_ON_XNNPACK, EXAMPLES, Function, assert_close, cli, cli_error
+from test.commands import cli, finish, start_python
+from test.support import ALL_ON_XNNPACK, EXAMPLES, Function, assert_close
 
 FOR_GOOD = 2**62
-
-
-def python(script, *arguments, **options):
-    command = [sys.executable, "-c", "import numpy, os, sys, tallow\n" + textwrap.dedent(script)]
-    return subprocess.Popen(
-        [*command, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options
-    )
 
 
 @pytest.fixture
@@ -51,6 +43,7 @@ def with_ctrl_c():
 
 def test_ctrl_c_in_python(loop):
     script = f"""
+        import numpy, os, sys, tallow
         executor = tallow.Executor(tallow.load(sys.argv[1]))
         executor(numpy.array(1))
         try:
@@ -60,7 +53,7 @@ def test_ctrl_c_in_python(loop):
             print(executor(numpy.array(0))[0], flush=True)
             os._exit(0)
         """
-    process = python(script, loop, preexec_fn=with_ctrl_c)
+    process = start_python(script, loop, preexec_fn=with_ctrl_c)
     assert process.stdout.readline() == "running\n"
     assert interrupt_until_it_ends(process) == 0 and process.stdout.read() == "1.0\n"
 
@@ -74,12 +67,13 @@ def test_ctrl_c_on_the_command_line(loop, tmp_path):
 
 
 def test_python_goes_on_during_a_run_and_can_cancel_it(loop):
-    executor, codes = tallow.Executor(tallow.load(loop)), []
+    executor, codes, messages = tallow.Executor(tallow.load(loop)), [], {}
 
     def call(steps):
         try:
             executor(np.array(steps))
         except tallow.Error as error:
+            messages[error.code] = str(error)
             return error.code
         return 0
 
@@ -93,7 +87,8 @@ def test_python_goes_on_during_a_run_and_can_cancel_it(loop):
         pass
     while thread.is_alive():
         executor.cancel()
-    assert codes[-1] == 13 and call(0) == 0
+    assert codes[-1] == 13 and "stopped" in messages[13] and "already running" in messages[14]
+    assert_close(executor(torch.tensor(2)), torch.ones(64).sin().sin())
 
 
 def _boxes(x):
@@ -132,6 +127,7 @@ def test_a_fork_after_use(options, tmp_path):
     model = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 256)).eval()
     tallow.compile(model, (torch.ones(64, 256),), **options).save(tmp_path / "model.tlw")
     script = """
+        import numpy, os, sys, tallow
         program, x = tallow.load(sys.argv[1]), numpy.ones((64, 256), "f")
         used, idle = tallow.Executor(program, 2), tallow.Executor(program, 2)
         expected = used(x)
@@ -142,7 +138,7 @@ def test_a_fork_after_use(options, tmp_path):
             os._exit(0 if same else 1)
         print(os.waitpid(child, 0)[1], (used(x) == expected).all())
         """
-    assert python(script, tmp_path / "model.tlw").communicate(timeout=300)[0] == "0 True\n"
+    assert finish(start_python(script, tmp_path / "model.tlw")) == "0 True"
 
 
 def killed_at(size):
@@ -162,20 +158,14 @@ def test_a_kill_while_writing_leaves_the_old_file_and_nothing_else(size, tmp_pat
     folder.mkdir()
     (folder / "model.tlw").write_text("old")
     cli("compile", source, "-o", folder / "model.tlw", status=-signal.SIGXFSZ, **killed_at(size))
-    cli(
-        "bench",
-        tmp_path / "new.tlw",
-        "--cache-dir",
-        folder,
-        status=-signal.SIGXFSZ,
-        **killed_at(size),
-    )
+    bench = ["bench", tmp_path / "new.tlw", "--cache-dir", folder]
+    cli(*bench, status=-signal.SIGXFSZ, **killed_at(size))
     script = """
-        import signal
+        import signal, sys, tallow
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         tallow.load(sys.argv[1]).save(sys.argv[2])
         """
-    process = python(script, tmp_path / "new.tlw", folder / "model.tlw", **killed_at(size))
+    process = start_python(script, tmp_path / "new.tlw", folder / "model.tlw", **killed_at(size))
     assert process.wait() == -signal.SIGXFSZ
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == {"model.tlw": b"old"}
 
@@ -192,19 +182,3 @@ def test_a_new_compile_leaves_a_mapped_model_as_it_was(writer, tmp_path):
         cli("compile", tmp_path / "new.pt2", "-o", path)
     assert_close(tallow.Executor(program)(x), old(x))
     assert_close(tallow.Executor(tallow.load(path))(x), new(x))
-
-
-def test_a_memory_limit(tmp_path):
-    rows = ({0: torch.export.Dim("rows")},)
-    program = tallow.compile(Function(lambda x: x[:, None] * x), (torch.ones(9),), (rows,))
-    executor = tallow.Executor(program, memory_limit=1_000_000)
-    with pytest.raises(tallow.Error, match="memory limit of 1000000 bytes"):
-        executor(torch.ones(100_000))
-    assert executor(torch.ones(400)).shape == (400, 400)
-    with pytest.raises(tallow.Error, match="cannot be a memory limit"):
-        tallow.Executor(program, memory_limit=1e6)
-    program.save(tmp_path / "m.tlw")
-    np.save(tmp_path / "x.npy", np.ones(1000, "f"))
-    arguments = ["run", tmp_path / "m.tlw", tmp_path / "x.npy", "-o", tmp_path, "--memory-limit"]
-    assert "limit of 2000000 bytes" in cli_error(*arguments, "2MB")
-    cli(*arguments, "5MB")

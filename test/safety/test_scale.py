@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch import nn
 
-from test.support import assert_close, cli
+from test.commands import cli
+from test.support import assert_close
 
 
 class Huge(nn.Module):

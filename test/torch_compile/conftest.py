@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 import torch
 
@@ -41,3 +43,16 @@ def activity(monkeypatch, tmp_path):
     monkeypatch.setattr(Runner, "__call__", counted_run)
     monkeypatch.setattr(_native, "call_compiler", counted_compile)
     return seen
+
+
+@pytest.fixture
+def logged():
+    """The messages that Tallow logs, at any level."""
+    messages = []
+    logger, handler = logging.getLogger("tallow"), logging.Handler()
+    handler.emit = lambda record: messages.append(record.getMessage())
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    yield messages
+    logger.removeHandler(handler)
+    logger.setLevel(logging.NOTSET)

@@ -1,8 +1,3 @@
-import os
-import subprocess
-import sys
-import textwrap
-
 import torch
 from torch import nn
 from torch.profiler import profile
@@ -44,19 +39,6 @@ def small_cnn():
         nn.Linear(8, 4),
     )
     return model.eval()
-
-
-def start(script, folder, *arguments):
-    """A new Python, which writes to pipes."""
-    command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    return subprocess.Popen(command, cwd=folder, env=environment, text=True, stdout=-1, stderr=-1)
-
-
-def finish(process):
-    output, errors = process.communicate()
-    assert process.returncode == 0, errors
-    return output.strip()
 
 
 @torch.library.custom_op("tallow_test::twice", mutates_args=())

@@ -9,7 +9,8 @@ from torch import nn, randn
 
 import tallow
 from tallow._torch import cache
-from test.torch_compile.support import agree, compiled, finish, start
+from test.commands import finish, start_python
+from test.torch_compile.support import agree, compiled
 
 
 @pytest.fixture
@@ -104,7 +105,7 @@ def test_processes_may_share_it_and_nothing_is_pickled(tmp_path):
             options = {"cache_dir": "cache", "cache_size": 150_000, "fallback": "error"}
             fast = torch.compile(model, backend="tallow", options=options)
             torch.testing.assert_close(fast(x), model(x))"""
-    for process in [start(script, tmp_path) for _ in range(2)]:
+    for process in [start_python(script, cwd=tmp_path) for _ in range(2)]:
         finish(process)
     files = list((tmp_path / "cache").iterdir())
     assert files

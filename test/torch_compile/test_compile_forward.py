@@ -7,8 +7,9 @@ import torch
 from torch import nn, randn
 
 import tallow
+from test.commands import finish, start_python
 from test.support import Function, assert_close
-from test.torch_compile.support import agree, finish, small_cnn, start, twice
+from test.torch_compile.support import agree, small_cnn, twice
 
 SETTINGS = types.SimpleNamespace(shift=1.0)
 
@@ -158,7 +159,7 @@ def test_a_new_process_skips_tracing_unless_something_has_changed(tmp_path):
         print("torch._dynamo" in sys.modules)"""
 
     def run(*cases):
-        return finish(start(script, tmp_path, *cases))
+        return finish(start_python(script, *cases, cwd=tmp_path))
 
     (tmp_path / "helper.py").write_text("finish = lambda y: y.sin()")
     assert run("0 2 5") == "1 True"

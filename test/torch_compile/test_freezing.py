@@ -8,7 +8,7 @@ import torch
 from torch import nn, randn
 
 import tallow
-from test.support import operators
+from test.reports import operators
 from test.torch_compile.support import agree, compiled, small_cnn
 
 X = randn(2, 3, 8, 8)

@@ -1,5 +1,4 @@
 import json
-import logging
 
 import pytest
 import torch
@@ -8,7 +7,8 @@ from torch import nn, randn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import tallow
-from test.support import Function, assert_close, cli, export
+from test.commands import cli
+from test.support import Function, assert_close, export
 from test.torch_compile.support import agree, compiled, in_pytorch, twice
 
 EXAMPLE = (randn(3, 4),)
@@ -110,9 +110,14 @@ def test_patterns_get_the_models_decompositions():
 def test_numbers_must_match_unless_they_are_arguments():
     model, x = Function(lambda x: (x * 2).sin() + (x * 3).sin()), randn(4)
     fixed = ("two", lambda x: (x * 2).sin(), lambda x: (x + x).sin())
-    free = ("any", lambda x, k: (x * k).sin(), lambda x, k: -(-x * k).sin(), randn(3), 1.5)
     assert tallow.compile(model, (x,), passes=pass_of(fixed)).report()["patterns"] == {"two": 1}
-    free = (*free[:2], lambda x, k: (x * k - torch.pi / 2).cos(), *free[3:])
+    free = (
+        "any",
+        lambda x, k: (x * k).sin(),
+        lambda x, k: (x * k - torch.pi / 2).cos(),
+        randn(3),
+        1.5,
+    )
     program = tallow.compile(model, (x,), passes=pass_of(free))
     assert program.report()["patterns"] == {"any": 2}
     assert_close(tallow.Executor(program)(x), model(x))
@@ -162,22 +167,13 @@ def test_a_set_that_never_settles_is_named(rewrites, names):
         tallow.compile(Function(lambda x: (x + x).sin()), (randn(3),), passes=passes)
 
 
-def test_repeats_and_logging():
-    records = []
-    logger, handler = logging.getLogger("tallow"), logging.Handler()
-    handler.emit = lambda record: records.append(record.getMessage())
-    logger.addHandler(handler)
-    logger.setLevel(logging.DEBUG)
-    try:
-        passes = pass_of(
-            ("first", lambda x: x + x, lambda x: x * 2),
-            ("second", lambda y: y + y, lambda y: 2 * y),
-        )
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(logging.NOTSET)
-    assert "aten.add.Tensor" in records[0] and "aten.mul.Tensor" in records[0]
-    assert "'second' is skipped, as it is the same as 'first'" in records[-1]
+def test_repeats_and_logging(logged):
+    passes = pass_of(
+        ("first", lambda x: x + x, lambda x: x * 2),
+        ("second", lambda y: y + y, lambda y: 2 * y),
+    )
+    assert "aten.add.Tensor" in logged[0] and "aten.mul.Tensor" in logged[0]
+    assert "'second' is skipped, as it is the same as 'first'" in logged[-1]
     assert passes(make_fx(lambda x: x + x)(randn(2))) == {"first": 1}
     with pytest.raises(tallow.Error, match="a name that no other"):
         passes.register("first", torch.sin, torch.sin, EXAMPLE)

@@ -1,0 +1,96 @@
+// The float32 SIMD kernels for matrix products, recurrent layers and attention.
+#include <cfloat>
+
+#include "kernels/portable/attention.h"
+#include "test/kernels/simd_harness.h"
+
+namespace tallow::test {
+namespace {
+
+TEST_F(Simd, Linear) {
+  for (int trial = 0; trial < 150; ++trial) {
+    has_nan = trial % 5 == 0;
+    const int rows = PickFrom({1, 1, 2, Pick(3, 14), Pick(15, 130)});
+    const int depth = trial % 25 == 1 ? 2100 : Pick(1, 70);
+    const int columns = rows == 1 ? Pick(1, 600) : Pick(1, 150);
+    const Expr x = Random({rows, depth});
+    const Expr weight = Weight({columns, depth});
+    Compare(simd::kLinear, trial % 2 == 0
+                               ? Linear(x, weight)
+                               : Fused(ops::kFusedLinear, x, weight, {rows, columns}, {}));
+  }
+}
+
+TEST_F(Simd, Matmul) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const int depth = Pick(1, 40);
+    const int columns = Pick(1, 80);
+    const bool transposed = trial % 2 == 0;
+    const Expr a = Random({PickFrom({1, 2}), PickFrom({1, 7}), Pick(2, 40), depth}, 0, 0.2F);
+    const Expr b = Random({PickFrom({1, 2}), PickFrom({1, 7}), transposed ? columns : depth,
+                           transposed ? depth : columns});
+    Compare(simd::kMatmul, Matmul(a, b, transposed));
+  }
+}
+
+TEST_F(Simd, Recurrent) {
+  for (int trial = 0; trial < 30; ++trial) {
+    const bool is_lstm = trial % 3 != 0;
+    const int cells = trial < 3 ? 200 : Pick(1, 40);
+    const int width = trial % 3 == 2 ? Pick(1, 20) : cells;
+    const int gates = cells * (is_lstm ? 4 : 3);
+    const int steps = Pick(1, 5);
+    const int batch = PickFrom({1, 1, 2, 7});
+    std::vector<Expr> inputs = {Random({steps, batch, gates}), Weight({gates, width}),
+                                Random({gates}), Random({batch, width})};
+    std::vector<compiler::TensorType> results = {{kFloat, {steps, batch, width}},
+                                                 {kFloat, {batch, width}}};
+    if (is_lstm) inputs.push_back(Random({batch, cells}));
+    if (is_lstm) results.push_back({kFloat, {batch, cells}});
+    if (trial % 3 == 2) inputs.push_back(Weight({width, cells}));
+    Compare(simd::kRecurrent, model.builder.EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs,
+                                                    results, {{trial % 2}})[0]);
+  }
+}
+
+TEST_F(Simd, Attention) {
+  for (int trial = 0; trial < 200; ++trial) {
+    const bool is_long = trial % 20 < 3;
+    const int queries = trial == 1 ? 800 : is_long ? PickFrom({1, 300}) : Pick(1, 30);
+    const int keys = is_long ? Pick(257, 600) : Pick(1, 70);
+    const int width = Pick(1, is_long ? 8 : 40);
+    const int value_width = Pick(1, is_long ? 20 : 70);
+    const int layout = Pick(0, 31);
+    const int batch = is_long ? 1 : 2;
+    const auto shape = [&](int operand, int heads, int rows, int columns) {
+      return (layout >> operand & 1) != 0 ? Dims{batch, rows, heads, columns}
+                                          : Dims{batch, heads, rows, columns};
+    };
+    Expr mask;
+    if (trial % 3 != 0) mask = Random({batch, 1, trial % 2 == 0 ? queries : 1, keys});
+    if (trial % 3 == 1)
+      mask = Folded(mask > (trial % 4 == 0 ? 2.5 : 0.0));  // some rows hide all keys
+    if (trial % 6 == 2)
+      mask =
+          Folded(Where(Folded(mask > 1), mask, Like(mask, trial % 4 == 0 ? -HUGE_VAL : -FLT_MAX)));
+    if (trial % 6 == 0 || trial == 1)  // the last key of each query, or none
+      mask = Folded(Cast(Random({queries}, static_cast<float>(keys) / 2, static_cast<float>(keys)),
+                         DType::kInt64));
+    const std::vector<Expr> inputs = {Random(shape(0, 4, queries, width)),
+                                      Random(shape(1, 2, keys, width)),
+                                      Random(shape(2, 2, keys, value_width)), mask};
+    Compare(simd::kAttention, Emit(ops::kAttention, inputs, shape(3, 4, queries, value_width),
+                                   {{Pick(0, 1), layout}}));
+  }
+}
+
+TEST_F(Simd, AttentionOnViews) {
+  const Expr all = Random({2, 9, 3, 4, 5});  // batch, rows, operand, heads, width
+  Dims ints = {0, 0};
+  for (int operand = 0; operand < 3; ++operand)
+    ints.insert(ints.end(), {operand * 20, 2, 4, 9, 5, 540, 5, 60});
+  Compare(simd::kAttention, Emit(ops::kStridedAttention, {all, all, all}, {2, 4, 9, 5}, {ints}));
+}
+
+}  // namespace
+}  // namespace tallow::test
