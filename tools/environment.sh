@@ -69,6 +69,7 @@ conda_environment() {
 
 # The address of the Debian mirror that this machine uses, with a slash at its end.
 debian_mirror() {
+  # shellcheck disable=SC2016 # apt expands it
   local mirror=${TALLOW_DEBIAN_MIRROR:-$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m 1 '^http.*/debian/$')}
   [[ -n $mirror ]] || fail "no Debian mirror is known" "apt lists none" "set TALLOW_DEBIAN_MIRROR"
   echo "${mirror%/}/"

@@ -9,6 +9,7 @@ case $TALLOW_FUZZER in
 esac
 findings=("test/fuzz/findings/$TALLOW_FUZZER"-*)
 seeds+=("test/fuzz/seeds/$TALLOW_FUZZER"/* "${findings[@]}")
+# shellcheck disable=SC2034 # the scripts that source this use it
 options=(-max_len="$longest" -timeout=25 -rss_limit_mb=2500 -malloc_limit_mb=1024
   -entropic_scale_per_exec_time=1)
 export UBSAN_OPTIONS=print_stacktrace=1
