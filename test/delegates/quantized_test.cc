@@ -18,8 +18,9 @@ std::vector<float> Wave(int count, float step) {
   return values;
 }
 
-void ExpectNearTheFloatResult(Precision precision, float tolerance) {
-  const std::vector<float> x = Wave(kRows * kDepth, 0.7F);
+void ExpectNearTheFloatResult(Precision precision, float tolerance, float size_of_x = 1) {
+  std::vector<float> x = Wave(kRows * kDepth, 0.7F);
+  for (float& element : x) element *= size_of_x;
   const std::vector<float> weight = Wave(kFilters * kDepth, 1.3F);
   TestModel model;
   const Expr input = model.Input({kRows, kDepth});
@@ -51,6 +52,11 @@ void ExpectNearTheFloatResult(Precision precision, float tolerance) {
 TEST(QuantizedXnnpack, Float16) { ExpectNearTheFloatResult(Precision::kFloat16, 0.004F); }
 TEST(QuantizedXnnpack, Int8) { ExpectNearTheFloatResult(Precision::kInt8Dynamic, 0.01F); }
 TEST(QuantizedXnnpack, Int4) { ExpectNearTheFloatResult(Precision::kInt4, 0.15F); }
+
+// Only where the CPU computes in float16 does this overflow.
+TEST(QuantizedXnnpack, ResultsBeyondFloat16) {
+  ExpectNearTheFloatResult(Precision::kFloat16, 0.004F, 1e6F);
+}
 
 }  // namespace
 }  // namespace tallow::test

@@ -1,9 +1,21 @@
 #include "delegates/xnnpack/backend/graph_call.h"
 
+#include <cmath>
+
 #include "delegates/xnnpack/backend/allocation.h"
+#include "kernels/portable/arithmetic.h"
 #include "runtime/executor/flatbuffer.h"
 
 namespace tallow::xnnpack {
+namespace {
+
+// Also false for numbers near the end of the range, as it is quickest to sum the squares.
+bool AllFinite(const void* data, int64_t count) {
+  const auto* floats = static_cast<const float*>(data);
+  return std::isfinite(ops::Dot(floats, floats, count));
+}
+
+}  // namespace
 
 const Tensor& GraphCall::Operand(const Call& call, uint32_t id) const {
   return id < graph_.input_count() ? call.input(id) : call.output(id - graph_.input_count());
@@ -25,11 +37,12 @@ Status GraphCall::Prepare(const Call& call) {
     bool fits_xnnpack = true;
     TALLOW_TRY(ShapeValues(diagnostic));
     TALLOW_TRY(CheckNodes(&fits_xnnpack));
-    TALLOW_TRY(fits_xnnpack ? Build() : ReservePortableMemory());
-    portable_scratch_ = frame_.scratch_bytes;
+    TALLOW_TRY(fits_xnnpack ? Build() : ChooseKernels());
+    own_scratch_ = frame_.scratch_bytes;
     is_prepared_ = true;
   }
-  call.ReserveScratch(runtime_.get() != nullptr ? runtime_.ScratchBytes() : portable_scratch_);
+  call.ReserveScratch(own_scratch_);
+  if (runtime_.get() != nullptr) call.ReserveScratch(runtime_.ScratchBytes());
   for (uint32_t id = 0; id < externals_.size(); ++id) {
     TALLOW_VERIFY(Operand(call, id).type == tensors_[id].type &&
                   Operand(call, id).shape == tensors_[id].shape);
@@ -44,6 +57,7 @@ Status GraphCall::Allocate(Diagnostic& diagnostic) {
   TALLOW_TRY(tensors_.Reset(allocator, graph_.values()->size(), diagnostic));
   TALLOW_TRY(externals_.Reset(allocator, graph_.input_count() + graph_.output_count(), diagnostic));
   TALLOW_TRY(output_ids_.Reset(allocator, nodes, diagnostic));
+  TALLOW_TRY(kernels_.Reset(allocator, nodes, diagnostic));
   TALLOW_TRY(calls_.Reset(allocator, nodes, diagnostic));
   for (uint32_t i = 0; i < nodes; ++i) {
     const schema::xnnpack::Node& node = *graph_.nodes()->Get(i);
@@ -75,6 +89,7 @@ Status GraphCall::ShapeValues(Diagnostic& diagnostic) {
 Status GraphCall::CheckNodes(bool* fits_xnnpack) {
   for (uint32_t i = 0; i < calls_.size(); ++i) {
     TALLOW_TRY(CheckCall(*KindAt(i).op, calls_[i]));
+    kernels_[i] = KindAt(i).op->run;
     *fits_xnnpack &= FindLimit(KindAt(i), calls_[i]) == nullptr;
   }
   return {};
@@ -112,14 +127,28 @@ Status GraphCall::CheckInferredShapes() {
   return {};
 }
 
-Status GraphCall::ReservePortableMemory() {
-  uint64_t bytes = 0;
+Status GraphCall::ChooseKernels() {
+  const Weights& weights = environment_.weights;
+  uint64_t most_scratch = 0;
+  for (uint32_t i = 0; i < calls_.size(); ++i) {
+    frame_.scratch_bytes = 0;
+    TALLOW_TRY(CheckCall(*calls_[i].op, calls_[i]));
+    TALLOW_TRY(
+        ChooseKernel(weights.fast_kernels(), weights.packed_store(), calls_[i], &kernels_[i]));
+    most_scratch = std::max(most_scratch, frame_.scratch_bytes);
+  }
+  frame_.scratch_bytes = most_scratch;
+  return ReserveOwnMemory();
+}
+
+Status GraphCall::ReserveOwnMemory() {
+  uint64_t bytes = kTensorPadding;
   for (uint32_t id = 0; id < tensors_.size(); ++id) {
     if (IsInternal(id))
       bytes = std::min<uint64_t>(bytes + RoundUp(tensors_[id].bytes(), sizeof(float)), INT64_MAX);
   }
-  TALLOW_TRY(portable_memory_.Reserve(environment_.allocator, bytes + 1, *frame_.diagnostic));
-  uint8_t* next = portable_memory_.data();
+  TALLOW_TRY(own_memory_.Reserve(environment_.allocator, bytes, *frame_.diagnostic));
+  uint8_t* next = own_memory_.data();
   for (uint32_t id = 0; id < tensors_.size(); ++id) {
     if (IsInternal(id))
       tensors_[id].data = std::exchange(next, next + RoundUp(tensors_[id].bytes(), sizeof(float)));
@@ -135,20 +164,45 @@ Status GraphCall::Run(const Call& call) {
     void* data = tensors_[id].data = Operand(call, id).data;
     is_set_up_ &= std::exchange(externals_[id], {id, data}).data == data;
   }
-  const bool is_portable = runtime_.get() == nullptr;
-  if (!is_portable && (runtime_.MoveScratch(call.scratch<void>()) || !is_set_up_)) {
+  if (runtime_.get() != nullptr) {
+    bool is_right = true;
+    TALLOW_TRY(RunXnnpack(call, &is_right));
+    if (is_right) return {};
+    TALLOW_TRY(ReserveOwnMemory());
+  }
+  return RunKernels(call);
+}
+
+Status GraphCall::RunXnnpack(const Call& call, bool* is_right) {
+  if (runtime_.MoveScratch(call.scratch<void>()) || !is_set_up_) {
     is_set_up_ = false;
     TALLOW_TRY(Translate(xnn_setup_runtime_v2(runtime_.get(), externals_.size(), externals_.data()),
                          "set up a graph", call.diagnostic()));
     is_set_up_ = true;
   }
   size_t next = 0;
-  for (uint32_t i = 0; i < calls_.size() && !call.IsCancelled(); ++i) {
-    if (!is_portable) {
-      TALLOW_TRY(Translate(runtime_.RunNode(Pool(), &next), "run a graph", call.diagnostic()));
-    } else if (HasWork(calls_[i])) {
-      TALLOW_TRY(calls_[i].op->run(calls_[i]));
+  for (uint32_t i = 0; i < calls_.size(); ++i) {
+    const Call& node = calls_[i];
+    if (call.IsCancelled()) return {};
+    if (NeedsFiniteInput(node) && !runtime_.computes_in_halves() &&
+        !AllFinite(runtime_.DataOf(node.input_ids[0]), node.input(0).count())) {
+      *is_right = false;
+      return {};
     }
+    TALLOW_TRY(Translate(runtime_.RunNode(Pool(), &next), "run a graph", call.diagnostic()));
+    if (call.frame->observer != nullptr) call.frame->observer->NodeEnded(i, node);
+  }
+  // Halves overflow where floats do not.
+  for (size_t i = 0; runtime_.computes_in_halves() && i < call.output_count(); ++i) {
+    const Tensor& output = call.output(i);
+    *is_right &= output.type != DType::kFloat32 || AllFinite(output.data, output.count());
+  }
+  return {};
+}
+
+Status GraphCall::RunKernels(const Call& call) {
+  for (uint32_t i = 0; i < calls_.size() && !call.IsCancelled(); ++i) {
+    if (HasWork(calls_[i])) TALLOW_TRY(kernels_[i](calls_[i]));
     if (call.frame->observer != nullptr) call.frame->observer->NodeEnded(i, calls_[i]);
   }
   return {};

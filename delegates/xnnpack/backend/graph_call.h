@@ -17,7 +17,8 @@ struct Environment {
 //
 // New shapes get a new xnn_runtime, with the weights already packed. XNNPACK can reshape a runtime,
 // but not its slices, pads and reshapes, and it then keeps in-place plans that no longer hold.
-// Shapes that XNNPACK cannot take, such as empty ones, run on the portable kernels.
+// Shapes that XNNPACK cannot take, such as empty ones, run on Tallow's kernels. So does a run whose
+// data XNNPACK would get wrong.
 class GraphCall final : public DelegateCall {
  public:
   GraphCall(const Environment& environment, const schema::xnnpack::Graph& graph)
@@ -33,7 +34,10 @@ class GraphCall final : public DelegateCall {
   Status Build();
 
   Status CheckInferredShapes();
-  Status ReservePortableMemory();
+  Status ChooseKernels();
+  Status ReserveOwnMemory();
+  Status RunXnnpack(const Call& call, bool* is_right);
+  Status RunKernels(const Call& call);
   // It is another in the child of a fork.
   pthreadpool_t Pool() const {
     return static_cast<pthreadpool_t>(frame_.threads != nullptr ? frame_.threads->native()
@@ -55,8 +59,9 @@ class GraphCall final : public DelegateCall {
   Array<uint32_t> output_ids_;
   Array<Call> calls_;
   Array<xnn_external_value> externals_;
-  uint64_t portable_scratch_ = 0;
-  Array<uint8_t> portable_memory_;
+  Array<KernelFunction> kernels_;
+  uint64_t own_scratch_ = 0;
+  Array<uint8_t> own_memory_;
   WeightsProvider provider_;
   Runtime runtime_;
 };

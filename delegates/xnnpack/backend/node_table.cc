@@ -97,10 +97,6 @@ xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
   }
 }
 
-xnn_status DefineSoftmax(xnn_subgraph_t subgraph, const Call& call) {
-  return xnn_define_softmax(subgraph, In(call), Out(call), 0);
-}
-
 // A layer's least or largest result. Int8 tensors have the scale 1, as their layers' weights carry
 // the ratios of the real ones.
 float Bound(const Call& call, size_t index) {
@@ -184,21 +180,42 @@ const char* PadLimit(const Call& call) {
   return call.input(1).data != nullptr ? nullptr : "XNNPACK pads only with a constant";
 }
 
-const char* SoftmaxLimit(const Call& call) {
-  return call.axis() == call.input(0).rank() - 1
-             ? nullptr
-             : "XNNPACK has softmax only over the last dimension";
+// XNNPACK adds one term after the other in float32, so its error grows with their number. Products
+// of weights have both signs and lose less.
+constexpr int64_t kMostTerms = 512;
+constexpr int64_t kMostProducts = 1 << 14;
+
+const char* LengthLimit(int64_t length, int64_t most) {
+  return length <= most ? nullptr : "XNNPACK loses digits in long sums";
+}
+
+const char* SumLimit(const Call& call) {
+  return LengthLimit(call.input(0).count() / call.output().count(), kMostTerms);
+}
+
+// Its kernels flush a step on the way to each weight, so chances below e^-80 are wrong.
+const char* SoftmaxLimit(const Call& /*call*/) { return "XNNPACK's softmax loses its tail"; }
+
+const char* MatmulLimit(const Call& call) {
+  return LengthLimit(call.input(0).shape.back(), 4 * kMostTerms);
+}
+
+const char* LayerLimit(const Call& call) {
+  const Tensor& weight = call.input(1);
+  const int64_t products = IsFloat(weight.type) ? weight.count() / weight.shape[0] : 0;
+  const char* limit = LengthLimit(products, kMostProducts);
+  return limit != nullptr ? limit : BoundsLimit(call);
 }
 
 const char* WeightsLimit(const Call& call) {
   for (size_t i = 1; i < call.input_count(); ++i) {
     if (call.input(i).data == nullptr) return "XNNPACK needs constant weights";
   }
-  return BoundsLimit(call);
+  return LayerLimit(call);
 }
 
 const char* LinearLimit(const Call& call) {
-  return call.input(1).type == DType::kFloat32 ? BoundsLimit(call) : WeightsLimit(call);
+  return call.input(1).type == DType::kFloat32 ? LayerLimit(call) : WeightsLimit(call);
 }
 
 const char* ConvolutionLimit(const Call& call) {
@@ -255,7 +272,9 @@ const char* AveragePoolLimit(const Call& call) {
   const bool counts_inside =
       call.integer(0) == ops::kCountInside ||
       (call.integer(0) == ops::kCountWithPadding && y.before + x.before == 0);
-  return counts_inside ? PoolLimit(call) : "XNNPACK divides only by the number of inputs";
+  if (!counts_inside) return "XNNPACK divides only by the number of inputs";
+  const char* limit = PoolLimit(call);
+  return limit != nullptr ? limit : LengthLimit(y.kernel * x.kernel, kMostTerms);
 }
 
 // In the order of schema::xnnpack::Op.
@@ -271,9 +290,9 @@ constexpr NodeKind kKinds[] = {
     {&ops::kHardSwish, DefineUnary<xnn_unary_hardswish>},
     {&ops::kLeakyRelu, DefineUnary<xnn_unary_leaky_relu>, SlopeLimit},
     {&ops::kLinear, DefineLinear, LinearLimit},
-    {&ops::kMatmul, DefineMatmul},
+    {&ops::kMatmul, DefineMatmul, MatmulLimit},
     {&ops::kMaxPool, DefineMaxPool, PoolLimit},
-    {&ops::kMean, DefineReduction<xnn_reduce_mean>},
+    {&ops::kMean, DefineReduction<xnn_reduce_mean>, SumLimit},
     {&ops::kMultiply, DefineBinary<xnn_binary_multiply>},
     {&ops::kNegate, DefineUnary<xnn_unary_negate>},
     {&ops::kPad, DefinePad, PadLimit},
@@ -281,9 +300,9 @@ constexpr NodeKind kKinds[] = {
     {&ops::kReshape, DefineReshape},
     {&ops::kSigmoid, DefineUnary<xnn_unary_sigmoid>},
     {&ops::kSlice, DefineSlice, SliceLimit},
-    {&ops::kSoftmax, DefineSoftmax, SoftmaxLimit},
+    {&ops::kSoftmax, nullptr, SoftmaxLimit},
     {&ops::kSubtract, DefineBinary<xnn_binary_subtract>},
-    {&ops::kSum, DefineReduction<xnn_reduce_sum>},
+    {&ops::kSum, DefineReduction<xnn_reduce_sum>, SumLimit},
     {&ops::kTanh, DefineUnary<xnn_unary_tanh>},
     {&ops::kTransposedConvolution, DefineTransposedConvolution, TransposedConvolutionLimit},
     {&ops::kDynamicLinear, DefineDynamicLinear, DynamicLinearLimit},
@@ -304,6 +323,22 @@ constexpr auto kSelectedKinds = [] {
 }  // namespace
 
 const NodeKind& KindOf(schema::xnnpack::Op op) { return kSelectedKinds[static_cast<size_t>(op)]; }
+
+bool NeedsFiniteInput(const Call& call) {
+  const auto is = [&](schema::xnnpack::Op op) { return call.op == KindOf(op).op; };
+  if (is(schema::xnnpack::Op::DynamicLinear)) return true;  // it rounds them to int8
+  const bool convolves = is(schema::xnnpack::Op::Convolution);
+  // Some kernels read channels in fours, and tell those past the end by a weight of 0.
+  if (is(schema::xnnpack::Op::Matmul) || is(schema::xnnpack::Op::Linear))
+    return call.input(0).shape.back() % 4 != 0;
+  if (!convolves && !is(schema::xnnpack::Op::TransposedConvolution)) return false;
+  const Shape& weight = call.input(1).shape;
+  // A depthwise kernel fills its taps up to a fixed number with other pixels, and weighs them with
+  // 0.
+  const int64_t taps = weight[1] * weight[2];
+  const bool is_depthwise = convolves && weight.back() == 1 && weight[0] == call.integer(0);
+  return is_depthwise ? taps != 9 && taps != 25 : weight.back() % 4 != 0;
+}
 
 const char* FindLimit(const NodeKind& kind, const Call& call) {
   for (size_t i = 0; i <= call.input_count(); ++i) {

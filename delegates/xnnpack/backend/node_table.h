@@ -10,7 +10,7 @@ namespace tallow::xnnpack {
 struct NodeKind {
   // Its shape function checks the node, and its kernel runs what XNNPACK cannot.
   const Operator* op;
-  // The call's tensor ids are XNNPACK's value ids.
+  // The call's tensor ids are XNNPACK's value ids. Null if the limit always holds.
   xnn_status (*define)(xnn_subgraph_t subgraph, const Call& call);
   // Null, or what XNNPACK lacks for this call. Only constants have data when it is asked.
   const char* (*limit)(const Call& call) = nullptr;
@@ -21,5 +21,8 @@ const NodeKind& KindOf(schema::xnnpack::Op op);
 
 // Null if XNNPACK gives the right answer for a call that has passed its shape function.
 const char* FindLimit(const NodeKind& kind, const Call& call);
+
+// Whether XNNPACK would lose NaN or infinity in the call's first input, or spread them too far.
+bool NeedsFiniteInput(const Call& call);
 
 }  // namespace tallow::xnnpack

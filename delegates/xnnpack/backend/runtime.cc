@@ -46,8 +46,14 @@ xnn_status Runtime::Build(xnn_subgraph_t subgraph, xnn_weights_cache_t weights,
   workspace_->size = SIZE_MAX;
   const uint32_t flags = kNoFusion | (may_use_halves ? XNN_FLAG_HINT_FP16_INFERENCE : 0);
   status = xnn_create_runtime_v4(subgraph, weights, workspace_, threads, flags, &runtime_);
-  return status == xnn_status_success ? xnn_reshape_runtime(runtime_) : status;
+  if (status != xnn_status_success) return status;
+  computes_in_halves_ =
+      std::any_of(runtime_->values, runtime_->values + runtime_->num_values,
+                  [](const xnn_value& value) { return value.datatype == xnn_datatype_fp16; });
+  return xnn_reshape_runtime(runtime_);
 }
+
+const void* Runtime::DataOf(uint32_t value) const { return runtime_->values[value].data; }
 
 void Runtime::Clear() {
   if (runtime_ != nullptr) xnn_delete_runtime(std::exchange(runtime_, nullptr));

@@ -26,8 +26,12 @@ class Runtime {
   // Runs one of the blob's nodes, with the conversions that XNNPACK has put beside it. `next`
   // starts at 0.
   xnn_status RunNode(pthreadpool_t threads, size_t* next);
+  bool computes_in_halves() const { return computes_in_halves_; }
+  // Once it is set up.
+  const void* DataOf(uint32_t value) const;
 
  private:
+  bool computes_in_halves_ = false;
   xnn_workspace_t workspace_ = nullptr;
   xnn_runtime_t runtime_ = nullptr;
 };

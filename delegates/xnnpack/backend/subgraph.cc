@@ -78,6 +78,8 @@ Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> 
 }
 
 Status Subgraph::Describe(const Call& call) {
+  has_other_weights_ |=
+      PacksWeights(call.op) && call.op != &ops::kMatmul && call.input(1).type != DType::kFloat16;
   if (IsQuantized(call.op)) return DescribeQuantized(call);
   if (call.op == &ops::kDynamicLinear) return DescribeDynamic(call);
   for (size_t i = 0; i < call.input_count(); ++i)

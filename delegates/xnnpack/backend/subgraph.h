@@ -21,8 +21,8 @@ class Subgraph {
 
   xnn_subgraph_t get() const { return subgraph_.get(); }
   Span<const ServedKey> keys() const { return {keys_.data(), key_count_}; }
-  // Whether it has float16 weights, and so may be computed in float16.
-  bool has_halves() const { return has_halves_; }
+  // Whether all its layers have float16 weights, so that it may be computed in float16.
+  bool has_halves() const { return has_halves_ && !has_other_weights_; }
 
  private:
   // The form in which XNNPACK gets a value.
@@ -51,6 +51,7 @@ class Subgraph {
   Array<ServedKey> keys_;
   size_t key_count_ = 0;
   bool has_halves_ = false;
+  bool has_other_weights_ = false;
 };
 
 }  // namespace tallow::xnnpack
