@@ -22,9 +22,6 @@ Value* Unscaled(const Value* value, double* scale) {
 
 // The way back from a softmax's input to a matrix product, through scales and masks.
 struct Scores {
-  // So low that its weight is 0 beside any real score.
-  static constexpr float kHiding = -1e9F;
-
   struct Mask {
     const Node* node;  // an add or a where
     size_t side;       // of the scores
@@ -41,7 +38,7 @@ struct Scores {
     if (!selects && node->op != &ops::kAdd) return false;
     for (size_t side = selects ? 1 : 0; side < node->inputs.size(); ++side) {
       *this = before;
-      if (selects && !(ScalarOf(node->inputs[3 - side]).value_or(0) * scale <= kHiding)) continue;
+      if (selects && !ScalarOf(node->inputs[3 - side])) continue;
       masks.push_back({node, side, scale});
       if (node->inputs[side]->shape == value->shape && Trace(node->inputs[side], depth + 1))
         return true;
@@ -49,37 +46,24 @@ struct Scores {
     return false;
   }
 
-  static double FillOf(const Mask& mask) {
-    return ScalarOf(mask.node->inputs[3 - mask.side]).value_or(0);
-  }
-
-  // A finite fill makes the hidden scores equal. Adding a huge number does too, but beside a second
-  // mask the two would rank the hidden scores differently.
-  bool IsAdditive() const {
-    return masks.size() < 2 ||
-           std::none_of(
-               masks.begin(), masks.end(),
-               [](const Mask& mask) {
-                 return mask.node->op == &ops::kWhere && std::isfinite(FillOf(mask));
-               });
-  }
-
-  Expr SumOfMasks(Builder& b) const {
+  // The softmax's input is (keep ? scaled product : 0) + mask. Either may be empty.
+  std::pair<Expr, Expr> Masks(Builder& b) const {
     Expr sum;
-    for (const Mask& mask : masks) {
-      Expr term;
-      if (mask.node->op == &ops::kWhere) {
-        const Expr shown = b.Real(0, DType::kFloat32);
-        const Expr hidden = b.Real(std::min(FillOf(mask), -1e30), DType::kFloat32);
-        term = Where(b(mask.node->inputs[0]), mask.side == 1 ? shown : hidden,
-                     mask.side == 1 ? hidden : shown);
-      } else {
-        term = b(mask.node->inputs[1 - mask.side]);
-        if (mask.scale != 1) term = term * mask.scale;
+    Expr keep;
+    for (auto mask = masks.rbegin(); mask != masks.rend(); ++mask) {
+      const bool selects = mask->node->op == &ops::kWhere;
+      Expr term = b(mask->node->inputs[(selects ? 3 : 1) - mask->side]);
+      if (mask->scale != 1) term = term * mask->scale;
+      if (!selects) {
+        sum = sum ? sum + term : term;
+        continue;
       }
-      sum = sum ? sum + term : term;
+      const Expr condition = b(mask->node->inputs[0]);
+      const Expr shown = mask->side == 1 ? condition : Not(condition);
+      sum = Where(shown, sum ? sum : Like(term, 0), term);
+      keep = keep ? keep & shown : shown;
     }
-    return sum;
+    return {sum, keep};
   }
 
   const Node* product = nullptr;
@@ -87,15 +71,13 @@ struct Scores {
   std::vector<Mask> masks;
 };
 
-// softmax(q k * scale + masks) v -> attention(q, k, v, mask)
+// softmax(q k * scale, with masks added or filled in) v -> attention(q, k, v, mask, keep)
 Expr FindAttention(Builder& b, const Node& node) {
   const Node* softmax = MadeOnlyBy(node.inputs[0], ops::kSoftmax);
   const int rank = node.output()->rank();
   if (softmax == nullptr || softmax->axis() != rank - 1 || rank > 4) return {};
   Scores scores;
-  if (node.output()->type != DType::kFloat32 || !scores.Trace(softmax->inputs[0]) ||
-      !scores.IsAdditive())
-    return {};
+  if (node.output()->type != DType::kFloat32 || !scores.Trace(softmax->inputs[0])) return {};
   Value* query = scores.product->inputs[0];
   for (int axis = 0; axis < rank - 2; ++axis) {
     if (query->shape[axis] != node.output()->shape[axis]) return {};
@@ -107,9 +89,10 @@ Expr FindAttention(Builder& b, const Node& node) {
     const Expr x = WithRank(b(matmul.inputs[1]), 4);
     return (matmul.ints[0] != 0) == transposed ? x : Transpose(x, 2, 3);
   };
-  const Expr mask = scores.SumOfMasks(b);
+  const auto [mask, keep] = scores.Masks(b);
   const std::vector<Expr> inputs = {WithRank(b(query), 4), by_rows(*scores.product, true),
-                                    by_rows(node, false), mask ? WithRank(mask, 4) : mask};
+                                    by_rows(node, false), mask ? WithRank(mask, 4) : mask,
+                                    keep ? WithRank(keep, 4) : keep};
   return b.Emit(ops::kAttention, inputs, DType::kFloat32,
                 WithSize(inputs[0].shape(), 3, inputs[2].size(3)),
                 {{0, ops::kMaskedRowsAreNan}, {scores.scale}});
@@ -189,9 +172,13 @@ Expr FindLastKeys(Builder& b, const Node& node) {
   if (!IsKeyNumbers(*compare->inputs[0], rows_of(ops::kKey)) ||
       (positions.rank() > 0 && positions.size(-1) != 1))
     return {};
+  if (node.inputs.size() > 4 && MaskSource(node.inputs[4]) != compare) return {};
   std::vector<Expr> inputs = InputsOf(b, node);
+  inputs.resize(4);
   inputs[3] = Flatten(positions);
-  return Rebuild(b, node, inputs, node.output()->shape, {node.ints, node.floats});
+  const int64_t layout =
+      node.ints[1].constant() | (node.inputs.size() > 4 ? 0 : ops::kHidesByAdding);
+  return Rebuild(b, node, inputs, node.output()->shape, {{node.ints[0], layout}, node.floats});
 }
 
 }  // namespace

@@ -31,4 +31,13 @@ std::optional<float> ScalarOf(const Value* value) {
   return number;
 }
 
+bool IsFiniteConstant(const Value& value) {
+  if (!value.constant || value.type != DType::kFloat32 || value.constant->bytes.empty())
+    return false;
+  const Bytes bytes = value.constant->bytes;
+  return std::all_of(reinterpret_cast<const float*>(bytes.begin()),
+                     reinterpret_cast<const float*>(bytes.end()),
+                     [](float x) { return std::isfinite(x); });
+}
+
 }  // namespace tallow::compiler

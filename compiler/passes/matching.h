@@ -22,6 +22,9 @@ bool IsUnclamped(const Node& layer);
 // The number, if the value is a float32 constant of one element.
 std::optional<float> ScalarOf(const Value* value);
 
+// Whether it is a float32 constant that is not empty, and all of it is finite.
+bool IsFiniteConstant(const Value& value);
+
 // The operand of a commutative node for which `matches` holds, and the other. Null if there is
 // none.
 template <typename Predicate>

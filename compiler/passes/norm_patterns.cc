@@ -8,6 +8,14 @@ bool ReducesLastAxis(const Node* node) {
   return node != nullptr && node->axis(0) == node->inputs[0]->rank() - 1;
 }
 
+// The x of x - mean(x), over the last axis.
+Value* CentredFrom(const Value* value) {
+  const Node* subtract = MadeBy(value, ops::kSubtract);
+  const Node* mean = subtract != nullptr ? MadeBy(subtract->inputs[1], ops::kMean) : nullptr;
+  return ReducesLastAxis(mean) && mean->inputs[0] == subtract->inputs[0] ? mean->inputs[0]
+                                                                         : nullptr;
+}
+
 // The x of mean(x * x), or of sum(x * x) / its length, over the last axis.
 Value* MeanSquareOf(const Value* value) {
   const Node* reduction = MadeBy(value, ops::kMean);
@@ -21,7 +29,10 @@ Value* MeanSquareOf(const Value* value) {
   }
   if (!ReducesLastAxis(reduction)) return nullptr;
   const Node* square = MadeBy(reduction->inputs[0], ops::kMultiply);
-  return square != nullptr && square->inputs[0] == square->inputs[1] ? square->inputs[0] : nullptr;
+  if (square == nullptr || square->inputs[0] != square->inputs[1]) return nullptr;
+  // A variance centres twice, as the norms' kernels do where it matters.
+  Value* once = CentredFrom(square->inputs[0]);
+  return once != nullptr && CentredFrom(once) != nullptr ? once : square->inputs[0];
 }
 
 // x * rsqrt(mean(x * x) + e) and x / sqrt(mean(x * x) + e) -> rms_norm(x), also for w * x on the
@@ -48,11 +59,10 @@ Expr FindRmsNorm(Builder& b, const Node& node) {
 
 // rms_norm(x - mean(x)) -> layer_norm(x)
 Expr FindLayerNorm(Builder& b, const Node& node) {
-  const Node* subtract = MadeBy(node.inputs[0], ops::kSubtract);
-  const Node* mean = subtract != nullptr ? MadeBy(subtract->inputs[1], ops::kMean) : nullptr;
-  if (!ReducesLastAxis(mean) || mean->inputs[0] != subtract->inputs[0]) return {};
+  Value* x = CentredFrom(node.inputs[0]);
+  if (x == nullptr) return {};
   std::vector<Expr> inputs = InputsOf(b, node);
-  inputs[0] = b(mean->inputs[0]);
+  inputs[0] = b(x);
   return b.Emit(ops::kLayerNorm, inputs, node.output()->type, node.output()->shape,
                 {{}, node.floats});
 }

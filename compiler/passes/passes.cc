@@ -21,7 +21,7 @@ void Optimize(Module& module) {
 
 void FuseForKernels(Module& module, bool may_grow) {
   RunRules(module, "attention views", {AttentionViewRules()});
-  if (may_grow) RunRules(module, "winograd", {WinogradRules()});
+  if (may_grow) RunRules(module, "winograd", {WinogradRules(module)});
   RunRules(module, "layer fusion", {LayerFusionRules()});
   RunRules(module, "stacks and chains", {StackRules(), ChainRules()});
 }

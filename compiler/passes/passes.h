@@ -24,7 +24,7 @@ Rules NormPatternRules();
 
 // These make operators that only Tallow's own kernels have.
 Rules AttentionViewRules();
-Rules WinogradRules();
+Rules WinogradRules(const Module& module);
 Rules LayerFusionRules();
 Rules StackRules();
 Rules ChainRules();

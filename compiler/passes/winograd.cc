@@ -1,6 +1,8 @@
 // Picks the convolutions for Winograd's algorithm, and their tiles.
 #include "compiler/passes/fused_layer.h"
+#include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/sensitivity.h"
 #include "compiler/passes/window_ints.h"
 #include "kernels/portable/quantization.h"
 
@@ -42,9 +44,11 @@ int64_t ChooseTile(const Node& node, int64_t largest) {
   return best;
 }
 
-Expr ChooseWinograd(Builder& b, const Node& node) {
+Expr ChooseWinograd(Builder& b, const Node& node, const ValueSet& insensitive) {
   const int64_t tile = Layer::CanFuse(&node) ? ChooseTile(node, 4) : 0;
-  if (tile == 0) return {};
+  if (tile == 0 || insensitive.count(node.output()) == 0 || HasHandMadeWeights(node) ||
+      !IsFiniteConstant(*node.inputs[1]))
+    return {};
   Layer layer(node);
   layer.winograd_tile() = tile;
   return layer.Emit(b);
@@ -75,8 +79,23 @@ Expr ChooseIntegerWinograd(Builder& b, const Node& node) {
 
 }  // namespace
 
-Rules WinogradRules() {
-  return {{"choose_winograd", &ops::kConvolution, ChooseWinograd},
+Rules WinogradRules(const Module& module) {
+  // Only those that are there now, as nothing is known of a value that a rule makes.
+  ValueSet insensitive;
+  for (const Method& method : module.methods) {
+    ValueSet sensitive;
+    FindSensitiveValues(method.graph, method.output_names.size(), sensitive);
+    ForEachGraph(method.graph, [&](const Graph& graph) {
+      for (const Node* node : graph.nodes) {
+        if (node->op == &ops::kConvolution && sensitive.count(node->output()) == 0)
+          insensitive.insert(node->output());
+      }
+    });
+  }
+  const auto choose = [insensitive](Builder& b, const Node& node) {
+    return ChooseWinograd(b, node, insensitive);
+  };
+  return {{"choose_winograd", &ops::kConvolution, choose},
           {"choose_winograd", &ops::kQuantizedConvolution, ChooseIntegerWinograd}};
 }
 

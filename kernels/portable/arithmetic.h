@@ -85,10 +85,15 @@ constexpr T Highest() {
 template <typename T>
 using Accumulator = std::conditional_t<std::is_floating_point_v<T>, double, T>;
 
+// Longer sums of products are cut in halves, so that their error does not grow with their length.
+inline constexpr int64_t kMostProductsInARow = 2048;
+
 // Separate partial sums are both more exact and open to vectorisation.
 template <typename T>
 T Dot(const T* a, const T* b, int64_t count) {
   constexpr int kLanes = 16;
+  if (const int64_t half = count / 2; count > kMostProductsInARow)
+    return Plus(Dot(a, b, half), Dot(a + half, b + half, count - half));
   T total = 0;
   int64_t i = 0;
   if (count >= kLanes) {

@@ -29,8 +29,10 @@ Heads::Heads(const Call& call, int operand) : strides{0, 0, 0, 1} {
 AttentionOperands::AttentionOperands(const Call& call)
     : has_mask(call.input_count() > 3 && call.input(3).type != DType::kInt64),
       mask_is_bool(has_mask && call.input(3).type == DType::kBool),
+      has_keep(call.input_count() > 4),
       causal(call.integer(0) != 0),
-      masked_rows_are_nan((call.integer(1) & kMaskedRowsAreNan) != 0) {
+      masked_rows_are_nan((call.integer(1) & kMaskedRowsAreNan) != 0),
+      hides_by_adding((call.integer(1) & kHidesByAdding) != 0) {
   const auto rows_first = [&](int operand) { return (call.integer(1) >> operand & 1) != 0; };
   const auto heads = [&](int operand) {
     return call.int_count() > 2 ? Heads(call, operand)
@@ -41,8 +43,16 @@ AttentionOperands::AttentionOperands(const Call& call)
   value = heads(kValue);
   result = Heads(call.output(), rows_first(kResult));
   if (has_mask) mask = Heads(call.input(3), false);
+  if (has_keep) keep = Heads(call.input(4), false);
   if (!has_mask && call.input_count() > 3) last_keys = call.input(3).as<int64_t>();
   scale = call.floats.empty() ? 1 / std::sqrt(static_cast<double>(query.width())) : call.floats[0];
+}
+
+int64_t AttentionOperands::Reach() const {
+  if (last_keys == nullptr) return key.rows();
+  int64_t most = 0;
+  for (int64_t row = 0; row < query.rows(); ++row) most = std::max(most, Visible(row));
+  return most;
 }
 
 namespace {
@@ -73,7 +83,7 @@ Status CheckAttention(const Call& call) {
     const bool is_view = call.int_count() > 2 && i <= kValue;
     if (is_view) TALLOW_TRY(CheckView(call, static_cast<int>(i)));
     TALLOW_REQUIRE(call, is_view || input.rank() == 4);
-    TALLOW_REQUIRE(call, input.type == type || (i == 3 && input.type == DType::kBool));
+    TALLOW_REQUIRE(call, input.type == DType::kBool ? i >= 3 : input.type == type && i < 4);
   }
   TALLOW_REQUIRE(call, call.output().rank() == 4 && call.output().type == type);
   const AttentionOperands a(call);
@@ -87,35 +97,40 @@ Status CheckAttention(const Call& call) {
   }
   TALLOW_REQUIRE(call, a.key.width() == a.query.width() && a.value.rows() == a.key.rows());
   TALLOW_REQUIRE(call, a.result.shape == WithSize(a.query.shape, 3, a.value.width()));
-  TALLOW_REQUIRE(call, BroadcastsTo(a.mask.shape, WithSize(a.query.shape, 3, a.key.rows())));
+  for (const Heads* mask : {&a.mask, &a.keep})
+    TALLOW_REQUIRE(call, BroadcastsTo(mask->shape, WithSize(a.query.shape, 3, a.key.rows())));
   call.ReserveScratch(call.thread_count() * a.key.rows() * ElementBytes(type));
   return {};
 }
 
 template <typename T>
-void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t row, T* scores) {
-  const int64_t keys = a.Visible(row);
+void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t row, int64_t reach,
+               T* scores) {
+  const int64_t visible = a.Visible(row);
+  const int64_t keys = a.hides_by_adding ? reach : visible;
   T largest = Lowest<T>();
   for (int64_t k = 0; k < keys; ++k) {
     const T* key = a.key.Row<T>(batch, a.SharedHead(a.key, head), k);
     scores[k] = Dot(a.query.Row<T>(batch, head, row), key, a.key.width()) * static_cast<T>(a.scale);
+    if (a.has_keep && a.keep.Row<uint8_t>(batch, head, row)[k * a.keep.strides[3]] == 0)
+      scores[k] = 0;
     const int64_t at = k * a.mask.strides[3];
     if (a.mask_is_bool) {
       scores[k] += a.mask.Row<uint8_t>(batch, head, row)[at] != 0 ? 0 : Lowest<T>();
     } else if (a.has_mask) {
       scores[k] += a.mask.Row<T>(batch, head, row)[at];
     }
+    if (k >= visible) scores[k] += Lowest<T>();
     largest = Larger(largest, scores[k]);
   }
   T* result = a.result.Row<T>(batch, head, row);
   const int64_t width = a.value.width();
-  std::fill_n(result, width, T{0});
-  if (largest == Lowest<T>() && !a.masked_rows_are_nan) return;
-  if (keys == 0) std::fill_n(result, width, NAN);
+  const int64_t weighed = largest == Lowest<T>() ? 0 : keys;
+  std::fill_n(result, width, weighed == 0 && a.masked_rows_are_nan ? T{NAN} : T{0});
   double total = 0;
-  for (int64_t k = 0; k < keys; ++k) total += scores[k] = std::exp(scores[k] - largest);
-  for (int64_t k = 0; k < keys; ++k) {
-    const T weight = scores[k] / static_cast<T>(total);
+  for (int64_t k = 0; k < weighed; ++k) total += scores[k] = std::exp(scores[k] - largest);
+  for (int64_t k = 0; k < reach; ++k) {
+    const T weight = k < weighed ? scores[k] / static_cast<T>(total) : 0;
     const T* value = a.value.Row<T>(batch, a.SharedHead(a.value, head), k);
     for (int64_t i = 0; i < width; ++i) result[i] += weight * value[i];
   }
@@ -123,11 +138,12 @@ void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t 
 
 Status RunAttention(const Call& call) {
   const AttentionOperands a(call);
+  const int64_t reach = a.Reach();
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     call.ParallelFor(a.query.shape.Count(0, 2), [&](int thread, int64_t index) {
       auto* scores = call.scratch<decltype(zero)>() + thread * a.key.rows();
       for (int64_t row = 0; row < a.query.rows() && !call.IsCancelled(); ++row) {
-        AttendRow(a, index / a.query.heads(), index % a.query.heads(), row, scores);
+        AttendRow(a, index / a.query.heads(), index % a.query.heads(), row, reach, scores);
       }
     });
   });
@@ -136,15 +152,17 @@ Status RunAttention(const Call& call) {
 }  // namespace
 
 // Inputs: query, key, value, and an optional mask that is added or, if bool, selects. If int64, it
-// has the last key that each query sees. Ints: causal, layout. Floats: optional scale.
+// has the last key that each query sees. Where an optional further mask of bools is false, the
+// score is 0 before the first applies, as masked_fill replaces even NaN. Ints: causal, layout.
+// Floats: optional scale.
 const Operator kAttention = {
-    "attention", kFloats, {{3, 4}, 2, {0, 1}}, CheckAttention, RunAttention};
+    "attention", kFloats, {{3, 5}, 2, {0, 1}}, CheckAttention, RunAttention};
 
 // The same, where query, key and value are views into their inputs, which further integers
 // describe.
 const Operator kStridedAttention = {"strided_attention",
                                     kFloats,
-                                    {{3, 4}, 2 + 3 * kIntsPerAttentionView, {0, 1}},
+                                    {{3, 5}, 2 + 3 * kIntsPerAttentionView, {0, 1}},
                                     CheckAttention,
                                     RunAttention};
 

@@ -31,6 +31,8 @@ struct Heads {
 enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kResult };
 // A further bit: a row that is masked entirely gives NaN, as a plain softmax does, and not zeros.
 inline constexpr int64_t kMaskedRowsAreNan = 1 << 4;
+// Another: a key is hidden by adding minus infinity to its score, so NaN in it is not hidden.
+inline constexpr int64_t kHidesByAdding = 1 << 5;
 
 // For kStridedAttention, in elements: an offset, four sizes, and the strides of the first three.
 inline constexpr int kIntsPerAttentionView = 8;
@@ -44,17 +46,23 @@ struct AttentionOperands {
     const int64_t keys = causal ? std::min(row + 1, key.rows()) : key.rows();
     return last_keys == nullptr ? keys : std::clamp<int64_t>(last_keys[row], -1, keys - 1) + 1;
   }
+  // The keys that take part, seen or not. PyTorch weighs the value of a hidden key with 0, so NaN
+  // or infinity in it reaches every query. A cache's keys beyond the last that is seen are never
+  // read.
+  int64_t Reach() const;
   // Several query heads may share one head of keys or values.
   int64_t SharedHead(const Heads& operand, int64_t head) const {
     return head / (query.heads() / operand.heads());
   }
 
-  Heads query, key, value, result, mask;
+  Heads query, key, value, result, mask, keep;
   const int64_t* last_keys = nullptr;
   bool has_mask;
   bool mask_is_bool;
+  bool has_keep;
   bool causal;
   bool masked_rows_are_nan;
+  bool hides_by_adding;
   double scale;
 };
 

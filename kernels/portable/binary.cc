@@ -32,6 +32,12 @@ void ForEachBroadcastRow(const Call& call, FunctionRef<void(const Row&)> visit) 
 
 namespace {
 
+// Any byte but 0 is a true bool.
+template <typename T>
+T Bits(T x) {
+  return std::is_same_v<T, uint8_t> ? x != 0 : x;
+}
+
 Status CheckComparison(const Call& call) {
   TALLOW_REQUIRE(call, HaveOneType(call));
   return CheckBroadcast(call, DType::kBool);
@@ -161,9 +167,9 @@ TALLOW_BINARY(Atan2, "atan2", kFloats, std::atan2(a, b));
 TALLOW_BINARY(CopySign, "copy_sign", kFloats, std::copysign(a, b));
 TALLOW_BINARY(Hypot, "hypot", kFloats, std::hypot(a, b));
 
-TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kBools, (a & b));
-TALLOW_BINARY(BitwiseOr, "bitwise_or", kIntegers | kBools, a | b);
-TALLOW_BINARY(BitwiseXor, "bitwise_xor", kIntegers | kBools, a ^ b);
+TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kBools, (Bits(a) & Bits(b)));
+TALLOW_BINARY(BitwiseOr, "bitwise_or", kIntegers | kBools, Bits(a) | Bits(b));
+TALLOW_BINARY(BitwiseXor, "bitwise_xor", kIntegers | kBools, Bits(a) ^ Bits(b));
 TALLOW_BINARY(ShiftLeft, "shift_left", kIntegers, IsShift(b) ? Wrapping(a) << b : 0);
 TALLOW_BINARY(ShiftRight, "shift_right", kIntegers, a >> (IsShift(b) ? b : sizeof(a) * 8 - 1));
 

@@ -57,15 +57,24 @@ Status CheckFft(const Call& call) {
   return {};
 }
 
+// Whole quarter turns are exact. So the bins of a real signal that must be real are, and terms that
+// must cancel do.
+Complex RootOfUnity(int64_t k, int64_t length) {
+  constexpr double kQuarterTurn = 1.570796326794896619231;
+  const double angle =
+      kQuarterTurn * static_cast<double>(4 * k % length) / static_cast<double>(length);
+  Complex root = {std::cos(angle), std::sin(angle)};
+  for (int64_t turns = 4 * k / length; turns > 0; --turns) root = {-root.imaginary, root.real};
+  return root;
+}
+
 Status RunFft(const Call& call) {
-  constexpr double kTurn = 6.283185307179586476925;
   const Lanes lanes(call.input(0).shape, call.axis());
   Complex* roots = call.scratch<Complex>();
   Complex* data = roots + lanes.length;
-  const double step = (call.integer(1) != 0 ? kTurn : -kTurn) / static_cast<double>(lanes.length);
   for (int64_t k = 0; k < lanes.length; ++k) {
-    const double angle = step * static_cast<double>(k);
-    roots[k] = {std::cos(angle), std::sin(angle)};
+    roots[k] = RootOfUnity(k, lanes.length);
+    if (call.integer(1) == 0) roots[k].imaginary = -roots[k].imaginary;
   }
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);

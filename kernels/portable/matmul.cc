@@ -54,6 +54,28 @@ Status CheckMatmul(const Call& call) {
   return call.ExpectOutput(call.input(0).type, shape);
 }
 
+// A row times some columns of a matrix whose rows lie `stride` apart.
+template <typename T>
+void MultiplyRow(const T* a, const T* b, int64_t depth, int64_t columns, int64_t stride,
+                 T* output) {
+  constexpr int64_t kBlock = 16;
+  if (const int64_t half = depth / 2; depth > kMostProductsInARow / 4) {
+    for (int64_t first = 0; first < columns; first += kBlock) {
+      const int64_t width = std::min(kBlock, columns - first);
+      T other[kBlock];
+      MultiplyRow(a, b + first, half, width, stride, output + first);
+      MultiplyRow(a + half, b + half * stride + first, depth - half, width, stride, other);
+      for (int64_t j = 0; j < width; ++j) output[first + j] = Plus(output[first + j], other[j]);
+    }
+    return;
+  }
+  std::fill_n(output, columns, T{0});
+  for (int64_t k = 0; k < depth; ++k, b += stride) {
+    const T factor = a[k];
+    for (int64_t j = 0; j < columns; ++j) output[j] = Plus(output[j], Times(factor, b[j]));
+  }
+}
+
 Status RunMatmul(const Call& call) {
   const Shape& shape = call.output().shape;
   const int64_t rows = shape[shape.rank - 2];
@@ -70,11 +92,7 @@ Status RunMatmul(const Call& call) {
         for (int64_t j = 0; j < columns; ++j) output[j] = Dot(a, b + j * depth, depth);
         return;
       }
-      std::fill_n(output, columns, zero);
-      for (int64_t k = 0; k < depth; ++k, b += columns) {
-        const T factor = a[k];
-        for (int64_t j = 0; j < columns; ++j) output[j] = Plus(output[j], Times(factor, b[j]));
-      }
+      MultiplyRow(a, b, depth, columns, columns, output);
     });
   });
 }

@@ -63,6 +63,13 @@ const T* SumOfTerms(const Call& call, size_t terms) {
   return sum;
 }
 
+// PyTorch sums squares in the tensor's own type, so its result is 0 if they overflow.
+template <typename T>
+double InverseDeviation(double squares, int64_t count, double epsilon) {
+  if (squares > std::numeric_limits<T>::max()) return 0;
+  return 1 / std::sqrt(squares / static_cast<double>(count) + epsilon);
+}
+
 template <bool kCentre, size_t kTerms>
 Status RunNorm(const Call& call) {
   const int64_t length = call.input(0).shape.back();
@@ -80,7 +87,7 @@ Status RunNorm(const Call& call) {
       mean /= static_cast<double>(length);
       double squares = 0;
       for (int64_t i = 0; i < length; ++i) squares += (input[i] - mean) * (input[i] - mean);
-      const double scale = 1 / std::sqrt(squares / static_cast<double>(length) + call.floats[0]);
+      const double scale = InverseDeviation<T>(squares, length, call.floats[0]);
       for (int64_t i = 0; i < length; ++i) {
         auto value = static_cast<T>((input[i] - mean) * scale);
         if (weight != nullptr) value *= weight[i];
@@ -117,7 +124,7 @@ Status RunGroupNorm(const Call& call) {
     mean /= static_cast<double>(members);
     double squares = 0;
     for_each([&](int64_t i) { squares += (input[i] - mean) * (input[i] - mean); });
-    const double scale = 1 / std::sqrt(squares / static_cast<double>(members) + call.floats[0]);
+    const double scale = InverseDeviation<float>(squares, members, call.floats[0]);
     for_each([&](int64_t i) {
       call.output().as<float>()[i] = static_cast<float>((input[i] - mean) * scale);
     });

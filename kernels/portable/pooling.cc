@@ -35,16 +35,20 @@ Status RunAveragePool(const Call& call) {
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
     ForEachPatch(call, [&](int, const Patch& patch, int64_t target, int64_t image) {
-      T* sums = call.output().as<T>() + target;
-      std::fill_n(sums, channels, zero);
-      int64_t count = 0;
-      patch.ForEachPixel([&](int64_t pixel) {
-        const T* values = call.input(0).as<T>() + image + pixel * channels;
-        for (int64_t c = 0; c < channels; ++c) sums[c] += values[c];
-        ++count;
-      });
-      const T divisor = patch.Divisor<T>(call.integer(0), count);
-      for (int64_t c = 0; c < channels; ++c) sums[c] /= divisor;
+      constexpr int64_t kBlock = 32;
+      for (int64_t first = 0; first < channels; first += kBlock) {
+        const int64_t width = std::min(kBlock, channels - first);
+        Accumulator<T> sums[kBlock] = {};
+        int64_t count = 0;
+        patch.ForEachPixel([&](int64_t pixel) {
+          const T* values = call.input(0).as<T>() + image + pixel * channels + first;
+          for (int64_t c = 0; c < width; ++c) sums[c] += values[c];
+          ++count;
+        });
+        const T divisor = patch.Divisor<T>(call.integer(0), count);
+        T* output = call.output().as<T>() + target + first;
+        for (int64_t c = 0; c < width; ++c) output[c] = static_cast<T>(sums[c]) / divisor;
+      }
     });
   });
 }

@@ -40,4 +40,12 @@ void QuantizedLayer::Store(const Tensor& output, int64_t at, int64_t filter, int
   output.as<int8_t>()[at] = range.Round(fixed);
 }
 
+Status RefuseNan([[maybe_unused]] const Call& call) {
+  return TALLOW_FAIL(
+      call.diagnostic(), kBadData,
+      "NaN cannot be quantized"  //
+      TALLOW_CAUSE("an input holds NaN, or the model computes one, and no int8 stands for it")
+          TALLOW_FIX("replace it with a number, or quantize with int8-dynamic"));
+}
+
 }  // namespace tallow::ops

@@ -94,4 +94,7 @@ struct QuantizedLayer {
   Int8Range range;
 };
 
+// For a kernel that meets NaN where it must give an int8.
+Status RefuseNan(const Call& call);
+
 }  // namespace tallow::ops

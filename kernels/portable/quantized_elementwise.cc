@@ -11,7 +11,6 @@ Status CheckQuantize(const Call& call) {
   return call.ExpectOutput(DType::kInt8, call.input(0).shape);
 }
 
-// NaN becomes the least number.
 Status RunQuantize(const Call& call) {
   const Int8Range range(call);
   const auto factor = static_cast<float>(1 / call.floats[0]);
@@ -20,6 +19,7 @@ Status RunQuantize(const Call& call) {
   const int64_t count = call.output().count();
   for (int64_t i = 0; i < count; ++i) {
     const float steps = call.input(0).as<float>()[i] * factor;
+    if (std::isnan(steps)) return RefuseNan(call);
     const float rounded = std::nearbyint(steps > least ? std::min(steps, most) : least);
     call.output().as<int8_t>()[i] =
         static_cast<int8_t>(static_cast<int32_t>(rounded) + range.zero_point);

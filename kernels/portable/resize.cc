@@ -28,7 +28,7 @@ Status RunResize(const Call& call) {
         T* output = call.output().as<T>() + (outer * taps.output + position) * lanes.inner;
         std::fill_n(output, lanes.inner, zero);
         for (int64_t tap = 0; tap < taps.count; ++tap) {
-          const int64_t source = std::clamp<int64_t>(taps.first + tap, 0, taps.input - 1);
+          const int64_t source = taps.Source(tap);
           const T* input = call.input(0).as<T>() + (outer * taps.input + source) * lanes.inner;
           const T weight = taps.weights[tap];
           for (int64_t i = 0; i < lanes.inner; ++i) output[i] += weight * input[i];
@@ -40,7 +40,8 @@ Status RunResize(const Call& call) {
 
 }  // namespace
 
-// Ints: axis, an Interpolation, align_corners. Floats: an optional scale factor.
-const Operator kResize = {"resize", kFloats, {1, 3, {0, 1}}, CheckResize, RunResize};
+// Ints: axis, an Interpolation, align_corners, and optionally whether the nearest element is that
+// of PyTorch's general kernel. Floats: an optional scale factor.
+const Operator kResize = {"resize", kFloats, {1, {3, 4}, {0, 1}}, CheckResize, RunResize};
 
 }  // namespace tallow::ops

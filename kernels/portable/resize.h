@@ -17,6 +17,7 @@ struct Resampler {
   Resampler(const Call& call, T* weights)
       : mode(call.integer(1)),
         align_corners(call.integer(2) != 0),
+        is_general(call.int_count() > 3 && call.integer(3) != 0),
         input(call.input(0).shape[call.axis()]),
         output(call.output().shape[call.axis()]),
         weights(weights) {
@@ -26,6 +27,8 @@ struct Resampler {
       scale = call.floats.empty() ? static_cast<T>(input) / static_cast<T>(output)
                                   : static_cast<T>(1 / call.floats[0]);
     }
+    if (!is_general && (mode == kNearest || mode == kNearestExact))
+      scale = static_cast<float>(scale);
   }
 
   // Sets `first`, `count` and the weights for one output position.
@@ -35,12 +38,12 @@ struct Resampler {
     const T source = align_corners ? scale * at : centre - T(0.5);
     count = 1;
     weights[0] = 1;
-    if (input == output && mode != kBicubic && mode != kNearestExact) {
+    if (mode == kNearest || mode == kNearestExact) {
+      first = Nearest(position);
+    } else if (input == output && mode != kBicubic) {
       first = position;
-    } else if (mode == kNearest) {
-      first = output == 2 * input ? position / 2 : Floor(scale * at);
-    } else if (mode == kNearestExact) {
-      first = Floor(centre);
+      // PyTorch adds the same element with a weight of 0, which makes an infinity NaN.
+      if (mode == kBilinear) weights[count++] = 0;
     } else if (mode == kBilinear) {
       first = Floor(std::max<T>(source, 0));
       weights[count++] = Clamped<T>(source - static_cast<T>(first), 0, 1);
@@ -54,6 +57,23 @@ struct Resampler {
     } else {
       AimAntialiased(centre);
     }
+  }
+
+  // The input position that a weight belongs to.
+  int64_t Source(int64_t tap) const {
+    if (mode == kBilinear && input == output) return first;
+    return std::clamp<int64_t>(first + tap, 0, input - 1);
+  }
+
+  // PyTorch has a general kernel and one for small or channels-last images, which differ.
+  int64_t Nearest(int64_t position) const {
+    const auto at = static_cast<T>(position);
+    if (mode == kNearest) {
+      const bool is_whole = !is_general && (output == input || output == 2 * input);
+      return is_whole ? position / (output / input) : Floor(static_cast<float>(scale * at));
+    }
+    if (!is_general) return Floor(static_cast<float>(scale * (at + T(0.5))));
+    return Floor(static_cast<float>(std::max<T>(std::fma(scale, at + T(0.5), T(-0.5)), 0) + 0.5));
   }
 
   void AimAntialiased(T centre) {
@@ -79,6 +99,7 @@ struct Resampler {
 
   int64_t mode;
   bool align_corners;
+  bool is_general;
   int64_t input;
   int64_t output;
   T* weights;

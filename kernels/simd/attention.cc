@@ -69,17 +69,55 @@ class Head {
         AttendBlock(queries.first + rows.first, rows.count);
       }
     }
+    int64_t seen_by_all = keys;
     for (int64_t row = queries.first; row < queries.end(); ++row) {
       const float total = scratch_[layout_.totals + row - first_query_];
-      if (total == 0) {
-        std::fill_n(Result(row), a_.value.width(), a_.masked_rows_are_nan ? NAN : 0);
+      const float if_masked = a_.masked_rows_are_nan ? NAN : 0;
+      if (a_.Visible(row) == 0) {
+        std::fill_n(Result(row), a_.value.width(), if_masked);
       } else {
-        Scale(Result(row), a_.value.width(), 1 / total, Result(row));
+        Scale(Result(row), a_.value.width(), total == 0 ? if_masked : 1 / total, Result(row));
+      }
+      seen_by_all = std::min(seen_by_all, a_.Visible(row));
+    }
+    first_key_ = 0;
+    WeighUnseenKeys(queries, seen_by_all, a_.Reach());
+  }
+
+ private:
+  bool AreFinite(const ops::Heads& operand, int64_t first, int64_t end) const {
+    V nothing = hn::Zero(D());
+    const int64_t head = a_.SharedHead(operand, head_);
+    for (int64_t k = first; k < end; ++k) {
+      const float* row = operand.Row<float>(batch_, head, k);
+      ForEachVector(operand.width(), [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+        nothing = hn::Or(nothing, hn::Sub(lanes.Load(row + i), lanes.Load(row + i)));
+      });
+    }
+    return hn::AllFalse(D(), hn::IsNaN(nothing));
+  }
+
+  // The keys that a query does not see matter only if they or their values are not finite.
+  void WeighUnseenKeys(Share queries, int64_t first, int64_t end) const {
+    if (AreFinite(a_.value, first, end) && (!a_.hides_by_adding || AreFinite(a_.key, first, end)))
+      return;
+    for (int64_t row = queries.first; row < queries.end(); ++row) {
+      const float* query = a_.query.Row<float>(batch_, head_, row);
+      float* result = Result(row);
+      for (int64_t k = a_.Visible(row); k < end; ++k) {
+        const float score = a_.hides_by_adding
+                                ? Dot(query, Key(k), a_.key.width()) * static_cast<float>(a_.scale)
+                                : 0;
+        const V weight = Splat(std::isnan(score - INFINITY) ? NAN : 0);
+        const float* value = Value(k);
+        ForEachVector(a_.value.width(), [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+          lanes.Store(hn::MulAdd(weight, lanes.Load(value + i), lanes.Load(result + i)),
+                      result + i);
+        });
       }
     }
   }
 
- private:
   const float* Key(int64_t row) const {
     return a_.key.Row<float>(batch_, a_.SharedHead(a_.key, head_), first_key_ + row);
   }
@@ -197,24 +235,36 @@ class Head {
                                  TALLOW_LAMBDA { AddColumns<1>(weights, i + j, lanes, result); });
   }
 
-  void AddMask(int64_t row, int64_t count, float* scores) const {
+  // Gives each score, whether its bool is false, and takes the new score.
+  template <typename Function>
+  HWY_INLINE void ApplyBools(const ops::Heads& mask, int64_t row, int64_t count, float* scores,
+                             const Function& apply) const {
     const hn::Rebind<uint8_t, D> bytes;
     const hn::RebindToUnsigned<D> words;
-    const bool is_bool = a_.mask_is_bool;
-    const uint8_t* keeps =
-        is_bool ? a_.mask.Row<uint8_t>(batch_, head_, row) + first_key_ : nullptr;
-    const float* addends = is_bool ? nullptr : a_.mask.Row<float>(batch_, head_, row) + first_key_;
+    const uint8_t* bools = mask.Row<uint8_t>(batch_, head_, row) + first_key_;
+    for (int64_t k = 0; k < count; k += kLanes) {
+      const auto own = k + kLanes <= count ? hn::LoadU(bytes, bools + k)
+                                           : hn::LoadN(bytes, bools + k, count - k);
+      const auto hidden = hn::RebindMask(D(), hn::Eq(hn::PromoteTo(words, own), hn::Zero(words)));
+      WholeVector::Store(apply(WholeVector::Load(scores + k), hidden), scores + k);
+    }
+  }
+
+  void ApplyMasks(int64_t row, int64_t count, float* scores) const {
+    if (a_.has_keep) {
+      ApplyBools(a_.keep, row, count, scores, [](V score, auto hidden) TALLOW_LAMBDA {
+        return hn::IfThenZeroElse(hidden, score);
+      });
+    }
+    if (a_.mask_is_bool) {
+      return ApplyBools(a_.mask, row, count, scores, [](V score, auto hidden) TALLOW_LAMBDA {
+        return hn::Add(score, hn::IfThenElseZero(hidden, Splat(-INFINITY)));
+      });
+    }
+    const float* addends = a_.mask.Row<float>(batch_, head_, row) + first_key_;
     ForEachVector(count, [&](int64_t k, auto lanes) TALLOW_LAMBDA {
-      V addend;
-      if (is_bool) {
-        const auto keep = k + kLanes <= count ? hn::LoadU(bytes, keeps + k)
-                                              : hn::LoadN(bytes, keeps + k, count - k);
-        const auto hidden = hn::Eq(hn::PromoteTo(words, keep), hn::Zero(words));
-        addend = hn::IfThenElseZero(hn::RebindMask(D(), hidden), Splat(-INFINITY));
-      } else {
-        addend = lanes.Load(addends + k);
-      }
-      WholeVector::Store(hn::Add(WholeVector::Load(scores + k), addend), scores + k);
+      WholeVector::Store(hn::Add(WholeVector::Load(scores + k), lanes.Load(addends + k)),
+                         scores + k);
     });
   }
 
@@ -222,19 +272,19 @@ class Head {
   void Weigh(int64_t row, float* scores) const {
     const int64_t visible = Visible(row);
     const int64_t whole = DivideUp(visible, kLanes) * kLanes;
-    if (a_.has_mask) AddMask(row, visible, scores);
+    if (a_.has_mask) ApplyMasks(row, visible, scores);
     WholeVector::Store(Splat(-INFINITY), scores + visible);
     float& largest = scratch_[layout_.largest + row - first_query_];
     float& total = scratch_[layout_.totals + row - first_query_];
     if (const float best = LargestScore(scores, whole); best > largest) {
       if (first_key_ > 0) {
-        const float factor = hn::GetLane(SoftmaxWeight(Splat(largest - best)));
+        const float factor = hn::GetLane(SoftmaxWeight<false>(Splat(largest - best)));
         total *= factor;
         Scale(Result(row), a_.value.width(), factor, Result(row));
       }
       largest = best;
     }
-    total += WriteWeights(scores, whole, largest, scores);
+    total += WriteWeights<false>(scores, whole, largest, scores);
     if (whole < keys_) std::fill(scores + whole, scores + keys_, 0.0F);
   }
 
@@ -267,6 +317,7 @@ bool Accepts(const Call& call) {
   const ops::AttentionOperands a(call);
   if (a.key.rows() == 0 || a.key.width() == 0) return false;
   if (a.has_mask && a.mask.width() != a.key.rows()) return false;
+  if (a.has_keep && a.keep.width() != a.key.rows()) return false;
   if (std::max(a.key.width(), a.value.width()) > 1 << 20) return false;
   call.ReserveScratch(call.thread_count() * AttentionScratch(a).end * sizeof(float));
   return true;

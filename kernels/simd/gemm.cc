@@ -223,7 +223,9 @@ void MultiplyPanels(const Product& whole) {
           ? whole.depth
           : DivideUp(whole.depth, DivideUp(whole.depth, kSlabDepth) * kUnrolled) * kUnrolled;
 
-  const int64_t done = whole.rows == 1 ? MultiplyStreams(whole) : 0;
+  // Slabs also keep a long sum from losing digits.
+  const bool streams = whole.rows == 1 && whole.depth <= 16 * kSlabDepth;
+  const int64_t done = streams ? MultiplyStreams(whole) : 0;
   Product p = whole;
   for (int64_t k = 0; k < whole.depth; k += slab) {
     p.depth = std::min(slab, whole.depth - k);

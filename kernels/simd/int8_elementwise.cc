@@ -12,14 +12,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-void Quantize(const Call& call, Share share) {
+// False if it meets NaN.
+bool Quantize(const Call& call, Share share) {
   const Rounder rounder((ops::Int8Range(call)));
   const V factor = Splat(static_cast<float>(1 / call.floats[0]));
   const float* input = call.input(0).as<float>() + share.first;
   int8_t* output = call.output().as<int8_t>() + share.first;
+  auto is_nan = hn::MaskFalse(D());
   ForEachVector(share.count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
-    rounder.Store(hn::Mul(lanes.Load(input + i), factor), share.count - i, output + i);
+    const V steps = hn::Mul(lanes.Load(input + i), factor);
+    is_nan = hn::Or(is_nan, hn::IsNaN(steps));
+    rounder.Store(steps, share.count - i, output + i);
   });
+  return hn::AllFalse(D(), is_nan);
 }
 
 HWY_INLINE V StepsOf(const int8_t* from, int64_t count, int32_t zero_point) {
@@ -95,10 +100,15 @@ HWY_EXPORT(PoolLines);
 
 Status RunElementwise(const Call& call) {
   const Tensor& output = call.output();
-  if (call.input_count() == 1) {
-    const auto convert = call.op == &ops::kQuantize ? HWY_DYNAMIC_POINTER(Quantize)
-                                                    : HWY_DYNAMIC_POINTER(Dequantize);
-    InShares(call, output.count(), 1, [&](int, Share share) { convert(call, share); });
+  if (call.op == &ops::kQuantize) {
+    std::atomic<bool> has_nan{false};
+    InShares(call, output.count(), 1, [&](int, Share share) {
+      if (!HWY_DYNAMIC_DISPATCH(Quantize)(call, share)) has_nan = true;
+    });
+    if (has_nan) return ops::RefuseNan(call);
+  } else if (call.op == &ops::kDequantize) {
+    InShares(call, output.count(), 1,
+             [&](int, Share share) { HWY_DYNAMIC_DISPATCH(Dequantize)(call, share); });
   } else if (call.input(0).shape == call.input(1).shape) {
     InShares(call, output.count(), 1, [&](int, Share share) {
       const auto at = [&](const Tensor& tensor) { return tensor.as<uint8_t>() + share.first; };

@@ -57,10 +57,16 @@ HWY_INLINE T Exp(T x) {
   return Times(Times(near_one, PowerOfTwo(half)), PowerOfTwo(other_half));
 }
 
-// For x <= 0. It gives 0 below e^-80, which keeps products clear of denormals, as they are slow.
-template <typename T>
+// e^x for x <= 0. Weights that go into products do without denormals, as those are slow.
+template <bool kKeepsDenormals, typename T>
 HWY_INLINE T SoftmaxWeight(T x) {
-  return IfLess(x, Splat(-80), Splat(0), BoundedExp(x));
+  if constexpr (kKeepsDenormals) {
+    // A masked score must not underflow on its way to 0, which is as slow.
+    const V least = Splat(-104);
+    return IfLess(x, least, Splat(0), Exp(IfLess(x, least, Splat(0), x)));
+  } else {
+    return IfLess(x, Splat(-87.3365F), Splat(0), BoundedExp(x));
+  }
 }
 
 // factor / (1 + e^-x)
@@ -144,11 +150,12 @@ HWY_INLINE V SumOfParts(const Bundle& x) {
 }
 
 // Writes the weights of score - shift, which may be in place, and gives their sum.
+template <bool kKeepsDenormals>
 HWY_INLINE float WriteWeights(const float* scores, int64_t count, float shift, float* weights) {
   V total = hn::Zero(D());
   ForEachBundle(count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
-    const auto weight =
-        SoftmaxWeight(Minus(lanes.LoadOr(Splat(-INFINITY), scores + i), Splat(shift)));
+    const auto weight = SoftmaxWeight<kKeepsDenormals>(
+        Minus(lanes.LoadOr(Splat(-INFINITY), scores + i), Splat(shift)));
     total = Plus(total, SumOfParts(weight));
     lanes.Store(weight, weights + i);
   });

@@ -1,4 +1,6 @@
 // Softmax and the norms.
+#include <numeric>
+
 #include "kernels/operators.h"
 #include "kernels/simd/fast_kernels.h"
 #include "kernels/simd/tasks.h"
@@ -11,11 +13,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
+// A sum of this many floats keeps its digits. Longer ones go on in doubles.
+constexpr int64_t kRun = 1024;
+
 // The sum of the distances from the centre, or of their squares.
 template <bool kSquares>
 HWY_INLINE double SumDistances(const float* values, int64_t count, float centre) {
-  // Short enough for float32 to keep its digits.
-  constexpr int64_t kRun = 1024;
   double total = 0;
   for (int64_t start = 0; start < count; start += kRun) {
     V sums[2] = {hn::Zero(D()), hn::Zero(D())};
@@ -29,6 +32,11 @@ HWY_INLINE double SumDistances(const float* values, int64_t count, float centre)
   }
   return total;
 }
+
+// A mean is found as the distance from a guess, with an error that is a share of that distance. The
+// first element of very many may lie many deviations away, so the result then serves as a new
+// guess.
+constexpr int RoundsForMean(int64_t count) { return count > 16 * kRun ? 2 : 1; }
 
 // Input 0, or its sum with input 1, which is left in the output.
 HWY_INLINE const float* SumOfTerms(const Call& call, size_t terms, int64_t start, int64_t count) {
@@ -60,7 +68,11 @@ void NormalizeRows(const Call& call, Share rows) {
     for (int64_t r = 0; centres && r < count; ++r) {
       // Summing distances from the first element keeps a large common offset from costing digits.
       const float* row = input + r * length;
-      means[r] = static_cast<float>(row[0] + SumDistances<false>(row, length, row[0]) * share);
+      means[r] = row[0];
+      for (int round = RoundsForMean(length); round > 0; --round) {
+        means[r] =
+            static_cast<float>(means[r] + SumDistances<false>(row, length, means[r]) * share);
+      }
     }
     for (int64_t r = 0; r < count; ++r) {
       const double variance = SumDistances<true>(input + r * length, length, means[r]) * share;
@@ -78,9 +90,10 @@ void NormalizeRows(const Call& call, Share rows) {
   }
 }
 
-// Some neighbouring groups of one image. The scratch holds two numbers for each of their channels.
-void NormalizeGroups(const Call& call, int64_t image, Share groups, float* scratch) {
-  constexpr int64_t kRun = 32;
+// Some neighbouring groups of one image. The scratch holds a double and two floats for each of
+// their channels.
+void NormalizeGroups(const Call& call, int64_t image, Share groups, double* scratch) {
+  constexpr int64_t kPixelsAtOnce = 32;
   const Shape& shape = call.output().shape;
   const int64_t stride = shape.back();
   const int64_t width = stride / call.integer(0);
@@ -90,31 +103,37 @@ void NormalizeGroups(const Call& call, int64_t image, Share groups, float* scrat
   const float* input = (call.input_count() > 1 ? call.output() : call.input(0)).as<float>() + start;
   for (int64_t p = 0; p < pixels; ++p)
     SumOfTerms(call, call.input_count(), start + p * stride, channels);
-  float* centres = scratch;
-  float* sums = scratch + channels;
+  double* totals = scratch;
+  auto* centres = reinterpret_cast<float*>(totals + channels);
+  float* sums = centres + channels;
   // Leaves in `sums` each group's average of the distances, or of their squares.
   const auto average = [&](bool squares) HWY_ATTR {
+    std::fill_n(totals, channels, 0.0);
     std::fill_n(sums, channels, 0.0F);
-    for (int64_t first = 0; first < pixels; first += kRun) {
+    for (int64_t first = 0; first < pixels; first += kPixelsAtOnce) {
+      const int64_t end = std::min(first + kPixelsAtOnce, pixels);
       ForEachVector(channels, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
         const V centre = lanes.Load(centres + c);
         V sum = hn::Zero(D());
-        for (int64_t p = first; p < std::min(first + kRun, pixels); ++p) {
+        for (int64_t p = first; p < end; ++p) {
           const V distance = hn::Sub(lanes.Load(input + p * stride + c), centre);
           sum = hn::MulAdd(distance, squares ? distance : Splat(1), sum);
         }
         lanes.Store(hn::Add(sum, lanes.Load(sums + c)), sums + c);
       });
+      if (end % kRun != 0 && end != pixels) continue;
+      for (int64_t c = 0; c < channels; ++c) totals[c] += std::exchange(sums[c], 0.0F);
     }
-    for (float* group = sums; group < sums + channels; group += width) {
-      const double mean =
-          SumDistances<false>(group, width, 0) / static_cast<double>(pixels * width);
-      std::fill_n(group, width, static_cast<float>(mean));
+    for (int64_t c = 0; c < channels; c += width) {
+      const double total = std::accumulate(totals + c, totals + c + width, 0.0);
+      std::fill_n(sums + c, width, static_cast<float>(total / static_cast<double>(pixels * width)));
     }
   };
   for (int64_t c = 0; c < channels; c += width) std::fill_n(centres + c, width, input[c]);
-  average(false);
-  for (int64_t c = 0; c < channels; ++c) centres[c] += sums[c];
+  for (int round = RoundsForMean(pixels * width); round > 0; --round) {
+    average(false);
+    for (int64_t c = 0; c < channels; ++c) centres[c] += sums[c];
+  }
   average(true);
   for (int64_t c = 0; c < channels; ++c)
     sums[c] = 1 / std::sqrt(sums[c] + static_cast<float>(call.floats[0]));
@@ -129,7 +148,6 @@ void NormalizeGroups(const Call& call, int64_t image, Share groups, float* scrat
 }
 
 void SoftmaxRows(const Call& call, Share rows) {
-  constexpr int64_t kRun = 1024;
   const int64_t length = call.output().shape.back();
   for (int64_t row = rows.first; row < rows.end(); ++row) {
     const float* input = call.input(0).as<float>() + row * length;
@@ -137,7 +155,7 @@ void SoftmaxRows(const Call& call, Share rows) {
     const float largest = LargestScore(input, length);
     double total = 0;
     for (int64_t i = 0; i < length; i += kRun) {
-      total += WriteWeights(input + i, std::min(kRun, length - i), largest, output + i);
+      total += WriteWeights<true>(input + i, std::min(kRun, length - i), largest, output + i);
     }
     if (call.op == &ops::kSoftmax) {
       Scale(output, length, static_cast<float>(1 / total), output);
@@ -171,7 +189,7 @@ Status RunOnRows(const Call& call, void (*function)(const Call&, Share)) {
 bool AcceptsSoftmax(const Call& call) { return call.axis() == call.output().rank() - 1; }
 
 bool AcceptsGroupNorm(const Call& call) {
-  call.ReserveScratch(2 * sizeof(float) * call.thread_count() * call.output().shape.back());
+  call.ReserveScratch(2 * sizeof(double) * call.thread_count() * call.output().shape.back());
   return true;
 }
 
@@ -183,7 +201,7 @@ Status RunGroupNorm(const Call& call) {
       std::min({DivideUp(call.thread_count(), shape[0]), groups, DivideUp(shape.back(), 16)});
   call.ParallelFor(shape[0] * parts, [&](int thread, int64_t index) {
     HWY_DYNAMIC_DISPATCH(NormalizeGroups)(call, index / parts, Share(groups, parts, index % parts),
-                                          call.scratch<float>() + 2 * shape.back() * thread);
+                                          call.scratch<double>() + 2 * shape.back() * thread);
   });
   return {};
 }

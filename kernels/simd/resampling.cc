@@ -33,9 +33,11 @@ HWY_INLINE void FoldPixels(const float* const* pixels, int count, int64_t channe
   });
 }
 
+// A long sum moves into `totals` after each run of pixels, so that it keeps its digits.
 template <bool kMax>
-void PoolLines(const Call& call, Share lines) {
+void PoolLines(const Call& call, Share lines, double* totals) {
   constexpr int kAtOnce = 32;
+  constexpr int64_t kRun = 4 * int64_t{kAtOnce};
   const ops::Window window(call);
   const int64_t channels = call.output().shape.back();
   const int64_t width = window.axes[2].output;
@@ -49,21 +51,28 @@ void PoolLines(const Call& call, Share lines) {
       const float* pixels[kAtOnce];
       int waiting = 0;
       int64_t folded = 0;
+      const auto begins = [&] { return kMax ? folded == 0 : folded % kRun == 0; };
       patch.ForEachPixel([&](int64_t pixel) HWY_ATTR {
         if (waiting == kAtOnce) {
-          FoldPixels<kMax>(pixels, waiting, channels, folded == 0, 1, output);
+          FoldPixels<kMax>(pixels, waiting, channels, begins(), 1, output);
           folded += std::exchange(waiting, 0);
+          if (!kMax && folded % kRun == 0) {
+            for (int64_t c = 0; c < channels; ++c)
+              totals[c] = (folded > kRun ? totals[c] : 0) + output[c];
+          }
         }
         pixels[waiting++] = image + pixel * channels;
       });
-      FoldPixels<kMax>(pixels, waiting, channels, folded == 0,
-                       patch.Divisor<float>(call.integer(0), folded + waiting), output);
+      const float divisor = patch.Divisor<float>(call.integer(0), folded + waiting);
+      FoldPixels<kMax>(pixels, waiting, channels, begins(), divisor, output);
+      for (int64_t c = 0; !kMax && folded >= kRun && c < channels; ++c)
+        output[c] += static_cast<float>(totals[c] / divisor);
     }
   }
 }
 
-void Pool(const Call& call, Share lines) {
-  (call.op == &ops::kMaxPool ? PoolLines<true> : PoolLines<false>)(call, lines);
+void Pool(const Call& call, Share lines, double* totals) {
+  (call.op == &ops::kMaxPool ? PoolLines<true> : PoolLines<false>)(call, lines, totals);
 }
 
 // The share is of the output's positions, in all lanes.
@@ -76,8 +85,7 @@ void Resize(const Call& call, Share rows, float* weights) {
     float* output = call.output().as<float>() + row * inner;
     if (taps.count == 0) std::fill_n(output, inner, 0.0F);
     for (int64_t tap = 0; tap < taps.count; ++tap) {
-      const float* source =
-          input + std::clamp<int64_t>(taps.first + tap, 0, taps.input - 1) * inner;
+      const float* source = input + taps.Source(tap) * inner;
       const V weight = Splat(weights[tap]);
       ForEachVector(inner, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
         lanes.Store(hn::MulAdd(weight, lanes.Load(source + i),
@@ -98,13 +106,21 @@ namespace {
 HWY_EXPORT(Pool);
 HWY_EXPORT(Resize);
 
-bool AcceptsPool(const Call& call) { return call.output_count() == 1; }
+bool AcceptsPool(const Call& call) {
+  if (call.output_count() > 1) return false;
+  if (call.op == &ops::kAveragePool)
+    call.ReserveScratch(call.thread_count() * call.output().shape.back() * sizeof(double));
+  return true;
+}
 
 Status RunPool(const Call& call) {
   const Shape& shape = call.output().shape;
   const int64_t lines = shape.Count(0, shape.rank - 2);
-  InShares(call, lines, call.input(0).count() / lines,
-           [&](int, Share share) { HWY_DYNAMIC_DISPATCH(Pool)(call, share); });
+  InShares(call, lines, call.input(0).count() / lines, [&](int thread, Share share) {
+    const bool averages = call.op == &ops::kAveragePool;
+    HWY_DYNAMIC_DISPATCH(Pool)(call, share,
+                               averages ? call.scratch<double>() + thread * shape.back() : nullptr);
+  });
   return {};
 }
 

@@ -4,6 +4,9 @@
 // Tiles of the input and the filters are both transformed into values at some points. For each
 // point there is one matrix product over the channels, and a last transform gives the output's
 // tiles. The packed weights are [panel of filters, point, channel, filter].
+//
+// An output's error is a share of the whole tile's input, not of its own window's. So a tile with
+// an outlier, infinity or NaN is computed directly, and so is an output whose window is all zeros.
 
 #include "kernels/portable/window.h"
 #include "kernels/simd/elementwise.h"
@@ -44,6 +47,7 @@ struct WinogradPlan {
     const auto padded = [](int64_t count) { return (DivideUp(count, 16) | 1) * 16; };
     input_plane = padded(DivideUp(tiles, blocks) * channels);
     output_plane = padded(DivideUp(tiles, blocks) * panel_width);
+    block_floats = points * input_plane + WholeLines(DivideUp(tiles, blocks));
   }
 
   Product layer;
@@ -61,6 +65,20 @@ struct WinogradPlan {
   // From one point to the next, in the transformed input and in one panel's products.
   int64_t input_plane;
   int64_t output_plane;
+  int64_t block_floats;
+};
+
+// A bit for each output of a tile, line by line.
+using OutputSet = uint32_t;
+
+// The transformed input of some tiles, and for each the outputs that are computed directly.
+struct WinogradBlock {
+  static WinogradBlock At(const WinogradPlan& plan, float* memory) {
+    return {memory, reinterpret_cast<OutputSet*>(memory + plan.points * plan.input_plane)};
+  }
+
+  float* points;
+  OutputSet* direct;
 };
 
 }  // namespace tallow::simd
@@ -202,69 +220,204 @@ void TransformFilters(const Call& call, const WinogradPlan& plan, int64_t panel,
   }
 }
 
-// `zeros` stands in for the pixels of the padding.
+// One tile's place in the output, and the pixels of its input.
 template <int kSide>
-void TransformInput(const Call& call, const WinogradPlan& plan, Share tiles, const float* zeros,
-                    float* transformed) {
-  constexpr int kSpan = kSide + 2;
-  const auto& [z_axis, y_axis, x_axis] = plan.window.axes;
-  const int64_t channels = plan.channels;
-  const int64_t plane = plan.input_plane;
-  for (int64_t tile = tiles.first; tile < tiles.end(); ++tile, transformed += channels) {
-    const int64_t band = tile / plan.across;
-    const int64_t top = band % plan.down * kSide - y_axis.before;
-    const int64_t left = tile % plan.across * kSide - x_axis.before;
-    const float* image =
-        call.input(0).as<float>() + band / plan.down * plan.window.input_pixels() * channels;
-    const float* pixels[kSpan][kSpan];
+struct Tile {
+  static constexpr int kSpan = kSide + 2;
+  using Pixels = const float* [kSpan][kSpan];
+
+  HWY_INLINE Tile(const WinogradPlan& plan, int64_t index)
+      : image(index / plan.across / plan.down),
+        top(index / plan.across % plan.down * kSide),
+        left(index % plan.across * kSide),
+        lines(std::min<int64_t>(kSide, plan.window.axes[1].output - top)),
+        columns(std::min<int64_t>(kSide, plan.window.axes[2].output - left)) {}
+
+  static constexpr OutputSet Bit(int y, int x) { return OutputSet{1} << (y * kSide + x); }
+
+  // Those that lie within the image.
+  HWY_INLINE OutputSet Outputs() const {
+    OutputSet all = 0;
+    for (int y = 0; y < lines; ++y) all |= Bit(y, static_cast<int>(columns)) - Bit(y, 0);
+    return all;
+  }
+
+  // `padding` stands in for the pixels outside the image.
+  HWY_INLINE void Find(const Call& call, const WinogradPlan& plan, const float* padding,
+                       Pixels& pixels) const {
+    const auto& [z_axis, y_axis, x_axis] = plan.window.axes;
+    const float* first =
+        call.input(0).as<float>() + image * plan.window.input_pixels() * plan.channels;
     for (int y = 0; y < kSpan; ++y) {
-      const bool has_line = top + y >= 0 && top + y < y_axis.input;
+      const int64_t line = top - y_axis.before + y;
       for (int x = 0; x < kSpan; ++x) {
-        const bool is_inside = has_line && left + x >= 0 && left + x < x_axis.input;
-        pixels[y][x] = is_inside ? image + ((top + y) * x_axis.input + left + x) * channels : zeros;
+        const int64_t column = left - x_axis.before + x;
+        const bool is_inside =
+            line >= 0 && line < y_axis.input && column >= 0 && column < x_axis.input;
+        pixels[y][x] = is_inside ? first + (line * x_axis.input + column) * plan.channels : padding;
       }
     }
+  }
+
+  int64_t image, top, left, lines, columns;
+};
+
+// A tile's sum of squares may be this many times a window's. The error of that window's output then
+// stays near 1e-5 of its size.
+constexpr float kMostContrast = 2048;
+
+// Whether no window is too weak. Each holds one of the middle pixels, so those give a bound.
+template <int kSpan>
+HWY_INLINE bool IsEven(const float* const (&pixels)[kSpan][kSpan], int64_t channels) {
+  constexpr int kMiddle = kSpan / 2 - 1;
+  V sums[8];
+  Unrolled<8>([&](int i) TALLOW_LAMBDA { sums[i] = hn::Zero(D()); });
+  ForEachVector(channels, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
+    Unrolled<kSpan * kSpan>([&](auto index) TALLOW_LAMBDA {
+      constexpr int kIndex = decltype(index)::value;
+      constexpr int kY = kIndex / kSpan - kMiddle;
+      constexpr int kX = kIndex % kSpan - kMiddle;
+      constexpr int kSum = kY >= 0 && kY < 2 && kX >= 0 && kX < 2 ? 2 * kY + kX : 4 + kIndex % 4;
+      const V value = lanes.Load(pixels[kIndex / kSpan][kIndex % kSpan] + c);
+      sums[kSum] = hn::MulAdd(value, value, sums[kSum]);
+    });
+  });
+  const V least = hn::Min(hn::Min(sums[0], sums[1]), hn::Min(sums[2], sums[3]));
+  Unrolled<7>([&](int i) TALLOW_LAMBDA { sums[7] = hn::Add(sums[7], sums[i]); });
+  // Infinity gives NaN here, or a bound that is too low.
+  return hn::ReduceSum(D(), hn::MulAdd(sums[7], Splat(-1 / kMostContrast), least)) >= 0;
+}
+
+template <int kSide>
+HWY_NOINLINE OutputSet FindDirectOutputs(const typename Tile<kSide>::Pixels& pixels,
+                                         int64_t channels) {
+  float squares[kSide + 2][kSide + 2];
+  float total = 0;
+  for (int y = 0; y < kSide + 2; ++y) {
+    for (int x = 0; x < kSide + 2; ++x)
+      total += squares[y][x] = Dot(pixels[y][x], pixels[y][x], channels);
+  }
+  constexpr OutputSet kAll = ~OutputSet{0};
+  if (!std::isfinite(total)) return kAll;
+  OutputSet empty = 0;
+  for (int y = 0; y < kSide; ++y) {
+    for (int x = 0; x < kSide; ++x) {
+      float largest = 0;
+      float rest = 0;
+      for (int tap = 0; tap < 9; ++tap) {
+        const float square = squares[y + tap / 3][x + tap % 3];
+        rest += std::min(square, largest);
+        largest = std::max(square, largest);
+      }
+      if (largest == 0) empty |= Tile<kSide>::Bit(y, x);
+      // An outlier would leak into its own windows too, through the taps that weigh it least.
+      const float ordinary = rest > 0 ? rest : largest;
+      if (ordinary > 0 && ordinary < total / kMostContrast) return kAll;
+    }
+  }
+  return empty;
+}
+
+template <int kSide>
+void TransformInput(const Call& call, const WinogradPlan& plan, Share tiles, const float* zeros,
+                    WinogradBlock block) {
+  constexpr int kSpan = kSide + 2;
+  const int64_t channels = plan.channels;
+  const int64_t plane = plan.input_plane;
+  for (int64_t i = 0; i < tiles.count; ++i, block.points += channels) {
+    const Tile<kSide> tile(plan, tiles.first + i);
+    typename Tile<kSide>::Pixels pixels;
+    tile.Find(call, plan, zeros, pixels);
     ForEachVector(channels, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
-      float* to = transformed + c;
+      float* to = block.points + c;
       TransformSquare<kSpan, kSpan, Transforms<kSide>::Input>(
           [&](int y, int x) TALLOW_LAMBDA { return lanes.Load(pixels[y][x] + c); },
           [&](int, int, V value) TALLOW_LAMBDA { lanes.Store(value, Advance(to, plane)); });
     });
+    block.direct[i] =
+        IsEven(pixels, channels) ? 0 : FindDirectOutputs<kSide>(pixels, channels) & tile.Outputs();
   }
 }
 
-// The points were stored by columns and are loaded by lines, so x and y have changed places.
+// Writes the sum of one window's products for each filter from `first` on.
+void SumWindow(const Call& call, const float* const (&window)[9], int64_t first, int64_t filters,
+               float* sums) {
+  const Tensor& weights = call.input(1);
+  const int64_t channels = weights.shape.back();
+  std::fill_n(sums, filters, 0.0F);
+  for (int tap = 0; tap < 9; ++tap) {
+    const float* pixel = window[tap];
+    if (pixel == nullptr || std::all_of(pixel, pixel + channels, [](float x) { return x == 0; }))
+      continue;
+    if (std::isnan(Dot(pixel, pixel, channels))) {
+      std::fill_n(sums, filters, NAN);
+      return;
+    }
+    for (int64_t i = 0; i < filters; ++i) {
+      const int64_t at = ((first + i) * 9 + tap) * channels;
+      sums[i] += weights.type == DType::kFloat32 ? Dot(pixel, weights.as<float>() + at, channels)
+                                                 : ops::DotWeights(pixel, weights, at, channels);
+    }
+  }
+}
+
+template <typename Lanes>
+HWY_INLINE void FinishOutput(const Product& layer, V sum, V bias, Lanes lanes, int64_t at) {
+  V value = hn::Add(sum, bias);
+  if (layer.addend.data != nullptr) value = hn::Add(value, lanes.Load(layer.addend.data + at));
+  lanes.Store(Clamped(value, layer.min, layer.max), layer.c.data + at);
+}
+
 template <int kSide>
-void TransformOutput(const WinogradPlan& plan, const Product& shared, Share tiles,
-                     const float* products) {
+HWY_NOINLINE void ComputeDirectly(const Call& call, const WinogradPlan& plan, const Product& layer,
+                                  const Tile<kSide>& tile, OutputSet outputs, int64_t first,
+                                  int64_t corner) {
+  typename Tile<kSide>::Pixels pixels;
+  tile.Find(call, plan, nullptr, pixels);
+  for (int i = 0; i < kSide * kSide; ++i) {
+    const int y = i / kSide;
+    const int x = i % kSide;
+    if ((outputs & tile.Bit(y, x)) == 0) continue;
+    const float* window[9];
+    for (int tap = 0; tap < 9; ++tap) window[tap] = pixels[y + tap / 3][x + tap % 3];
+    float sums[4 * kLanes];
+    SumWindow(call, window, first, layer.columns, sums);
+    const int64_t at = corner + (y * plan.window.axes[2].output + x) * layer.c.stride;
+    ForEachVector(layer.columns, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
+      FinishOutput(layer, lanes.Load(sums + c), lanes.Load(layer.bias + c), lanes, at + c);
+    });
+  }
+}
+
+// For the filters from `first` on. The points were stored by columns and are loaded by lines, so x
+// and y have changed places.
+template <int kSide>
+void TransformOutput(const Call& call, const WinogradPlan& plan, int64_t first, int64_t filters,
+                     Share tiles, const OutputSet* direct, const float* products) {
+  const Product shared = plan.layer.Block(0, plan.layer.rows, first, filters);
   const Product layer = shared;  // the stores below could otherwise change it
   const int64_t height = plan.window.axes[1].output;
   const int64_t width = plan.window.axes[2].output;
   const int64_t plane = plan.output_plane;
   const int64_t stride = layer.c.stride;
-  for (int64_t tile = tiles.first; tile < tiles.end(); ++tile, products += plan.panel_width) {
-    const int64_t band = tile / plan.across;
-    const int64_t top = band % plan.down * kSide;
-    const int64_t left = tile % plan.across * kSide;
-    const int64_t lines = std::min<int64_t>(kSide, height - top);
-    const int64_t pixels = std::min<int64_t>(kSide, width - left);
-    const int64_t corner = ((band / plan.down * height + top) * width + left) * stride;
+  for (int64_t i = 0; i < tiles.count; ++i, products += plan.panel_width) {
+    const Tile<kSide> tile(plan, tiles.first + i);
+    const OutputSet wanted = tile.Outputs() & ~direct[i];
+    const int64_t corner = ((tile.image * height + tile.top) * width + tile.left) * stride;
     ForEachVector(layer.columns, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
       const V bias = lanes.Load(layer.bias + c);
       const float* from = products + c;
       TransformSquare<kSide + 2, kSide, Transforms<kSide>::Output>(
           [&](int, int) TALLOW_LAMBDA { return lanes.Load(Advance(from, plane)); },
           [&](int x, int y, V value) TALLOW_LAMBDA {
-            if (y >= lines || x >= pixels) return;
-            const int64_t at = corner + (y * width + x) * stride + c;
-            value = hn::Add(value, bias);
-            if (layer.addend.data != nullptr)
-              value = hn::Add(value, lanes.Load(layer.addend.data + at));
-            lanes.Store(Clamped(value, layer.min, layer.max), layer.c.data + at);
+            if ((wanted & Tile<kSide>::Bit(y, x)) == 0) return;
+            FinishOutput(layer, value, bias, lanes, corner + (y * width + x) * stride + c);
           });
     });
-    for (int64_t y = 0; layer.activation != ops::Fusion::kNoActivation && y < lines; ++y) {
-      Activate(layer.activation, layer.c.data + corner + y * width * stride, stride, pixels,
+    if (HWY_UNLIKELY(direct[i] != 0))
+      ComputeDirectly(call, plan, shared, tile, direct[i], first, corner);
+    for (int64_t y = 0; layer.activation != ops::Fusion::kNoActivation && y < tile.lines; ++y) {
+      Activate(layer.activation, layer.c.data + corner + y * width * stride, stride, tile.columns,
                layer.columns);
     }
   }
@@ -275,12 +428,12 @@ void PackPanel(const Call& call, const WinogradPlan& plan, int64_t panel, float*
 }
 
 void BeginTiles(const Call& call, const WinogradPlan& plan, Share tiles, const float* zeros,
-                float* transformed) {
-  (plan.side == 2 ? TransformInput<2> : TransformInput<4>)(call, plan, tiles, zeros, transformed);
+                WinogradBlock block) {
+  (plan.side == 2 ? TransformInput<2> : TransformInput<4>)(call, plan, tiles, zeros, block);
 }
 
-void FinishPanel(const WinogradPlan& plan, Share tiles, int64_t panel, const float* transformed,
-                 float* products) {
+void FinishPanel(const Call& call, const WinogradPlan& plan, Share tiles, int64_t panel,
+                 WinogradBlock block, float* products) {
   const int64_t first = panel * plan.panel_width;
   const int64_t filters = std::min(plan.panel_width, plan.layer.columns - first);
   Product product;
@@ -289,15 +442,14 @@ void FinishPanel(const WinogradPlan& plan, Share tiles, int64_t panel, const flo
   product.depth = plan.channels;
   product.next_b = plan.layer.b + first * plan.points * plan.channels;
   for (int64_t point = 0; point < plan.points; ++point) {
-    product.a = {transformed + point * plan.input_plane, plan.channels};
+    product.a = {block.points + point * plan.input_plane, plan.channels};
     product.b = product.next_b;
     product.c = {products + point * plan.output_plane, plan.panel_width};
     product.next_b += product.depth * product.columns;
     Multiply(product);
   }
-  (plan.side == 2 ? TransformOutput<2>
-                  : TransformOutput<4>)(plan, plan.layer.Block(0, plan.layer.rows, first, filters),
-                                        tiles, products);
+  (plan.side == 2 ? TransformOutput<2> : TransformOutput<4>)(call, plan, first, filters, tiles,
+                                                             block.direct, products);
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE
@@ -316,7 +468,7 @@ struct Scratch {
   Scratch(const WinogradPlan& plan, int threads)
       : products(WholeLines(plan.channels)),
         inputs(products + threads * plan.points * plan.output_plane),
-        total(inputs + (plan.shares_blocks ? 1 : threads) * plan.points * plan.input_plane) {}
+        total(inputs + (plan.shares_blocks ? 1 : threads) * plan.block_floats) {}
 
   int64_t products;
   int64_t inputs;
@@ -354,24 +506,26 @@ Status Run(const Call& call) {
   const Scratch layout(plan, call.thread_count());
   auto* zeros = call.scratch<float>();
   std::fill_n(zeros, plan.channels, 0.0F);
-  const auto finish = [&](int thread, Share tiles, int64_t panel, const float* input) {
+  const auto finish = [&](int thread, Share tiles, int64_t panel, WinogradBlock input) {
     float* products = zeros + layout.products + thread * plan.points * plan.output_plane;
-    HWY_DYNAMIC_DISPATCH(FinishPanel)(plan, tiles, panel, input, products);
+    HWY_DYNAMIC_DISPATCH(FinishPanel)(call, plan, tiles, panel, input, products);
   };
   if (!plan.shares_blocks) {
     call.ParallelFor(plan.blocks, [&](int thread, int64_t block) {
       const Share tiles(plan.tiles, plan.blocks, block);
-      float* input = zeros + layout.inputs + thread * plan.points * plan.input_plane;
+      const auto input =
+          WinogradBlock::At(plan, zeros + layout.inputs + thread * plan.block_floats);
       HWY_DYNAMIC_DISPATCH(BeginTiles)(call, plan, tiles, zeros, input);
       for (int64_t panel = 0; panel < plan.panels; ++panel) finish(thread, tiles, panel, input);
     });
     return {};
   }
-  float* input = zeros + layout.inputs;
+  const auto input = WinogradBlock::At(plan, zeros + layout.inputs);
   for (int64_t block = 0; block < plan.blocks; ++block) {
     const Share tiles(plan.tiles, plan.blocks, block);
     InShares(call, tiles.count, plan.points * plan.channels, [&](int, Share part) {
-      float* rows = input + part.first * plan.channels;
+      const WinogradBlock rows = {input.points + part.first * plan.channels,
+                                  input.direct + part.first};
       part.first += tiles.first;
       HWY_DYNAMIC_DISPATCH(BeginTiles)(call, plan, part, zeros, rows);
     });

@@ -153,7 +153,6 @@ TEST_F(Quantized, HalfWeights) {
 }
 
 TEST_F(Quantized, Elementwise) {
-  has_nan = true;
   for (int trial = 0; trial < 40; ++trial) {
     const Dims shape = {Pick(1, 5), trial == 0 ? 9000 : Pick(1, 70)};
     Compare(simd::kInt8Elementwise,

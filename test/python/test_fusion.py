@@ -141,9 +141,9 @@ def test_attention_becomes_one_projection_and_one_kernel(name, tmp_path):
     assert not {"permute", "slice", "matmul", "softmax"} & set(found)
 
 
-def test_a_mild_fill_is_not_taken_for_a_mask(tmp_path):
+def test_a_mild_fill_keeps_its_weight(tmp_path):
     model = Attention(lambda q, k, v, keep: (q @ k.mT).masked_fill(keep, -2).softmax(-1) @ v)
-    assert "softmax" in operators(check(model, (randn(2, 5, 12), randn(5, 5) > 0), tmp_path))
+    check(model, (randn(2, 5, 12), randn(5, 5) > 0), tmp_path)
 
 
 def test_attention_reads_a_joint_projection_in_place(tmp_path):
