@@ -52,7 +52,31 @@ TensorRef::TensorRef(Value* value, const TensorMeta& meta)
 TensorRef::TensorRef(Value* view, const TensorMeta& meta, const TensorRef& of)
     : storage_(of.storage_), base_(of.base_), view_(view), meta_(&meta) {}
 
+void TensorRef::MayAlias(TensorRef& source, std::function<Size()> are_apart) {
+  std::shared_ptr<Copies>& copies = source.storage_->copies;
+  if (copies == nullptr) copies = std::make_shared<Copies>();
+  copies->are_apart.push_back(std::move(are_apart));
+  storage_->copies = copies;
+  storage_->writes_seen = copies->writes;
+}
+
+void TensorRef::RequireUnaffected(Builder& builder) {
+  Copies* copies = storage_->copies.get();
+  if (copies == nullptr || std::exchange(storage_->writes_seen, copies->writes) == copies->writes)
+    return;
+  for (const auto& are_apart : std::exchange(copies->are_apart, {})) {
+    const Size condition = are_apart();
+    if (condition == 0)
+      Unsupported(
+          "it reads a tensor after a write to its conjugate, or to another view that Tallow "
+          "copies");
+    builder.Guard(condition,
+                  "reshape or contiguous makes a copy, as the model then writes in place");
+  }
+}
+
 Expr TensorRef::Read(Builder& builder) {
+  RequireUnaffected(builder);
   if (base_ != storage_->current) {
     view_ = Replay(Chain(view_, base_), builder(storage_->current)).value();
     base_ = storage_->current;
@@ -64,6 +88,7 @@ void TensorRef::Write(Expr contents) {
   Builder& builder = contents.builder();
   const Expr view = Read(builder);
   storage_->current = WriteThrough(builder(base_), view, contents).value();
+  if (storage_->copies != nullptr) storage_->writes_seen = ++storage_->copies->writes;
 }
 
 Expr TensorRef::ReadStorage(Builder& builder, Symbols& symbols, Size* offset) {
@@ -87,6 +112,38 @@ Expr TensorRef::ReadStorage(Builder& builder, Symbols& symbols, Size* offset) {
 
 bool HaveSameLayout(const TensorMeta& a, const TensorMeta& b, Symbols& symbols) {
   return a.type_code == b.type_code && a.device == b.device && Runs(a, symbols) == Runs(b, symbols);
+}
+
+Size ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbols) {
+  const Dims sizes = symbols.Shape(from.sizes);
+  const Dims strides = symbols.Shape(from.strides);
+  const Dims wanted = symbols.Shape(to.sizes);
+  Size copies = IsEqual(Count(sizes), 0);
+  Size span = 0;  // of the next dimension whose size is not 1
+  for (size_t i = sizes.size(); i-- > 0;) {
+    // A gap or a jump must fall between two of the new dimensions.
+    const Size inner = Count(sizes, i + 1);
+    Size is_within = Min(IsLess(1, sizes[i]), 1 - IsEqual(strides[i], span));
+    for (size_t j = 0; j <= wanted.size(); ++j)
+      is_within = Min(is_within, 1 - IsEqual(inner, Count(wanted, j)));
+    copies = Max(copies, is_within);
+    span = span + IsLess(1, sizes[i]) * (strides[i] * sizes[i] - span);
+  }
+  return copies;
+}
+
+Size LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbols) {
+  const Dims sizes = symbols.Shape(from.sizes);
+  const Dims before = symbols.Shape(from.strides);
+  Dims after = symbols.Shape(to.strides);
+  if (after.size() != sizes.size()) {  // ravel, which wants it contiguous
+    after.resize(sizes.size());
+    for (size_t i = 0; i < sizes.size(); ++i) after[i] = Count(sizes, i + 1);
+  }
+  Size differ = IsEqual(Count(sizes), 0);
+  for (size_t i = 0; i < sizes.size(); ++i)
+    differ = Max(differ, Min(IsLess(1, sizes[i]), 1 - IsEqual(before[i], after[i])));
+  return differ;
 }
 
 Expr WriteThrough(Expr base, Expr view, Expr contents) {

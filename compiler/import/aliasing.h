@@ -4,6 +4,7 @@
 // backwards to give new contents, and the next read of any view runs its chain again on those.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "compiler/import/exported_program.h"
@@ -12,12 +13,20 @@
 
 namespace tallow::compiler {
 
+// Storages that are copies of each other here, and at some sizes are one storage in PyTorch.
+struct Copies {
+  std::vector<std::function<Size()>> are_apart;  // a condition for each copy
+  int writes = 0;
+};
+
 struct Storage {
   bool was_written() const { return current != initial; }
 
   Value* initial;
   Value* current;
   const TensorMeta* layout;  // how PyTorch held the contents
+  std::shared_ptr<Copies> copies = {};
+  int writes_seen = 0;
 };
 
 // One of PyTorch's tensors.
@@ -30,6 +39,11 @@ class TensorRef {
 
   Expr Read(Builder& builder);
   void Write(Expr contents);
+
+  // This tensor is a copy of the source, and in PyTorch too where the condition holds.
+  void MayAlias(TensorRef& source, std::function<Size()> are_apart);
+  // Requires that PyTorch would not have changed it by a write to such a copy.
+  void RequireUnaffected(Builder& builder);
 
   // The whole storage as one dimension, in PyTorch's order, and where that starts.
   Expr ReadStorage(Builder& builder, Symbols& symbols, Size* offset);
@@ -49,6 +63,11 @@ class TensorRef {
 // Whether the two visit the same memory in the same order. Operators such as reshape, contiguous
 // and `to` give a view exactly then.
 bool HaveSameLayout(const TensorMeta& a, const TensorMeta& b, Symbols& symbols);
+
+// Conditions on the sizes of a run: that a tensor's memory cannot serve for its new shape, and for
+// the same shape with other strides.
+Size ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbols);
+Size LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbols);
 
 // Gives `base` with the elements that `view` selects from it replaced.
 Expr WriteThrough(Expr base, Expr view, Expr contents);

@@ -71,6 +71,7 @@ Number Scope::Evaluate(const Argument& number) const {
     case Argument::kFloat:
       return Number::Float(number.real);
     case Argument::kSymbolic:
+      if (const auto own = numbers.find(number.text); own != numbers.end()) return own->second;
       return symbols.Evaluate(graph.scalars.at(number.text));
     default:
       Unsupported("it has something else where a real number should be");

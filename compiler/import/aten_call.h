@@ -33,6 +33,10 @@ struct Scope {
   Builder& builder;
   std::unordered_map<std::string, std::shared_ptr<TensorRef>> tensors;
   std::unordered_set<std::string> read_names;
+  // The floats and bools that nodes have computed. PyTorch's formulas for them are simplified as if
+  // they were real numbers, which neither round nor are NaN.
+  std::unordered_map<std::string, Number> numbers;
+  bool is_under_autocast = false;
   // How many random words have been drawn. Null inside control flow.
   std::shared_ptr<TensorRef> random_counter;
 };

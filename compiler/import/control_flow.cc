@@ -9,15 +9,20 @@ const ExportedGraph& GraphOf(const Argument& argument) {
   return *argument.graph;
 }
 
+void PassNumber(const Scope& from, const Argument& given, Scope& to, const Argument& taken) {
+  if (const auto own = from.numbers.find(given.text); own != from.numbers.end())
+    to.numbers[taken.text] = own->second;
+}
+
 }  // namespace
 
 bool NodeImporter::ImportControlFlow(const ExportedNode& node, const std::string& target) {
   if (target == "higher_order.wrap_with_set_grad_enabled") {
-    Inline(node, 1);
+    Inline(node, 1, scope_.is_under_autocast);
   } else if (target == "higher_order.wrap_with_autocast") {
     // Its casts are implicit, but lowerings round their operands to the recorded type of the
     // result.
-    Inline(node, 4);
+    Inline(node, 4, node.inputs.at(2).second.integer != 0);
   } else if (target == "higher_order.cond") {
     ImportIf(node);
   } else if (target == "higher_order.while_loop") {
@@ -28,18 +33,22 @@ bool NodeImporter::ImportControlFlow(const ExportedNode& node, const std::string
   return true;
 }
 
-void NodeImporter::Inline(const ExportedNode& node, size_t graph_position) {
+void NodeImporter::Inline(const ExportedNode& node, size_t graph_position, bool is_under_autocast) {
   const ExportedGraph& graph = GraphOf(node.inputs.at(graph_position).second);
   const List<const Argument*> operands = node.SpreadInputs(graph_position + 1);
   Scope inner(graph, scope_.symbols, builder_);
   inner.random_counter = scope_.random_counter;
+  inner.is_under_autocast = is_under_autocast;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    PassNumber(scope_, *operands.at(i), inner, graph.inputs[i]);
     if (graph.inputs[i].kind != Argument::kTensor) continue;
     inner.tensors[graph.inputs[i].text] = scope_.Ref(*operands.at(i));
   }
   NodeImporter(inner, refusals_, is_conditional_).Run();
   const AtenCall call(node, scope_, "");
   for (size_t i = 0; i < call.results().size(); ++i) {
+    if (call.results()[i]->kind == Argument::kSymbolic)
+      PassNumber(inner, graph.outputs.at(i), scope_, *call.results()[i]);
     if (call.results()[i]->kind != Argument::kTensor) continue;
     scope_.tensors[call.results()[i]->text] = inner.Ref(graph.outputs.at(i));
   }
@@ -64,8 +73,10 @@ Graph NodeImporter::ImportBlock(const Argument& block, const List<const Argument
   Graph graph;
   Builder builder(builder_.module(), graph.nodes);
   Scope inner(exported, scope_.symbols, builder);
+  inner.is_under_autocast = scope_.is_under_autocast;
   std::vector<std::shared_ptr<TensorRef>> parameters;
   for (size_t i = 0; i < operands.size(); ++i) {
+    PassNumber(scope_, *operands[i], inner, exported.inputs.at(i));
     if (operands[i]->kind != Argument::kTensor) continue;
     const Expr outer = scope_.Ref(*operands[i])->Read(builder_);
     graph.inputs.push_back(builder.module().NewValue(outer.type(), outer.shape()));

@@ -93,6 +93,7 @@ struct Weight {
   TensorMeta meta;
   std::string file;
   bool pickled = false;
+  std::string identity;  // if known, the same for one tensor in all methods
   Data storage;
 };
 
@@ -115,6 +116,7 @@ struct ExportedProgram {
   std::map<std::string, Interval> ranges;
   std::vector<std::string> guards;
   std::string nesting;  // JSON
+  bool examples_share_memory = false;
 };
 
 // Reads every program in the file. Nothing is ever unpickled.

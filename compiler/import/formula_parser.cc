@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <sstream>
 #include <utility>
@@ -57,8 +58,13 @@ Number Not(const Number& x) { return {IsEqual(x.value, 0)}; }
 Number And(const Number& a, const Number& b) { return {Min(a.value, b.value)}; }
 Number Or(const Number& a, const Number& b) { return {Max(a.value, b.value)}; }
 Number Greater(const Number& a, const Number& b) { return Less(b, a); }
-Number LessEqual(const Number& a, const Number& b) { return Not(Less(b, a)); }
-Number GreaterEqual(const Number& a, const Number& b) { return Not(Less(a, b)); }
+Number IsNotNan(const Number& x) {
+  return x.is_float ? Or(Less(x, Number::Float(HUGE_VAL)), Less({0}, x)) : Number{1};
+}
+Number LessEqual(const Number& a, const Number& b) {
+  return And(Not(Less(b, a)), And(IsNotNan(a), IsNotNan(b)));
+}
+Number GreaterEqual(const Number& a, const Number& b) { return LessEqual(b, a); }
 Number Equal(const Number& a, const Number& b) {
   return AnyFloat(a, b) ? And(LessEqual(a, b), LessEqual(b, a)) : Number{IsEqual(a.value, b.value)};
 }
@@ -97,9 +103,11 @@ Function Lookup(std::initializer_list<std::pair<const char*, Function>> table,
   return nullptr;
 }
 
-std::optional<Number> Evaluate(const std::string& name, const Numbers& arguments) {
+}  // namespace
+
+std::optional<Number> ApplyFunction(const std::string& name, const Numbers& arguments) {
   const Unary unary = Lookup<Unary>(
-      {{"Integer Identity", [](const Number& x) { return x; }},
+      {{"Integer Identity pos", [](const Number& x) { return x; }},
        {"Float ToFloat float sym_float", [](const Number& x) { return Number{Bits(x), true}; }},
        {"TruncToInt int trunc sym_int", Truncate},
        {"TruncToFloat", [](const Number& x) { return Number{Bits(Truncate(x)), true}; }},
@@ -107,6 +115,7 @@ std::optional<Number> Evaluate(const std::string& name, const Numbers& arguments
        {"CeilToInt ceil ceiling", Ceil},
        {"RoundToInt round", Round},
        {"Not sym_not", Not},
+       {"neg", Negate},
        {"Abs abs", [](const Number& x) { return Larger(x, Negate(x)); }},
        {"OpaqueUnaryFn_sqrt sqrt _sym_sqrt",
         [](const Number& x) { return Power(x, Number::Float(0.5)); }}},
@@ -119,28 +128,31 @@ std::optional<Number> Evaluate(const std::string& name, const Numbers& arguments
     }
     return result;
   }
-  const Binary binary = Lookup<Binary>({{"Add", Add},
-                                        {"Mul", Multiply},
-                                        {"Pow PowByNatural FloatPow", Power},
-                                        {"FloorDiv CleanDiv", FloorDivide},
-                                        {"IntTrueDiv FloatTrueDiv Rational", Divide},
-                                        {"Mod PythonMod", Modulo},
+  const Binary binary = Lookup<Binary>({{"Add add", Add},
+                                        {"sub", Subtract},
+                                        {"Mul mul", Multiply},
+                                        {"Pow PowByNatural FloatPow pow", Power},
+                                        {"FloorDiv CleanDiv floordiv", FloorDivide},
+                                        {"IntTrueDiv FloatTrueDiv Rational truediv", Divide},
+                                        {"Mod PythonMod mod", Modulo},
                                         {"Min min sym_min", Smaller},
                                         {"Max max sym_max", Larger},
-                                        {"Equality Eq", Equal},
-                                        {"Unequality Ne", NotEqual},
-                                        {"StrictLessThan", Less},
-                                        {"LessThan", LessEqual},
-                                        {"StrictGreaterThan", Greater},
-                                        {"GreaterThan", GreaterEqual},
-                                        {"And", And},
-                                        {"Or", Or}},
+                                        {"Equality Eq eq", Equal},
+                                        {"Unequality Ne ne", NotEqual},
+                                        {"StrictLessThan lt", Less},
+                                        {"LessThan le", LessEqual},
+                                        {"StrictGreaterThan gt", Greater},
+                                        {"GreaterThan ge", GreaterEqual},
+                                        {"And and_", And},
+                                        {"Or or_", Or}},
                                        name);
   if (binary == nullptr || arguments.size() < 2) return std::nullopt;
   Number result = arguments[0];
   for (size_t i = 1; i < arguments.size(); ++i) result = binary(result, arguments[i]);
   return result;
 }
+
+namespace {
 
 struct Infix {
   const char* sign;
@@ -158,7 +170,8 @@ constexpr Infix kInfixes[] = {{"or ", 1, Or},         {"and ", 2, And},     {"==
 
 class Parser {
  public:
-  Parser(const std::string& text, const Resolver& resolve) : text_(text), resolve_(resolve) {}
+  Parser(const std::string& text, const Resolver& resolve, const Corrections& corrections)
+      : text_(text), resolve_(resolve), corrections_(corrections) {}
 
   Number ParseAll() {
     const Number result = ParseExpression(0);
@@ -230,15 +243,17 @@ class Parser {
       return resolve_(name);
     }
     if (std::isdigit(static_cast<unsigned char>(Peek())) != 0) return ParseLiteral();
+    const size_t start = at_;
     std::string word = TakeWord();
     if (word.empty()) Fail();
     if (word == "True" || word == "true") return {1};
     if (word == "False" || word == "false") return {0};
     if (Take("(")) {
       const std::optional<Number> result =
-          Evaluate(word.substr(word.rfind('.') + 1), ParseArguments());
+          ApplyFunction(word.substr(word.rfind('.') + 1), ParseArguments());
       if (!result) Fail();
-      return *result;
+      const auto corrected = corrections_.find(std::string_view(text_).substr(start, at_ - start));
+      return corrected != corrections_.end() ? corrected->second : *result;
     }
     while (text_[at_] == '[' || text_[at_] == '.' || Sees("()")) {
       word += text_[at_] == '.' ? TakeWord() : TakeThrough(text_[at_] == '[' ? ']' : ')');
@@ -283,6 +298,7 @@ class Parser {
 
   const std::string& text_;
   const Resolver& resolve_;
+  const Corrections& corrections_;
   size_t at_ = 0;
   int depth_ = 0;
 };
@@ -291,8 +307,9 @@ class Parser {
 
 Number Number::Float(double value) { return {BitsOf(value), true}; }
 
-Number ParseFormula(const std::string& text, const Resolver& resolve) {
-  return Parser(text, resolve).ParseAll();
+Number ParseFormula(const std::string& text, const Resolver& resolve,
+                    const Corrections& corrections) {
+  return Parser(text, resolve, corrections).ParseAll();
 }
 
 }  // namespace tallow::compiler

@@ -3,8 +3,10 @@
 
 #include <map>
 
+#include "compiler/import/merged_inputs.h"
 #include "compiler/import/node_importer.h"
 #include "compiler/ir/example_call.h"
+#include "runtime/executor/program_file.h"
 
 namespace tallow::compiler {
 namespace {
@@ -13,6 +15,7 @@ struct LiftedWeight {
   std::vector<std::string> names;  // several if it is tied
   const Weight* weight;
   std::shared_ptr<TensorRef> ref;
+  bool is_read = false;
 };
 
 class MethodImporter {
@@ -28,6 +31,7 @@ class MethodImporter {
     method_.name = program_.name;
     if (!Attempt([&] { ImportUserInputs(); })) return;
     Attempt([&] { symbols_.AddGuards(builder_); });
+    Attempt([&] { GuardMergedInputs(program_, scope_); });
     for (size_t i = 0; i < program_.input_roles.size(); ++i) {
       if (program_.input_roles[i].kind != Role::kUser) Attempt([&] { ImportWeight(i); });
     }
@@ -36,7 +40,7 @@ class MethodImporter {
     builder_.set_debug_handle(0);
     if (refusals_.empty()) Attempt([&] { ImportOutputs(); });
     if (scope_.random_counter->storage().was_written()) {
-      weights_.push_back({{"random counter"}, nullptr, scope_.random_counter});
+      weights_.push_back({{kRandomState}, nullptr, scope_.random_counter});
     }
   }
 
@@ -169,6 +173,8 @@ class MethodImporter {
           {{}, &weight, std::make_shared<TensorRef>(LoadWeight(role.name, weight), meta)});
     LiftedWeight& lifted = weights_.at(known->second);
     lifted.names.push_back(role.name);
+    if (!weight.identity.empty()) lifted.names.push_back(weight.identity);
+    lifted.is_read |= scope_.read_names.count(input.text) != 0;
     scope_.tensors[input.text] = std::make_shared<TensorRef>(*lifted.ref);
     weight_refs_[role.name] = lifted.ref;
   }
@@ -241,8 +247,11 @@ class MethodImporter {
     }
     for (const auto& [target, contents] : writes) target->Write(contents);
     for (size_t i = 0; i < user_inputs_.size(); ++i) {
-      if (user_inputs_[i] != nullptr) AddUpdate(*user_inputs_[i], i);
+      if (user_inputs_[i] == nullptr) continue;
+      user_inputs_[i]->RequireUnaffected(builder_);
+      AddUpdate(*user_inputs_[i], i);
     }
+    for (const LiftedWeight& weight : weights_) weight.ref->RequireUnaffected(builder_);
     method_.signature = program_.Signature(input_leaves_, leaves);
     RefuseWrittenOverlaps();
   }
@@ -258,13 +267,35 @@ class MethodImporter {
     return scope_.Meta(output).is_complex() ? ComplexToPairs(value) : value;
   }
 
-  void RefuseWrittenOverlaps() const {
-    std::map<std::string, int> views;
-    for (const LiftedWeight& lifted : weights_) ++views[lifted.weight->file];
+  // Its first byte in its file, and the one after its last.
+  std::pair<int64_t, int64_t> ExtentOf(const TensorMeta& meta) {
+    const Dims sizes = symbols_.Shape(meta.sizes);
+    const Dims strides = symbols_.Shape(meta.strides);
+    const Size first = symbols_.Evaluate(meta.offset).value;
+    Size end = first + 1;
+    for (size_t i = 0; i < sizes.size(); ++i) end = end + (sizes[i] - 1) * strides[i];
+    const int64_t width = ElementBytes(meta.type());
+    return {FixedValue(first * width), FixedValue(end * width)};
+  }
+
+  void RefuseWrittenOverlaps() {
+    std::map<std::string, std::vector<const LiftedWeight*>> by_file;
     for (const LiftedWeight& lifted : weights_) {
-      if (lifted.ref->storage().was_written() && views[lifted.weight->file] > 1) {
-        Unsupported(Text("the model writes to '", lifted.names[0],
-                         "', which shares memory with another buffer"));
+      if (lifted.is_read || lifted.ref->storage().was_written())
+        by_file[lifted.weight->file].push_back(&lifted);
+    }
+    for (const LiftedWeight& written : weights_) {
+      if (!written.ref->storage().was_written()) continue;
+      const auto [first, end] = ExtentOf(written.weight->meta);
+      for (const LiftedWeight* other : by_file[written.weight->file]) {
+        const auto [other_first, other_end] = ExtentOf(other->weight->meta);
+        if (other == &written || std::max(first, other_first) >= std::min(end, other_end)) continue;
+        throw Failure(
+            Error::kUnsupportedModel,
+            Text("the model writes to '", written.names[0],
+                 "', which shares memory with another buffer, '", other->names[0], "'"),
+            "torch.export records them as unrelated tensors",
+            "keep one buffer and take the view in forward, or pass the model to tallow.compile");
       }
     }
   }
@@ -315,6 +346,15 @@ void ShareState(const Importers& importers, Module& module) {
                            " and ", description),
                       "methods share the buffers that have one name",
                       "make them alike, or rename one");
+      }
+      const Bytes first = module.states[states[*name]].initial.bytes;
+      const Bytes own = weight.ref->storage().initial->constant.value_or(Data()).bytes;
+      if (!std::equal(first.begin(), first.end(), own.begin(), own.end())) {
+        throw Failure(
+            Error::kUnsupportedModel,
+            Text("two methods have a buffer '", *name, "' with different contents"),
+            "methods share the buffers that have one name, and one method writes to it",
+            "rename one if they are unrelated, or export all methods from the same state");
       }
       importer->MakeState(weight, states[*name]);
     }

@@ -8,13 +8,23 @@ namespace {
 
 Expr Input(AtenCall& call) { return call.promoted(call.argument_name(0)); }
 
+// PyTorch rounds both operands to a half type, but for a single factor or divisor on the right.
+bool KeepsItsDigits(AtenCall& call, const std::string& name) {
+  const bool scales = call.name_has("mul") || call.name_has("div");
+  return scales &&
+         (call.get(name).kind != Argument::kTensor || Count(call.tensor(name).shape()) == 1);
+}
+
 // The first two arguments, in the type in which PyTorch computes with them.
 std::pair<Expr, Expr> Operands(AtenCall& call) {
   const std::string& a = call.argument_name(0);
   const std::string& b = call.argument_name(1);
   DType type = call.CommonType({a, b});
   if (IsFloat(call.type()) && !IsFloat(type)) type = call.type();
-  return {call.promoted(a, type), call.promoted(b, type)};
+  const DType wide = ComputeType(type);
+  const Expr first = Cast(call.operand(a, type), wide);
+  return {first,
+          Cast(call.operand(b, IsHalf(type) && KeepsItsDigits(call, b) ? wide : type), wide)};
 }
 
 std::pair<Expr, Expr> ExactOperands(AtenCall& call) {

@@ -223,7 +223,9 @@ Results LowerSuppression(AtenCall& call) {
   const Expr keep =
       call.builder().Emit(ops::kSuppressBoxes, {Cast(boxes, ComputeType(boxes.type()))},
                           DType::kBool, scores.shape(), {{}, {call.real("iou_threshold")}});
-  return Index(order, {FlatTruePositions(keep)}, 0);
+  const Expr kept = FlatTruePositions(keep);
+  call.scope().symbols.assumed_plural.push_back(kept.size(0));
+  return Index(order, {kept}, 0);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/import/lowering.h"
+#include "kernels/portable/attention.h"
 
 namespace tallow::compiler {
 namespace {
@@ -176,6 +177,21 @@ Results LowerEinsum(AtenCall& call) {
   return Permute(result.x, order);
 }
 
+// Whether PyTorch's fused kernel takes these operands. Otherwise it makes a causal mask, and adds
+// it.
+bool SuitsFlashAttention(AtenCall& call) {
+  const Expr query = call.tensor("query");
+  for (const char* name : {"query", "key", "value"}) {
+    const Expr x = call.tensor(name);
+    const TensorMeta& meta = call.scope().Meta(call.get(name));
+    if (x.rank() != 4 || x.size(0) != query.size(0) || x.size(3) != query.size(3) ||
+        (x.size(1) != query.size(1) && !call.flag("enable_gqa")) ||
+        call.scope().symbols.Evaluate(meta.strides.back()).value != 1)
+      return false;
+  }
+  return true;
+}
+
 Results LowerAttention(AtenCall& call) {
   call.ignore({"enable_gqa"});  // the number of heads shows it
   if (call.real("dropout_p") != 0) throw TrainingMode("it drops attention weights at random");
@@ -194,9 +210,16 @@ Results LowerAttention(AtenCall& call) {
   const Expr query = with_one_batch(call.promoted("query"), true);
   const Expr value = with_one_batch(call.promoted("value"), false);
   Expr mask = call.tensor("attn_mask");
-  if (mask)
-    mask = with_one_batch(mask.type() == DType::kBool ? mask : Cast(mask, query.type()), false);
-  Attributes attributes = {{call.flag("is_causal"), 0}};
+  if (mask && mask.type() != DType::kBool) {
+    // Autocast rounds the mask too, which may make it infinite.
+    if (call.scope().is_under_autocast || call.tensor("query").type() != call.type())
+      mask = Cast(mask, call.type());
+    mask = Cast(mask, query.type());
+  }
+  if (mask) mask = with_one_batch(mask, false);
+  const bool causal = call.flag("is_causal");
+  const bool adds = causal && !call.name_has("flash") && !SuitsFlashAttention(call);
+  Attributes attributes = {{causal, adds ? ops::kHidesByAdding : 0}};
   Expr scaled = query;
   if (call.is_literal("scale")) {
     attributes.floats = {call.real("scale")};

@@ -55,10 +55,18 @@ Results LowerVariance(AtenCall& call) {
   const List<int> axes = call.axes_or_all("dim", x.rank());
   const double correction = call.real("correction", call.flag("unbiased", true) ? 1 : 0);
   const Expr mean = Reduce(ops::kMean, x, axes);
-  const Expr distance = x - mean;
+  // The second mean takes out the rounding of the first, so that equal elements give exactly 0.
+  Expr distance = x - mean;
+  distance = distance - Reduce(ops::kMean, distance, axes);
   const Expr freedom = Clamp(Like(x, CountAlong(x, axes)) - correction, 0, HUGE_VAL);
-  const Expr variance = call.Shaped(Reduce(ops::kSum, distance * distance, axes) / freedom);
-  return {call.name_has("std") ? Apply(ops::kSqrt, variance) : variance, call.Shaped(mean)};
+  // PyTorch squares in float64, so a deviation whose square is no float32 is scaled first.
+  Expr scale;
+  if (call.name_has("std")) {
+    scale = Clamp(Reduce(ops::kMean, Apply(ops::kAbs, distance), axes), 0x1p-126, HUGE_VAL);
+    distance = distance / scale;
+  }
+  const Expr variance = Reduce(ops::kSum, distance * distance, axes) / freedom;
+  return {call.Shaped(scale ? Apply(ops::kSqrt, variance) * scale : variance), call.Shaped(mean)};
 }
 
 Expr VectorNorm(Expr x, double order, const List<int>& axes) {

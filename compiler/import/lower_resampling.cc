@@ -22,16 +22,37 @@ List<double> GivenScale(AtenCall& call, int from_last) {
   return scale > 0 ? std::vector{scale} : List<double>();
 }
 
+// Whether PyTorch finds the nearest elements with its general kernel.
+Size UsesGeneralKernel(AtenCall& call) {
+  const Dims shape = call.shape();
+  if (shape.size() == 3) return 1;
+  Symbols& symbols = call.scope().symbols;
+  const TensorMeta& input = call.scope().Meta(call.get(call.argument_name(0)));
+  const Dims sizes = symbols.Shape(input.sizes);
+  const Dims strides = symbols.Shape(input.strides);
+  bool is_channels_last = true;
+  Size expected = 1;
+  for (size_t i = sizes.size(); i > 0; --i) {
+    const size_t axis = i == sizes.size() ? 1 : i == 1 ? 0 : i;
+    is_channels_last &= sizes[axis].hint() == 1 || strides[axis].hint() == expected.hint();
+    expected = expected * sizes[axis];
+  }
+  const Size is_large = shape.size() == 4 ? IsLess(128, shape[2] + shape[3]) : 1;
+  return is_channels_last ? Min(is_large, IsLess(shape[1], 4)) : is_large;
+}
+
 Results LowerUpsample(AtenCall& call) {
   call.ignore({"output_size"});
   const ops::Interpolation mode = ModeOf(call);
   if (!IsFloat(call.type()) && !call.name_has("nearest")) Unsupported("it interpolates integers");
   Expr x = Cast(call.self(), IsFloat(call.type()) ? ComputeType(call.type()) : DType::kFloat32);
   const Dims shape = call.shape();
+  Dims ints = {0, mode, call.flag("align_corners")};
+  if (call.name_has("nearest")) ints.push_back(UsesGeneralKernel(call));
   for (int axis = x.rank() - 1; axis >= 2; --axis) {
+    ints[0] = axis;
     x = call.builder().Emit(ops::kResize, {x}, x.type(), WithSize(x.shape(), axis, shape.at(axis)),
-                            {{axis, mode, call.flag("align_corners")},
-                             GivenScale(call, std::min(x.rank() - 1 - axis, 2))});
+                            {ints, GivenScale(call, std::min(x.rank() - 1 - axis, 2))});
   }
   return x;
 }

@@ -80,13 +80,17 @@ struct Spectrum {
 Expr Compute(AtenCall& call, const Spectrum& spectrum) {
   const bool gives_real = !IsComplex(call, *call.results().at(0));
   const int last = spectrum.axes.at(spectrum.axes.size() - 1);
+  // PyTorch takes this as the conjugate of the forward transform, so its real bins have -0.
+  const bool conjugates = spectrum.inverse && !gives_real && spectrum.axes.size() == 1 &&
+                          !IsComplex(call, call.get(call.argument_name(0)));
   Expr x = Self(call);
   for (size_t i = 0; i < spectrum.axes.size(); ++i) {
     const int axis = spectrum.axes[i];
     const Size& length = spectrum.lengths.at(i);
     x = Transform(gives_real && axis == last ? Mirrored(x, axis, length) : Resized(x, axis, length),
-                  axis, spectrum.inverse);
+                  axis, spectrum.inverse && !conjugates);
   }
+  if (conjugates) x = Conjugate(x);
   if (spectrum.halves) x = Slice(x, last, 0, x.size(last) / 2 + 1);
   const Expr count = Like(x, Count(spectrum.lengths));
   if (spectrum.scaling != kNone)
@@ -198,8 +202,12 @@ Results LowerSum(AtenCall& call) {
 
 Results LowerQuotient(AtenCall& call) {
   const Expr divisor = PairsOf(call, "other");
-  const Expr norm = Reduce(ops::kSum, divisor * divisor, {divisor.rank() - 1});
-  return PairsToComplex(Product(Self(call), Conjugate(divisor)) / norm);
+  const List<int> parts = {divisor.rank() - 1};
+  // Scaled first, as its square may overflow or vanish.
+  const Expr size = Reduce(ops::kMax, Apply(ops::kAbs, divisor), parts);
+  const Expr unit = divisor / size;
+  const Expr turned = Product(Self(call), Conjugate(unit)) / Reduce(ops::kSum, unit * unit, parts);
+  return PairsToComplex(Where(size == 0, Self(call), turned) / size);
 }
 
 }  // namespace

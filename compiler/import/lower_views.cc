@@ -23,10 +23,13 @@ Expr SliceView(AtenCall& call, Expr x) {
   const Size start = SliceEnd(call.size("start"), x.size(axis));
   const Size end = SliceEnd(call.size("end", x.size(axis)), x.size(axis));
   const Size step = call.size("step", 1);
-  // PyTorch's own formula for the length saves a guard.
-  const bool is_recorded = call.name() == "slice" && call.has_shape();
-  return Slice(x, axis, start,
-               is_recorded ? call.shape().at(axis) : (Max(end - start, 0) + step - 1) / step, step);
+  const Size length = (Max(end - start, 0) + step - 1) / step;
+  if (call.name() != "slice" || !call.has_shape()) return Slice(x, axis, start, length, step);
+  // PyTorch's own formula is the simpler, but takes each size for 2 or more.
+  const Size recorded = call.shape().at(axis);
+  call.builder().Guard(IsEqual(length, recorded),
+                       Text("a slice of ", x.size(axis), " has the length ", recorded));
+  return Slice(x, axis, start, recorded, step);
 }
 
 Expr SelectView(AtenCall& call, Expr x) {
@@ -54,6 +57,22 @@ Results LowerScatter(AtenCall& call) {
 Results LowerReshape(AtenCall& call) {
   call.ignore({"size", "sizes", "shape", "stride", "dim", "start_dim", "end_dim", "other"});
   return call.Shaped(call.self());
+}
+
+// A dimension that stayed in the trace would go at the size 1, and change the rank.
+Results LowerSqueeze(AtenCall& call) {
+  const Expr x = call.self();
+  const List<int> axes =
+      call.has("dim") ? call.axes("dim", x.rank()) : call.axes_or_all("dim", x.rank());
+  if (x.rank() == 0) return x;
+  const auto ones = std::count_if(axes.begin(), axes.end(), [&](int a) { return x.size(a) == 1; });
+  const bool all_others_stay = x.rank() - ones == static_cast<int>(call.shape().size());
+  for (const int axis : axes) {
+    const Size& size = x.size(axis);
+    if (!size.is_constant() && (all_others_stay || size.hint() != 1))
+      call.builder().Guard(1 - IsEqual(size, 1), Text(size, " != 1, as it goes through squeeze"));
+  }
+  return call.Shaped(x);
 }
 
 Results LowerAsStrided(AtenCall& call) {
@@ -155,8 +174,8 @@ Lowerings ViewLowerings() {
   return {
       {"alias detach lift_fresh positive resolve_conj resolve_neg real conj _conj",
        [](AtenCall& c) -> Results { return c.self(); }, kViews},
-      {"view _unsafe_view view_as _reshape_alias unflatten squeeze unsqueeze", LowerReshape,
-       kViews},
+      {"view _unsafe_view view_as _reshape_alias unflatten unsqueeze", LowerReshape, kViews},
+      {"squeeze", LowerSqueeze, kViews},
       {"reshape reshape_as flatten ravel contiguous", LowerReshape, Effect::kMayView},
       {"to type_as",
        [](AtenCall& c) -> Results {

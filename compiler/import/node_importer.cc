@@ -19,11 +19,6 @@ struct Census {
   int real = 0;
 };
 
-bool StartsWithAny(const std::string& text, std::initializer_list<const char*> starts) {
-  return std::any_of(starts.begin(), starts.end(),
-                     [&](const char* s) { return text.rfind(s, 0) == 0; });
-}
-
 [[noreturn]] void RefuseOperator(const std::string& target, bool has_complex) {
   if (StartsWithAny(target, {"aten.rand", "aten.bernoulli", "aten.multinomial", "aten.normal",
                              "aten.uniform"})) {
@@ -44,6 +39,21 @@ bool StartsWithAny(const std::string& text, std::initializer_list<const char*> s
                                     : "it is a custom or higher-order operator",
       "compile with tallow.compile in Python, which decomposes all that PyTorch can; if "
       "that fails too, use other operators or supply this one in a plugin");
+}
+
+void NoteIfPyTorchMayView(AtenCall& call, Effect effect, TensorRef& copy) {
+  const bool conjugates = call.name() == "conj" || call.name() == "_conj";
+  if (!conjugates && (effect != Effect::kMayView || call.flag("copy"))) return;
+  TensorRef& source = *call.scope().Ref(call.get(call.argument_name(0)));
+  const TensorMeta& from = source.meta();
+  const TensorMeta& to = copy.meta();
+  if (from.type_code != to.type_code || from.device != to.device) return;
+  const bool reshapes = call.name_has("reshape") || call.name() == "flatten";
+  copy.MayAlias(source, [&from, &to, &symbols = call.scope().symbols, conjugates, reshapes] {
+    return conjugates ? 0
+           : reshapes ? ReshapeCopies(from, to, symbols)
+                      : LayoutsDiffer(from, to, symbols);
+  });
 }
 
 }  // namespace
@@ -88,50 +98,12 @@ void NodeImporter::StandInForResults(const ExportedNode& node) {
 
 void NodeImporter::Import(const ExportedNode& node, const std::string& target) {
   AtenCall call(node, scope_, target);
-  if (ImportControlFlow(node, target) || ImportScalarNode(call, target)) return;
+  if (ImportControlFlow(node, target) || ImportScalarNode(node, target)) return;
   // Some models draw a number that only training would read.
   if (StartsWithAny(target, {"aten.rand"}) && !call.has("out") && !call.is_read(0) &&
       !FindLowering(target, false).in_place)
     return;
   if (!ImportCustomOperator(node, target)) ImportOperator(node, target);
-}
-
-bool NodeImporter::ImportScalarNode(AtenCall& call, const std::string& target) {
-  if (StartsWithAny(target, {"aten.item.", "aten._local_scalar_dense.", "aten.is_nonzero."})) {
-    ImportItem(call);
-  } else if (StartsWithAny(target, {"aten._assert_scalar."}) && !is_conditional_) {
-    const Size condition = call.size("self");
-    const Origin& origin = builder_.module().origins[builder_.debug_handle()];
-    builder_.Guard(condition, Text(condition, " at ", origin.source));
-  } else if (StartsWithAny(target, {"aten._assert_scalar.", "aten._assert_async."})) {
-    builder_.EmitAll(ops::kAssert, {call.operand("self", DType::kBool)}, {});
-  } else {
-    // The file has a formula for each size, so the nodes that compute sizes are not needed. Ranges
-    // and types are checked where they arise.
-    return StartsWithAny(target, {"_operator.", "torch.sym_", "torch._sym_", "math.", "aten.sym_",
-                                  "aten._assert_tensor_metadata.", "profiler."});
-  }
-  return true;
-}
-
-void NodeImporter::ImportItem(AtenCall& call) {
-  if (call.results().empty() || call.results()[0]->kind != Argument::kSymbolic) return;
-  const Formula& formula = scope_.graph.scalars.at(call.results()[0]->text);
-  const bool is_float = formula.kind == Argument::kFloat;
-  const Expr tensor =
-      formula.kind == Argument::kBool ? Cast(call.self(), DType::kBool) : call.self();
-  const Expr scalar = Cast(tensor, is_float ? DType::kFloat64 : DType::kInt64);
-  // A bool is written as a symbol compared with 1.
-  Formula symbol = formula;
-  if (formula.kind == Argument::kBool) symbol.text.erase(0, symbol.text.find("Symbol("));
-  if (const std::optional<std::string> name = scope_.symbols.Undefined(symbol)) {
-    const Interval range = is_float ? Interval() : scope_.symbols.RangeOf(*name);
-    scope_.symbols.Define(*name, {builder_.Bind(scalar, range), is_float});
-    return;
-  }
-  // PyTorch has concluded what the value must be.
-  const Expr expected = scope_.Operand(*call.results()[0], scalar.type());
-  builder_.EmitAll(ops::kAssert, {(scalar == expected) | (scalar != scalar)}, {});
 }
 
 bool NodeImporter::ImportCustomOperator(const ExportedNode& node, const std::string& target) {
@@ -236,8 +208,11 @@ void NodeImporter::Define(const ExportedNode& node, AtenCall& call, const Match&
     // Operators such as unsqueeze_ change the tensor and not its memory.
     if (match.in_place && ref != nullptr) *source = *ref;
   }
-  scope_.tensors[result.text] =
-      ref != nullptr ? ref : std::make_shared<TensorRef>(value.value(), meta);
+  if (ref == nullptr) {
+    ref = std::make_shared<TensorRef>(value.value(), meta);
+    NoteIfPyTorchMayView(call, effect, *ref);
+  }
+  scope_.tensors[result.text] = ref;
 }
 
 }  // namespace tallow::compiler

@@ -5,6 +5,11 @@
 
 namespace tallow::compiler {
 
+inline bool StartsWithAny(const std::string& text, std::initializer_list<const char*> starts) {
+  return std::any_of(starts.begin(), starts.end(),
+                     [&](const char* s) { return text.rfind(s, 0) == 0; });
+}
+
 // Lowers the nodes of one of PyTorch's graphs, whose inputs the scope already has.
 class NodeImporter {
  public:
@@ -19,8 +24,6 @@ class NodeImporter {
 
  private:
   void Import(const ExportedNode& node, const std::string& target);
-  bool ImportScalarNode(AtenCall& call, const std::string& target);
-  void ImportItem(AtenCall& call);
   bool ImportCustomOperator(const ExportedNode& node, const std::string& target);
   void ImportOperator(const ExportedNode& node, const std::string& target);
   void Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index,
@@ -28,9 +31,15 @@ class NodeImporter {
   Expr Conform(Expr value, const TensorMeta& meta);
   void StandInForResults(const ExportedNode& node);
 
+  // In scalar_nodes.cc.
+  bool ImportScalarNode(const ExportedNode& node, const std::string& target);
+  void ImportItem(AtenCall& call);
+  void ImportArithmetic(const ExportedNode& node, const std::string& function);
+  void ImportAssertion(const Size& condition);
+
   // In control_flow.cc.
   bool ImportControlFlow(const ExportedNode& node, const std::string& target);
-  void Inline(const ExportedNode& node, size_t graph_position);
+  void Inline(const ExportedNode& node, size_t graph_position, bool is_under_autocast);
   void ImportIf(const ExportedNode& node);
   void ImportWhile(const ExportedNode& node);
   Graph ImportBlock(const Argument& block, const List<const Argument*>& operands,

@@ -43,6 +43,24 @@ std::string DescribeOtherArchive(const ZipArchive& archive) {
   return "a zip archive with no exported program in it";
 }
 
+// The example inputs are a zip archive with a numbered entry for each storage. Only names are read.
+bool ExamplesShareMemory(ZipArchive& archive, const std::string& entry,
+                         const ExportedProgram& program) {
+  size_t tensors = 0;
+  for (size_t i = 0; i < program.input_roles.size(); ++i) {
+    const bool is_users = program.input_roles[i].kind == Role::kUser;
+    tensors += is_users && program.graph.inputs[i].kind == Argument::kTensor ? 1 : 0;
+  }
+  if (tensors < 2 || archive.entries().count(entry) == 0) return false;
+  const Data examples = archive.Read(entry);
+  const std::string_view text(reinterpret_cast<const char*>(examples.bytes.data()),
+                              examples.bytes.size());
+  const auto has = [&](size_t storage) {
+    return text.rfind(Text("/data/", storage)) != std::string_view::npos;
+  };
+  return has(0) && !has(tensors - 1);
+}
+
 ExportedProgram ReadProgram(ZipArchive& archive, const std::string& path, const std::string& root,
                             const std::string& name) {
   const std::string weights = root + "data/weights/";
@@ -65,6 +83,8 @@ ExportedProgram ReadProgram(ZipArchive& archive, const std::string& path, const 
     archive.FailDamaged(Text("the program is malformed (", error.what(), ")"));
   }
   program.name = name;
+  program.examples_share_memory =
+      ExamplesShareMemory(archive, root + "data/sample_inputs/" + name + ".pt", program);
   std::map<std::string, Data> storages;  // tied weights are several names for one file
   for (auto& [weight_name, weight] : program.weights) {
     if (weight.pickled) continue;

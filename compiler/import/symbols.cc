@@ -51,8 +51,8 @@ Number Symbols::ResolveSymbol(const std::string& name) const {
 Number Symbols::Evaluate(const Formula& formula) {
   auto found = evaluated_.find(formula.text);
   if (found == evaluated_.end()) {
-    const Number number =
-        ParseFormula(formula.text, [&](const std::string& name) { return ResolveSymbol(name); });
+    const Number number = ParseFormula(
+        formula.text, [&](const std::string& name) { return ResolveSymbol(name); }, corrections_);
     found = evaluated_.emplace(formula.text, number).first;
   }
   Number number = found->second;
@@ -60,6 +60,12 @@ Number Symbols::Evaluate(const Formula& formula) {
     number = {Size::Apply(SizeOp::ToFloat, number.value), true};
   }
   return number;
+}
+
+bool Symbols::Correct(const Formula& formula, const Number& value) {
+  const std::string function = formula.text.substr(0, formula.text.find('('));
+  return function.find("ToInt") != std::string::npos && evaluated_.count(formula.text) == 0 &&
+         corrections_.emplace(formula.text, value).second;
 }
 
 Dims Symbols::Shape(const std::vector<Formula>& sizes) {

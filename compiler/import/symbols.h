@@ -30,6 +30,9 @@ class Symbols {
   // The symbol's name, if the formula is one symbol that has no meaning yet.
   std::optional<std::string> Undefined(const Formula& formula) const;
   void Define(const std::string& name, const Number& value) { known_[name] = value; }
+  // Makes a formula that rounds a float mean this instead, wherever it stands from now on. False
+  // if it is of another form, or has a meaning already.
+  bool Correct(const Formula& formula, const Number& value);
   Interval RangeOf(const std::string& name) const;
 
   // A size of an input, or the value of an integer input.
@@ -42,6 +45,9 @@ class Symbols {
   // Defines the symbols that come from inputs. Gives each size's range.
   std::vector<InputRange> BindInputs(const std::vector<InputSize>& sizes, Method& method);
 
+  // Counts that PyTorch takes for 2 or more, though the model has not asked for that.
+  std::vector<Size> assumed_plural;
+
   // Adds the conditions that PyTorch recorded beside the graph.
   void AddGuards(Builder& builder);
 
@@ -52,6 +58,7 @@ class Symbols {
 
   const ExportedProgram& program_;
   std::map<std::string, Number> known_;
+  Corrections corrections_;
   std::unordered_map<std::string, Number> evaluated_;
 };
 

@@ -28,6 +28,42 @@ std::string Origin::ModuleName() const {
   return name + "}";
 }
 
+std::string Origin::Place() const {
+  const std::string operation = operator_name + (source.empty() ? "" : " at " + source);
+  return module_path.empty() ? operation : Text("'", ModuleName(), "' (", operation, ")");
+}
+
+std::unordered_map<const Value*, const Value*> Module::CopyFrom(const Module& other) {
+  methods = other.methods;
+  states = other.states;
+  origins = other.origins;
+  custom_operators = other.custom_operators;
+  data_symbol_count = other.data_symbol_count;
+  allowance_ = other.allowance_;
+  std::unordered_map<const Value*, Value*> copies;
+  std::unordered_map<const Value*, const Value*> originals;
+  const auto copy = [&](std::vector<Value*>& values) {
+    for (Value*& value : values) {
+      Value*& own = copies[value];
+      if (own == nullptr) originals[own = &values_.emplace_back(*value)] = value;
+      value = own;
+    }
+  };
+  for (Method& method : methods) {
+    ForEachGraph(method.graph, [&](Graph& graph) {
+      copy(graph.inputs);
+      copy(graph.outputs);
+      for (Node*& node : graph.nodes) {
+        Node own = *node;
+        copy(own.inputs);
+        copy(own.outputs);
+        node = NewNode(std::move(own));
+      }
+    });
+  }
+  return originals;
+}
+
 void Module::JoinOrigins(uint32_t first, uint32_t second) {
   Origin& joined = origins[first];
   const std::string& path = origins[second].module_path;

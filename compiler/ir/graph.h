@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/size.h"
@@ -95,12 +96,15 @@ struct Node {
 struct Origin {
   // As `block.{query,key}` if the node does the work of several modules.
   std::string ModuleName() const;
+  // For people: its module, operator and source line.
+  std::string Place() const;
 
   std::string operator_name;
   std::string module_path;
   std::string source;            // file name and line
-  bool keeps_precision = false;  // the user has left its module out of quantizing
+  bool keeps_precision = false;  // it is left out of quantizing
   std::vector<std::string> further_modules = {};
+  std::string why_float = {};  // if it, or its result, stays in float unasked
 };
 
 // An int8 element q stands for (q - zero_point) * step.
@@ -155,6 +159,8 @@ class Module {
   Value* NewValue(DType type, Dims shape);
   // Becomes the producer of its outputs.
   Node* NewNode(Node node);
+  // Copies all methods into this module, which is empty. Gives the original of each value.
+  std::unordered_map<const Value*, const Value*> CopyFrom(const Module& other);
   // Notes that the node with the first debug handle has taken on the work of the second.
   void JoinOrigins(uint32_t first, uint32_t second);
   // Frees the data of the constants that no method reads.

@@ -171,7 +171,7 @@ def test_max_and_min_keep_nan(tmp_path, function):
 
 
 @pytest.mark.parametrize("layer", [nn.MaxPool2d(2), nn.Linear(4, 2), nn.ReLU(), nn.Conv2d(1, 2, 3)])
-def test_the_portable_kernels_keep_nan_and_denormals(tmp_path, layer):
+def test_tallows_own_kernels_keep_nan_and_denormals(tmp_path, layer):
     x = torch.full((1, 1, 4, 4), 1e-40)
     x[..., 0, 0] = math.nan
     check(layer, (x,), tmp_path, ways=["plain", "plain and portable"])

@@ -44,11 +44,15 @@ class Source:
         self._path = os.fsencode(scratch)
         self._program: Any = None
         self._tried: set[str] = set()
+        self._identities: dict[str, str] = {}
+        self._merged_examples: Any = None
         if torch and isinstance(model, torch.nn.Module) and not name:
-            self._save(export(model, *example_call(example_inputs, kwargs), dynamic_shapes))
+            from tallow._torch.exporting import export
+
+            self._adopt(export(model, *example_call(example_inputs, kwargs), dynamic_shapes))
             return
         if torch and isinstance(model, torch.export.ExportedProgram):
-            self._save(model)
+            self._adopt(model)
         elif isinstance(model, str | bytes | os.PathLike):
             self._path = _native.encode_path(model)
         elif torch and isinstance(model, torch.Tensor) and name:
@@ -81,7 +85,11 @@ class Source:
         return self._program
 
     def describe(self) -> dict[str, Any]:
-        return {"method": str(self._name), "path": list(self._path)}
+        return {
+            "method": str(self._name),
+            "path": list(self._path),
+            "_identities": self._identities,
+        }
 
     def rewrite(self, decompositions: Any, patterns: Sequence[Any]) -> dict[str, int]:
         """Applies the user's decompositions, and then the patterns. Gives their matches."""
@@ -120,12 +128,25 @@ class Source:
             return False
         return True
 
+    def _adopt(self, program: Any) -> None:
+        from tallow._torch import storages
+
+        self._identities = storages.identities(program)
+        self._merged_examples = storages.stand_ins_for_merged_examples(program)
+        self._save(storages.with_aliases_as_views(program))
+
     def _save(self, program: Any) -> None:
         import torch
 
-        # The example inputs would be pickled, which is slow and may fail.
+        from tallow._torch.storages import resolved
+
         bare = copy.copy(program)
-        bare._example_inputs = None
+        # The real example inputs would be pickled, which is slow and may fail.
+        bare._example_inputs = self._merged_examples
+        bare._state_dict, bare._constants = (
+            resolved(program.state_dict),
+            resolved(program.constants),
+        )
         with pytorch_step("save", "see PyTorch's message"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             torch.export.save(bare, self._scratch)
@@ -149,44 +170,13 @@ def example_call(example_inputs: Any, kwargs: Any) -> tuple[tuple[Any, ...], dic
     return args, kwargs or {}
 
 
-def export(model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any) -> Any:
-    import torch
-
-    fix = "change the model so that torch.export.export accepts it"
-    with pytorch_step("export", fix), _keeping_assigned_buffers(model):
-        return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
-
-
-@contextlib.contextmanager
-def _keeping_assigned_buffers(model: Any) -> Iterator[None]:
-    """torch.export silently drops `self.buffer = x` in every module but the outermost."""
-    before: list[tuple[Any, str, Any]] = []
-
-    def remember(*_: object) -> None:
-        inner = list(model.modules())[1:]
-        before[:] = [(m, name, x) for m in inner for name, x in m.named_buffers(recurse=False)]
-
-    def write_back(*_: object) -> None:
-        pairs = [(old, getattr(module, name)) for module, name, old in before]
-        # One that has grown or changed its type is a cache, which each run can fill again.
-        updates = [
-            (old, new.clone())
-            for old, new in pairs
-            if new is not old
-            and new is not None
-            and (new.shape, new.dtype) == (old.shape, old.dtype)
-        ]
-        for old, new in updates:
-            old.copy_(new)
-
-    with model.register_forward_pre_hook(remember), model.register_forward_hook(write_back):
-        yield
-
-
 def _run_decompositions(program: Any, table: dict[Any, Any]) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return program.run_decompositions(table)
+        result = program.run_decompositions(table)
+    # It keeps only the guards that it finds itself.
+    result._guards_code = list(dict.fromkeys([*program._guards_code, *result._guards_code]))
+    return result
 
 
 def _decompositions_for(names: set[str]) -> dict[Any, Any]:

@@ -45,17 +45,23 @@ class Inputs:
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             self.uses_torch = True
-            self._set_torch(index, value, name)
+            self._set_torch(index, value, name, mutated)
         else:
             self._set_numpy(index, value, name, mutated)
 
-    def _set_torch(self, index: int, tensor: Any, name: str) -> None:
+    def _set_torch(self, index: int, tensor: Any, name: str, mutated: bool) -> None:
         if tensor.device.type != "cpu" or str(tensor.layout) != "torch.strided" or tensor.is_nested:
             raise explain(
                 f"input {name} is not a dense tensor on the CPU",
                 "Tallow reads only the CPU's memory",
                 "pass tensor.cpu() or tensor.to_dense()",
                 INPUT_TYPE,
+            )
+        if mutated and tensor.is_neg():
+            raise explain(
+                f"cannot write to input {name}",
+                "the model changes this input, and the tensor is a negated view",
+                "pass tensor.resolve_neg()",
             )
         tensor = tensor.resolve_neg()
         code = _code_of(str(tensor.dtype).removeprefix("torch."), name)

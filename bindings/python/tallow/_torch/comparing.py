@@ -15,8 +15,9 @@ from tallow._compile import Compilation, compile_with, prepared
 from tallow._errors import explain
 from tallow._executor import Executor
 from tallow._program import Program
-from tallow._sources import example_call, export, pytorch_step
+from tallow._sources import example_call, pytorch_step
 from tallow._torch import graphs, harm, taps
+from tallow._torch.exporting import export
 
 _FULL_PRECISION_TOLERANCE = 1e-4
 _LOW_PRECISION_TOLERANCE = 0.05

@@ -147,3 +147,11 @@ def copy_of(program: Any) -> Any:
     for copied, original in zip(result.graph.nodes, program.graph.nodes, strict=True):
         copied.name = original.name
     return result
+
+
+def name_outputs(program: Any) -> None:
+    """Brings an ExportedProgram's signature up to date with the nodes that its graph returns."""
+    outputs = program.graph.output_node().args[0]
+    for spec, output in zip(program.graph_signature.output_specs, outputs, strict=True):
+        if isinstance(output, Node):
+            spec.arg = type(spec.arg)(output.name)

@@ -59,10 +59,7 @@ def rewrite_exported(
     """Gives a copy of the ExportedProgram, which stays as it is."""
     result = graphs.copy_of(program)
     counts = rewrite(result.graph_module, patterns, decompositions)
-    outputs = result.graph.output_node().args[0]
-    for spec, output in zip(result.graph_signature.output_specs, outputs, strict=True):
-        if isinstance(output, Node):
-            spec.arg = type(spec.arg)(output.name)
+    graphs.name_outputs(result)
     return result, counts
 
 

@@ -1,0 +1,100 @@
+"""torch.export, with what it assumes or drops in silence made good, guarded or refused."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.utils import _pytree as pytree
+
+from tallow._sources import pytorch_step
+from tallow._torch import probing
+from tallow._torch.snapshot import Snapshot, keeping_contents
+from tallow._torch.weights import is_plain
+
+
+def export(model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any) -> Any:
+    before = Snapshot(model)
+    call = _apart((args, kwargs or {}), before.tensors)
+    fix = "change the model so that torch.export.export accepts it"
+    buffers = set(map(id, model.buffers()))
+    with (
+        pytorch_step("export", fix),
+        # The trace really writes to a tensor that is no buffer, if no traced tensor takes part.
+        keeping_contents(x for x in before.tensors if id(x) not in buffers),
+        _keeping_assigned_buffers(model) as dropped,
+        _noting_branches() as conditions,
+    ):
+        program = torch.export.export(model, *call, dynamic_shapes=dynamic_shapes)
+    if dropped:
+        probing.refuse_lost_state(model, program, call, before, dropped)
+    if conditions:
+        probing.guard_small_sizes(model, program, call, before, conditions)
+    return program
+
+
+def _apart(call: Any, held: list[torch.Tensor]) -> Any:
+    """torch.export takes one tensor that it meets twice for one input."""
+    seen = set(map(id, held))
+
+    def own(x: torch.Tensor) -> torch.Tensor:
+        if id(x) not in seen:
+            seen.add(id(x))
+            return x
+        twin = x.detach().clone() if is_plain(x) else x.detach()
+        vars(twin).update(vars(x))  # the marks of dynamic dimensions
+        return twin.requires_grad_(x.requires_grad)
+
+    return pytree.tree_map_only(torch.Tensor, own, call)
+
+
+@contextlib.contextmanager
+def _keeping_assigned_buffers(model: Any) -> Iterator[list[str]]:
+    """torch.export silently drops `self.buffer = x` in every module but the outermost, and any
+    other change to an attribute. This makes the first a write, and names the others."""
+    buffers: list[tuple[Any, str, Any]] = []
+    snapshots: list[Snapshot] = []
+    dropped: list[str] = []
+
+    def remember(*_: object) -> None:
+        buffers[:] = [
+            (m, name, x) for m in model.modules() for name, x in m.named_buffers(recurse=False)
+        ]
+        snapshots[:] = [Snapshot(model)]
+
+    def write_back(*_: object) -> None:
+        names = {module: name for name, module in model.named_modules()}
+        kept, updates = set(), []
+        for module, name, old in buffers:
+            new = getattr(module, name, None)
+            if (
+                new is not old
+                and new is not None
+                and (new.shape, new.dtype) == (old.shape, old.dtype)
+            ):
+                kept.add(f"{names.get(module)}.{name}".lstrip("."))
+                if module is not model:
+                    updates.append((old, new.clone()))
+        for old, new in updates:
+            old.copy_(new)
+        dropped[:] = [name for name in snapshots[0].changes() if name not in kept]
+
+    with model.register_forward_pre_hook(remember), model.register_forward_hook(write_back):
+        yield dropped
+
+
+@contextlib.contextmanager
+def _noting_branches() -> Iterator[set[Any]]:
+    """Gives the conditions on sizes that the model's own code has branched on."""
+    conditions = set()
+    decide = torch.SymBool.__bool__
+
+    def note(condition: torch.SymBool) -> bool:
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith(("torch.", "tallow.")):
+            conditions.add(condition.node.expr)
+        return bool(decide(condition))
+
+    with mock.patch.object(torch.SymBool, "__bool__", note):
+        yield conditions
