@@ -21,6 +21,10 @@ std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources) {
         throw Failure::Usual(Error::kBadCall,
                              Text("two methods have the name '", program.name, "'"));
       }
+      for (auto& [name, weight] : program.weights) {
+        if (const auto found = source.identities.find(name); found != source.identities.end())
+          weight.identity = found->second;
+      }
       all.push_back(std::move(program));
     }
   }
@@ -30,9 +34,10 @@ std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources) {
 
 }  // namespace
 
-void Compile(const std::vector<Source>& sources, const Options& options,
-             const std::string& output) {
+std::vector<std::string> Compile(const std::vector<Source>& sources, const Options& options,
+                                 const std::string& output) {
   for (const Source& source : sources) RefuseToReplace({source.path}, output);
+  RefuseToReplace({options.quantization.calibration}, output);
   Module module;
   module.custom_operators = options.custom_operators;
   module.pattern_matches = options.pattern_matches;
@@ -40,6 +45,12 @@ void Compile(const std::vector<Source>& sources, const Options& options,
   module.progress("reading the model");
   Import(ReadAll(sources), options.state_as_inputs, module);
   CompileModule(module, options, output);
+  std::vector<std::string> notes;
+  for (const Origin& origin : module.origins) {
+    if (!origin.why_float.empty())
+      notes.push_back(Text(origin.Place(), " stays in float, as ", origin.why_float));
+  }
+  return notes;
 }
 
 void CheckSupport(const std::vector<Source>& sources, const Options& options) {

@@ -15,6 +15,8 @@ struct Source {
   std::string path;  // of a .pt2 file
   std::string
       method;  // if empty, "forward" for a file's only program, and else the programs' names
+  // By a weight's name: text that is the same for one tensor, whatever other methods call it.
+  std::map<std::string, std::string> identities = {};
 };
 
 struct Options {
@@ -31,8 +33,10 @@ struct Options {
   Progress progress;
 };
 
-// Throws a Failure, and then leaves the output file as it was.
-void Compile(const std::vector<Source>& sources, const Options& options, const std::string& output);
+// Gives a note on each operator that it has kept in float. Throws a Failure, and then leaves the
+// output file as it was.
+std::vector<std::string> Compile(const std::vector<Source>& sources, const Options& options,
+                                 const std::string& output);
 
 // Throws the Refusal that Compile would.
 void CheckSupport(const std::vector<Source>& sources, const Options& options);

@@ -7,6 +7,7 @@
 #include "bindings/c/report/report.h"
 #include "compiler/compile.h"
 #include "compiler/import/refusals.h"
+#include "compiler/ir/output_path.h"
 #include "delegates/xnnpack/preprocess/delegate.h"
 #include "nlohmann/json.hpp"
 #include "runtime/platform/heap.h"
@@ -62,13 +63,14 @@ auto Choose(const char* what, const std::string& name, const Choices& choices) {
                 "the name is misspelt", "choose from: " + compiler::Join(known));
 }
 
-void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins,
-                    const compiler::Progress& progress) {
+// Gives what the user should hear of.
+Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugins,
+                       const compiler::Progress& progress) {
   // Those with an underscore are private to the Python package.
   const std::set<std::string> keys = {
       "sources",  "output",      "delegate",         "delegate_options", "disabled_ops", "optimize",
       "schedule", "quantize",    "quantize_skip",    "calibration",      "int8_io",      "plugins",
-      "strip",    "_check_only", "_pattern_matches", "_state_as_inputs"};
+      "strip",    "_check_only", "_pattern_matches", "_state_as_inputs", "min_cosine"};
   for (const auto& [key, value] : request.items()) {
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
@@ -97,6 +99,7 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
       Choose("way to quantize", request.value("quantize", "none"), compiler::kPrecisionNames),
       request.value("quantize_skip", Strings()), PathOf(request.value("calibration", Json(""))),
       request.value("int8_io", false)};
+  options.quantization.min_cosine = request.value("min_cosine", options.quantization.min_cosine);
   options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
   options.state_as_inputs = request.value("_state_as_inputs", false);
   std::vector<std::unique_ptr<compiler::Delegate>> delegates;
@@ -108,10 +111,17 @@ void CompileRequest(const Json& request, std::vector<const tallow_plugin*> plugi
   }
   std::vector<compiler::Source> sources;
   for (const Json& source : request.at("sources")) {
-    sources.push_back({PathOf(source.at("path")), source.value("method", "")});
+    sources.push_back({PathOf(source.at("path")), source.value("method", ""),
+                       source.value("_identities", std::map<std::string, std::string>())});
   }
-  if (request.value("_check_only", false)) return compiler::CheckSupport(sources, options);
-  compiler::Compile(sources, options, PathOf(request.at("output")));
+  if (request.value("_check_only", false)) {
+    compiler::CheckSupport(sources, options);
+    return {};
+  }
+  const std::string output = PathOf(request.at("output"));
+  for (const Json& path : request.value("plugins", Json::array()))
+    compiler::RefuseToReplace({PathOf(path)}, output);
+  return compiler::Compile(sources, options, output);
 }
 
 template <typename Function>
@@ -156,9 +166,9 @@ int32_t Reply(char** reply, const Function& function) {
 int32_t CompileWithProgress(const char* request, Span<const tallow_plugin* const> plugins,
                             const compiler::Progress& progress, char** reply) {
   return Reply(reply, [&] {
-    CompileRequest(Json::parse(request != nullptr ? request : ""), {plugins.begin(), plugins.end()},
-                   progress);
-    return std::string("{}");
+    const Strings notes = CompileRequest(Json::parse(request != nullptr ? request : ""),
+                                         {plugins.begin(), plugins.end()}, progress);
+    return report::Dump(notes.empty() ? report::Json::object() : report::Json{{"notes", notes}});
   });
 }
 

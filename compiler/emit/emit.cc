@@ -42,7 +42,9 @@ std::vector<Offset<schema::Origin>> EmitOrigins(FlatBufferBuilder& builder, cons
   origins.reserve(module.origins.size());
   for (const Origin& origin : module.origins) {
     const auto texts = Strings(builder, {origin.operator_name, origin.ModuleName(), origin.source});
-    origins.push_back(schema::CreateOrigin(builder, texts[0], texts[1], texts[2]));
+    const auto why_float = origin.why_float.empty() ? Offset<flatbuffers::String>()
+                                                    : builder.CreateSharedString(origin.why_float);
+    origins.push_back(schema::CreateOrigin(builder, texts[0], texts[1], texts[2], why_float));
   }
   return origins;
 }

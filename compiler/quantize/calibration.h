@@ -2,16 +2,24 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <unordered_map>
 
-#include "compiler/ir/graph.h"
+#include "compiler/passes/sensitivity.h"
+#include "compiler/quantize/samples.h"
 
 namespace tallow::compiler {
 
-using Scales = std::unordered_map<const Value*, std::optional<Scale>>;
+// What the samples showed of a value.
+struct Activation {
+  std::optional<Scale> scale;      // without one, it stays in float
+  bool is_flat = false;            // all its elements were always one number
+  bool has_faint_channel = false;  // some index of its last dimension kept to a few levels
+};
 
-// Fills in the scale of each value in the map that the runs reach.
-void Calibrate(Module& module, const std::string& path, Scales& scales);
+using Activations = std::unordered_map<const Value*, Activation>;
+
+// For the values that are `watched`. NaN or infinity is an error in those that are `rounded`.
+Activations Calibrate(Module& module, const std::vector<Sample>& samples, const ValueSet& watched,
+                      const ValueSet& rounded);
 
 }  // namespace tallow::compiler

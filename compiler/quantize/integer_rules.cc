@@ -112,8 +112,10 @@ Expr MakeLookup(Builder& b, const Node& node) {
   const bool keeps_all = node.ints[1] == INT8_MIN && node.ints[2] == INT8_MAX;
   if (source == node.inputs[0]->producer && Scale::Of(*source) == Scale::Of(node) && keeps_all)
     return q;
-  return b.Emit(ops::kLookup, {q, QuantizeLike(b, node, Tabulated(b, node.inputs[0]))},
-                DType::kInt8, q.shape());
+  // Some levels may lie outside the function's domain, as negative ones do for a root.
+  const Expr table = Tabulated(b, node.inputs[0]);
+  const Expr levels = QuantizeLike(b, node, Where(table == table, table, Like(table, -HUGE_VAL)));
+  return b.Emit(ops::kLookup, {q, levels}, DType::kInt8, q.shape());
 }
 
 // quantize(dequantize(a) + dequantize(b)) -> quantized_add(a, b), and likewise for - and *
@@ -172,6 +174,13 @@ bool OnlyMoves(const Node& node) {
   return node.outputs.size() == 1 &&
          (node.op == &ops::kReshape || node.op == &ops::kPermute || node.op == &ops::kSlice ||
           node.op == &ops::kExpand || node.op == &ops::kMaxPool);
+}
+
+// A table of one column has nothing to gain, and may be the scales of another.
+bool IsEmbedding(const Module& module, const Node& node) {
+  return node.op == &ops::kIndex && node.inputs[0]->constant && node.inputs[0]->rank() == 2 &&
+         node.inputs[0]->shape[1] != 1 && node.inputs.size() == 2 && node.axis() == 0 &&
+         module.origins[node.debug_handle].operator_name.rfind("aten.embedding", 0) == 0;
 }
 
 bool IsOfOneTensor(const Node& node) {

@@ -1,6 +1,7 @@
 #include "compiler/quantize/placement.h"
 
 #include "compiler/passes/matching.h"
+#include "compiler/passes/passes.h"
 #include "compiler/quantize/integer_rules.h"
 
 namespace tallow::compiler {
@@ -83,11 +84,13 @@ std::vector<const Value*> Placement::values() const {
   return all;
 }
 
-void Placement::Apply(Module& module, Method& method, const Scales& scales) const {
+void Placement::Apply(Module& module, Method& method, const Activations& activations) const {
   Graph& graph = method.graph;
   Builder builder(module, graph.nodes);
   const auto rounded = [&](Value* value) {
-    const std::optional<Scale>& scale = scales.at(value);
+    const auto found = activations.find(value);
+    const std::optional<Scale> scale =
+        found != activations.end() ? found->second.scale : std::nullopt;
     return scale ? Dequantize(Quantize(builder(value), *scale), *scale).value() : value;
   };
   std::unordered_map<const Value*, Value*> replacements;
@@ -113,6 +116,13 @@ void Placement::Apply(Module& module, Method& method, const Scales& scales) cons
     define(node->outputs);
   }
   replace(graph.outputs);
+}
+
+void RoundActivations(Module& module, const Quantization& quantization,
+                      const Activations& activations) {
+  for (Method& method : module.methods)
+    Placement(module, method, quantization).Apply(module, method, activations);
+  RunRules(module, "integers", {IntegerRules(true, !quantization.suits_xnnpack)});
 }
 
 }  // namespace tallow::compiler

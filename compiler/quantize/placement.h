@@ -16,8 +16,10 @@ class Placement {
   // Those that need a scale.
   std::vector<const Value*> values() const;
 
+  bool IsInteger(const Node& node) const { return integer_nodes_.count(&node) != 0; }
+
   // Puts in the pairs of quantize and dequantize. A value without a scale stays as it is.
-  void Apply(Module& module, Method& method, const Scales& scales) const;
+  void Apply(Module& module, Method& method, const Activations& activations) const;
 
  private:
   using Values = std::unordered_set<const Value*>;
@@ -32,5 +34,9 @@ class Placement {
   Values for_all_;     // rounded where they are made
   Values for_layers_;  // floats that only the layers which read them get rounded
 };
+
+// Places and applies for all methods, and makes the integer operators.
+void RoundActivations(Module& module, const Quantization& quantization,
+                      const Activations& activations);
 
 }  // namespace tallow::compiler

@@ -2,11 +2,13 @@
 
 #include <fnmatch.h>
 
+#include <cmath>
 #include <set>
 
 #include "compiler/ir/failure.h"
 #include "compiler/passes/passes.h"
-#include "compiler/quantize/calibration.h"
+#include "compiler/quantize/accuracy.h"
+#include "compiler/quantize/hazards.h"
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/placement.h"
 
@@ -45,10 +47,37 @@ bool HasRounding(const Module& module) {
   return found;
 }
 
+void QuantizeStatically(Module& module, const Quantization& quantization) {
+  if (HasRounding(module)) {
+    throw Failure(Error::kBadCall, "the model is quantized already",
+                  "it has operators that dequantize", "compile it without a mode");
+  }
+  const std::vector<Sample> samples = ReadSamples(module, quantization.calibration);
+  ValueSet rounded;
+  // Once some operators stay in float, any value beside the others may have to be rounded.
+  ValueSet watched;
+  for (const Method& method : module.methods) {
+    const Placement placement(module, method, quantization);
+    for (const Value* value : placement.values()) rounded.insert(value);
+    watched.insert(method.graph.inputs.begin(), method.graph.inputs.end());
+    for (const Node* node : method.graph.nodes) {
+      if (!placement.IsInteger(*node)) continue;
+      watched.insert(node->inputs.begin(), node->inputs.end());
+      watched.insert(node->output());
+    }
+  }
+  watched.insert(rounded.begin(), rounded.end());
+  Activations activations = Calibrate(module, samples, watched, rounded);
+  SpareFragileActivations(module, quantization, activations);
+  CheckAccuracy(module, quantization, samples, activations);
+  RoundActivations(module, quantization, activations);
+}
+
 [[noreturn]] void RefuseInt8Io(const std::string& what) {
-  throw Failure(Error::kUnsupportedModel, what + " cannot be int8",
-                "the model does not quantize it, or uses it as floats too",
-                "quantize with the mode int8, or leave out int8_io");
+  throw Failure(
+      Error::kUnsupportedModel, what + " cannot be int8",
+      "the model does not quantize it, uses it as floats too, or it did not vary in calibration",
+      "quantize with the mode int8, or leave out int8_io");
 }
 
 void ExposeInt8Inputs(Method& method) {
@@ -95,6 +124,10 @@ void PrepareQuantization(Module& module, const Quantization& quantization) {
     throw Failure(Error::kBadCall, "the calibration data would not be used",
                   "only the mode int8 is calibrated", "quantize with int8, or leave the data out");
   }
+  if (!(std::fabs(quantization.min_cosine) <= 1)) {
+    throw Failure(Error::kBadCall, Text("min_cosine cannot be ", quantization.min_cosine),
+                  "a cosine lies from -1 to 1", "give such a number, or leave it out");
+  }
   for (const std::string& pattern : quantization.skipped) {
     bool is_found = false;
     for (Origin& origin : module.origins) {
@@ -105,24 +138,12 @@ void PrepareQuantization(Module& module, const Quantization& quantization) {
 }
 
 void QuantizeActivations(Module& module, const Quantization& quantization) {
-  const bool is_static = quantization.precision == Precision::kInt8;
-  if (is_static) {
-    if (HasRounding(module)) {
-      throw Failure(Error::kBadCall, "the model is quantized already",
-                    "it has operators that dequantize", "compile it without a mode");
-    }
-    std::vector<Placement> placements;
-    Scales scales;
-    for (const Method& method : module.methods) {
-      for (const Value* value : placements.emplace_back(module, method, quantization).values())
-        scales[value];
-    }
-    Calibrate(module, quantization.calibration, scales);
-    for (size_t i = 0; i < placements.size(); ++i)
-      placements[i].Apply(module, module.methods[i], scales);
+  SpareFragileLayers(module, quantization.precision);
+  if (quantization.precision == Precision::kInt8) {
+    QuantizeStatically(module, quantization);
+  } else if (HasRounding(module)) {
+    RunRules(module, "integers", {IntegerRules(false, !quantization.suits_xnnpack)});
   }
-  if (HasRounding(module))
-    RunRules(module, "integers", {IntegerRules(is_static, !quantization.suits_xnnpack)});
   for (Method& method : module.methods) {
     if (!quantization.int8_io) break;
     ExposeInt8Inputs(method);

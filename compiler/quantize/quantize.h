@@ -27,13 +27,15 @@ struct Quantization {
   bool int8_io = false;
   // XNNPACK has no residual in a layer, and no negative scale for 4-bit weights.
   bool suits_xnnpack = false;
+  // Static int8 is refused if its results are less like the float ones.
+  double min_cosine = 0.9;
 };
 
 // Checks the options, and marks the origins of the modules that are skipped.
 void PrepareQuantization(Module& module, const Quantization& quantization);
 
-// After Optimize: calibrates for static int8, and turns the pairs of quantize and dequantize,
-// its own or the model's, into integer operators.
+// After Optimize: finds what must stay in float, calibrates for static int8, and turns the pairs of
+// quantize and dequantize, its own or the model's, into integer operators.
 void QuantizeActivations(Module& module, const Quantization& quantization);
 
 // After the fusions of float layers, for the modes that change only weights.

@@ -84,12 +84,6 @@ float BestScale(const float (&group)[kGroup], bool may_negate) {
 
 }  // namespace
 
-bool IsFiniteConstant(const Value& value) {
-  const Floats all = ElementsOf<float>(value);
-  return value.type == DType::kFloat32 && !all.empty() &&
-         std::all_of(all.begin(), all.end(), [](float x) { return std::isfinite(x); });
-}
-
 ByteWeights ByteWeights::Rounded(const Value& weight, const std::vector<float>& least_scales) {
   const auto scale_of = [](Floats row, float least) {
     return std::max(std::fabs(Extreme(row)) / INT8_MAX, least);

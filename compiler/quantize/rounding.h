@@ -23,9 +23,6 @@ Data DataOf(const std::vector<T>& elements) {
   return data;
 }
 
-// Whether it is a float32 constant that is not empty, and all of it is finite.
-bool IsFiniteConstant(const Value& value);
-
 // Int8 weights, with a scale for each index of the first dimension.
 struct ByteWeights {
   // No scale is below its entry in `least_scales`, if that is given.

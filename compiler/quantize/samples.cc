@@ -60,19 +60,43 @@ std::vector<NumpyArray> Split(const NumpyArray& array, const Value& input) {
   return parts;
 }
 
-// Those of the arrays NAME and NAME/..., under the first name that any array has.
-std::vector<NumpyArray> SamplesOf(const Arrays& arrays, const Method& method, size_t index) {
+// Compares the parts between slashes, and puts 2 before 10.
+bool ComesBefore(const std::string& a, const std::string& b) {
+  const auto parts = [](const std::string& key) {
+    std::vector<std::pair<size_t, std::string>> all;
+    std::istringstream stream(key);
+    for (std::string part; std::getline(stream, part, '/');) all.emplace_back(part.size(), part);
+    return all;
+  };
+  return parts(a) < parts(b);
+}
+
+struct Example {
+  NumpyArray array;
+  size_t stream;
+};
+
+// Those of the arrays NAME, NAME/... and NAME/STREAM/..., under the first name that any array has.
+std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_t index) {
   const Value& input = *method.graph.inputs[index];
   const std::string position = Text("arr_", index);
   std::vector<std::string> names = {Text(method.name, ".", input.name),
                                     Text(method.name, ".", position), input.name, position};
   if (index == 0) names.emplace_back();  // a .npy file
   for (const std::string& name : names) {
-    std::vector<NumpyArray> samples;
+    std::vector<std::string> keys;
     for (const auto& [key, array] : arrays) {
-      if (key != name && key.rfind(name + "/", 0) != 0) continue;
-      CheckContents(array, input);
-      for (NumpyArray& part : Split(array, input)) samples.push_back(std::move(part));
+      if (key == name || key.rfind(name + "/", 0) == 0) keys.push_back(key);
+    }
+    std::sort(keys.begin(), keys.end(), ComesBefore);
+    std::map<std::string, size_t> streams;
+    std::vector<Example> samples;
+    for (const std::string& key : keys) {
+      const size_t stream =
+          streams.emplace(key.substr(0, key.rfind('/')), streams.size()).first->second;
+      CheckContents(arrays.at(key), input);
+      for (NumpyArray& part : Split(arrays.at(key), input))
+        samples.push_back({std::move(part), stream});
     }
     if (!samples.empty()) return samples;
   }
@@ -87,22 +111,30 @@ std::vector<NumpyArray> SamplesOf(const Arrays& arrays, const Method& method, si
 
 }  // namespace
 
-std::vector<std::vector<Sample>> ReadSamples(const Module& module, const std::string& path) {
+std::vector<Sample> ReadSamples(const Module& module, const std::string& path) {
   const Arrays arrays = ReadArrays(path);
-  std::vector<std::vector<Sample>> all;
-  for (const Method& method : module.methods) {
-    std::vector<Sample>& samples = all.emplace_back(1);
+  std::vector<Sample> all;
+  for (size_t index = 0; index < module.methods.size(); ++index) {
+    const Method& method = module.methods[index];
+    std::vector<Sample> samples(1);
     for (size_t i = 0; i < method.input_ranges.size(); ++i) {
-      const std::vector<NumpyArray> own = SamplesOf(arrays, method, i);
+      const std::vector<Example> own = SamplesOf(arrays, method, i);
       if (i == 0) samples.resize(own.size());
       if (own.size() != samples.size()) {
         Refuse(Text("has ", samples.size(), " samples of '", method.graph.inputs[0]->name, "' and ",
                     own.size(), " of '", method.graph.inputs[i]->name, "'"),
                "each sample needs all inputs", "give as many of each");
       }
-      for (size_t k = 0; k < own.size(); ++k) samples[k].push_back(own[k]);
+      for (size_t k = 0; k < own.size(); ++k) {
+        samples[k].inputs.push_back(own[k].array);
+        samples[k].stream = std::max(samples[k].stream, own[k].stream);
+      }
     }
+    for (size_t k = 0; k < samples.size(); ++k)
+      all.push_back({index, k, samples[k].stream, std::move(samples[k].inputs)});
   }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const Sample& a, const Sample& b) { return a.stream < b.stream; });
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/passes/fused_layer.h"
+#include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/quantize.h"
@@ -13,13 +14,6 @@
 
 namespace tallow::compiler {
 namespace {
-
-// A table of one column has nothing to gain, and may be the scales of another.
-bool IsEmbedding(const Module& module, const Node& node) {
-  return node.op == &ops::kIndex && node.inputs[0]->constant && node.inputs[0]->rank() == 2 &&
-         node.inputs[0]->shape[1] != 1 && node.inputs.size() == 2 && node.axis() == 0 &&
-         module.origins[node.debug_handle].operator_name.rfind("aten.embedding", 0) == 0;
-}
 
 // The table as float32, as a linear layer that is tied to it has it.
 Value TableOf(const Node& embedding) {

@@ -129,12 +129,12 @@ def test_infinity_and_nan():
     assert tallow.compare(Function(torch.log), (x,), decompositions=wrong).error == math.inf
 
 
-def fragile_model():
-    """The third layer's weights have huge columns, which only ever meet zeros."""
+def fragile_model(size):
+    """The third layer's weights have large columns, which only ever meet zeros."""
     layers = [nn.Linear(64, 64) for _ in range(5)]
     with torch.no_grad():
         layers[1].weight[::32] = layers[1].bias[::32] = 0
-        layers[2].weight[:, ::32] = 20
+        layers[2].weight[:, ::32] = size
     return nn.Sequential(
         *(
             part
@@ -147,9 +147,10 @@ def fragile_model():
     )
 
 
-@pytest.mark.parametrize("mode", ["int8-dynamic", "int4", "int8"])
-def test_it_finds_the_layer_that_quantizing_harms(mode):
-    model, x = fragile_model(), randn(16, 64)
+# With larger ones, the compiler would keep the layer in float by itself.
+@pytest.mark.parametrize(("mode", "size"), [("int8-dynamic", 20), ("int4", 1.6), ("int8", 2.2)])
+def test_it_finds_the_layer_that_quantizing_harms(mode, size):
+    model, x = fragile_model(size), randn(16, 64)
     samples = [randn(16, 64) for _ in range(8)] if mode == "int8" else None
     found = tallow.compare(model, (x,), quantize=mode, calibration=samples and iter(samples))
     assert sorted(found.harm) == ["0", "2", "4", "6", "8"] and next(iter(found.harm)) == "4"

@@ -1,4 +1,6 @@
 #include <filesystem>
+#include <iostream>
+#include <optional>
 
 #include "bindings/c/compile_with_progress.h"
 #include "compiler/ir/failure.h"
@@ -14,6 +16,8 @@ void CheckReply(int32_t status, char* text) {
   if (text == nullptr) throw std::bad_alloc();
   if (status != 0)
     throw compiler::Failure(static_cast<Error>(status), Json::parse(text).at("error"));
+  for (const Json& note : Json::parse(text).value("notes", Json::array()))
+    std::cerr << "note: " << Plain(note) << '\n';
 }
 
 Json PathBytes(const std::string& path) { return std::vector<uint8_t>(path.begin(), path.end()); }
@@ -47,10 +51,12 @@ void Compile(const CompileArguments& arguments) {
   for (const std::string& plugin : arguments.plugins)
     request["plugins"].push_back(PathBytes(plugin));
   char* reply = nullptr;
-  ProgressLine progress("compiling");
+  if (arguments.min_cosine) request["min_cosine"] = *arguments.min_cosine;
+  std::optional<ProgressLine> progress(std::in_place, "compiling");
   const int32_t status = CompileWithProgress(
-      report::Dump(request).c_str(), {}, [&](const std::string& step) { progress.Show(step); },
+      report::Dump(request).c_str(), {}, [&](const std::string& step) { progress->Show(step); },
       &reply);
+  progress.reset();
   CheckReply(status, reply);
 }
 

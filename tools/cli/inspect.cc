@@ -136,6 +136,10 @@ void PrintReport(const Json& report, const InspectArguments& arguments) {
   PrintMemory(report);
   for (const auto& [name, matches] : report.at("patterns").items())
     std::cout << Heading("pattern " + Plain(name)) << ": " << matches << " match(es)\n";
+  for (const Json& kept : report.at("kept_in_float")) {
+    std::cout << Heading("kept in float") << ": " << Plain(kept.at("operator")) << ' '
+              << PlaceOf(kept) << ", as " << Plain(kept.at("reason")) << '\n';
+  }
   for (const Json& method : report.at("methods")) {
     std::cout << Heading("method " + Plain(method.at("name"))) << '\n';
     for (const Json& input : method.at("inputs")) PrintTensor("takes ", input);

@@ -60,6 +60,19 @@ Json HeaviestFirst(const std::map<std::string, uint64_t>& module_bytes) {
   return entries;
 }
 
+Json KeptInFloat(const schema::Debug* debug) {
+  Json entries = Json::array();
+  if (debug == nullptr) return entries;
+  for (const schema::Origin* origin : *debug->origins()) {
+    if (origin->why_float() == nullptr) continue;
+    entries.push_back({{"module", origin->module_path()->str()},
+                       {"operator", origin->operator_name()->str()},
+                       {"source", origin->source()->str()},
+                       {"reason", origin->why_float()->str()}});
+  }
+  return entries;
+}
+
 Json DescribeMethod(const ProgramFile& program, uint32_t index, Tally& tally) {
   const schema::Method& method = *program.root().methods()->Get(index);
   Json outputs = Json::array();
@@ -98,6 +111,7 @@ Json Describe(Bytes model, bool checks_weights) {
                    {"winograd_extra", WinogradBytes(program.root())}}},
                  {"weights", Json::array()},
                  {"patterns", Json::object()},
+                 {"kept_in_float", KeptInFloat(program.debug())},
                  {"state", Json::array()},
                  {"methods", Json::array()}};
   if (program.debug() != nullptr && program.debug()->patterns() != nullptr) {

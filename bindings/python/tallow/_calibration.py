@@ -21,9 +21,13 @@ def as_file(option: Any, has_methods: bool, sources: Sequence[Source], folder: s
             option.get(source.name, ()) if has_methods and isinstance(option, Mapping) else option
         )
         prefix = f"{source.name}." if source.name else ""
+        stream = 0
         for number, sample in enumerate(_samples(samples)):
+            if sample is None:
+                stream += 1
+                continue
             for name, array in _named_arrays(sample, source.program):
-                arrays[f"{prefix}{name}/{number:08}"] = array
+                arrays[f"{prefix}{name}/{stream}/{number}"] = array
     if not arrays:
         raise explain(
             "the calibration data has no sample",

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from tallow._program import Program
 if TYPE_CHECKING:
     from tallow._sources import Source
 
-OPTIONS = ("calibration", "int8_io", "kwargs", *_options.COMPILER_OPTIONS)
+OPTIONS = ("calibration", "int8_io", "kwargs", "min_cosine", *_options.COMPILER_OPTIONS)
 
 
 def compile(
@@ -55,6 +56,8 @@ class Compilation:
         while True:
             error, reply = call_compiler(request, [source.describe() for source in self.sources])
             if error is None:
+                if "notes" in reply:
+                    warnings.warn("\n".join(reply["notes"]), stacklevel=4)
                 # The mapping outlives the file.
                 return Program(bytes(request["output"]), plugins=map(bytes, request["plugins"]))
             changed = [source.decompose(reply["operators"]) for source in self.sources]

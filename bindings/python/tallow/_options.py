@@ -56,7 +56,15 @@ def _names(option: Any) -> list[str]:
 
 def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
     try:
+        bound = options.get("min_cosine")
+        if bound is not None and not (isinstance(bound, int | float) and -1 <= bound <= 1):
+            raise explain(
+                f"min_cosine cannot be {bound!r:.60}",
+                "a cosine lies from -1 to 1",
+                "give such a number, or leave it out",
+            )
         return {
+            **({} if bound is None else {"min_cosine": float(bound)}),
             "delegate": str(options.get("delegate", "xnnpack") or "none"),
             "delegate_options": {
                 str(key): str(value)
