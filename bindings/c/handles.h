@@ -7,8 +7,15 @@
 #include "runtime/platform/packed_weights.h"
 
 struct tallow_program {
+  // Before anything reads the model: fails if its file or its cache has been written to in place.
+  tallow::Status CheckUnchanged(tallow::Diagnostic& diagnostic) const;
+  // Before anything reads the weights. Only the first call takes time.
+  tallow::Status CheckWeights(tallow::Diagnostic& diagnostic) const;
+
   mutable std::atomic<int> references{1};
-  tallow::MappedFile file;
+  mutable std::atomic<bool> has_sound_weights{false};
+  mutable tallow::FileWatch watch;
+  tallow::MappedFile file{watch};
   tallow::Bytes bytes;
   tallow::Catalogue catalogue;
   tallow::Owned<tallow::PackedWeights> packed;

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/portable/strided.h"
+#include "bindings/c/overlap.h"
 #include "runtime/executor/input_checks.h"
 
 namespace tallow {
@@ -29,11 +29,6 @@ bool IsUsableInPlace(const tallow_tensor& given, const Tensor& tensor) {
          given.data != nullptr &&
          reinterpret_cast<uintptr_t>(given.data) % ElementBytes(tensor.type) == 0 &&
          given.capacity >= tensor.bytes() + kTensorPadding;
-}
-
-bool Overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
-  const uintptr_t distance = reinterpret_cast<uintptr_t>(b) - reinterpret_cast<uintptr_t>(a);
-  return distance < a_bytes || 0 - distance < b_bytes;
 }
 
 Status RefuseBusy(Diagnostic& diagnostic) {
@@ -97,7 +92,9 @@ Status Session::Create(Diagnostic& diagnostic) {
 }
 
 Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
-                    Span<tallow_tensor> outputs, Diagnostic& diagnostic) {
+                    Span<tallow_tensor> outputs, Diagnostic& diagnostic,
+                    FunctionRef<Status()> check_model) {
+  TALLOW_TRY(check_model());
   uint32_t index = 0;
   TALLOW_TRY(program_.file().FindMethod(method, diagnostic, &index));
   const schema::Method& description = *program_.root().methods()->Get(index);
@@ -110,7 +107,8 @@ Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
   if (is_busy_.exchange(true, std::memory_order_acquire)) return RefuseBusy(diagnostic);
   inputs_ = inputs;
   outputs_ = outputs;
-  const Status status = Explain(RunAlone(index, diagnostic), diagnostic);
+  Status status = Explain(RunAlone(index, diagnostic), diagnostic);
+  if (status.ok()) status = check_model();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const size_t allocated = std::exchange(output_slots_[i].allocated_bytes, 0);
     budget_.Refund(allocated);
@@ -142,14 +140,29 @@ Status Session::RunAlone(uint32_t method, Diagnostic& diagnostic) {
     // Before the copy, which trusts the type and the shape.
     TALLOW_TRY(CheckInput(description, i, tensors_[i], diagnostic));
   }
-  for (uint32_t i = 0; i < inputs_.size(); ++i)
-    TALLOW_TRY(Stage(i, description.inputs()->Get(i)->mutated(), diagnostic));
+  for (uint32_t i = 0; i < inputs_.size(); ++i) {
+    if (description.inputs()->Get(i)->mutated()) TALLOW_TRY(CheckApart(description, i, diagnostic));
+  }
+  for (uint32_t i = 0; i < inputs_.size(); ++i) TALLOW_TRY(Stage(i, diagnostic));
   TALLOW_TRY(executor_->Run(method, {tensors_.data(), inputs_.size()}, diagnostic));
   CopyBack(method);
   return {};
 }
 
-Status Session::Stage(size_t index, bool is_mutated, Diagnostic& diagnostic) {
+Status Session::CheckApart(const schema::Method& method, uint32_t written,
+                           Diagnostic& diagnostic) const {
+  const Tensor& tensor = tensors_[written];
+  if (tensor.data == nullptr) return {};  // Stage refuses it
+  const ops::Strided layout = LayoutOf(inputs_[written], tensor);
+  for (uint32_t i = 0; i < inputs_.size(); ++i) {
+    if (i == written ? RepeatsElements(tensor, layout)
+                     : ShareMemory(tensor, layout, tensors_[i], LayoutOf(inputs_[i], tensors_[i])))
+      return RefuseSharedMemory(method, written, i, diagnostic);
+  }
+  return {};
+}
+
+Status Session::Stage(size_t index, Diagnostic& diagnostic) {
   const tallow_tensor& given = inputs_[index];
   Tensor& tensor = tensors_[index];
   Slot& slot = input_slots_[index];
@@ -161,8 +174,7 @@ Status Session::Stage(size_t index, bool is_mutated, Diagnostic& diagnostic) {
                        "input {} has a capacity of {} bytes, but {} {} needs {}", index,
                        given.capacity, tensor.type, tensor.shape, tensor.bytes());
   }
-  slot.is_copied = !IsUsableInPlace(given, tensor) ||
-                   (is_mutated && OverlapsInput(tensor.data, tensor.bytes(), index));
+  slot.is_copied = !IsUsableInPlace(given, tensor);
   if (!slot.is_copied) return {};
   TALLOW_TRY(slot.copy.Reserve(budget_, tensor.bytes() + kTensorPadding, diagnostic));
   tensor.data = slot.copy.data();
@@ -171,9 +183,9 @@ Status Session::Stage(size_t index, bool is_mutated, Diagnostic& diagnostic) {
   return {};
 }
 
-bool Session::OverlapsInput(const void* data, size_t bytes, size_t except) const {
+bool Session::OverlapsInput(const void* data, size_t bytes) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (i != except && Overlap(data, bytes, tensors_[i].data, tensors_[i].bytes())) return true;
+    if (Overlap(data, bytes, tensors_[i].data, tensors_[i].bytes())) return true;
   }
   return false;
 }

@@ -25,11 +25,14 @@ class Session final : private OutputMemory {
 
   // With a `partner`, it runs on that one's threads.
   Status Start(int threads, Diagnostic& diagnostic, const Session* partner = nullptr);
-  Status Run(const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs,
-             Diagnostic& diagnostic);
+  // `check_model` is called before and after, and may fail the run.
+  Status Run(
+      const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs,
+      Diagnostic& diagnostic, FunctionRef<Status()> check_model = [] { return Status(); });
   Status Reset(Diagnostic& diagnostic);
   void Cancel() { executor_->Cancel(); }
   Executor& executor() { return *executor_; }
+  const Threads& threads() const { return threads_; }
 
  private:
   // Memory that stands in for a caller's tensor.
@@ -41,10 +44,11 @@ class Session final : private OutputMemory {
 
   Status Create(Diagnostic& diagnostic);
   Status RunAlone(uint32_t method, Diagnostic& diagnostic);
-  Status Stage(size_t index, bool is_mutated, Diagnostic& diagnostic);
+  Status CheckApart(const schema::Method& method, uint32_t written, Diagnostic& diagnostic) const;
+  Status Stage(size_t index, Diagnostic& diagnostic);
   Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
                  void** memory) override;
-  bool OverlapsInput(const void* data, size_t bytes, size_t except = SIZE_MAX) const;
+  bool OverlapsInput(const void* data, size_t bytes) const;
   Status Explain(Status status, Diagnostic& diagnostic);
   void CopyBack(uint32_t method);
 

@@ -1,11 +1,13 @@
 #include "tallow/tallow.h"
 
+#include <cstdlib>
 #include <cstring>
 
 #include "bindings/c/handles.h"
 #include "bindings/c/packer_sources.h"
 #include "kernels/simd/fast_kernels.h"
 #include "runtime/executor/size_arithmetic.h"
+#include "runtime/platform/fresh_seed.h"
 
 namespace schema = tallow::schema;
 using tallow::Diagnostic;
@@ -55,19 +57,29 @@ Status ReadOptions(const Options* given, Diagnostic& diagnostic, Options* option
   return {};
 }
 
-Status OpenStore(tallow_program& owner, const char* cache_dir, Diagnostic& diagnostic) {
+uint64_t HashOfPath(const char* path) {
+  char full[PATH_MAX];
+  if (path == nullptr || realpath(path, full) == nullptr) return 0;
+  return tallow::QuickChecksum(tallow::BytesOf(&full[0], std::strlen(full)));
+}
+
+Status OpenStore(tallow_program& owner, const char* path, const tallow_program_options& options,
+                 Diagnostic& diagnostic) {
+  constexpr uint64_t kDefaultCacheBytes = uint64_t{2} << 30;
   const tallow::Container& container = owner.program->file().container();
   TALLOW_TRY(tallow::New<tallow::PackedWeights>(Heap(), diagnostic, &owner.packed,
                                                 container.sections[tallow::schema::kWeightSection],
                                                 &owner.file));
   owner.program->set_packed_store(owner.packed.get());
-  if (cache_dir == nullptr) return {};
+  if (options.cache_dir == nullptr) return {};
   const int64_t packers[] = {tallow::kPackerSources, tallow::simd::InstructionSet()};
-  return owner.packed->UseCache(cache_dir, tallow::BytesOf(&container.checksums),
-                                tallow::BytesOf(&packers), diagnostic);
+  return owner.packed->UseCache(
+      {options.cache_dir, options.cache_size != 0 ? options.cache_size : kDefaultCacheBytes,
+       tallow::BytesOf(&container.checksums), tallow::BytesOf(&packers), HashOfPath(path)},
+      diagnostic);
 }
 
-// `open` gives the program its bytes. The path is for messages, and may be null.
+// `open` gives the program its bytes. The path may be null.
 Status Load(tallow::FunctionRef<Status(tallow_program&)> open, const char* path,
             const tallow_program_options* given, Diagnostic& diagnostic, tallow_program** result) {
   TALLOW_TRY(Require(diagnostic, result));
@@ -80,11 +92,11 @@ Status Load(tallow::FunctionRef<Status(tallow_program&)> open, const char* path,
   TALLOW_TRY(open(*program));
   if (!program->file.bytes().empty()) program->bytes = program->file.bytes();
   TALLOW_TRY(program->catalogue.Assemble({options.plugins, options.plugin_count}, diagnostic));
-  const Status status = tallow::Program::Load(program->bytes, program->catalogue.registry(), Heap(),
-                                              diagnostic, &program->program);
+  const Status status = tallow::Program::LoadUnchecked(
+      program->bytes, program->catalogue.registry(), Heap(), diagnostic, &program->program);
   if (!status.ok() && path != nullptr) diagnostic.Append("\n  file:  {}", path);
   TALLOW_TRY(status);
-  TALLOW_TRY(OpenStore(*program, options.cache_dir, diagnostic));
+  TALLOW_TRY(OpenStore(*program, path, options, diagnostic));
   *result = program.release();
   return {};
 }
@@ -94,6 +106,7 @@ const char* MethodName(const char* method) { return method != nullptr ? method :
 Status FindMethod(const tallow_program* program, const char* name, Diagnostic& diagnostic,
                   const schema::Method** method) {
   TALLOW_TRY(Require(diagnostic, program));
+  TALLOW_TRY(program->CheckUnchanged(diagnostic));
   uint32_t index = 0;
   TALLOW_TRY(program->program->file().FindMethod(MethodName(name), diagnostic, &index));
   *method = program->program->root().methods()->Get(index);
@@ -211,7 +224,9 @@ void tallow_program_free(tallow_program* program) {
 }
 
 const void* tallow_program_bytes(const tallow_program* program, size_t* size) {
-  const tallow::Bytes bytes = program != nullptr ? program->bytes : tallow::Bytes();
+  Diagnostic ignored;
+  const bool is_readable = program != nullptr && program->CheckUnchanged(ignored).ok();
+  const tallow::Bytes bytes = is_readable ? program->bytes : tallow::Bytes();
   if (size != nullptr) *size = bytes.size();
   return bytes.data();
 }
@@ -245,12 +260,15 @@ tallow_error* tallow_executor_create(const tallow_program* program,
     *executor = nullptr;
     tallow_executor_options read;
     TALLOW_TRY(ReadOptions(options, diagnostic, &read));
+    TALLOW_TRY(program->CheckUnchanged(diagnostic));
+    TALLOW_TRY(program->CheckWeights(diagnostic));
     Owned<tallow_executor> created;
     TALLOW_TRY(tallow::New<tallow_executor>(Heap(), diagnostic, &created, *program));
     const tallow::Session* partner =
         read.threads_of != nullptr ? &read.threads_of->session : nullptr;
     if (read.memory_limit != 0) created->session.LimitMemory(read.memory_limit);
     TALLOW_TRY(created->session.Start(read.threads, diagnostic, partner));
+    created->session.executor().Seed(read.seed != nullptr ? *read.seed : tallow::FreshSeed());
     *executor = created.release();
     return Status();
   });
@@ -267,8 +285,9 @@ tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
     TALLOW_TRY(Require(diagnostic, executor));
     if (input_count > 0) TALLOW_TRY(Require(diagnostic, inputs));
     if (output_count > 0) TALLOW_TRY(Require(diagnostic, outputs));
-    TALLOW_TRY(executor->session.Run(MethodName(method), {inputs, input_count},
-                                     {outputs, output_count}, diagnostic));
+    TALLOW_TRY(executor->session.Run(
+        MethodName(method), {inputs, input_count}, {outputs, output_count}, diagnostic,
+        [&] { return executor->program->CheckUnchanged(diagnostic); }));
     executor->program->packed->Save();
     return Status();
   });
@@ -277,6 +296,7 @@ tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
 tallow_error* tallow_executor_reset(tallow_executor* executor) {
   return Attempt([&](Diagnostic& diagnostic) {
     TALLOW_TRY(Require(diagnostic, executor));
+    TALLOW_TRY(executor->program->CheckUnchanged(diagnostic));
     return executor->session.Reset(diagnostic);
   });
 }

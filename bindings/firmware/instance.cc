@@ -2,7 +2,22 @@
 
 #include <cstring>
 
+#include "runtime/executor/input_checks.h"
+
 namespace tallow::firmware {
+namespace {
+
+Status CheckApart(const schema::Method& method, Span<const Tensor> inputs, Diagnostic& diagnostic) {
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    for (uint32_t j = 0; j < inputs.size() && method.inputs()->Get(i)->mutated(); ++j) {
+      if (i != j && Overlap(inputs[i].data, inputs[i].bytes(), inputs[j].data, inputs[j].bytes()))
+        return RefuseSharedMemory(method, i, j, diagnostic);
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 Status Instance::Start(Bytes model, const Registry& registry, Span<uint8_t> arena,
                        size_t needed_bytes) {
@@ -22,6 +37,11 @@ Status Instance::Start(Bytes model, const Registry& registry, Span<uint8_t> aren
 
 Status Instance::Run(uint32_t method, Span<const Tensor> inputs, Span<const Result> results) {
   if (executor_ == nullptr) return TALLOW_FAIL(diagnostic_, kBadCall, "init has not succeeded");
+  const schema::Method& description = *program_->root().methods()->Get(method);
+  // Sizes come from the caller, and may be anything until they are checked.
+  for (uint32_t i = 0; i < inputs.size(); ++i)
+    TALLOW_TRY(CheckInput(description, i, inputs[i], diagnostic_));
+  TALLOW_TRY(CheckApart(description, inputs, diagnostic_));
   TALLOW_TRY(executor_->Run(method, inputs, diagnostic_));
   for (uint32_t i = 0; i < results.size(); ++i) {
     const Tensor& output = executor_->output(method, i);
@@ -39,6 +59,10 @@ Status Instance::Run(uint32_t method, Span<const Tensor> inputs, Span<const Resu
 
 void Instance::Reset() {
   if (executor_ != nullptr) executor_->Reset();
+}
+
+void Instance::Seed(uint64_t seed) {
+  if (executor_ != nullptr) executor_->Seed(seed);
 }
 
 Shape ShapeOf(const int32_t* sizes, int rank) {

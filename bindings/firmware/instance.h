@@ -35,6 +35,7 @@ class Instance {
   Status Start(Bytes model, const Registry& registry, Span<uint8_t> arena, size_t needed_bytes);
   Status Run(uint32_t method, Span<const Tensor> inputs, Span<const Result> results);
   void Reset();
+  void Seed(uint64_t seed);
 
   const char* message() const { return diagnostic_.text(); }
 

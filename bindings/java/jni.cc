@@ -75,7 +75,7 @@ jlong AddressOf(const void* pointer) {
 template <typename Function>
 jlong Load(JNIEnv* env, jclass native, jbyteArray cache_dir, const Function& load) {
   const Text folder(env, cache_dir);
-  const tallow_program_options options = {sizeof(options), nullptr, 0, folder.get()};
+  const tallow_program_options options = {sizeof(options), nullptr, 0, folder.get(), 0};
   tallow_program* program = nullptr;
   return HasThrown(env) || Failed(env, native, load(&options, &program)) ? 0 : AddressOf(program);
 }
@@ -204,9 +204,11 @@ TALLOW_JNI(jobjectArray, describe)
 }
 
 TALLOW_JNI(jlong, createExecutor)(JNIEnv* env, jclass native, jlong program, jint threads,
-                                  jlong memory_limit) {
+                                  jlong memory_limit, jboolean has_seed, jlong seed) {
+  const auto bits = static_cast<uint64_t>(seed);
   const tallow_executor_options options = {sizeof(options), threads, nullptr,
-                                           static_cast<uint64_t>(memory_limit)};
+                                           static_cast<uint64_t>(memory_limit),
+                                           has_seed != JNI_FALSE ? &bits : nullptr};
   tallow_executor* executor = nullptr;
   Failed(env, native, tallow_executor_create(From<tallow_program>(program), &options, &executor));
   return AddressOf(executor);

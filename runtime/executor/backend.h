@@ -4,8 +4,7 @@
 #include <cstdint>
 
 #include "runtime/core/memory.h"
-#include "runtime/executor/operator.h"
-#include "runtime/executor/packed_store.h"
+#include "runtime/executor/fast_kernel.h"
 
 namespace tallow {
 
@@ -16,6 +15,8 @@ class Weights {
   virtual const void* Find(uint64_t offset, uint64_t bytes) const = 0;
   // Where to keep packed weights, or null. It is known by the time that a session opens.
   virtual PackedStore* packed_store() const { return nullptr; }
+  // For the nodes that a backend leaves to Tallow.
+  virtual Span<const FastKernel* const> fast_kernels() const { return {}; }
 
  protected:
   ~Weights() = default;
@@ -28,7 +29,8 @@ class DelegateCall {
   // Called whenever shapes may have changed. Must check that the call fits the blob, and may
   // reserve scratch.
   virtual Status Prepare(const Call& call) = 0;
-  // Must not allocate. Tensors and scratch may have moved since the last run.
+  // Must not allocate, but to recover from data that it cannot take. Tensors and scratch may have
+  // moved since the last run.
   virtual Status Run(const Call& call) = 0;
 };
 

@@ -75,6 +75,11 @@ Status OpenContainer(Bytes file, Diagnostic& diagnostic, Container* container) {
   return CheckSection(*container, schema::kDebugSection, diagnostic);
 }
 
+Status CheckWeights(const Container& container, Diagnostic& diagnostic) {
+  TALLOW_TRY(CheckSection(container, schema::kWideConstantSection, diagnostic));
+  return CheckSection(container, schema::kWeightSection, diagnostic);
+}
+
 Status CheckEveryByte(Bytes file, const Container& container, Diagnostic& diagnostic) {
   // What no checksum covers follows from the rest.
   schema::Header header = {};
@@ -92,8 +97,7 @@ Status CheckEveryByte(Bytes file, const Container& container, Diagnostic& diagno
   expect_gap(header.file_bytes, end + kTensorPadding);
   if (!is_intact)
     return TALLOW_FAIL(diagnostic, kDamagedFile, "the model's header or padding is damaged");
-  TALLOW_TRY(CheckSection(container, schema::kWideConstantSection, diagnostic));
-  return CheckSection(container, schema::kWeightSection, diagnostic);
+  return CheckWeights(container, diagnostic);
 }
 
 }  // namespace tallow

@@ -18,7 +18,10 @@ struct Container {
 // Finds the sections, and checks the checksums of all but the constants.
 Status OpenContainer(Bytes file, Diagnostic& diagnostic, Container* container);
 
-// Finds any change to a file that has opened. It reads every byte, so it is done only on request.
+// Checks the checksums of the constants and the weights.
+Status CheckWeights(const Container& container, Diagnostic& diagnostic);
+
+// Finds any change to a file that has opened, in its header and padding too.
 Status CheckEveryByte(Bytes file, const Container& container, Diagnostic& diagnostic);
 
 uint64_t Checksum(Bytes bytes);

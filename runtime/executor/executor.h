@@ -43,12 +43,17 @@ class Executor {
   // Puts the state back to its initial values.
   void Reset();
 
+  // Starts the model's random numbers anew from this seed, as Reset then does too. It is 0 at
+  // first.
+  void Seed(uint64_t seed);
+
   // From any thread: stops the run in progress, after the tasks that its kernel has begun.
   void Cancel() { resources_.cancelled.store(true, std::memory_order_relaxed); }
 
  private:
   Resources resources_;
   Array<Plan> plans_;
+  uint64_t seed_ = 0;
 };
 
 }  // namespace tallow

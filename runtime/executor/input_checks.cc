@@ -74,6 +74,15 @@ Status CheckInput(const schema::Method& method, uint32_t index, const Tensor& te
   return {};
 }
 
+Status RefuseSharedMemory(const schema::Method& method, uint32_t written, uint32_t other,
+                          Diagnostic& diagnostic) {
+  return TALLOW_FAIL(
+      diagnostic, kBadCall,
+      "the model writes to input '{}', whose elements share memory with those of '{}'"  //
+      TALLOW_CAUSE("it was exported for inputs whose elements lie apart") TALLOW_FIX("pass a copy"),
+      method.inputs()->Get(written)->name()->c_str(), method.inputs()->Get(other)->name()->c_str());
+}
+
 Status CheckTiedSizes(const schema::Method& method, Span<const Tensor> inputs, const int64_t* sizes,
                       Diagnostic& diagnostic) {
   for (uint32_t i = 0; i < inputs.size(); ++i) {

@@ -19,6 +19,14 @@ const Named* FindByName(Span<const Named* const> table, const char* name) {
 
 Status Program::Load(Bytes file, const Registry& registry, Allocator& allocator,
                      Diagnostic& diagnostic, Owned<Program>* program) {
+  TALLOW_TRY(LoadUnchecked(file, registry, allocator, diagnostic, program));
+  const Status status = CheckWeights((*program)->file_.container(), diagnostic);
+  if (!status.ok()) program->reset();
+  return status;
+}
+
+Status Program::LoadUnchecked(Bytes file, const Registry& registry, Allocator& allocator,
+                              Diagnostic& diagnostic, Owned<Program>* program) {
   Owned<Program> loaded;
   TALLOW_TRY(New<Program>(allocator, diagnostic, &loaded, Key(), registry));
   TALLOW_TRY(loaded->file_.Open(file, allocator, diagnostic));

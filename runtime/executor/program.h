@@ -16,8 +16,11 @@ class Program final : public Weights {
   // The file, the registry's tables and the allocator must outlive the program.
   static Status Load(Bytes file, const Registry& registry, Allocator& allocator,
                      Diagnostic& diagnostic, Owned<Program>* program);
+  // The same, for a caller that does CheckWeights itself before it makes an executor.
+  static Status LoadUnchecked(Bytes file, const Registry& registry, Allocator& allocator,
+                              Diagnostic& diagnostic, Owned<Program>* program);
 
-  // Only Load has the key.
+  // Only LoadUnchecked has the key.
   Program(Key /*key*/, const Registry& registry) : registry_(registry) {}
 
   const ProgramFile& file() const { return file_; }
@@ -32,6 +35,7 @@ class Program final : public Weights {
 
   const void* Find(uint64_t offset, uint64_t bytes) const override;
   PackedStore* packed_store() const override { return packed_store_; }
+  Span<const FastKernel* const> fast_kernels() const override { return registry_.fast_kernels; }
 
  private:
   Status Link(Allocator& allocator, Diagnostic& diagnostic);

@@ -7,6 +7,9 @@
 
 namespace tallow {
 
+// The name of the state from which a model hashes its random numbers: a 64-bit counter.
+inline constexpr const char* kRandomState = "random counter";
+
 // The structure of a .tlw file, which can be read without the operators and delegates that it
 // needs.
 class ProgramFile {

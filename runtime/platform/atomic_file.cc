@@ -9,52 +9,83 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 namespace tallow {
+namespace {
+
+// Each of these may fail, as on a file system without owners, and then leaves the file private.
+void TakeOverAccess(int descriptor, const struct stat& old) {
+  const bool keeps_group = fchown(descriptor, old.st_uid, old.st_gid) == 0 ||
+                           fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
+  fchmod(descriptor, old.st_mode & (keeps_group ? 0777 : 0707));
+}
+
+}  // namespace
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
   if (temporary_[0] != '\0') unlink(temporary_);
 }
 
-Status AtomicFile::Open(const char* path, Diagnostic& diagnostic) {
+Status AtomicFile::Open(const char* path, Diagnostic& diagnostic, Access access) {
   path_ = path;
   errno = ENOENT;
   if (path[0] == '\0') return Fail(diagnostic);
-  struct stat info = {};
-  if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
+  struct stat old = {};
+  const bool replaces = stat(path, &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) {
     // A device or a pipe must be written to, not replaced.
     descriptor_ = open(path, O_WRONLY | O_CLOEXEC);
     return descriptor_ >= 0 ? Status() : Fail(diagnostic);
   }
   // Through a symbolic link, it is the target that gets replaced.
   if (realpath(path, resolved_) == nullptr) std::snprintf(resolved_, sizeof(resolved_), "%s", path);
+  const unsigned mode = replaces || access == Access::kOwnerOnly ? 0600 : 0666;
   // Where it can, the file has no name until it is whole, so that a kill leaves nothing behind.
   // Android does not let apps give it one.
 #if defined(O_TMPFILE) && !defined(__ANDROID__)
   std::snprintf(temporary_, sizeof(temporary_), "%s", resolved_);
-  if (access("/proc/self/fd", X_OK) == 0)
-    descriptor_ = open(dirname(temporary_), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (::access("/proc/self/fd", X_OK) == 0)
+    descriptor_ = open(dirname(temporary_), O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
   temporary_[0] = '\0';
 #endif
-  return descriptor_ >= 0 ? Status() : TakeTemporaryName(diagnostic);
+  if (descriptor_ < 0 && !OpenNamed(mode)) return Fail(diagnostic);
+  if (replaces && access == Access::kUsual) TakeOverAccess(descriptor_, old);
+  return {};
 }
 
-// Links the open file to it, or else opens a new one.
-Status AtomicFile::TakeTemporaryName(Diagnostic& diagnostic) {
-  char own[32];
-  std::snprintf(own, sizeof(own), "/proc/self/fd/%d", descriptor_);
+bool AtomicFile::TakeTemporaryName(FunctionRef<bool()> create) {
   for (int attempt = 0;; ++attempt) {
     std::snprintf(temporary_, sizeof(temporary_), "%s.%d-%d.part", resolved_, getpid(), attempt);
-    if (descriptor_ >= 0) {
-      if (linkat(AT_FDCWD, own, AT_FDCWD, temporary_, AT_SYMLINK_FOLLOW) == 0) return {};
-    } else {
-      descriptor_ = open(temporary_, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (descriptor_ >= 0) return {};
-    }
+    if (create()) return true;
     temporary_[0] = '\0';
-    if (errno != EEXIST) return Fail(diagnostic);
+    if (errno != EEXIST) return false;
   }
+}
+
+bool AtomicFile::OpenNamed(unsigned mode) {
+  return TakeTemporaryName([&] {
+    descriptor_ = open(temporary_, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return descriptor_ >= 0;
+  });
+}
+
+// For where links are forbidden, as by SELinux in adb's shell.
+Status AtomicFile::CopyToNamedFile(Diagnostic& diagnostic) {
+  AtomicFile nameless;  // which closes it
+  nameless.descriptor_ = std::exchange(descriptor_, -1);
+  struct stat info = {};
+  if (fstat(nameless.descriptor_, &info) != 0 || !OpenNamed(0600)) return Fail(diagnostic);
+  TakeOverAccess(descriptor_, info);
+  uint8_t buffer[16 << 10];
+  for (off_t done = 0; done < info.st_size;) {
+    const ssize_t count = pread(nameless.descriptor_, buffer, sizeof(buffer), done);
+    if (count <= 0) return Fail(diagnostic);
+    TALLOW_TRY(Write({buffer, static_cast<size_t>(count)}, diagnostic));
+    done += count;
+  }
+  return fsync(descriptor_) == 0 ? Status() : Fail(diagnostic);
 }
 
 Status AtomicFile::Write(Bytes bytes, Diagnostic& diagnostic) {
@@ -66,10 +97,22 @@ Status AtomicFile::Write(Bytes bytes, Diagnostic& diagnostic) {
   return {};
 }
 
+Status AtomicFile::Finish(Diagnostic& diagnostic) {
+  if (resolved_[0] == '\0' || descriptor_ < 0) return {};
+  if (fsync(descriptor_) != 0) return Fail(diagnostic);
+  char own[32];
+  std::snprintf(own, sizeof(own), "/proc/self/fd/%d", descriptor_);
+  const auto link = [&] {
+    return linkat(AT_FDCWD, own, AT_FDCWD, temporary_, AT_SYMLINK_FOLLOW) == 0;
+  };
+  if (temporary_[0] == '\0' && !TakeTemporaryName(link)) TALLOW_TRY(CopyToNamedFile(diagnostic));
+  close(std::exchange(descriptor_, -1));
+  return {};
+}
+
 Status AtomicFile::Commit(Diagnostic& diagnostic) {
   if (resolved_[0] == '\0') return {};
-  if (fsync(descriptor_) != 0) return Fail(diagnostic);
-  if (temporary_[0] == '\0') TALLOW_TRY(TakeTemporaryName(diagnostic));
+  TALLOW_TRY(Finish(diagnostic));
   if (rename(temporary_, resolved_) != 0) return Fail(diagnostic);
   temporary_[0] = '\0';
   return {};

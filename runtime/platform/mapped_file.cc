@@ -9,15 +9,14 @@
 #include <cstring>
 #include <ctime>
 
+#include "runtime/platform/file_watch.h"
+
 namespace tallow {
 namespace {
 
 double SecondsFromWriteToChange(const struct stat& info) {
-#ifdef __APPLE__
-  const timespec write = info.st_mtimespec, change = info.st_ctimespec;
-#else
-  const timespec write = info.st_mtim, change = info.st_ctim;
-#endif
+  const timespec write = TimeOfWriting(info);
+  const timespec change = TimeOfChange(info);
   return std::difftime(change.tv_sec, write.tv_sec) +
          1e-9 * static_cast<double>(change.tv_nsec - write.tv_nsec);
 }
@@ -85,6 +84,13 @@ Status MappedFile::OpenPart(int descriptor, uint64_t offset, uint64_t length,
 Status MappedFile::Map(int descriptor, uint64_t offset, uint64_t length, const char* name,
                        Diagnostic& diagnostic) {
   if (length == 0) return {};
+  if (watch_ != nullptr && !watch_->Start(descriptor, offset, length)) {
+    return TALLOW_FAIL(diagnostic, kFileAccess,
+                       "cannot keep '{}' open: {}"  //
+                       TALLOW_CAUSE("a program holds a descriptor, to notice writes to its file")
+                           TALLOW_FIX("free other programs, or raise the limit on open files"),
+                       name, std::strerror(errno));
+  }
   const auto into_page = static_cast<size_t>(offset % sysconf(_SC_PAGESIZE));
   const auto size = static_cast<size_t>(length + into_page);
   errno = ENOMEM;  // for a file that is larger than the address space

@@ -5,10 +5,14 @@
 
 namespace tallow {
 
+class FileWatch;
+
 // A file or a part of one, mapped read-only.
 class MappedFile {
  public:
   MappedFile() = default;
+  // It starts the watch as it opens.
+  explicit MappedFile(FileWatch& watch) : watch_(&watch) {}
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -30,6 +34,7 @@ class MappedFile {
   Status Map(int descriptor, uint64_t offset, uint64_t length, const char* name,
              Diagnostic& diagnostic);
 
+  FileWatch* watch_ = nullptr;
   Bytes pages_;  // from the page in which the bytes begin
   Bytes bytes_;
   double seconds_from_write_to_change_ = 0;

@@ -16,12 +16,6 @@
 namespace tallow {
 namespace {
 
-struct Header {
-  uint64_t identity;
-  uint64_t count;
-  uint64_t index_checksum;
-};
-
 // A sealed file's time of writing is set back by this much, which also stamps its time of change.
 // Whatever touches it later either makes the two times equal or draws them further apart.
 constexpr int64_t kSealSeconds = 4;
@@ -34,7 +28,7 @@ class PageWriter {
 
   Status Open(const char* path) {
     TALLOW_TRY(page_.Reset(Heap(), kHugePageBytes, diagnostic_));
-    return file_.Open(path, diagnostic_);
+    return file_.Open(path, diagnostic_, AtomicFile::Access::kOwnerOnly);
   }
 
   Status Write(Bytes bytes) {
@@ -66,11 +60,15 @@ uint64_t NextOffset(uint64_t end) { return RoundUp(end + kTensorPadding, kDataAl
 
 uint64_t QuickChecksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
+PackedHeader ReadPackedHeader(Bytes file) {
+  PackedHeader header = {};
+  if (file.size() >= sizeof(header)) std::memcpy(&header, file.data(), sizeof(header));
+  return header;
+}
+
 Span<const PackedRecord> ReadPackedIndex(Bytes file, uint64_t identity) {
-  Header header = {};
-  if (file.size() < sizeof(header)) return {};
-  std::memcpy(&header, file.data(), sizeof(header));
-  if (header.identity != identity ||
+  const PackedHeader header = ReadPackedHeader(file);
+  if (file.size() < sizeof(header) || header.identity != identity ||
       header.count > (file.size() - sizeof(header)) / sizeof(PackedRecord))
     return {};
   const Span<const PackedRecord> records = {
@@ -85,20 +83,21 @@ Span<const PackedRecord> ReadPackedIndex(Bytes file, uint64_t identity) {
   return records;
 }
 
-Status WritePackedFile(const char* path, uint64_t identity, Span<PackedRecord> records,
-                       Span<const uint8_t* const> data, Diagnostic& diagnostic) {
+Status WritePackedFile(const char* path, uint64_t identity, const PackedOrigin& origin,
+                       Span<PackedRecord> records, Span<const uint8_t* const> data,
+                       Diagnostic& diagnostic) {
   const Bytes index = BytesOf(records.data(), records.size());
-  uint64_t end = sizeof(Header) + index.size();
+  uint64_t end = sizeof(PackedHeader) + index.size();
   for (PackedRecord& record : records) {
     record.offset = NextOffset(end);
     end = record.offset + record.bytes;
   }
-  const Header header = {identity, records.size(), QuickChecksum(index)};
+  const PackedHeader header = {identity, records.size(), QuickChecksum(index), origin};
   PageWriter file(diagnostic);
   TALLOW_TRY(file.Open(path));
   TALLOW_TRY(file.Write(BytesOf(&header)));
   TALLOW_TRY(file.Write(index));
-  end = sizeof(Header) + index.size();
+  end = sizeof(PackedHeader) + index.size();
   for (size_t i = 0;; ++i) {
     constexpr uint8_t kZeros[kTensorPadding + kDataAlignment] = {};
     TALLOW_TRY(file.Write({kZeros, static_cast<size_t>(NextOffset(end) - end)}));

@@ -27,15 +27,33 @@ struct PackedRecord {
   uint64_t checksum;
 };
 
+// What a cache knows of the model's file. A wrong number costs only time or room.
+struct PackedOrigin {
+  uint64_t path;  // a hash, or 0
+  // The stamps of the latest files whose weights have passed their checksum.
+  uint64_t sound_files[4];
+};
+
+struct PackedHeader {
+  uint64_t identity;
+  uint64_t count;
+  uint64_t index_checksum;
+  PackedOrigin origin;
+};
+
 uint64_t QuickChecksum(Bytes bytes);
+
+// All zeros if the file is too short.
+PackedHeader ReadPackedHeader(Bytes file);
 
 // Empty unless the file was written for this identity, its index is whole, and each entry lies
 // within it. The entries' own checksums are left to the caller.
 Span<const PackedRecord> ReadPackedIndex(Bytes file, uint64_t identity);
 
 // Sets the records' offsets.
-Status WritePackedFile(const char* path, uint64_t identity, Span<PackedRecord> records,
-                       Span<const uint8_t* const> data, Diagnostic& diagnostic);
+Status WritePackedFile(const char* path, uint64_t identity, const PackedOrigin& origin,
+                       Span<PackedRecord> records, Span<const uint8_t* const> data,
+                       Diagnostic& diagnostic);
 
 // Marks a file as checked, until anything writes to it, copies it or sets its times. Where the
 // mark cannot be made, the file is just checked again.

@@ -1,16 +1,13 @@
 #include "runtime/platform/packed_weights.h"
 
-#include <sys/stat.h>
-
 #include <cerrno>
-#include <cinttypes>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 
 #include "cpuinfo.h"
 #include "runtime/core/budget.h"
 #include "runtime/platform/heap.h"
+#include "runtime/platform/packed_folder.h"
 
 namespace tallow {
 namespace {
@@ -26,23 +23,6 @@ uint64_t IdentityOf(Bytes model, Bytes packers) {
   return QuickChecksum(BytesOf(&facts));
 }
 
-// Makes the folder and its parents, and gives its full path, as the process may change its own
-// folder.
-bool MakeFolder(const char* folder, char (&full)[PATH_MAX]) {
-  char part[PATH_MAX] = {};
-  for (size_t i = 0; folder[i] != '\0' && i + 1 < sizeof(part); ++i) {
-    part[i] = folder[i];
-    const bool is_whole_name = folder[i + 1] == '/' || folder[i + 1] == '\0';
-    struct stat info = {};
-    if (is_whole_name && stat(part, &info) != 0 && mkdir(part, 0777) != 0 && errno != EEXIST)
-      return false;
-  }
-  struct stat info = {};
-  if (realpath(folder, full) == nullptr || stat(full, &info) != 0) return false;
-  errno = ENOTDIR;
-  return S_ISDIR(info.st_mode);
-}
-
 }  // namespace
 
 // Data on the heap follows it.
@@ -54,6 +34,7 @@ struct alignas(kDataAlignment) PackedWeights::Entry {
   PackedRecord record;  // of a new entry, without offset and checksum
   const uint8_t* data;
   State state;
+  bool is_mapped;
   Entry* next;
   Budget* payer = nullptr;  // until it is inserted
 };
@@ -64,20 +45,21 @@ PackedWeights::~PackedWeights() {
   }
 }
 
-Status PackedWeights::UseCache(const char* folder, Bytes model, Bytes packers,
-                               Diagnostic& diagnostic) {
-  char full[PATH_MAX];
-  if (!MakeFolder(folder, full) || std::snprintf(path_, sizeof(path_), "%s/%016" PRIx64 ".packed",
-                                                 full, QuickChecksum(model)) >= PATH_MAX) {
+Status PackedWeights::UseCache(const Cache& cache, Diagnostic& diagnostic) {
+  if (!FindPackedFile(cache.folder, QuickChecksum(cache.model), path_)) {
     return TALLOW_FAIL(diagnostic, kFileAccess,
                        "cannot keep a cache in '{}': {}"  //
                        TALLOW_CAUSE("it is not a folder, and cannot be made one")
                            TALLOW_FIX("give a folder that this process may write to, or none"),
-                       folder, std::strerror(errno));
+                       cache.folder, std::strerror(errno));
   }
-  identity_ = IdentityOf(model, packers);
+  identity_ = IdentityOf(cache.model, cache.packers);
+  most_bytes_ = cache.most_bytes;
+  origin_.path = cache.origin;
   if (Diagnostic ignored; !cache_.Open(path_, ignored).ok()) return {};
   cache_.PreferHugePages();
+  if (const PackedHeader header = ReadPackedHeader(cache_.bytes()); header.identity == identity_)
+    std::copy_n(header.origin.sound_files, std::size(origin_.sound_files), origin_.sound_files);
   const bool is_sealed = IsSealed(cache_);
   const Span<const PackedRecord> records = ReadPackedIndex(cache_.bytes(), identity_);
   for (const PackedRecord& record : records) {
@@ -86,11 +68,45 @@ Status PackedWeights::UseCache(const char* folder, Bytes model, Bytes packers,
     void* memory = nullptr;
     TALLOW_TRY(AllocateElements(Heap(), 1, sizeof(Entry), diagnostic, &memory));
     Entry*& bucket = BucketOf(record.name);
-    bucket = new (memory) Entry{record, data.data(), Entry::kUnread, bucket};
+    bucket = new (memory) Entry{record, data.data(), Entry::kUnread, true, bucket};
     ++count_;
   }
   if (!is_sealed && count_ > 0 && count_ == records.size()) Seal(path_);
   return {};
+}
+
+bool PackedWeights::KnowsToBeSound(uint64_t stamp) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return stamp != 0 &&
+         std::count(std::begin(origin_.sound_files), std::end(origin_.sound_files), stamp) != 0;
+}
+
+void PackedWeights::NoteSound(uint64_t stamp) {
+  if (stamp == 0 || path_[0] == '\0') return;
+  const std::lock_guard<std::mutex> lock(mutex_);
+  std::rotate(std::begin(origin_.sound_files), std::end(origin_.sound_files) - 1,
+              std::end(origin_.sound_files));
+  origin_.sound_files[0] = stamp;
+  is_unsaved_ = true;
+}
+
+Status PackedWeights::CheckCacheUnchanged(Diagnostic& diagnostic) {
+  const auto is_intact = [&] {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    for (const Entry* entry : buckets_) {
+      for (; entry != nullptr; entry = entry->next) {
+        if (entry->is_mapped && QuickChecksum(entry->bytes()) != entry->record.checksum)
+          return false;
+      }
+    }
+    return true;
+  };
+  if (watch_.Holds(is_intact)) return {};
+  return TALLOW_FAIL(diagnostic, kDamagedFile,
+                     "the cache '{}' has been written to since the model was loaded"  //
+                     TALLOW_CAUSE("packed weights are used where they lie in it")
+                         TALLOW_FIX("load the model again"),
+                     path_);
 }
 
 void PackedWeights::Save() {
@@ -112,7 +128,9 @@ void PackedWeights::Save() {
       data[index] = entry->data;
     }
   }
-  if (WritePackedFile(path_, identity_, records, data, ignored).ok()) Seal(path_);
+  if (!WritePackedFile(path_, identity_, origin_, records, data, ignored).ok()) return;
+  Seal(path_);
+  TrimPackedFolder(path_, origin_.path, most_bytes_);
 }
 
 bool PackedWeights::IsConstant(const void* data) const {

@@ -5,6 +5,7 @@
 #include <climits>
 #include <mutex>
 
+#include "runtime/platform/file_watch.h"
 #include "runtime/platform/mapped_file.h"
 #include "runtime/platform/packed_file.h"
 
@@ -19,9 +20,23 @@ class PackedWeights final : public PackedStore {
   PackedWeights& operator=(const PackedWeights&) = delete;
   ~PackedWeights();
 
-  // Before any other call. `model` names the file in the folder, which is made if it is missing.
-  // A file is used only if it was written by the same `packers`, for the same kind of CPU.
-  Status UseCache(const char* folder, Bytes model, Bytes packers, Diagnostic& diagnostic);
+  struct Cache {
+    const char* folder;   // made if it is missing
+    uint64_t most_bytes;  // of all the files in it
+    Bytes model;          // names the file
+    // The file is used only if the same code wrote it, for the same kind of CPU.
+    Bytes packers;
+    uint64_t origin;  // a hash of the model's path, or 0
+  };
+  // Before any other call.
+  Status UseCache(const Cache& cache, Diagnostic& diagnostic);
+
+  // The cache remembers which of the model's files had sound weights, by their stamps.
+  bool KnowsToBeSound(uint64_t stamp);
+  void NoteSound(uint64_t stamp);
+
+  // Fails once the cache file has been written to in place.
+  Status CheckCacheUnchanged(Diagnostic& diagnostic);
 
   // Writes the cache file, if something has been packed that it lacks. A failure only costs the
   // next start some time, so it is no error.
@@ -45,7 +60,10 @@ class PackedWeights final : public PackedStore {
   std::mutex mutex_;
   std::array<Entry*, 251> buckets_ = {};
   size_t count_ = 0;
-  MappedFile cache_;
+  FileWatch watch_;
+  MappedFile cache_{watch_};
+  PackedOrigin origin_ = {};
+  uint64_t most_bytes_ = 0;
   char path_[PATH_MAX] = {};  // empty without a cache
   uint64_t identity_ = 0;
   std::atomic<bool> is_unsaved_{false};

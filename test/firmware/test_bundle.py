@@ -67,6 +67,31 @@ def test_wrong_calls_get_errors(tmp_path):
     assert_close(y, expected)
 
 
+def test_damaged_weights_fail_at_init(tmp_path):
+    small(tmp_path)
+    source = tmp_path / "model/model_model.cc"
+    head, numbers, tail = re.split(
+        "[{}]", source.read_text().replace('"C" {', '"C" <%', 1), maxsplit=2
+    )
+    data = bytearray(map(int, numbers.split(",")[:-1]))
+    data[int.from_bytes(data[72:80], "little")] ^= 1
+    source.write_text(f"{head}{{{','.join(map(str, data))}}}{tail}")
+    built = Built(tmp_path)
+    assert built.init() == 3 and "checksum of the model's weights" in built.error()
+
+
+def test_a_seed_and_inputs_that_share_memory(tmp_path):
+    model = Function(lambda x, y: x.add_(y) + torch.rand(4))
+    bundle(tmp_path, torch.export.export(model, (torch.zeros(4), torch.zeros(4))), "model")
+    built, x, y, draws = Built(tmp_path), torch.zeros(4), torch.zeros(4), torch.zeros(3, 4)
+    assert built.init() == 0
+    for seed, result in zip((1, 2, 1), draws, strict=True):
+        built("seed", ctypes.c_uint64(seed))
+        assert built("run", x, y, result) == 0
+    assert torch.equal(draws[0], draws[2]) and not torch.equal(draws[0], draws[1])
+    assert built("run", x, x, y) == 7 and "share memory" in built.error()
+
+
 def test_sizes_that_vary(tmp_path):
     class Model(nn.Module):
         def __init__(self):

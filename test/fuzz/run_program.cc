@@ -11,6 +11,7 @@ namespace tallow::fuzz {
 namespace {
 
 constexpr uint64_t kMemoryLimit = 32 << 20;
+constexpr uint64_t kSeed = 0;
 constexpr size_t kMostInputBytes = 1 << 18;
 
 bool Succeeded(tallow_error* error) {
@@ -44,10 +45,10 @@ void RunMethod(tallow_executor* executor, const schema::Method& method, uint32_t
 }
 
 void LoadAndRun(Bytes file, const char* cache_dir, uint32_t variants) {
-  const tallow_program_options loading = {sizeof(loading), nullptr, 0, cache_dir};
+  const tallow_program_options loading = {sizeof(loading), nullptr, 0, cache_dir, 0};
   tallow_program* program = nullptr;
   if (!Succeeded(tallow_program_load_buffer(file.data(), file.size(), &loading, &program))) return;
-  const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit};
+  const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit, &kSeed};
   tallow_executor* executor = nullptr;
   if (Succeeded(tallow_executor_create(program, &options, &executor))) {
     const Deadline deadline([&] { tallow_executor_cancel(executor); });
@@ -75,19 +76,17 @@ struct Cached {
   File cache;
 };
 
-// The header is three words: the identity, the number of records, and their checksum.
 void RepairChecksums(File& cache) {
-  uint64_t header[3];
+  PackedHeader header = ReadPackedHeader(cache);
   if (cache.size() < sizeof(header)) return;
-  std::memcpy(header, cache.data(), sizeof(header));
-  if (header[1] > (cache.size() - sizeof(header)) / sizeof(PackedRecord)) return;
+  if (header.count > (cache.size() - sizeof(header)) / sizeof(PackedRecord)) return;
   auto* records = reinterpret_cast<PackedRecord*>(cache.data() + sizeof(header));
-  for (PackedRecord& record : Span<PackedRecord>(records, header[1])) {
+  for (PackedRecord& record : Span<PackedRecord>(records, header.count)) {
     if (FitsWithin(record.offset, record.bytes, cache.size()))
       record.checksum = QuickChecksum({cache.data() + record.offset, record.bytes});
   }
-  header[2] = QuickChecksum(BytesOf(records, header[1]));
-  std::memcpy(cache.data(), header, sizeof(header));
+  header.index_checksum = QuickChecksum(BytesOf(records, header.count));
+  std::memcpy(cache.data(), &header, sizeof(header));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The cache of packed weights."""
 
+import mmap
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,14 +47,20 @@ def test_it_is_written_once(warm):
     assert (file.stat().st_ino, file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
-def test_the_original_weights_are_not_read_again(tmp_path):
+@pytest.mark.parametrize("options", [{}, ALL_ON_XNNPACK])
+def test_the_original_weights_are_not_read_again(options, tmp_path):
     model, x, path = nn.Linear(300, 300, bias=False), randn(2, 300), tmp_path / "model.tlw"
-    for options in ({}, ALL_ON_XNNPACK):
-        tallow.compile(model, (x,), **options).save(path)
+    tallow.compile(model, (x,), **options).save(path)
+    weights = model.weight.detach().numpy().tobytes()
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        # Only the first write to a page changes the file's times.
+        start = memory.find(weights)
+        memory[start : start + len(weights)] = weights
         tallow.Executor(tallow.load(path, tmp_path))(x)
-        weights = model.weight.detach().numpy().tobytes()
-        assert weights in path.read_bytes()
-        path.write_bytes(path.read_bytes().replace(weights, bytes(len(weights))))
+        before = path.stat().st_ctime_ns
+        memory[start : start + len(weights)] = bytes(len(weights))
+        if path.stat().st_ctime_ns != before:
+            pytest.skip("this file system stamps each write to a mapping")
         assert_close(tallow.Executor(tallow.load(path, tmp_path))(x), model(x))
 
 

@@ -1,10 +1,12 @@
 """Random numbers cannot be PyTorch's own, so their distributions are compared."""
 
+import numpy as np
 import pytest
 import torch
 from torch.export import Dim
 
 import tallow
+from test.commands import cli
 from test.support import Function, compile_plain, export
 
 COUNT = 20000
@@ -34,6 +36,19 @@ def test_each_draw_is_new_until_a_reset(tmp_path):
     assert (draws.corrcoef() - torch.eye(4)).abs().max() < 0.04
     executor.reset()
     assert torch.equal(executor(x)[0], draws[0])
+
+
+def test_each_executor_has_its_own_numbers_unless_it_is_seeded(tmp_path):
+    x = torch.zeros(COUNT)
+    program = tallow.compile(Function(torch.rand_like), (x,))
+    draws = torch.stack([tallow.Executor(program, seed=s)(x) for s in (None, None, 0, 1, -1, 1)])
+    assert torch.equal(draws[3], draws[5])
+    assert (draws[:5].corrcoef() - torch.eye(5)).abs().max() < 0.04
+    assert not torch.equal(draws[2, 1:], draws[3, :-1])
+    program.save(tmp_path / "m.tlw")
+    np.save(tmp_path / "x.npy", x.numpy())
+    cli("run", "m.tlw", "x.npy", "-o", ".", "--seed", 1, cwd=tmp_path)
+    assert np.array_equal(np.load(tmp_path / "output_0.npy"), draws[3])
 
 
 def test_a_permutation(tmp_path):

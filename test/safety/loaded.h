@@ -35,7 +35,7 @@ struct Loaded {
   }
 
   int Load(const std::string& path, const char* cache_dir = nullptr) {
-    const tallow_program_options options = {sizeof(options), nullptr, 0, cache_dir};
+    const tallow_program_options options = {sizeof(options), nullptr, 0, cache_dir, 0};
     return Code(tallow_program_load(path.c_str(), &options, &program));
   }
 
@@ -53,7 +53,8 @@ struct Loaded {
         tensor.as<float>()[k] = static_cast<float>(k % 7) / 4 - 0.5F;
       inputs.push_back(ExportTensor(tensor));
     }
-    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit};
+    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit,
+                                             nullptr};
     return Code(tallow_executor_create(source, &options, &executor));
   }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/ir/failure.h"
+#include "runtime/executor/program_file.h"
 #include "tools/bundle/amalgam.h"
 
 namespace tallow::bundle {
@@ -94,6 +95,12 @@ std::string Body(uint32_t index, const MethodNeeds& ports) {
                      ").error());\n");
 }
 
+bool DrawsRandomNumbers(const schema::Program& program) {
+  return std::any_of(
+      program.states()->begin(), program.states()->end(),
+      [](const schema::State* state) { return state->name()->str() == kRandomState; });
+}
+
 std::string Footprint(const schema::Program& program) {
   Strings methods;
   for (const schema::Method* method : *program.methods()) {
@@ -132,7 +139,7 @@ extern "C" {
 #define )",
                           upper, "_ARENA_BYTES ", needs.arena_bytes, R"(
 
-/* Verifies the model, and sets its state. Like a run, it returns 0 or the number of an error. */
+/* Verifies the model and its weights, and sets its state. Like a run, it returns 0 or the number of an error. */
 int )",
                           name, R"(_init(void* arena, size_t arena_bytes);
 
@@ -147,6 +154,12 @@ const char* )",
 /* Tensors are contiguous, and have room for COUNT elements. An output may be NULL. Where there is a
  * SCALE, the level q stands for (q - ZERO_POINT) * SCALE. */
 )");
+  if (DrawsRandomNumbers(program)) {
+    text += Text(
+        "\n/* After init: chooses the model's random numbers. Without it, each start has the same. "
+        "*/\nvoid ",
+        name, "_seed(uint64_t seed);\n");
+  }
   std::set<std::string> prefixes;
   for (uint32_t m = 0; m < needs.methods.size(); ++m) {
     const schema::Method& method = *program.methods()->Get(m);
@@ -194,6 +207,10 @@ std::string Interface::Definitions(size_t model_bytes) const {
                "const char* ", name, "_error(void) {\n#ifndef TALLOW_NO_MESSAGES\n",
                "  return instance != nullptr ? instance->message() : \"", name,
                "_init has not been called\";\n#else\n  return \"\";\n#endif\n}\n");
+  if (DrawsRandomNumbers(program)) {
+    text += Text("\nvoid ", name,
+                 "_seed(uint64_t seed) {\n  if (instance != nullptr) instance->Seed(seed);\n}\n");
+  }
   for (uint32_t m = 0; m < needs.methods.size(); ++m) {
     text += Text("\n", Prototype(name, *program.methods()->Get(m), needs.methods[m]), " {\n",
                  Body(m, needs.methods[m]), "}\n");

@@ -71,9 +71,12 @@ typedef struct tallow_program_options {
   size_t plugin_count;
   /* A folder in which to keep packed weights from one start to the next, or NULL. */
   const char* cache_dir;
+  /* The most bytes that the caches of all models may take in it, or 0 for 2 GiB. */
+  uint64_t cache_size;
 } tallow_program_options;
 
-/* Maps the file. It may be deleted or replaced afterwards, but must not be written to. */
+/* Maps the file. It may be deleted or replaced afterwards. Once it is written to in place, each
+ * call on the program and its executors fails. */
 TALLOW_API tallow_error* tallow_program_load(const char* path,
                                              const tallow_program_options* options,
                                              tallow_program** program);
@@ -91,7 +94,7 @@ TALLOW_API tallow_error* tallow_program_load_buffer(const void* data, size_t siz
 /* Executors keep their program alive, so it may be freed before them. NULL is allowed. */
 TALLOW_API void tallow_program_free(tallow_program* program);
 
-/* The whole .tlw file. */
+/* The whole .tlw file, or NULL and 0 if that has been written to. */
 TALLOW_API const void* tallow_program_bytes(const tallow_program* program, size_t* size);
 
 /* What a method takes and gives. The text lives as long as the program. */
@@ -138,15 +141,18 @@ typedef struct tallow_executor_options {
   /* The most bytes that it may allocate, with the weights that it packs and one run's outputs, or 0
    * for no limit. */
   uint64_t memory_limit;
+  /* If not NULL, it fixes the model's random numbers. Otherwise each executor has its own. */
+  const uint64_t* seed;
 } tallow_executor_options;
 
+/* A program's first executor verifies its weights. */
 TALLOW_API tallow_error* tallow_executor_create(const tallow_program* program,
                                                 const tallow_executor_options* options,
                                                 tallow_executor** executor);
 /* No call on it may be in progress. NULL is allowed. */
 TALLOW_API void tallow_executor_free(tallow_executor* executor);
 
-/* Inputs that the model changes are written back.
+/* Inputs that the model changes are written back, and must share no memory with other inputs.
  *
  * Set an output's data and capacity to supply its memory, or zero it and Tallow allocates memory
  * that is then yours to free. Either way, Tallow sets its type, rank and sizes. After a failure

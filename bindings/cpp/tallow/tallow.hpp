@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -136,15 +137,16 @@ struct TensorInfo {
 class Program {
  public:
   // Unless `cache_dir` is empty, packed weights are kept there, so that the next start is quicker.
+  // The folder keeps to `cache_size` bytes, where 0 means 2 GiB.
   explicit Program(const std::string& path, const std::vector<const tallow_plugin*>& plugins = {},
-                   const std::string& cache_dir = {}) {
-    Load(plugins, cache_dir, tallow_program_load, path.c_str());
+                   const std::string& cache_dir = {}, uint64_t cache_size = 0) {
+    Load(plugins, cache_dir, cache_size, tallow_program_load, path.c_str());
   }
 
   // The bytes must be 4-byte aligned, and outlive the program and its executors.
   Program(const void* data, size_t size, const std::vector<const tallow_plugin*>& plugins = {},
-          const std::string& cache_dir = {}) {
-    Load(plugins, cache_dir, tallow_program_load_buffer, data, size);
+          const std::string& cache_dir = {}, uint64_t cache_size = 0) {
+    Load(plugins, cache_dir, cache_size, tallow_program_load_buffer, data, size);
   }
 
   std::vector<TensorInfo> Inputs(const std::string& method = "forward") const {
@@ -159,9 +161,10 @@ class Program {
 
   template <typename Loader, typename... Source>
   void Load(const std::vector<const tallow_plugin*>& plugins, const std::string& cache_dir,
-            Loader load, Source... source) {
+            uint64_t cache_size, Loader load, Source... source) {
     const tallow_program_options options = {sizeof(options), plugins.data(), plugins.size(),
-                                            cache_dir.empty() ? nullptr : cache_dir.c_str()};
+                                            cache_dir.empty() ? nullptr : cache_dir.c_str(),
+                                            cache_size};
     tallow_program* program = nullptr;
     detail::Check(load(source..., &options, &program));
     handle_.reset(program, tallow_program_free);
@@ -195,10 +198,13 @@ class Program {
 // Runs a program, one call at a time.
 class Executor {
  public:
-  // 0 threads means one for each fast core. The limit is in bytes, and 0 means none.
-  explicit Executor(Program program, int threads = 0, uint64_t memory_limit = 0)
+  // 0 threads means one for each fast core. The limit is in bytes, and 0 means none. Without a
+  // seed, it has random numbers of its own.
+  explicit Executor(Program program, int threads = 0, uint64_t memory_limit = 0,
+                    std::optional<uint64_t> seed = {})
       : program_(std::move(program)) {
-    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit};
+    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit,
+                                             seed ? &*seed : nullptr};
     tallow_executor* executor = nullptr;
     detail::Check(tallow_executor_create(program_.handle_.get(), &options, &executor));
     handle_.reset(executor);

@@ -33,11 +33,16 @@ class Executor:
     __module__ = "tallow"
 
     def __init__(
-        self, program: Program, threads: int | None = None, memory_limit: int | None = None
+        self,
+        program: Program,
+        threads: int | None = None,
+        memory_limit: int | None = None,
+        seed: int | None = None,
     ) -> None:
         """`threads` includes the caller's. The default is one for each fast core.
 
         `memory_limit` is the most bytes that it may allocate, with the weights that it packs.
+        `seed` fixes the model's random numbers. Without it, each executor has its own.
         """
         if not isinstance(program, Program):
             raise explain(
@@ -59,10 +64,21 @@ class Executor:
                 "it must be a positive int, in bytes",
                 "leave it out for no limit",
             )
-        self._open(program, threads or 0, None, memory_limit or 0)
+        if seed is not None and not (isinstance(seed, int) and -(2**63) <= seed < 2**64):
+            raise explain(
+                f"{seed!r:.60} cannot be a seed",
+                "it must be an int of 64 bits",
+                "pass one, or None",
+            )
+        self._open(program, threads or 0, None, memory_limit or 0, seed)
 
     def _open(
-        self, program: Program, threads: int, partner: "Executor | None", limit: int = 0
+        self,
+        program: Program,
+        threads: int,
+        partner: "Executor | None",
+        limit: int = 0,
+        seed: int | None = None,
     ) -> None:
         """With a partner, it runs on that one's threads."""
         self._library = _native.runtime()
@@ -74,6 +90,7 @@ class Executor:
             threads,
             partner._handle if partner else None,
             limit,
+            None if seed is None else ctypes.pointer(ctypes.c_uint64(seed)),
         )
         _native.check(
             self._library.tallow_executor_create(

@@ -47,6 +47,7 @@ class ProgramOptions(ctypes.Structure):
         ("plugins", POINTER(c_void_p)),
         ("plugin_count", c_size_t),
         ("cache_dir", c_char_p),
+        ("cache_size", ctypes.c_uint64),
     )
 
 
@@ -56,6 +57,7 @@ class ExecutorOptions(ctypes.Structure):
         ("threads", c_int32),
         ("threads_of", c_void_p),
         ("memory_limit", ctypes.c_uint64),
+        ("seed", POINTER(ctypes.c_uint64)),
     )
 
 
@@ -114,6 +116,7 @@ def runtime() -> ctypes.CDLL:
             "executor_free": (None, pointer),
             "executor_run": run,
             "private_run_until_interrupted": run,
+            "private_checksums": (None, pointer, pointer, c_size_t, pointer),
             "executor_reset": (pointer, pointer),
             "executor_cancel": (None, pointer),
         },

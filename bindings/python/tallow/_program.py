@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tallow import _files, _native
-from tallow._errors import FILE_ACCESS, explain
+from tallow import _files, _native, _options
+from tallow._errors import DAMAGED_FILE, FILE_ACCESS, explain
 
 
 class TensorInfo(NamedTuple):
@@ -31,6 +31,7 @@ class Program:
         *,
         cache_dir: _native.PathLike | None = None,
         plugins: Iterable[_native.PathLike] = (),
+        cache_size: int | None = None,
     ) -> None:
         library = _native.runtime()
         handles = []
@@ -42,6 +43,7 @@ class Program:
             (ctypes.c_void_p * len(handles))(*handles),
             len(handles),
             None if cache_dir is None else _native.encode_path(cache_dir),
+            0 if cache_size is None else min(_options.count("cache_size", cache_size, 1), 2**63),
         )
         self._handle = ctypes.c_void_p()
         _native.check(
@@ -107,6 +109,13 @@ class Program:
     def _contents(self) -> Any:
         size = ctypes.c_size_t()
         address = _native.runtime().tallow_program_bytes(self._handle, ctypes.byref(size))
+        if not address:
+            raise explain(
+                "the model's file, or its cache, has been written to since it was loaded",
+                "something has overwritten it in place, as cp does",
+                "load it again",
+                DAMAGED_FILE,
+            )
         return (ctypes.c_char * size.value).from_address(address)
 
 
@@ -114,10 +123,11 @@ def load(
     path: _native.PathLike,
     cache_dir: _native.PathLike | None = None,
     plugins: Iterable[_native.PathLike] = (),
+    cache_size: int | None = None,
 ) -> Program:
     """Maps and verifies a .tlw file.
 
-    Packed weights are kept in `cache_dir`, so that the next start is quicker. `plugins` are the
-    shared libraries that the file needs.
+    Packed weights are kept in `cache_dir`, so that the next start is quicker. The folder keeps to
+    `cache_size` bytes, 2 GiB by default. `plugins` are the shared libraries that the file needs.
     """
-    return Program(path, cache_dir=cache_dir, plugins=plugins)
+    return Program(path, cache_dir=cache_dir, plugins=plugins, cache_size=cache_size)

@@ -6,14 +6,19 @@ public final class Executor: @unchecked Sendable {
   private let program: Program
 
   /// 0 threads means one for each fast core. The limit is the most bytes that it may allocate, with
-  /// the weights that it packs, and 0 means none.
-  public init(_ program: Program, threads: Int = 0, memoryLimit: UInt64 = 0) throws {
+  /// the weights that it packs, and 0 means none. Without a seed, it has random numbers of its own.
+  public init(
+    _ program: Program, threads: Int = 0, memoryLimit: UInt64 = 0, seed: UInt64? = nil
+  ) throws {
     var options = tallow_executor_options()
     options.struct_size = MemoryLayout.size(ofValue: options)
     options.threads = Int32(clamping: threads)
     options.memory_limit = memoryLimit
     var created: OpaquePointer?
-    try check(tallow_executor_create(program.handle, &options, &created))
+    try withUnsafePointer(to: seed ?? 0) { (bits: UnsafePointer<UInt64>) in
+      options.seed = seed == nil ? nil : bits
+      try check(tallow_executor_create(program.handle, &options, &created))
+    }
     self.handle = created!
     self.program = program
   }

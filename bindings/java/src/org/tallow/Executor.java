@@ -20,11 +20,21 @@ public final class Executor implements Closeable {
 
   /** The limit is the most bytes that it may allocate, with the weights that it packs; 0 is none. */
   public Executor(Program program, int threads, long memoryLimit) {
+    this(program, threads, memoryLimit, false, 0);
+  }
+
+  /** The seed fixes the model's random numbers. Without one, each executor has its own. */
+  public Executor(Program program, int threads, long memoryLimit, long seed) {
+    this(program, threads, memoryLimit, true, seed);
+  }
+
+  private Executor(Program program, int threads, long memoryLimit, boolean hasSeed, long seed) {
     if (memoryLimit < 0) throw TallowException.badCall("the memory limit is negative", "give 0 for none");
     Handle owner = TallowException.notNull(program, "the program").handle;
     this.program = owner.acquire();
     try {
-      handle = new Handle(this, Native.createExecutor(this.program, threads, memoryLimit), owner.model);
+      long address = Native.createExecutor(this.program, threads, memoryLimit, hasSeed, seed);
+      handle = new Handle(this, address, owner.model);
     } finally {
       owner.release();
     }

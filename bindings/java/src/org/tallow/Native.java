@@ -32,7 +32,8 @@ final class Native {
 
   static native TensorInfo[] describe(long program, byte[] method, boolean inputs);
 
-  static native long createExecutor(long program, int threads, long memoryLimit);
+  static native long createExecutor(
+      long program, int threads, long memoryLimit, boolean hasSeed, long seed);
 
   static native void freeExecutor(long executor);
 
