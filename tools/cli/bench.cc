@@ -46,10 +46,7 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
   constexpr size_t kFewestRuns = 5;
   constexpr size_t kMostRuns = 100000;
   constexpr size_t kMostProfiledRuns = 101;
-  if (!options.trace.empty()) {
-    compiler::RefuseToReplace({arguments.model}, options.trace);
-    compiler::RefuseToReplace(arguments.inputs, options.trace);
-  }
+  compiler::RefuseToReplace(arguments.Files(), options.trace);
   std::optional<ProgressLine> progress(std::in_place, "timing " + arguments.model);
   std::unique_ptr<Model> loaded;
   const double load = Milliseconds([&] { loaded = std::make_unique<Model>(arguments); });

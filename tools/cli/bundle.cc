@@ -37,10 +37,13 @@ void Bundle(const std::string& model, const std::string& folder, const std::stri
   MappedFile file;
   const auto sources = bundle::MakeBundle(Map(model, file), name.empty() ? NameAfter(model) : name);
   const std::filesystem::path parent = folder;
-  for (const auto& [own_name, text] : sources) RefuseUsersFile(parent / own_name);
   MakeFolder(folder);
-  for (const auto& [own_name, text] : sources)
-    WriteAtomically(parent / own_name, {BytesOf(text.data(), text.size())});
+  FileSet files;
+  for (const auto& [own_name, text] : sources) {
+    RefuseUsersFile(parent / own_name);
+    files.Add(parent / own_name, {BytesOf(text.data(), text.size())});
+  }
+  files.Commit();
 }
 
 void Select(const std::vector<std::string>& models, const std::string& header) {

@@ -25,6 +25,12 @@ void AddCallOptions(CLI::App& command, CallArguments& call, bool takes_plugins,
       ->check(CLI::Range(1, 1024));
   command.add_option("--cache-dir", call.cache_dir, "Keep packed weights here, to start sooner")
       ->type_name("DIR");
+  command
+      .add_option("--cache-size", call.cache_size,
+                  "The most that the folder holds; 2GiB by default")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE");
+  command.add_option("--seed", call.seed, "Fix the model's random numbers")->type_name("NUMBER");
   command.add_option("--memory-limit", call.memory_limit, "Refuse to allocate more, as in 200MB")
       ->transform(CLI::AsSizeValue(true).description(""))
       ->type_name("SIZE");

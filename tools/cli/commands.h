@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,19 +20,25 @@ struct CompileArguments {
   std::string quantize = "none";
   std::vector<std::string> quantize_skip;
   std::string calibration;
+  std::optional<double> min_cosine;
   bool int8_io = false;
   bool strip = false;
 };
 
 // What `run` and `bench` share.
 struct CallArguments {
+  // All the files that the command reads.
+  std::vector<std::string> Files() const;
+
   std::string model;
   std::vector<std::string> inputs;
   std::string method = "forward";
   int threads = 0;
   std::vector<std::string> plugins;
   std::string cache_dir;
+  uint64_t cache_size = 0;
   uint64_t memory_limit = 0;
+  std::optional<uint64_t> seed;
 };
 
 struct BenchArguments {

@@ -1,8 +1,10 @@
 // These throw a compiler::Failure on an error.
 #pragma once
 
+#include <deque>
 #include <string>
 
+#include "runtime/platform/atomic_file.h"
 #include "runtime/platform/mapped_file.h"
 
 namespace tallow::cli {
@@ -12,5 +14,16 @@ Bytes Map(const std::string& path, MappedFile& file);
 std::string JsonInUtf8(Bytes text);
 void MakeFolder(const std::string& path);
 void WriteAtomically(const std::string& path, std::initializer_list<Bytes> pieces);
+
+// Files that replace the old ones all together, or not at all.
+class FileSet {
+ public:
+  void Add(const std::string& path, std::initializer_list<Bytes> pieces);
+  void Commit();
+
+ private:
+  std::deque<std::string> paths_;
+  std::deque<AtomicFile> files_;
+};
 
 }  // namespace tallow::cli

@@ -34,6 +34,10 @@ void AddCompile(CLI::App& app, CompileArguments& compile) {
           "Leave a module unquantized; * matches anything");
   command->add_option("--calibration", compile.calibration, "Example inputs, which int8 needs")
       ->type_name("FILE.npz");
+  command
+      ->add_option("--min-cosine", compile.min_cosine,
+                   "Refuse int8 if its results are less like the float ones; the default is 0.9")
+      ->type_name("NUMBER");
   command->add_flag("--int8-io", compile.int8_io, "Take and give int8 in place of floats");
   command->add_option("--optimize", compile.optimize, "With size, no memory is traded for speed")
       ->check(CLI::IsMember({"speed", "size"}))

@@ -9,19 +9,27 @@ namespace tallow::cli {
 using compiler::Failure;
 using compiler::Text;
 
+std::vector<std::string> CallArguments::Files() const {
+  std::vector<std::string> files = inputs;
+  files.push_back(model);
+  files.insert(files.end(), plugins.begin(), plugins.end());
+  return files;
+}
+
 Model::Model(const CallArguments& arguments) : arguments_(arguments) {
   std::vector<const tallow_plugin*> plugins;
   for (const std::string& path : arguments.plugins)
     Check(tallow_plugin_load(path.c_str(), &plugins.emplace_back()));
   const tallow_program_options load = {
       sizeof(load), plugins.data(), plugins.size(),
-      arguments.cache_dir.empty() ? nullptr : arguments.cache_dir.c_str()};
+      arguments.cache_dir.empty() ? nullptr : arguments.cache_dir.c_str(), arguments.cache_size};
   tallow_program* program = nullptr;
   Check(tallow_program_load(arguments.model.c_str(), &load, &program));
   program_.reset(program);
   Check(tallow_program_method(program, arguments.method.c_str(), &info_));
   const tallow_executor_options options = {sizeof(options), arguments.threads, nullptr,
-                                           arguments.memory_limit};
+                                           arguments.memory_limit,
+                                           arguments.seed ? &*arguments.seed : nullptr};
   tallow_executor* executor = nullptr;
   Check(tallow_executor_create(program, &options, &executor));
   executor_.reset(executor);

@@ -6,7 +6,6 @@
 #include "compiler/import/npy.h"
 #include "compiler/ir/failure.h"
 #include "runtime/core/half.h"
-#include "tools/cli/files.h"
 
 namespace tallow::cli {
 
@@ -19,7 +18,7 @@ std::map<std::string, OwnedTensor> ReadArrays(const std::string& path) {
   return tensors;
 }
 
-void WriteNpy(const tallow_tensor& tensor, const std::string& path) {
+void WriteNpy(const tallow_tensor& tensor, const std::string& path, FileSet& files) {
   auto type = static_cast<DType>(tensor.type);
   size_t count = 1;
   std::string shape;
@@ -42,8 +41,8 @@ void WriteNpy(const tallow_tensor& tensor, const std::string& path) {
   header.back() = '\n';
   const auto length = static_cast<uint16_t>(header.size() - 10);
   std::memcpy(&header[8], &length, sizeof(length));
-  WriteAtomically(path, {BytesOf(header.data(), header.size()),
-                         {static_cast<const uint8_t*>(data), count * ElementBytes(type)}});
+  files.Add(path, {BytesOf(header.data(), header.size()),
+                   {static_cast<const uint8_t*>(data), count * ElementBytes(type)}});
 }
 
 }  // namespace tallow::cli

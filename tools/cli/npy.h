@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "tools/cli/files.h"
 #include "tools/cli/owned_tensor.h"
 
 namespace tallow::cli {
@@ -12,6 +13,6 @@ namespace tallow::cli {
 std::map<std::string, OwnedTensor> ReadArrays(const std::string& path);
 
 // NumPy has no bfloat16, so that is written as float32.
-void WriteNpy(const tallow_tensor& tensor, const std::string& path);
+void WriteNpy(const tallow_tensor& tensor, const std::string& path, FileSet& files);
 
 }  // namespace tallow::cli

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "compiler/ir/failure.h"
+#include "compiler/ir/output_path.h"
 #include "tools/cli/files.h"
 #include "tools/cli/model.h"
 #include "tools/cli/npy.h"
@@ -14,10 +14,16 @@ void Run(const CallArguments& arguments, const std::string& output_folder) {
   const ProgressLine progress("running " + arguments.model);
   Model model(arguments);
   const Tensors outputs = model.Call(model.ReadInputs());
-  const std::filesystem::path folder = output_folder;
+  const auto path_of = [&](size_t i) -> std::string {
+    return std::filesystem::path(output_folder) / Text("output_", i, ".npy");
+  };
+  // First, as a path may lead through a folder that is not there yet.
   MakeFolder(output_folder);
   for (size_t i = 0; i < outputs.size(); ++i)
-    WriteNpy(outputs[i].view, folder / Text("output_", i, ".npy"));
+    compiler::RefuseToReplace(arguments.Files(), path_of(i));
+  FileSet files;
+  for (size_t i = 0; i < outputs.size(); ++i) WriteNpy(outputs[i].view, path_of(i), files);
+  files.Commit();
 }
 
 }  // namespace tallow::cli
