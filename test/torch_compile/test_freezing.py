@@ -1,11 +1,14 @@
 """Frozen weights are never stale, in the backend and in compile_forward alike."""
 
+import collections
 import gc
+import threading
 import weakref
 
 import pytest
 import torch
 from torch import nn, randn
+from torch.distributions import Normal
 
 import tallow
 from test.reports import operators
@@ -51,12 +54,20 @@ CHANGES = {
 }
 
 
+UNSEEN_CHANGES = {
+    "write through data": lambda m: m[0].weight.data.view(-1)[-1].add_(5),
+    "write through NumPy": lambda m: m[5].weight.detach().numpy().__imul__(2),
+    "write to the storage": lambda m: m[5].bias.untyped_storage().fill_(0),
+}
+
+
 @pytest.mark.parametrize("wrap", [compiled, tallow.compile_forward])
-def test_each_kind_of_change_is_noticed(wrap, activity):
+@pytest.mark.parametrize("options", [{}, {"freeze": True}])
+def test_each_kind_of_change_is_noticed(wrap, options, activity):
     model = small_cnn()
-    fast = wrap(model)
+    fast = wrap(model, **options)
     before, _ = agree(fast, model, X)
-    for name, change in CHANGES.items():
+    for name, change in (CHANGES | ({} if options else UNSEEN_CHANGES)).items():
         for _ in range(16):  # or the backend would stop freezing
             agree(fast, model, X)
         assert activity.take("compiles") == 1, name
@@ -64,6 +75,50 @@ def test_each_kind_of_change_is_noticed(wrap, activity):
         after, _ = agree(fast, model, X)
         assert not torch.allclose(before, after), name
         before = after
+
+
+def test_other_strides_over_the_same_memory_are_noticed():
+    model, x = nn.Linear(4, 4), randn(2, 4)
+    fast = tallow.compile_forward(model)
+    agree(fast, model, x)
+    model.weight.data = model.weight.data.t()
+    agree(fast, model, x)
+
+
+class Holder(nn.Module):
+    def __init__(self, held, read):
+        super().__init__()
+        self.held, self.read = held, read
+
+    def forward(self, x):
+        return x * self.read(self.held)
+
+
+def in_a_thread_local(tensor):
+    local = threading.local()
+    local.tensor = tensor
+    return local
+
+
+HOLDERS = {
+    "distribution": (lambda t: Normal(t, torch.ones(4), validate_args=False), lambda d: d.loc),
+    "bound method": (lambda t: t.add, lambda add: add(1)),
+    "UserDict": (lambda t: collections.UserDict(a=t), lambda d: d["a"]),
+    "NumPy": (torch.Tensor.numpy, lambda array: float(array[0])),
+    "thread local": (in_a_thread_local, lambda local: local.tensor),
+}
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_no_cache_serves_another_models_weights(name, tmp_path):
+    hold, read = HOLDERS[name]
+    for tensor in randn(2, 4).unbind():
+        tensor = tensor.clone()
+        model = Holder(hold(tensor), read)
+        fast = tallow.compile_forward(model, cache_dir=tmp_path)
+        for _ in range(2):
+            agree(fast, model, randn(4))
+            tensor.data.add_(1)
 
 
 def test_a_compiled_call_in_training_mode_is_noticed():

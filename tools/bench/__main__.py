@@ -72,6 +72,10 @@ def _backend(arguments: argparse.Namespace) -> None:
     for model in arguments.models:
         for threads in arguments.threads:
             _row(backends.measure(model, threads, max(arguments.rounds, 2)))
+    _head("Model", "Threads", *backends.FREEZING_COLUMNS)
+    for model in arguments.models:
+        for threads in arguments.threads:
+            _row(backends.measure_freezing(model, threads, max(arguments.rounds, 2)))
     _head("Model", "Cold compile_forward s", "Warm s", "Ratio")
     for model in arguments.models:
         cold, warm = backends.first_result_seconds(model, arguments.cache)

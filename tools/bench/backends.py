@@ -6,6 +6,7 @@ import multiprocessing
 import statistics
 import tempfile
 import time
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from tools.bench.runtimes import Runner
 FLOOR = "Tallow Executor behind Dynamo"
 WAYS = ("Tallow Executor", FLOOR, "Tallow backend", "Eager", "Inductor", "OpenVINO backend")
 RATIOS = ("Dynamo over Executor", "Backend over Executor", "Speed-up")
+# By default the backend compares the weights' contents, and with freeze=False they are inputs.
+FREEZING = {"Tallow backend": True, "Tallow, default": None, "Tallow, freeze=False": False}
+FREEZING_COLUMNS = ("freeze=True ms", "Default over it", "freeze=False over it")
 WARM_STARTS = 3
 
 
@@ -38,8 +42,9 @@ def _load(way: str, name: str, threads: int) -> Runner:
             run = torch.compile(
                 model, backend=lambda *_: lambda *_: (executor(*inputs),), fullgraph=True
             )
-    elif way == "Tallow backend":
-        run = torch.compile(model, backend="tallow", options={"cache": False, "fallback": "error"})
+    elif way in FREEZING:
+        options = {"cache": False, "fallback": "error", "freeze": FREEZING[way]}
+        run = torch.compile(model, backend="tallow", options=options)
     elif way == "Inductor":
         torch._inductor.config.freezing = True
         run = torch.compile(model)
@@ -55,12 +60,23 @@ def _load(way: str, name: str, threads: int) -> Runner:
     return lambda: run(*inputs)
 
 
-def measure(name: str, threads: int, rounds: int) -> list[str]:
+def _time(ways: Iterable[str], name: str, threads: int, rounds: int) -> turns.Times:
     expected = _load("Eager", name, threads)().numpy()
     loaders: dict[str, turns.Loader] = {
-        way: functools.partial(_load, way, name, threads) for way in WAYS
+        way: functools.partial(_load, way, name, threads) for way in ways
     }
-    times = turns.take_turns(name, loaders, rounds, functools.partial(check_output, expected))
+    return turns.take_turns(name, loaders, rounds, functools.partial(check_output, expected))
+
+
+def measure_freezing(name: str, threads: int, rounds: int) -> list[str]:
+    times = _time(FREEZING, name, threads, rounds)
+    frozen, *others = FREEZING
+    ratios = (turns.quartiles_text(turns.ratios(times, way, frozen)) for way in others)
+    return [name, str(threads), turns.median_text(times, frozen), *ratios]
+
+
+def measure(name: str, threads: int, rounds: int) -> list[str]:
+    times = _time(WAYS, name, threads, rounds)
     return [
         name,
         str(threads),

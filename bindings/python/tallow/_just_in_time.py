@@ -35,8 +35,8 @@ def compile_forward(
 def reset() -> None:
     """Drops the programs that torch.compile and compile_forward hold in memory.
 
-    Their next calls read the weights afresh, so call it after writing to those through `.data` or
-    NumPy.
+    Their next calls read the weights afresh. With `freeze=True`, call it after writing to those
+    through `.data` or NumPy.
     """
     for holder in list(holders):
         holder.forget()

@@ -103,7 +103,7 @@ class Cache:
         try:
             os.makedirs(self._folder, 0o700, exist_ok=True)
             name = f"{key}.{suffix}".encode()
-            _files.write_atomically(os.path.join(self._folder, name), contents)
+            _files.write_atomically(os.path.join(self._folder, name), contents, is_private=True)
             self._use(key, suffix)
             _trim(self._folder, self._limit)
         except OSError as error:

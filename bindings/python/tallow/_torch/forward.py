@@ -1,6 +1,7 @@
 """What tallow.compile_forward gives: a callable that traces and compiles when it must."""
 
 import contextlib
+import functools
 import itertools
 import os
 import threading
@@ -19,7 +20,7 @@ from tallow._program import Program
 from tallow._torch import log, survey, weights
 from tallow._torch.cache import digest
 from tallow._torch.runner import Runner
-from tallow._torch.settings import cache_of, refuse_calibration, threads_of
+from tallow._torch.settings import cache_of, refuse_calibration, threads_of, trusts_weights
 from tallow._torch.tracing import Terms, trace_and_compile
 
 _OWNER = "tallow.compile_forward"
@@ -31,13 +32,19 @@ _LITERALS = (type(None), bool, int, float, str, torch.dtype, torch.device)
 class _Compiled:
     """A program, and the model's tensors as it needs them."""
 
-    def __init__(self, program: Program, terms: Terms, tensors: list[torch.Tensor]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        terms: Terms,
+        tensors: list[torch.Tensor],
+        watch: Callable[[list[torch.Tensor]], weights.Watch],
+    ) -> None:
         written = terms["written"]
         self.program = program
         self.above_one = terms["above_one"]
         self.state = [tensors[position] for position in written]
         self.weights = [t for position, t in enumerate(tensors) if position not in written]
-        self.watch = weights.Watch(self.weights)
+        self.watch = watch(self.weights)
         self.mutated = [tensor.is_mutated for tensor in program.inputs()]
 
     def holds(self) -> bool:
@@ -62,7 +69,9 @@ class Forward:
                 "it cannot be called",
                 "pass a module, a bound method or a function",
             )
-        _options.check_names(_OWNER, options, (*_options.COMPILER_OPTIONS, "cache_size", "threads"))
+        _options.check_names(
+            _OWNER, options, (*_options.COMPILER_OPTIONS, "cache_size", "freeze", "threads")
+        )
         self._is_dynamic = _options.choose(_OWNER, "mode", mode, ["static", "replay"]) == "replay"
         refuse_calibration(_OWNER, options)
         self._function: Callable[..., Any] = function
@@ -70,6 +79,9 @@ class Forward:
         self._request = _options.request_for(options)
         self._patterns = passes_of(options.get("passes"))
         self._threads = threads_of(options)
+        self._watch = functools.partial(
+            weights.Watch, trusts=trusts_weights(options), threads=self._threads
+        )
         self._cache = cache_of(cache_dir, options)
         self._lock = threading.RLock()
         self._changes = 0
@@ -148,12 +160,13 @@ class Forward:
                 if error.code != INPUT_SHAPE:
                     raise
         log.info("tracing and compiling for %s", key[1:])
-        program, terms = trace_and_compile(
+        program, terms, strays = trace_and_compile(
             self._function, found, leaves, nesting, self._is_dynamic, self._request, self._options
         )
         found.catch_up()
-        self._keep(found, kind, len(known), program, terms)
-        compiled = _Compiled(program, terms, found.tensors)
+        if not strays:  # a later process could not tell whether it has the same ones
+            self._keep(found, kind, len(known), program, terms)
+        compiled = _Compiled(program, terms, found.tensors + strays, self._watch)
         results = self._adopt(compiled, key, inputs)
         known.append(compiled)
         return results
@@ -195,7 +208,7 @@ class Forward:
             program = self._cache.find_program(self._program_key(found, key, note), self._plugins())
             if program is None:
                 return
-            known.append(_Compiled(program, note, found.tensors))
+            known.append(_Compiled(program, note, found.tensors, self._watch))
             yield known[-1]
 
     def _keep(

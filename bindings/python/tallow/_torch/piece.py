@@ -29,9 +29,9 @@ _RESTLESS_CALLS = 16
 class _Variant:
     """The programs for one set of weights. PyTorch gives all modules of a class the same graph."""
 
-    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
+    def __init__(self, tensors: Sequence[torch.Tensor], settings: Settings) -> None:
         self.runners: dict[tuple[int, ...], Runner] = {}  # by the symbols' values, or () for any
-        self.watch = weights.Watch(tensors, self.runners.clear)
+        self.watch = weights.Watch(tensors, settings.trusts, settings.threads, self.runners.clear)
         self.calls = 0
 
 
@@ -100,14 +100,19 @@ class Piece(torch.nn.Module):
                     if variant.calls < _RESTLESS_CALLS:
                         self._changes.update(frozen.positions[i] for i in changed)
             mask = [
-                is_frozen and self._changes[i] < _RESTLESS_CHANGES and _can_freeze(args[i])
+                is_frozen and self._changes[i] < _RESTLESS_CHANGES
                 for i, is_frozen in enumerate(frozen.mask)
             ]
             if mask != frozen.mask:
                 log.info("%d weight(s) become inputs", sum(frozen.mask) - sum(mask))
                 frozen = self._frozen = _Frozen(mask)
             tensors = list(itertools.compress(args, mask))
-            return frozen, frozen.variants.setdefault(weights.addresses(tensors), _Variant(tensors))
+            addresses = weights.addresses(tensors)
+            known = frozen.variants.get(addresses)
+            # One that another mask or thread has left here has not been looked at yet.
+            if known is None or not known.watch.holds(tensors, addresses):
+                known = frozen.variants[addresses] = _Variant(tensors, self._settings)
+            return frozen, known
 
     def _runner(
         self, frozen: _Frozen, variant: _Variant, sizes: tuple[int, ...], args: Sequence[Any]
@@ -146,8 +151,3 @@ class Piece(torch.nn.Module):
             program = Program(output)
         cache.keep_program(key, program)
         return program
-
-
-def _can_freeze(tensor: torch.Tensor) -> bool:
-    """One that was made in inference mode has no version, so a change would go unseen."""
-    return not tensor.is_inference()

@@ -14,6 +14,11 @@ from tallow._program import Program
 _by_thread_count: "dict[int, weakref.WeakSet[Executor]]" = {}
 
 
+def any_executor(threads: int) -> Executor | None:
+    """One whose pool has this many threads."""
+    return next(iter(_by_thread_count.setdefault(threads, weakref.WeakSet()).copy()), None)
+
+
 class Runner:
     def __init__(self, program: Program, threads: int) -> None:
         self._program = program
@@ -36,8 +41,7 @@ class Runner:
             self._idle.append(executor)
 
     def _new_executor(self) -> Executor:
-        others = _by_thread_count.setdefault(self._threads, weakref.WeakSet())
         executor = Executor.__new__(Executor)
-        executor._open(self._program, self._threads, next(iter(others.copy()), None))
-        others.add(executor)
+        executor._open(self._program, self._threads, any_executor(self._threads))
+        _by_thread_count[self._threads].add(executor)
         return executor

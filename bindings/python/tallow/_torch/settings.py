@@ -44,6 +44,11 @@ def refuse_calibration(owner: str, options: Mapping[str, Any]) -> None:
         )
 
 
+def trusts_weights(options: Mapping[str, Any]) -> bool:
+    """Whether the caller has promised to change weights only in ways that PyTorch sees."""
+    return options.get("freeze") is not None and _flag(options, "freeze")
+
+
 def cache_of(folder: Any, options: Mapping[str, Any]) -> Cache:
     return Cache(folder, _options.count("cache_size", options.get("cache_size", DEFAULT_BYTES), 0))
 
@@ -57,7 +62,8 @@ class Settings:
         self.decompositions = table_of(options.get("decompositions"))
         self.disabled = _disabled(options.get("disabled_ops") or ())
         self.patterns = passes_of(options.get("passes"))
-        self.freezes = _flag(options, "freeze")
+        self.freezes = options.get("freeze") is None or _flag(options, "freeze")
+        self.trusts = trusts_weights(options)
         self.fallback = _options.choose(
             _OWNER, "fallback", options.get("fallback", "inductor"), ["inductor", "eager", "error"]
         )

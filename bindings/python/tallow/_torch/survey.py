@@ -1,5 +1,6 @@
 """Finds all that a callable's trace could depend on, without tracing it."""
 
+import array
 import collections
 import enum
 import functools
@@ -9,6 +10,7 @@ import os
 import sys
 import sysconfig
 import types
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tallow import _native
 from tallow._torch import weights
 from tallow._torch.cache import digest
 
@@ -26,9 +29,28 @@ _WRAPPERS = (
     property,
     functools.partial,
     types.MethodType,
+    types.BuiltinMethodType,
     types.CellType,
+    types.MappingProxyType,
 )
-_OPAQUE_PACKAGES = {"torch", *sys.stdlib_module_names}
+# Loggers, operators and the like are full of caches and locks that no trace depends on.
+_OPAQUE_MODULES = (
+    "_",
+    "asyncio.",
+    "concurrent.",
+    "importlib.",
+    "io.",
+    "logging.",
+    "multiprocessing.",
+    "re.",
+    "threading.",
+    "torch._",
+    "torch.backends.",
+    "torch.fx.",
+    "torch.library.",
+    "torch.utils.",
+    "typing.",
+)
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
@@ -44,8 +66,9 @@ def _is_users(module: Any) -> bool:
     return members.get("__name__") == "__main__" or not _is_installed(members.get("__file__"))
 
 
-def _package_of(kind: type) -> str:
-    return str(kind.__module__).partition(".")[0]
+def _is_opaque(kind: type) -> bool:
+    is_users = _is_users(sys.modules.get(kind.__module__))
+    return not is_users and f"{kind.__module__}.".startswith(_OPAQUE_MODULES)
 
 
 class Survey:
@@ -57,6 +80,7 @@ class Survey:
         self._containers: list[Any] = []
         self._slots: list[tuple[Mapping[str, Any], str]] = []
         self._facts: list[Any] = []
+        self._arrays: list[Any] = []
         self._storages: dict[int, int] = {}
         seen: dict[int, tuple[int, Any]] = {}
         waiting = collections.deque([root])
@@ -67,6 +91,8 @@ class Survey:
             elif isinstance(value, tuple):  # equal ones may or may not be one object
                 self._facts.append(f"{type(value).__name__} of {len(value)}")
                 waiting.extend(value)
+                if type(value) is not tuple:
+                    waiting.append(type(value))
             elif id(value) in seen:
                 self._facts.append(f"number {seen[id(value)][0]}")
             else:
@@ -78,6 +104,7 @@ class Survey:
         """Of all but the tensors' contents. It is the same in every process."""
         self._facts.clear()
         self._root = root
+        self._array_contents = self._read_arrays()
         self._remembered = self._look()
 
     def catch_up(self) -> None:
@@ -85,11 +112,19 @@ class Survey:
         now = Survey(self._root)
         self._containers, self._slots = now._containers, now._slots
         self._remembered = now._remembered
+        self._arrays, self._array_contents = now._arrays, now._array_contents
 
     def is_current(self) -> bool:
-        """Quick: whether each place still holds the same object."""
+        """Quick: whether each place holds the same object, and each array the same numbers."""
         now = self._look()
-        return len(now) == len(self._remembered) and all(map(operator.is_, now, self._remembered))
+        is_same = len(now) == len(self._remembered) and all(
+            map(operator.is_, now, self._remembered)
+        )
+        return is_same and self._read_arrays() == self._array_contents
+
+    def _read_arrays(self) -> list[bytes]:
+        flat = map(np.ascontiguousarray, self._arrays)
+        return [_native.quick_hash(x.ctypes.data, x.nbytes) for x in flat]
 
     def _look(self) -> list[Any]:
         held = gc.get_referents(*self._containers)
@@ -99,13 +134,22 @@ class Survey:
     def _members(self, value: Any) -> Iterator[Any]:
         if isinstance(value, torch.Tensor):
             self._add_tensor(value)
-        elif isinstance(value, np.ndarray):
-            self._facts += [f"{value.dtype} {value.shape}", value.tobytes()]
+            yield from ((name, x) for name, x in vars(value).items() if not name.startswith("_"))
+        elif isinstance(value, np.ndarray | array.array | bytearray | memoryview):
+            self._arrays.append(value)
+            self._facts += [
+                f"{np.asarray(value).dtype} {np.shape(value)}",
+                np.asarray(value).tobytes(),
+            ]
+        elif isinstance(value, weakref.ref):
+            yield value()
         elif isinstance(value, dict | list | collections.deque | set | frozenset):
             self._containers.append(value)
             is_set = isinstance(value, set | frozenset)
             items: Iterable[Any] = dict.items(value) if isinstance(value, dict) else value
             yield from sorted(items, key=repr) if is_set else items
+            if _is_users(sys.modules.get(type(value).__module__)):
+                yield from self._object_members(value)
         elif isinstance(value, types.FunctionType):
             yield from self._function_members(value)
         elif isinstance(value, types.CodeType):
@@ -119,7 +163,7 @@ class Survey:
             yield value.__name__
         elif isinstance(value, _WRAPPERS):
             self._containers.append(value)
-            yield from gc.get_referents(value)
+            yield from (getattr(value, "__qualname__", ""), *gc.get_referents(value))
         else:
             yield from self._object_members(value)
 
@@ -157,9 +201,9 @@ class Survey:
             self.modules.append(value)
         elif hasattr(kind, "__wrapped__") or "__wrapped__" in getattr(value, "__dict__", ()):
             yield value.__wrapped__
-            return
-        elif _package_of(kind) in _OPAQUE_PACKAGES and not _is_record(kind):
-            # Loggers, operators and the like are full of caches that no trace depends on.
+            if not _is_users(sys.modules.get(kind.__module__)):
+                return
+        elif _is_opaque(kind) or not (hasattr(value, "__dict__") or hasattr(kind, "__slots__")):
             text = repr(value)
             yield "" if " at 0x" in text else text
             return
@@ -173,10 +217,6 @@ class Survey:
         if slots:
             self._containers.append(value)
             yield from (getattr(value, slot.__name__, None) for slot in slots)
-
-
-def _is_record(kind: type) -> bool:
-    return kind.__name__ in ("SimpleNamespace", "Namespace")
 
 
 def _names_in(code: types.CodeType) -> set[str]:

@@ -9,7 +9,8 @@ from torch.utils import _pytree as pytree
 from tallow._compile import compile_with
 from tallow._errors import UNSUPPORTED_MODEL, Error, explain
 from tallow._program import Program
-from tallow._sources import export
+from tallow._torch.exporting import export
+from tallow._torch.storages import lifted_tensors
 from tallow._torch.survey import Survey
 
 
@@ -43,8 +44,11 @@ def trace_and_compile(
     is_dynamic: bool,
     request: dict[str, Any],
     options: Mapping[str, Any],
-) -> tuple[Program, Terms]:
-    """The program takes the tensors among the leaves, and then those that the model writes to."""
+) -> tuple[Program, Terms, list[torch.Tensor]]:
+    """The program takes the tensors among the leaves, and then those that the model writes to.
+
+    Also gives the tensors that are compiled in and that the survey has not found.
+    """
 
     def call(*inputs: torch.Tensor) -> Any:
         given = iter(inputs)
@@ -63,7 +67,22 @@ def trace_and_compile(
     names = [x["name"] for x in program.report()["methods"][0]["inputs"][len(examples) :]]
     lifted = exported.state_dict | exported.constants
     written = [_position_of(name, lifted[name], survey) for name in names]
-    return program, {"written": written, "above_one": _sizes_above_one(exported)}
+    return (
+        program,
+        {"written": written, "above_one": _sizes_above_one(exported)},
+        _strays(exported, survey),
+    )
+
+
+def _strays(exported: Any, survey: Survey) -> list[torch.Tensor]:
+    known = {tensor.untyped_storage().data_ptr() for tensor in survey.tensors}
+    made_in_trace = (torch.ops.aten.lift_fresh_copy.default,)
+    return [
+        tensor
+        for node, _, tensor in lifted_tensors(exported)
+        if tensor.untyped_storage().data_ptr() not in known
+        and not all(user.target in made_in_trace for user in node.users)
+    ]
 
 
 def _sizes_above_one(exported: Any) -> list[list[int]]:

@@ -1,10 +1,9 @@
-"""Notices that tensors have changed since they were compiled in, without reading them all."""
+"""Notices that tensors have changed since they were compiled in."""
 
-import ctypes
 import functools
 import operator
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,10 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from tallow import _native
+from tallow._torch.runner import any_executor
 
 _version = operator.attrgetter("_version")
+_form = operator.attrgetter("shape", "dtype")
 _watches: "weakref.WeakSet[Watch]" = weakref.WeakSet()
 
 
@@ -43,14 +44,59 @@ def addresses(tensors: Sequence[torch.Tensor]) -> tuple[int, ...]:
     return tuple(map(torch.Tensor.data_ptr, tensors))
 
 
+def extent_of(tensor: torch.Tensor) -> tuple[int, int]:
+    """Its address, and the bytes from there to the end of its last element."""
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr(), (last + 1) * tensor.element_size() if tensor.numel() else 0
+
+
+class Contents:
+    """Checksums of some extents of memory, which must outlive each call. By their owners' keys."""
+
+    _RUN_BYTES = 1 << 20  # so that threads can share a large tensor
+
+    def __init__(self, extents: Mapping[int, tuple[int, int]], threads: int = 1) -> None:
+        runs = [
+            (key, start + done, min(self._RUN_BYTES, size - done))
+            for key, (start, size) in extents.items()
+            for done in range(0, size, self._RUN_BYTES)
+        ]
+        self._owners = [run[0] for run in runs]
+        self._runs = np.array([run[1:] for run in runs], np.uintp)
+        self._threads = threads
+        self._checksums = self._read()
+
+    def changed(self) -> set[int]:
+        if not self._owners:
+            return set()
+        return {self._owners[i] for i in (self._read() != self._checksums).nonzero()[0]}
+
+    def _read(self) -> Any:
+        checksums = np.empty(len(self._owners), np.uint64)
+        lender = any_executor(self._threads)
+        _native.runtime().tallow_private_checksums(
+            lender and lender._handle, self._runs.ctypes.data, len(checksums), checksums.ctypes.data
+        )
+        return checksums
+
+
 class Watch:
-    """It keeps no tensor alive. `on_loss` is called when the memory of one is freed."""
+    """It keeps no tensor alive. `on_loss` is called when the memory of one is freed.
+
+    If it `trusts` that nothing writes behind PyTorch's back, it reads few of the contents.
+    """
 
     def __init__(
-        self, tensors: Sequence[torch.Tensor], on_loss: Callable[[], None] = lambda: None
+        self,
+        tensors: Sequence[torch.Tensor],
+        trusts: bool,
+        threads: int,
+        on_loss: Callable[[], None] = lambda: None,
     ) -> None:
-        _watch_optimizers()
-        _watches.add(self)
+        self._trusts = trusts
+        if trusts:
+            _watch_optimizers()
+            _watches.add(self)
         self.changed: set[int] = set()
         """The positions of the tensors that are known to have changed."""
         # Freed memory may come back for a new tensor, with the same address and version.
@@ -62,8 +108,8 @@ class Watch:
         ]
         self._read_version = _version_if_any if any(t.is_inference() for t in tensors) else _version
         self._stamps = self._stamps_of(tensors, addresses(tensors))
-        self._memory = {i: _memory_of(t) for i, t in enumerate(tensors) if _changes_unseen(t)}
-        self._contents = b"".join(self._memory.values())
+        read = {i: extent_of(t) for i, t in enumerate(tensors) if not trusts or _changes_unseen(t)}
+        self._contents = Contents(read, threads)
 
     def holds(self, tensors: Sequence[torch.Tensor], places: tuple[int, ...]) -> bool:
         if self.changed:
@@ -72,12 +118,8 @@ class Watch:
         if stamps != self._stamps:
             pairs = zip(zip(*stamps, strict=True), zip(*self._stamps, strict=True), strict=True)
             self.changed.update(i for i, (new, old) in enumerate(pairs) if new != old)
-        elif b"".join(self._memory.values()) != self._contents:
-            start = 0
-            for position, memory in self._memory.items():
-                if not self._contents.startswith(memory, start):
-                    self.changed.add(position)
-                start += len(memory)
+        else:
+            self.changed.update(self._contents.changed())
         return not self.changed
 
     def notice(self, written: set[int]) -> None:
@@ -87,8 +129,11 @@ class Watch:
 
     def _stamps_of(
         self, tensors: Sequence[torch.Tensor], places: tuple[int, ...]
-    ) -> list[tuple[int, ...]]:
-        return [places, tuple(map(id, tensors)), tuple(map(self._read_version, tensors))]
+    ) -> list[tuple[Any, ...]]:
+        if self._trusts:
+            return [places, tuple(map(id, tensors)), tuple(map(self._read_version, tensors))]
+        # Assigning to `.data` can give the same memory another meaning.
+        return [places, tuple(map(_form, tensors)), tuple(map(torch.Tensor.stride, tensors))]
 
 
 def _lose(changed: set[int], position: int, on_loss: Callable[[], None], _: object) -> None:
@@ -105,12 +150,7 @@ def _changes_unseen(tensor: torch.Tensor) -> bool:
     inference mode have no version."""
     may_be_statistic = tensor.dim() == 1 and tensor.is_floating_point() and not tensor.requires_grad
     is_statistic = may_be_statistic and not isinstance(tensor, torch.nn.Parameter)
-    return tensor.numel() > 0 and (is_statistic or tensor.is_inference())
-
-
-def _memory_of(tensor: torch.Tensor) -> Any:
-    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    return (ctypes.c_char * ((last + 1) * tensor.element_size())).from_address(tensor.data_ptr())
+    return is_statistic or bool(tensor.is_inference())
 
 
 @functools.cache
