@@ -1,277 +1,141 @@
-"""Seeded random graphs of views, in-place writes, broadcasts and layers, on changing shapes.
+"""Seeded random graphs of views, in-place writes, broadcasts and layers, with state and changing
+shapes, and the inputs to call them with.
 
-A graph is grown by trying steps on real tensors of several sizes, and keeping those that PyTorch
-accepts for all of them. No step amplifies rounding errors, so a difference is a fault.
+A graph is grown by trying steps on real tensors, and keeping those that PyTorch accepts.
 """
 
+import math
 import random
 
 import torch
-import torch.nn.functional as F
 
+from test.random_graphs.steps import STEPS, constant
 from test.support import copy_with_strides
 
-STEPS = {}
+KINDS = ("noise", "flat", "outliers", "not finite")
 
 
-def step(weight=1):
-    """Registers a maker. Given the tensor that comes first, it gives a function of two tensors."""
-
-    def register(maker):
-        STEPS[maker] = weight
-        return maker
-
-    return register
-
-
-def _axis(rng, x):
-    return rng.randrange(-x.dim(), x.dim())
-
-
-def _constant(rng, *shape):
-    return torch.randn(*shape, generator=torch.Generator().manual_seed(rng.getrandbits(31)))
-
-
-@step(3)
-def permute(rng, x):
-    order = rng.sample(range(x.dim()), x.dim())
-    return lambda x, y: x.permute(order)
-
-
-@step(3)
-def slice_(rng, x):
-    axis, ends = (
-        _axis(rng, x),
-        slice(rng.choice([None, 1, -2]), rng.choice([None, -1, 3]), rng.choice([1, 1, 2])),
+def make_input(rng, shape, kind):
+    x = constant(rng, *shape)
+    if x.numel() == 0 or kind == "noise":
+        return x
+    if kind == "flat":
+        if rng.random() < 0.3:
+            x.fill_(rng.choice([0, 0.7, 1]))
+        for level in (rng.uniform(-2, 2), 0):
+            box = [slice(*sorted(rng.sample(range(n + 1), 2))) for n in shape[-2:]]
+            x[(..., *box)] = level
+        return x
+    extremes = (
+        [1e4, -1e6, 1e12, 1e20] if kind == "outliers" else [math.nan] * 2 + [math.inf, -math.inf]
     )
-    return lambda x, y: x[(slice(None),) * (axis % x.dim()) + (ends,)]
+    for _ in range(rng.randint(0, 2)):
+        x.view(-1)[rng.randrange(x.numel())] = rng.choice(extremes)
+    return x
 
 
-@step(4)
-def other_view(rng, x):
-    a, b = _axis(rng, x), _axis(rng, x)
-    return rng.choice(
-        [
-            lambda x, y: x.select(a, -1),
-            lambda x, y: x.unsqueeze(a),
-            lambda x, y: x.flatten(a, b),
-            lambda x, y: x.reshape(-1, x.shape[-1]),
-            lambda x, y: x.unflatten(a, (2, -1)),
-            lambda x, y: x.contiguous(),
-            lambda x, y: x.diagonal(0, a, b),
-            lambda x, y: x.chunk(2, a)[1],
-            lambda x, y: x.unsqueeze(0).expand(2, *x.shape)[1],
-            lambda x, y: x.detach(),
-        ]
-    )
+def _shape(rng, is_large):
+    if is_large:
+        return rng.choices(
+            [
+                [
+                    rng.randint(1, 2),
+                    rng.choice([16, 20, 32]),
+                    rng.randint(9, 22),
+                    rng.randint(9, 22),
+                ],
+                [1, 16, rng.randint(46, 50), rng.randint(46, 50)],
+                [1, rng.randint(250, 280), rng.choice([8, 20])],
+                [rng.randint(1, 3), rng.randint(2, 12), rng.randint(30, 100)],
+            ],
+            [14, 1, 2, 3],
+        )[0]
+    shape = [rng.randint(1, 6) for _ in range(rng.choice([1, 2, 3, 3, 4, 4]))]
+    if rng.random() < 0.4:  # wide enough to fill vectors
+        shape[rng.randrange(len(shape))] = rng.randint(7, 40)
+    return shape
 
 
-@step(6)
-def write(rng, x):
-    number = round(rng.uniform(-1.5, 1.5), 2)
-    return rng.choice(
-        [
-            lambda x, y: x.add_(y.clone()),
-            lambda x, y: x.sub_(y.clone(), alpha=number),
-            lambda x, y: x.mul_(number),
-            lambda x, y: x.copy_(y.clone()),
-            lambda x, y: x.relu_(),
-            lambda x, y: x.tanh_(),
-            lambda x, y: x.fill_(number),
-            lambda x, y: x.clamp_(number, number + 1),
-        ]
-    )
-
-
-@step(5)
-def broadcast(rng, x):
-    a = _axis(rng, x)
-    return rng.choice(
-        [
-            torch.add,
-            torch.sub,
-            torch.maximum,
-            lambda x, y: x * y.tanh(),
-            lambda x, y: x / (y.abs() + 1),
-            lambda x, y: x + y.mean(a, keepdim=True),
-            lambda x, y: x.unsqueeze(a) - y.sum() / max(y.numel(), 1),
-            lambda x, y: torch.cat([x, y], a),
-        ]
-    )
-
-
-@step(4)
-def unary(rng, x):
-    low = round(rng.uniform(-2, 2), 1)
-    function = rng.choice(
-        [
-            F.relu,
-            F.gelu,
-            F.silu,
-            F.hardswish,
-            F.hardsigmoid,
-            F.leaky_relu,
-            torch.sigmoid,
-            torch.neg,
-            torch.abs,
-            torch.sin,
-            torch.clone,
-            lambda x: x.clamp(low, low + 1),
-            lambda x: x.double().mul(low).float(),
-            lambda x: F.gelu(x, approximate="tanh"),
-        ]
-    )
-    return lambda x, y: function(x)
-
-
-@step(3)
-def along_axis(rng, x):
-    a, keep = _axis(rng, x), rng.random() < 0.5
-    pads = [rng.randint(-1, 2) for _ in range(2 * rng.randint(1, min(x.dim(), 2)))]
-    return rng.choice(
-        [
-            lambda x, y: x.mean(a, keepdim=keep),
-            lambda x, y: x.sum(a, keepdim=keep) / 4,
-            lambda x, y: x.amax(a, keepdim=keep),
-            lambda x, y: x.softmax(a),
-            lambda x, y: x.flip(a),
-            lambda x, y: x.roll(1, a),
-            lambda x, y: F.pad(x, pads, value=0.5 * keep),
-            lambda x, y: F.layer_norm(x, x.shape[-1:], eps=0.5),
-        ]
-    )
-
-
-@step(3)
-def product(rng, x):
-    width = x.shape[-1]
-    weight, bias = _constant(rng, rng.randint(1, 20), width) / width, _constant(rng, 1)
-    causal = rng.random() < 0.5
-    return rng.choice(
-        [
-            lambda x, y: F.linear(x, weight),
-            lambda x, y: (x @ weight.T + bias).relu(),
-            lambda x, y: x.tanh() @ y.mT / 4,
-            lambda x, y: F.scaled_dot_product_attention(x.tanh(), y.tanh(), y, is_causal=causal),
-        ]
-    )
-
-
-@step(4)
-def window(rng, x):
-    spatial = rng.choice([1, 2, 2]) if x.dim() == 3 else 2
-    channels = x.shape[-1 - spatial]
-    groups = rng.choice([1, 1, channels])
-    kernel = [rng.randint(1, 3) for _ in range(spatial)]
-    stride, padding, dilation = rng.randint(1, 3), rng.randint(0, 1), rng.randint(1, 2)
-    ceil, count = rng.random() < 0.3, rng.random() < 0.5
-    weight = _constant(rng, groups * rng.randint(1, 3), channels // groups, *kernel) / 4
-    inverse, bias = (
-        _constant(rng, channels, rng.randint(1, 3), *kernel) / 4,
-        _constant(rng, len(weight)),
-    )
-    convolve, transposed, max_pool, average = (
-        getattr(F, f"{name}{spatial}d")
-        for name in ("conv", "conv_transpose", "max_pool", "avg_pool")
-    )
-    return rng.choice(
-        [
-            lambda x, y: convolve(x, weight, bias, stride, padding, dilation, groups),
-            lambda x, y: convolve(x, weight, None, 1, "same", dilation, groups).relu(),
-            lambda x, y: transposed(x, inverse, None, stride, padding, int(ceil), groups, dilation),
-            lambda x, y: max_pool(x, kernel, stride, padding, ceil_mode=ceil),
-            lambda x, y: average(x, kernel, stride, padding, ceil, count),
-        ]
-    )
-
-
-def _attention_by_hand(x, y, masked):
-    scores = x.tanh() @ y.tanh().mT / 4
-    if masked:
-        scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -torch.inf)
-    return scores.softmax(-1) @ y
-
-
-@step(3)
-def fusable(rng, x):
-    """What the compiler merges into one kernel."""
-    width, channels = x.shape[-1], x.shape[1]
-    square = [_constant(rng, width, width) / width for _ in range(3)]
-    taps = _constant(rng, channels, channels, 3, 3) / (4 * channels)
-    scale, masked = _constant(rng, width), rng.random() < 0.5
-    activation = rng.choice([F.relu, F.silu, F.gelu, torch.tanh])
-
-    def project(x, y):
-        heads = (F.linear(x.tanh(), w).unflatten(-1, (-1, 1 + masked)) for w in square)
-        return F.scaled_dot_product_attention(*(h.transpose(-2, -3) for h in heads))
-
-    return rng.choice(
-        [
-            project,
-            lambda x, y: _attention_by_hand(x, y, masked),
-            lambda x, y: activation(F.linear(x, square[0]) + y),
-            lambda x, y: activation(y + F.conv2d(x, taps, padding=1)),
-            lambda x, y: x * (x.pow(2).mean(-1, True) + 0.5).rsqrt() * scale,
-            lambda x, y: F.layer_norm(x + y, (width,), eps=0.5) * scale + scale,
-            lambda x, y: F.group_norm(F.conv2d(x, taps, padding=1) + y, 1 + masked, eps=0.5),
-            lambda x, y: F.interpolate(x, scale_factor=2.0, mode="bilinear"),
-        ]
-    )
-
-
-class Graph:
-    """`calls` has the inputs of each run. In a dynamic graph, one size differs between them."""
-
-    MAX_ELEMENTS = 4000
+class Graph(torch.nn.Module):
+    """`calls` has the inputs of each run, in order. In a dynamic graph, one size differs between
+    them. Each of its `edge_calls` may be refused: a size is tiny, or both inputs are one."""
 
     def __init__(self, seed):
+        super().__init__()
         rng = random.Random(seed)
         self.seed = seed
-        shape = [rng.randint(1, 6) for _ in range(rng.choice([1, 2, 3, 3, 4, 4]))]
-        if rng.random() < 0.4:  # wide enough to fill vectors
-            shape[rng.randrange(len(shape))] = rng.randint(7, 40)
-        self.dynamic_axis = rng.randrange(len(shape)) if rng.random() < 0.25 else None
-        narrow = [
-            1 if axis != self.dynamic_axis and rng.random() < 0.3 else size
-            for axis, size in enumerate(shape)
-        ]
-        self.calls = []
-        for size in (8, 14, 6) if self.dynamic_axis is not None else (None, None):
-            shapes = (
-                [size if axis == self.dynamic_axis else n for axis, n in enumerate(s)]
-                for s in (shape, narrow)
-            )
-            self.calls.append([_constant(rng, *s) for s in shapes])
+        self.is_large = rng.random() < 0.15
+        shape = _shape(rng, self.is_large)
+        self.dynamic_axis = rng.randrange(len(shape)) if rng.random() < 0.1 else None
+        narrows = [axis != self.dynamic_axis and rng.random() < 0.2 for axis in range(len(shape))]
+
+        def call(size, kind):
+            sizes = [size if axis == self.dynamic_axis else n for axis, n in enumerate(shape)]
+            narrow = [1 if narrows[axis] else n for axis, n in enumerate(sizes)]
+            return [make_input(rng, sizes, kind), make_input(rng, narrow, kind)]
+
+        self.calls = [call(size, kind) for size, kind in zip((8, 14, 6, 8), KINDS, strict=True)]
+        self.edge_calls = []
+        if self.dynamic_axis is not None:
+            self.edge_calls = [call(size, "noise") for size in (1, 0, 2)]
+            if not any(narrows):
+                self.edge_calls.append(call(8, "noise")[:1] * 2)
+        self._add_state(
+            rng, [1 if axis == self.dynamic_axis else n for axis, n in enumerate(shape)]
+        )
+        self._grow(rng)
+        self.reset()
+
+    def _add_state(self, rng, shape):
+        self.initial = None
+        self.register_buffer("state", None)
+        self.part = None  # an attribute that shares the buffer's memory
+        if rng.random() < 0.2:
+            self.initial = constant(rng, *shape).numpy()
+            self.state = torch.tensor(self.initial)
+            self.part = self.state[..., -1:] if rng.random() < 0.3 else None
+
+    def reset(self):
+        if self.state is not None:
+            self.state.copy_(torch.from_numpy(self.initial))
+
+    def _grow(self, rng):
         self.steps = []
-        pools = [[x.clone() for x in inputs] for inputs in self.calls]
-        wanted = rng.randint(3, 10)
+        calls = self.calls[:1] if self.dynamic_axis is None else self.calls[:3]
+        pools = [[torch.randn_like(x) for x in self.first_tensors(call)] for call in calls]
+        for pool in pools if self.part is not None else ():
+            pool[3] = pool[2][..., -1:]
+        wanted = rng.randint(2, 8)
         for _ in range(wanted * 10):
             if len(self.steps) < wanted:
                 self._try_step(rng, pools)
         count = len(pools[0])
-        self.outputs = [count - 1, *rng.choices(range(count), k=rng.randint(0, 3))]
+        self.outputs = [count - 1, *rng.choices(range(count), k=rng.randint(0, 2))]
 
     def _try_step(self, rng, pools):
         count = len(pools[0])
         first = count - 1 if rng.random() < 0.5 else rng.randrange(count)
         second = rng.randrange(count)
         try:
-            maker = rng.choices(list(STEPS), list(STEPS.values()))[0]
+            maker = rng.choices(list(STEPS), [w[self.is_large] for w in STEPS.values()])[0]
             function = maker(rng, pools[0][first])
             # On copies with the same strides, as a write may fail only for a later size.
             trials = [function(copy_with_strides(pool[first]), pool[second]) for pool in pools]
         except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
             return
-        if all(
-            0 < x.numel() <= self.MAX_ELEMENTS and x.dim() <= 6 and x.isfinite().all()
-            for x in trials
-        ):
+        most = 100_000 if self.is_large else 4000
+        if all(0 < x.numel() <= most and x.dim() <= 6 for x in trials):
             for pool in pools:
                 pool.append(function(pool[first], pool[second]))
             self.steps.append((function, first, second))
 
-    def __call__(self, *inputs):
-        pool = list(inputs)
+    def first_tensors(self, inputs):
+        return [*inputs, *(x for x in (self.state, self.part) if x is not None)]
+
+    def evaluate(self, pool):
         for function, first, second in self.steps:
             pool.append(function(pool[first], pool[second]))
         return [pool[index] for index in self.outputs]
+
+    def forward(self, x, y):
+        return self.evaluate(self.first_tensors([x, y]))

@@ -1,10 +1,27 @@
 import pytest
 
-from test.random_graphs.search import BATCH, check_seeds
+from test.random_graphs.generator import Graph
+from test.random_graphs.reference import Reference
+from test.random_graphs.search import BATCH, SOUND, check_seeds, export, programs_of
+from test.reports import kernels
 
 
 @pytest.mark.parametrize("first", range(0, 10 * BATCH, BATCH))
 def test_a_quick_slice(first):
     verdicts = check_seeds(range(first, first + BATCH))
-    assert set(verdicts) <= {"equal", "not exportable"}
+    assert set(verdicts) <= set(SOUND)
     assert verdicts.count("equal") >= BATCH * 3 // 4
+
+
+def test_the_large_graphs_reach_the_fast_paths():
+    graphs = [graph for graph in map(Graph, range(400)) if graph.is_large]
+    report = programs_of(export([g for g in graphs if g.dynamic_axis is None]))[0].report()
+    assert report["bytes"]["winograd_extra"] > 0
+    assert {"convolution_stack", "fused_convolution", "chain", "resize"} <= set(kernels(report))
+
+
+def test_a_small_error_is_found():
+    graph = Graph(0)
+    reference = Reference(graph, graph.calls)
+    with pytest.raises(AssertionError, match="differ"):
+        reference.check(0, [x + 1e-3 for x in reference.expected[0]])
