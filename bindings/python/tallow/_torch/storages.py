@@ -92,7 +92,7 @@ def lifted_tensors(program: Any) -> Iterator[tuple[Node, str, torch.Tensor]]:
 
 
 def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return max(a.data_ptr(), b.data_ptr()) < min(sum(extent_of(a)), sum(extent_of(b)))
+    return bool(max(a.data_ptr(), b.data_ptr()) < min(sum(extent_of(a)), sum(extent_of(b))))
 
 
 def _covers(base: torch.Tensor, part: torch.Tensor) -> bool:
