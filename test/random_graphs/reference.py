@@ -76,10 +76,13 @@ class _InFloat64(TorchFunctionMode):
         )
 
 
-class _PlainAttention(TorchFunctionMode):
-    """PyTorch's fused attention loses some NaN that its plain one keeps."""
+class _PlainKernels(TorchFunctionMode):
+    """PyTorch's fused attention loses some NaN that its plain one keeps. Its fused layer norm makes
+    NaN of an overflow only at some lengths and positions, which depend on the CPU's vectors."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.nn.functional.layer_norm:
+            return torch._refs.native_layer_norm(*args, **kwargs)[0]
         with sdpa_kernel(SDPBackend.MATH):
             return function(*args, **(kwargs or {}))
 
@@ -111,7 +114,7 @@ class Reference:
     def _rooms(self):
         if self._room is None:
             self._room = pytree.tree_map(lambda x: torch.zeros(x.shape).double(), self.expected)
-            for mode in (_InFloat64(), _PlainAttention(), *map(_Noisy, range(NOISY_RUNS))):
+            for mode in (_InFloat64(), _PlainKernels(), *map(_Noisy, range(NOISY_RUNS))):
                 self._room = pytree.tree_map(
                     lambda room, other, want: room.maximum(MARGIN * _apart(other, want)),
                     self._room,
