@@ -20,7 +20,7 @@ Expr Replay(const std::vector<const Node*>& chain, Expr x) {
   for (auto at = chain.rbegin(); at != chain.rend(); ++at) {
     const Node& node = **at;
     const DType type = node.op == &ops::kBitcast ? node.output()->type : x.type();
-    x = x.builder().Emit(*node.op, {x}, type, node.output()->shape, {node.ints});
+    x = x.builder().Emit(*node.op, {x}, type, node.output()->shape, AttributesOf(node));
   }
   return x;
 }

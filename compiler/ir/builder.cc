@@ -18,6 +18,7 @@ Expr ScalarConstant(Builder& builder, T number, DType own_type, DType type) {
   Value* own = scratch.NewValue(own_type, {});
   own->constant = data;
   Node cast;
+  cast.op = &ops::kCast;
   cast.inputs = {own};
   cast.outputs = {scratch.NewValue(type, {})};
   std::vector<Data> results;
@@ -79,7 +80,7 @@ Expr Builder::Real(double value, DType type) {
 
 Expr Builder::Integer(const Size& value, DType type) {
   if (value.is_constant()) return ScalarConstant(*this, value.constant(), DType::kInt64, type);
-  return Cast(Emit(ops::kSizeValue, {}, DType::kInt64, {}, {{value}}), type);
+  return Cast(Emit(ops::kSizeValue, {}, DType::kInt64, {}, ops::SizeValueAttrs<Size>{value}), type);
 }
 
 Expr Builder::Iota(const Size& count) { return Emit(ops::kIota, {}, DType::kInt64, {count}); }

@@ -36,10 +36,34 @@ class Expr {
   Value* value_ = nullptr;
 };
 
+// An operator's attributes, encoded.
 struct Attributes {
   Dims ints = {};
   List<double> floats = {};
 };
+
+template <typename Attrs>
+using IfAttrs = std::enable_if_t<ops::kHasFields<Attrs>>;
+
+// Appends to the given ones, as for the records of a chain.
+template <typename Attrs>
+Attributes Encode(const Operator& op, Attrs attrs, Attributes attributes = {}) {
+  ops::Encoder<Attributes> encoder(op, attributes);
+  attrs.Fields(encoder);
+  return attributes;
+}
+
+inline Attributes AttributesOf(const Node& node) { return {node.ints, node.floats}; }
+
+// Those of the node, with another value for the part that they begin with.
+template <typename Attrs>
+Attributes AttributesOf(const Node& node, const Attrs& part) {
+  Attributes all = AttributesOf(node);
+  const Attributes first = Encode(*node.op, part);
+  for (size_t i = 0; i < first.ints.size(); ++i) all.ints[i] = first.ints[i];
+  for (size_t i = 0; i < first.floats.size(); ++i) all.floats[i] = first.floats[i];
+  return all;
+}
 
 struct TensorType {
   DType type;
@@ -61,6 +85,11 @@ class Builder {
                      const std::vector<TensorType>& results, Attributes attributes = {});
   Expr Emit(const Operator& op, const List<Expr>& inputs, DType type, Dims shape,
             Attributes attributes = {});
+  template <typename Attrs, typename = IfAttrs<Attrs>>
+  Expr Emit(const Operator& op, const List<Expr>& inputs, DType type, Dims shape,
+            const Attrs& attrs) {
+    return Emit(op, inputs, type, std::move(shape), Encode(op, attrs));
+  }
 
   Expr Constant(DType type, Dims shape, Data data);
   Expr Real(double value, DType type);
@@ -115,6 +144,10 @@ Expr Gather(Expr x, Expr index, int axis);
 
 // These compute in a wider type where the operator lacks the operands' own.
 Expr Apply(const Operator& op, Expr x, Attributes attributes = {});
+template <typename Attrs, typename = IfAttrs<Attrs>>
+Expr Apply(const Operator& op, Expr x, const Attrs& attrs) {
+  return Apply(op, x, Encode(op, attrs));
+}
 Expr Apply(const Operator& op, Expr a, Expr b);
 Expr Compare(const Operator& op, Expr a, Expr b);
 // Reduced dimensions stay, with size 1.

@@ -68,9 +68,8 @@ List<int> Inverse(const List<int>& order) {
 }
 
 List<int> OrderOf(const Node& permute) {
-  List<int> order(permute.ints.size());
-  for (size_t i = 0; i < order.size(); ++i) order[i] = permute.axis(i);
-  return order;
+  const auto order = Decode<ops::PermuteAttrs>(permute).order;
+  return {order.begin(), order.end()};
 }
 
 Expr Cast(Expr x, DType type) {
@@ -83,9 +82,10 @@ Expr Reshape(Expr x, const Dims& shape) {
 
 Expr Permute(Expr x, const List<int>& order) {
   if (order == Identity(x.rank())) return x;
-  Dims shape;
-  for (const int axis : order) shape.push_back(x.size(axis));
-  return x.builder().Emit(ops::kPermute, {x}, x.type(), shape, {{order.begin(), order.end()}});
+  Ensure(order.size() == x.shape().size(), "an order has each dimension");
+  ops::PermuteAttrs attrs;
+  for (const int axis : order) attrs.order.Append(axis);
+  return x.builder().Emit(ops::kPermute, {x}, x.type(), attrs.ResultShape(x.shape()), attrs);
 }
 
 Expr Expand(Expr x, const Dims& shape) {
@@ -97,7 +97,7 @@ Expr Expand(Expr x, const Dims& shape) {
 Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& step) {
   if (start == 0 && step == 1 && length == x.size(axis)) return x;
   return x.builder().Emit(ops::kSlice, {x}, x.type(), WithSize(x.shape(), axis, length),
-                          {{axis, start, step}});
+                          ops::SliceAttrs<Size>{axis, start, step});
 }
 
 Expr Concat(const List<Expr>& parts, int axis) {
@@ -106,14 +106,16 @@ Expr Concat(const List<Expr>& parts, int axis) {
   Size length = 0;
   for (const Expr& part : parts) length = length + part.size(axis);
   return first.builder().Emit(ops::kConcat, parts, first.type(),
-                              WithSize(first.shape(), axis, length), {{axis}});
+                              WithSize(first.shape(), axis, length), ops::AxisAttrs{axis});
 }
 
 Expr Pad(Expr x, const Dims& padding, Expr fill) {
-  Dims shape = x.shape();
-  for (size_t i = 0; i < padding.size(); ++i) shape.at(i / 2) = shape.at(i / 2) + padding[i];
+  ops::PadAttrs<Size> attrs;
+  for (size_t i = 0; i < x.shape().size(); ++i)
+    attrs.padding.Append({padding[2 * i], padding[2 * i + 1]});
+  const Dims shape = attrs.ResultShape(x.shape());
   if (shape == x.shape()) return x;
-  return x.builder().Emit(ops::kPad, {x, fill}, x.type(), shape, {padding});
+  return x.builder().Emit(ops::kPad, {x, fill}, x.type(), shape, attrs);
 }
 
 Expr Unsqueeze(Expr x, int axis) {
@@ -162,12 +164,12 @@ Expr Select(Expr x, int axis, const Size& index) { return Squeeze(Slice(x, axis,
 
 Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& step) {
   return x.builder().Emit(ops::kSliceScatter, {x, part}, x.type(), x.shape(),
-                          {{axis, start, step}});
+                          ops::SliceAttrs<Size>{axis, start, step});
 }
 
 Expr Index(Expr x, const List<Expr>& indices, int axis, bool wrap) {
   return x.builder().Emit(ops::kIndex, WithIndices({x}, indices), x.type(),
-                          PickedShape(x, indices, axis), {{axis, wrap}});
+                          PickedShape(x, indices, axis), ops::IndexAttrs{axis, wrap});
 }
 
 Expr IndexPut(Expr x, const List<Expr>& indices, Expr updates, int axis, ops::Combine combine,
@@ -175,13 +177,13 @@ Expr IndexPut(Expr x, const List<Expr>& indices, Expr updates, int axis, ops::Co
   const DType type = combine == ops::kReplace ? x.type() : ComputeType(x.type());
   const Expr full = Expand(Cast(updates, type), PickedShape(x, indices, axis));
   return Cast(x.builder().Emit(ops::kIndexPut, WithIndices({Cast(x, type), full}, indices), type,
-                               x.shape(), {{axis, wrap, combine}}),
+                               x.shape(), ops::IndexPutAttrs{{axis, wrap}, combine}),
               x.type());
 }
 
 Expr Gather(Expr x, Expr index, int axis) {
   return x.builder().Emit(ops::kGather, WithIndices({x}, {index}), x.type(), index.shape(),
-                          {{axis}});
+                          ops::AxisAttrs{axis});
 }
 
 Expr Apply(const Operator& op, Expr x, Attributes attributes) {
@@ -206,11 +208,9 @@ Expr Reduce(const Operator& op, Expr x, List<int> axes) {
   std::sort(axes.begin(), axes.end());
   Expr result = Widened(op, x);
   for (size_t i = 0; i < axes.size();) {
-    const int first = axes[i];
-    int last = first;
-    Dims shape = result.shape();
-    for (; i < axes.size() && axes[i] == last; ++i) shape.at(last++) = 1;
-    result = x.builder().Emit(op, {result}, result.type(), shape, {{first, last}});
+    ops::ReduceAttrs run = {axes[i], axes[i]};
+    for (; i < axes.size() && axes[i] == run.end; ++i) ++run.end;
+    result = x.builder().Emit(op, {result}, result.type(), run.ResultShape(result.shape()), run);
   }
   return Cast(result, x.type());
 }
@@ -225,7 +225,7 @@ Expr Not(Expr condition) {
   return Apply(ops::kBitwiseXor, truth, Like(truth, 1));
 }
 
-Expr Clamp(Expr x, double min, double max) { return Apply(ops::kClamp, x, {{}, {min, max}}); }
+Expr Clamp(Expr x, double min, double max) { return Apply(ops::kClamp, x, ops::Bounds{min, max}); }
 
 Expr Matmul(Expr a, Expr b, bool b_transposed) {
   const int rank = std::max(a.rank(), b.rank());
@@ -235,23 +235,25 @@ Expr Matmul(Expr a, Expr b, bool b_transposed) {
   shape.push_back(a.size(-2));
   shape.push_back(b.size(b_transposed ? -2 : -1));
   return a.builder().Emit(ops::kMatmul, {WithRank(a, rank), WithRank(b, rank)}, a.type(), shape,
-                          {{b_transposed}});
+                          ops::MatmulAttrs{b_transposed});
 }
 
 Expr Linear(Expr x, Expr weight, Expr bias) {
   return x.builder().Emit(ops::kLinear, {x, weight, bias}, x.type(),
                           WithSize(x.shape(), x.rank() - 1, weight.size(0)),
-                          {{}, {-HUGE_VAL, HUGE_VAL}});
+                          ops::LayerAttrs<Size>());
 }
 
 Expr Quantize(Expr x, Scale scale, int64_t min, int64_t max) {
+  if (!ops::IsInt8(min) || !ops::IsInt8(max)) Unsupported("its levels do not fit a byte");
+  const ops::Int8Range range = {scale.zero_point, static_cast<int>(min), static_cast<int>(max)};
   return x.builder().Emit(ops::kQuantize, {x}, DType::kInt8, x.shape(),
-                          {{scale.zero_point, min, max}, {scale.step}});
+                          ops::QuantizeAttrs{range, scale.step});
 }
 
 Expr Dequantize(Expr q, Scale scale) {
   return q.builder().Emit(ops::kDequantize, {q}, DType::kFloat32, q.shape(),
-                          {{scale.zero_point}, {scale.step}});
+                          ops::DequantizeAttrs{scale.zero_point, scale.step});
 }
 
 }  // namespace tallow::compiler

@@ -114,13 +114,12 @@ std::optional<Size> ViewOffset(const Node& node) {
   if (node.op == &ops::kReshape) return Size(0);
   if (node.op != &ops::kSlice) return std::nullopt;
   const Value& input = *node.inputs[0];
-  const int axis = node.axis();
-  const Size& start = node.ints[1];
+  const auto [axis, start, step] = Decode<ops::SliceAttrs>(node);
   const Size& length = node.output()->shape[axis];
   // A slice that might be out of range stays a kernel, whose shape function says so.
   const bool in_range =
       start.bounds().min >= 0 && (input.shape[axis] - start - length).bounds().min >= 0;
-  if (!in_range || Count(input.shape, 0, axis) != 1 || (node.ints[2] != 1 && length != 1)) {
+  if (!in_range || Count(input.shape, 0, axis) != 1 || (step != 1 && length != 1)) {
     return std::nullopt;
   }
   return start * Count(input.shape, axis + 1) * ElementBytes(input.type);

@@ -25,6 +25,8 @@ struct Data {
   Bytes bytes;
 };
 
+using ops::Decode;
+
 struct Node;
 
 struct Value {
@@ -78,7 +80,15 @@ enum class NodeKind : uint8_t {
 
 struct Node {
   Value* output() const { return outputs[0]; }
-  int axis(size_t index = 0) const { return static_cast<int>(ints[index].constant()); }
+  // Whether it is a kernel whose operator has any of these traits.
+  bool Has(Traits traits) const { return op != nullptr && (op->traits & traits) != 0; }
+  // Of an operator with AxisAttrs.
+  int axis() const { return Decode<ops::AxisAttrs>(*this).axis; }
+
+  // These three are for the decoder.
+  const Value& input(size_t index) const { return *inputs[index]; }
+  const Size& integer(size_t index) const { return ints[index]; }
+  size_t int_count() const { return ints.size(); }
 
   NodeKind kind = NodeKind::kKernel;
   const Operator* op = nullptr;  // only for a kernel
@@ -110,7 +120,10 @@ struct Origin {
 // An int8 element q stands for (q - zero_point) * step.
 struct Scale {
   // Of a kQuantize or kDequantize node.
-  static Scale Of(const Node& node) { return {node.floats[0], node.axis(0)}; }
+  static Scale Of(const Node& node) {
+    const auto attrs = Decode<ops::DequantizeAttrs>(node);  // those of a quantize begin alike
+    return {attrs.scale, attrs.zero_point};
+  }
   bool operator==(const Scale& other) const {
     return step == other.step && zero_point == other.zero_point;
   }

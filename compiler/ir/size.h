@@ -94,6 +94,8 @@ inline Size IsLess(const Size& a, const Size& b) { return Size::Apply(SizeOp::Le
 
 inline std::ostream& operator<<(std::ostream& out, const Size& size) { return out << size.text(); }
 
+inline int64_t ConstantPart(const Size& size) { return size.constant(); }
+
 using Dims = List<Size>;
 
 // The product of the dimensions [first, last).

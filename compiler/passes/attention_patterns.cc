@@ -87,7 +87,7 @@ Expr FindAttention(Builder& b, const Node& node) {
   }
   const auto by_rows = [&](const Node& matmul, bool transposed) {
     const Expr x = WithRank(b(matmul.inputs[1]), 4);
-    return (matmul.ints[0] != 0) == transposed ? x : Transpose(x, 2, 3);
+    return Decode<ops::MatmulAttrs>(matmul).b_is_transposed == transposed ? x : Transpose(x, 2, 3);
   };
   const auto [mask, keep] = scores.Masks(b);
   const std::vector<Expr> inputs = {WithRank(b(query), 4), by_rows(*scores.product, true),
@@ -95,19 +95,21 @@ Expr FindAttention(Builder& b, const Node& node) {
                                     keep ? WithRank(keep, 4) : keep};
   return b.Emit(ops::kAttention, inputs, DType::kFloat32,
                 WithSize(inputs[0].shape(), 3, inputs[2].size(3)),
-                {{0, ops::kMaskedRowsAreNan}, {scores.scale}});
+                ops::AttentionAttrs{false, ops::kMaskedRowsAreNan, scores.scale});
 }
 
 // attention(q * s, k) -> attention(q, k) with another scale
 Expr FoldScale(Builder& b, const Node& node) {
   const Size& width = node.inputs[0]->shape.back();
-  if (node.floats.empty() && !width.is_constant()) return {};
-  double scale = node.floats.empty() ? 1 / std::sqrt(width.constant()) : node.floats[0];
+  auto attrs = Decode<ops::AttentionAttrs>(node);
+  if (!attrs.scale && !width.is_constant()) return {};
+  double scale = attrs.scale.value_or(1 / std::sqrt(width.constant()));
   for (const int operand : {ops::kQuery, ops::kKey}) {
     if (Value* x = Unscaled(node.inputs[operand], &scale); x != nullptr) {
       std::vector<Expr> inputs = InputsOf(b, node);
       inputs[operand] = b(x);
-      return Rebuild(b, node, inputs, node.output()->shape, {node.ints, {scale}});
+      attrs.scale = scale;
+      return Rebuild(b, node, inputs, node.output()->shape, attrs);
     }
   }
   return {};
@@ -119,7 +121,7 @@ Expr ShareHeads(Builder& b, const Node& node) {
     const Node* reshape = MadeBy(node.inputs[operand], ops::kReshape);
     const Node* expand = reshape != nullptr ? MadeBy(reshape->inputs[0], ops::kExpand) : nullptr;
     if (expand == nullptr || expand->output()->rank() != 5 ||
-        (node.ints[1].constant() >> operand & 1) != 0)
+        Decode<ops::AttentionAttrs>(node).HasRowsFirst(operand))
       continue;
     const Dims& wide = expand->output()->shape;
     if (expand->inputs[0]->shape != WithSize(wide, 2, 1) ||
@@ -127,7 +129,7 @@ Expr ShareHeads(Builder& b, const Node& node) {
       continue;
     std::vector<Expr> inputs = InputsOf(b, node);
     inputs[operand] = Squeeze(b(expand->inputs[0]), 2);
-    return Rebuild(b, node, inputs, node.output()->shape, {node.ints, node.floats});
+    return Rebuild(b, node, inputs, node.output()->shape, AttributesOf(node));
   }
   return {};
 }
@@ -161,8 +163,9 @@ const Node* MaskSource(const Value* mask) {
 // That is how a cache is masked. Attention then costs as much as the keys that it holds.
 Expr FindLastKeys(Builder& b, const Node& node) {
   if (node.inputs.size() < 4 || node.inputs[3]->type == DType::kInt64) return {};
+  auto attrs = Decode<ops::AttentionAttrs>(node);
   const auto rows_of = [&](int operand) {
-    return node.inputs[operand]->shape[(node.ints[1].constant() >> operand & 1) != 0 ? 1 : 2];
+    return node.inputs[operand]->shape[attrs.HasRowsFirst(operand) ? 1 : 2];
   };
   const Node* compare = MaskSource(node.inputs[3]);
   if (compare == nullptr || compare->op != &ops::kLessEqual ||
@@ -176,9 +179,8 @@ Expr FindLastKeys(Builder& b, const Node& node) {
   std::vector<Expr> inputs = InputsOf(b, node);
   inputs.resize(4);
   inputs[3] = Flatten(positions);
-  const int64_t layout =
-      node.ints[1].constant() | (node.inputs.size() > 4 ? 0 : ops::kHidesByAdding);
-  return Rebuild(b, node, inputs, node.output()->shape, {{node.ints[0], layout}, node.floats});
+  if (node.inputs.size() == 4) attrs.flags |= ops::kHidesByAdding;
+  return Rebuild(b, node, inputs, node.output()->shape, attrs);
 }
 
 }  // namespace

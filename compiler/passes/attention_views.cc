@@ -20,14 +20,14 @@ struct Strides {
   // False if the node's result is no view.
   bool Follow(const Node& node) {
     if (node.op == &ops::kReshape) return Reshape(node.output()->shape);
-    const Dims before = steps;
+
     if (node.op == &ops::kPermute) {
-      for (size_t i = 0; i < steps.size(); ++i) steps[i] = before[node.axis(i)];
+      steps = Decode<ops::PermuteAttrs>(node).ResultShape(steps);
     } else {
-      const Size& start = node.ints[1];
-      const Size room = shape[node.axis()] - start - node.output()->shape[node.axis()];
-      if (node.ints[2] != 1 || start.bounds().min < 0 || room.bounds().min < 0) return false;
-      offset = offset + start * steps[node.axis()];
+      const auto [axis, start, step] = Decode<ops::SliceAttrs>(node);
+      const Size room = shape[axis] - start - node.output()->shape[axis];
+      if (step != 1 || start.bounds().min < 0 || room.bounds().min < 0) return false;
+      offset = offset + start * steps[axis];
     }
     shape = node.output()->shape;
     return true;
@@ -64,8 +64,7 @@ struct Strides {
 // An operand, as the nodes that only move elements make it from some value.
 struct Operand {
   explicit Operand(Value* value) : root(value) {
-    while (MadeBy(root, ops::kReshape) != nullptr || MadeBy(root, ops::kPermute) != nullptr ||
-           MadeBy(root, ops::kSlice) != nullptr) {
+    while (root->producer != nullptr && root->producer->Has(kIsView)) {
       is_alone &= root->uses <= 1;
       path.insert(path.begin(), root->producer);
       root = root->producer->inputs[0];
@@ -150,19 +149,18 @@ Expr ReadInPlace(Builder& b, const Node& node) {
     return {};
   }
   std::vector<Expr> inputs = InputsOf(b, node);
-  Dims ints = node.ints;
-  for (size_t i = 0; i < operands.size(); ++i) {
+  ops::StridedAttentionAttrs<Size> attrs = {Decode<ops::AttentionAttrs>(node)};
+  for (const int i : {ops::kQuery, ops::kKey, ops::kValue}) {
     auto& [shape, steps, offset] = operands[i].view;
-    if ((node.ints[1].constant() >> i & 1) != 0) {
+    if (attrs.attention.HasRowsFirst(i)) {
       std::swap(shape[1], shape[2]);
       std::swap(steps[1], steps[2]);
     }
     inputs[i] = b(operands[i].root);
-    ints.insert(ints.end(),
-                {offset, shape[0], shape[1], shape[2], shape[3], steps[0], steps[1], steps[2]});
+    attrs.views[i] = {
+        offset, {shape[0], shape[1], shape[2], shape[3]}, {steps[0], steps[1], steps[2]}};
   }
-  return b.Emit(ops::kStridedAttention, inputs, node.output()->type, node.output()->shape,
-                {ints, node.floats});
+  return b.Emit(ops::kStridedAttention, inputs, node.output()->type, node.output()->shape, attrs);
 }
 
 }  // namespace

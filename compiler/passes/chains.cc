@@ -17,13 +17,14 @@ class Chain {
     for (Value* input : node.inputs) operands.push_back(OperandOf(input));
     if (node.op != &ops::kChain) {
       steps_.push_back({ops::FindElementOp(node.op), operands.front(), operands.back()});
+      std::copy(node.floats.begin(), node.floats.end(), steps_.back().parameters);
     }
-    for (size_t i = 0; i < node.ints.size(); i += ops::kIntsPerChainStep) {
-      steps_.push_back({node.axis(i), operands[node.axis(i + 1)], operands[node.axis(i + 2)]});
+    for (int i = 0; i < ops::CountRecords<ops::ChainStep>(node); ++i) {
+      ops::ChainStep& step = steps_.emplace_back(ops::DecodeRecord<ops::ChainStep>(node, i));
+      step.a = operands[step.a];
+      step.b = operands[step.b];
       operands.push_back(LastStep());
     }
-    parameters_.insert(parameters_.end(), node.floats.begin(), node.floats.end());
-    parameters_.resize(steps_.size() * ops::kFloatsPerChainStep);
     last_result_ = node.output();
   }
 
@@ -35,21 +36,18 @@ class Chain {
     const auto position = [&](int operand) {
       return operand >= 0 ? operand : static_cast<int>(inputs_.size()) + ~operand;
     };
-    Dims ints;
-    for (const Step& step : steps_)
-      ints.insert(ints.end(), {step.op, position(step.a), position(step.b)});
+    Attributes attributes;
+    for (ops::ChainStep step : steps_) {
+      step.a = position(step.a);
+      step.b = position(step.b);
+      attributes = Encode(ops::kChain, step, std::move(attributes));
+    }
     std::vector<Expr> inputs;
     for (Value* input : inputs_) inputs.push_back(b(input));
-    return b.Emit(ops::kChain, inputs, DType::kFloat32, last_result_->shape, {ints, parameters_});
+    return b.Emit(ops::kChain, inputs, DType::kFloat32, last_result_->shape, attributes);
   }
 
  private:
-  struct Step {
-    int op;
-    int a;
-    int b;
-  };
-
   int LastStep() const { return ~static_cast<int>(steps_.size() - 1); }
 
   int OperandOf(Value* value) {
@@ -60,8 +58,7 @@ class Chain {
   }
 
   std::vector<Value*> inputs_;
-  std::vector<Step> steps_;
-  std::vector<double> parameters_;
+  std::vector<ops::ChainStep> steps_;
   const Value* last_result_ = nullptr;
 };
 

@@ -12,13 +12,11 @@ struct Layer {
            node->output()->type == DType::kFloat32;
   }
 
-  explicit Layer(const Node& node) : node(node), ints(node.ints), bounds(node.floats) {
-    if (node.op->trait != kAddsResidual) ints.insert(ints.end(), {ops::Fusion::kNoActivation, 0});
+  explicit Layer(const Node& node) : node(node), attrs(Decode<ops::LayerAttrs>(node)) {
     if (node.inputs.size() > kResidual) residual = node.inputs[kResidual];
   }
 
-  Size& activation() { return ints[ints.size() - 2]; }
-  Size& winograd_tile() { return ints.back(); }
+  bool HasActivation() const { return attrs.epilogue.activation != ops::kNoActivation; }
 
   Expr Bias(Builder& b) const {
     const Expr weight = b(node.inputs[1]);
@@ -31,13 +29,12 @@ struct Layer {
     inputs.resize(kResidual + 1);
     inputs[2] = Bias(b);
     if (residual != nullptr) inputs[kResidual] = Reshape(b(residual), node.output()->shape);
-    return b.Emit(ints.size() > ops::Fusion::kInts ? ops::kFusedConvolution : ops::kFusedLinear,
-                  inputs, DType::kFloat32, node.output()->shape, {ints, bounds});
+    return b.Emit(node.Has(kHasWindow) ? ops::kFusedConvolution : ops::kFusedLinear, inputs,
+                  DType::kFloat32, node.output()->shape, attrs);
   }
 
   const Node& node;
-  Dims ints;
-  std::vector<double> bounds;
+  ops::LayerAttrs<Size> attrs;
   Value* residual = nullptr;
 };
 

@@ -2,7 +2,6 @@
 
 #include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
-#include "kernels/portable/arithmetic.h"
 #include "kernels/portable/window.h"
 
 namespace tallow::compiler {
@@ -53,7 +52,7 @@ Expr FoldScale(Builder& b, const Node& node) {
   std::vector<Expr> inputs = InputsOf(b, *layer);
   inputs[1] = inputs[1] * AlongAxis(scale, 0, inputs[1].rank());
   if (inputs.size() > 2) inputs[2] = inputs[2] * scale;
-  return Rebuild(b, *layer, inputs, layer->output()->shape, {layer->ints, layer->floats});
+  return Rebuild(b, *layer, inputs, layer->output()->shape, AttributesOf(*layer));
 }
 
 // layer(x, w, bias) + c -> layer(x, w, bias + c), and likewise for -
@@ -64,26 +63,26 @@ Expr FoldShift(Builder& b, const Node& node) {
   const Expr shift = adds ? constant : -constant;
   const Expr bias = layer->inputs.size() > 2 ? b(layer->inputs[2]) + shift : shift;
   return Rebuild(b, *layer, {b(layer->inputs[0]), b(layer->inputs[1]), bias},
-                 layer->output()->shape, {layer->ints, layer->floats});
+                 layer->output()->shape, AttributesOf(*layer));
 }
 
 // clamp(layer(x)) -> layer(x) with bounds
 Expr FuseClamp(Builder& b, const Node& node) {
   const Node* layer = SoleLayer(node.inputs[0]);
   if (layer == nullptr) return {};
-  // Clamping the earlier bounds is right even where the two ranges do not meet.
-  std::vector<double> bounds = layer->floats;
-  for (double& bound : bounds) bound = ops::Clamped(bound, node.floats[0], node.floats[1]);
-  return Rebuild(b, *layer, InputsOf(b, *layer), layer->output()->shape, {layer->ints, bounds});
+  auto attrs = Decode<ops::LayerAttrs>(*layer);
+  attrs.epilogue.bounds = ClampedBounds(attrs.epilogue.bounds, node);
+  return Rebuild(b, *layer, InputsOf(b, *layer), layer->output()->shape, attrs);
 }
 
 // permute(pad(x)) -> pad(permute(x)), which brings the padding up to a first convolution
 Expr HoistPermute(Builder& b, const Node& node) {
   const Node* pad = MadeBy(node.inputs[0], ops::kPad);
   if (pad == nullptr || node.inputs[0]->uses > 1) return {};
+  const auto old = Decode<ops::PadAttrs>(*pad).padding;
   Dims padding;
-  for (const size_t axis : OrderOf(node))
-    padding.insert(padding.end(), {pad->ints[2 * axis], pad->ints[2 * axis + 1]});
+  for (const int axis : OrderOf(node))
+    padding.insert(padding.end(), {old[axis].before, old[axis].after});
   return Pad(Permute(b(pad->inputs[0]), OrderOf(node)), padding, b(pad->inputs[1]));
 }
 
@@ -95,14 +94,15 @@ Expr FusePadding(Builder& b, const Node& node) {
   const Dims& before = pad->inputs[0]->shape;
   const Dims& after = pad->output()->shape;
   if (before.front() != after.front() || before.back() != after.back()) return {};
-  Dims ints = node.ints;
-  for (size_t i = 2; i + 2 < pad->ints.size(); ++i) {
-    Size& padding = ints[(i / 2) * ops::kIntsPerWindowAxis - 1 + i % 2];
-    padding = padding + pad->ints[i];
+  auto attrs = Decode<ops::LayerAttrs>(node);
+  const auto padding = Decode<ops::PadAttrs>(*pad).padding;
+  for (int i = 0; i < attrs.window.size(); ++i) {
+    attrs.window[i].before = attrs.window[i].before + padding[1 + i].before;
+    attrs.window[i].after = attrs.window[i].after + padding[1 + i].after;
   }
   std::vector<Expr> inputs = InputsOf(b, node);
   inputs[0] = b(pad->inputs[0]);
-  return Rebuild(b, node, inputs, node.output()->shape, {ints, node.floats});
+  return Rebuild(b, node, inputs, node.output()->shape, attrs);
 }
 
 // linear(flatten(permute(x)), w) -> linear(flatten(x), w with its columns in that order)
@@ -113,15 +113,16 @@ Expr FoldPermute(Builder& b, const Node& node) {
   if (permute == nullptr || !node.inputs[1]->constant || node.inputs[1]->uses > 1) return {};
   std::vector<Expr> inputs = InputsOf(b, node);
   const Dims& shape = permute->output()->shape;
+  const List<int> moved = OrderOf(*permute);
   int kept = 0;
-  while (kept < static_cast<int>(shape.size()) && permute->axis(kept) == kept) ++kept;
+  while (kept < static_cast<int>(shape.size()) && moved[kept] == kept) ++kept;
   if (kept == 0 || Count(shape, kept) != inputs[1].size(1)) return {};
   const Dims columns = WithSize({shape.begin() + kept - 1, shape.end()}, 0, inputs[1].size(0));
   std::vector<int> order;
-  for (size_t i = kept - 1; i < shape.size(); ++i) order.push_back(permute->axis(i) - kept + 1);
+  for (size_t i = kept - 1; i < shape.size(); ++i) order.push_back(moved[i] - kept + 1);
   inputs[0] = Reshape(b(permute->inputs[0]), inputs[0].shape());
   inputs[1] = Reshape(Permute(Reshape(inputs[1], columns), Inverse(order)), inputs[1].shape());
-  return Rebuild(b, node, inputs, node.output()->shape, {node.ints, node.floats});
+  return Rebuild(b, node, inputs, node.output()->shape, AttributesOf(node));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
-#include "kernels/portable/arithmetic.h"
 
 namespace tallow::compiler {
 namespace {
@@ -13,7 +12,7 @@ Expr FuseResidual(Builder& b, const Node& node) {
   const auto [result, residual] = EitherSide(node, [](const Value* value) {
     const Node* layer = SoleLayer(value);
     return Layer::CanFuse(layer) && IsUnclamped(*layer) && layer->inputs.size() <= kResidual &&
-           Layer(*layer).activation() == ops::Fusion::kNoActivation;
+           !Layer(*layer).HasActivation();
   });
   if (result == nullptr) return {};
   Layer layer(*SoleLayer(result));
@@ -29,11 +28,11 @@ Expr FuseActivation(Builder& b, const Node& node) {
   const Node* found = SoleLayer(node.inputs[0]);
   if (!Layer::CanFuse(found)) return {};
   Layer layer(*found);
-  if (layer.activation() != ops::Fusion::kNoActivation) return {};
+  if (layer.HasActivation()) return {};
   if (clamps) {
-    for (double& bound : layer.bounds) bound = ops::Clamped(bound, node.floats[0], node.floats[1]);
+    layer.attrs.epilogue.bounds = ClampedBounds(layer.attrs.epilogue.bounds, node);
   } else {
-    layer.activation() = number;
+    layer.attrs.epilogue.activation = number;
   }
   return layer.Emit(b);
 }
@@ -48,7 +47,7 @@ Expr FuseSumIntoNorm(Builder& b, const Node& node) {
   const Operator& op = node.op == &ops::kLayerNorm ? ops::kAddLayerNorm
                        : node.op == &ops::kRmsNorm ? ops::kAddRmsNorm
                                                    : ops::kGroupNorm;
-  return b.Emit(op, inputs, node.output()->type, node.output()->shape, {node.ints, node.floats});
+  return b.Emit(op, inputs, node.output()->type, node.output()->shape, AttributesOf(node));
 }
 
 }  // namespace

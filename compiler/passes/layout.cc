@@ -50,33 +50,27 @@ Expr Unpermute(Expr x, const Order& undo) {
   return x.rank() == 0 ? x : Permute(WithRank(x, static_cast<int>(undo.size())), undo);
 }
 
-// The node's integers for operands that are not permuted, or nothing if it needs its own layout.
-std::optional<Dims> UnpermutedInts(const Node& node, const Order& order) {
-  const auto is = [&](std::initializer_list<const Operator*> family) {
-    return std::find(family.begin(), family.end(), node.op) != family.end();
-  };
-  Dims ints = node.ints;
-  if (node.op->trait == kElementwise) return ints;
+// The node's attributes for operands that are not permuted, or nothing if it needs its own layout.
+std::optional<Attributes> UnpermutedAttributes(const Node& node, const Order& order) {
+  if (node.Has(kElementwise)) return AttributesOf(node);
   if (node.op == &ops::kPad) {
-    for (size_t i = 0; i < ints.size(); ++i) ints[order[i / 2] * size_t{2} + i % 2] = node.ints[i];
-    return ints;
+    const auto old = Decode<ops::PadAttrs>(node);
+    auto attrs = old;
+    for (int i = 0; i < old.padding.size(); ++i) attrs.padding[order[i]] = old.padding[i];
+    return Encode(*node.op, attrs);
   }
-  if (is({&ops::kSum, &ops::kMean, &ops::kProduct, &ops::kMax, &ops::kMin})) {
+  if (node.Has(kReducesAxes)) {
+    const auto old = Decode<ops::ReduceAttrs>(node);
     const auto [first, last] =
-        std::minmax_element(order.begin() + node.axis(0), order.begin() + node.axis(1));
-    if (*last - *first + 1 != node.axis(1) - node.axis(0)) return std::nullopt;
-    return Dims{*first, *last + 1};
+        std::minmax_element(order.begin() + old.first, order.begin() + old.end);
+    if (*last - *first + 1 != old.end - old.first) return std::nullopt;
+    return Encode(*node.op, ops::ReduceAttrs{*first, *last + 1});
   }
+  if (!node.Has(kIsAlongAxis)) return std::nullopt;
   const int last_axis = static_cast<int>(order.size()) - 1;
-  // Softmax is fastest along the last axis.
-  const bool is_softmax = is({&ops::kSoftmax, &ops::kLogSoftmax});
-  if (is_softmax && node.axis() == last_axis && order[last_axis] != last_axis) return std::nullopt;
-  if (!is_softmax &&
-      !is({&ops::kConcat, &ops::kSlice, &ops::kArgMax, &ops::kArgMin, &ops::kResize})) {
+  if (node.Has(kPrefersLastAxis) && node.axis() == last_axis && order[last_axis] != last_axis)
     return std::nullopt;
-  }
-  ints[0] = order[node.axis()];
-  return ints;
+  return AttributesOf(node, ops::AxisAttrs{order[node.axis()]});
 }
 
 // f(permute(x), y) -> permute(f(x, unpermute(y))), if unpermute(y) is free
@@ -86,15 +80,15 @@ Expr SinkPermute(Builder& b, const Node& node) {
   if (permute == nullptr) return {};
   const Order order = OrderOf(*permute);
   const Order undo = Inverse(order);
-  const std::optional<Dims> ints = UnpermutedInts(node, order);
-  if (!ints) return {};
+  const std::optional<Attributes> attributes = UnpermutedAttributes(node, order);
+  if (!attributes) return {};
   for (const Value* input : node.inputs) {
     if (!IsFreeToPermute(*input, undo)) return {};
   }
   std::vector<Expr> inputs = InputsOf(b, node);
   for (Expr& input : inputs) input = Unpermute(input, undo);
   const Dims shape = Permuted(node.output()->shape, undo);
-  return Permute(Rebuild(b, node, inputs, shape, {*ints, node.floats}), order);
+  return Permute(Rebuild(b, node, inputs, shape, *attributes), order);
 }
 
 bool SwapsHeadsAndRows(const Node* permute) {
@@ -104,24 +98,25 @@ bool SwapsHeadsAndRows(const Node* permute) {
 // attention(swap(q), ...) -> attention(q, ...), which reads either layout
 Expr AbsorbIntoAttention(Builder& b, const Node& node) {
   std::vector<Expr> inputs = InputsOf(b, node);
-  int64_t layout = node.ints[1].constant();
+  auto attrs = Decode<ops::AttentionAttrs>(node);
+  const int old_flags = attrs.flags;
   for (const int operand : {ops::kQuery, ops::kKey, ops::kValue}) {
     const Node* permute = MadeBy(node.inputs[operand], ops::kPermute);
     if (!SwapsHeadsAndRows(permute)) continue;
     inputs[operand] = b(permute->inputs[0]);
-    layout ^= 1 << operand;
+    attrs.SwapHeadsAndRows(operand);
   }
-  if (node.ints[1] == layout) return {};
-  return Rebuild(b, node, inputs, node.output()->shape, {{node.ints[0], layout}, node.floats});
+  if (attrs.flags == old_flags) return {};
+  return Rebuild(b, node, inputs, node.output()->shape, attrs);
 }
 
 // swap(attention(...)) -> attention(...), which writes either layout
 Expr AbsorbAfterAttention(Builder& b, const Node& node) {
   const Node* attention = MadeBy(node.inputs[0], ops::kAttention);
   if (attention == nullptr || node.inputs[0]->uses > 1 || !SwapsHeadsAndRows(&node)) return {};
-  const Dims ints = {attention->ints[0], attention->ints[1].constant() ^ (1 << ops::kResult)};
-  return Rebuild(b, *attention, InputsOf(b, *attention), node.output()->shape,
-                 {ints, attention->floats});
+  auto attrs = Decode<ops::AttentionAttrs>(*attention);
+  attrs.SwapHeadsAndRows(ops::kResult);
+  return Rebuild(b, *attention, InputsOf(b, *attention), node.output()->shape, attrs);
 }
 
 // permute(x) -> reshape(x), if only dimensions of size 1 move

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/portable/arithmetic.h"
+
 namespace tallow::compiler {
 
 const Node* SoleLayer(const Value* value) {
@@ -13,15 +15,17 @@ const Node* SoleLayer(const Value* value) {
     return inner->rank() > 0 && inner->shape.back() == value->shape.back() ? SoleLayer(inner)
                                                                            : nullptr;
   }
-  for (const Operator* op : {&ops::kLinear, &ops::kConvolution, &ops::kTransposedConvolution,
-                             &ops::kFusedLinear, &ops::kFusedConvolution}) {
-    if (node->op == op) return node;
-  }
-  return nullptr;
+  return node->Has(kIsLayer) ? node : nullptr;
 }
 
 bool IsUnclamped(const Node& layer) {
-  return layer.floats[0] == -HUGE_VAL && layer.floats[1] == HUGE_VAL;
+  return Decode<ops::LayerAttrs>(layer).epilogue.bounds.IsUnbounded();
+}
+
+// Clamping the earlier bounds is right even where the two ranges do not meet.
+ops::Bounds ClampedBounds(const ops::Bounds& bounds, const Node& clamp) {
+  const auto [min, max] = Decode<ops::Bounds>(clamp);
+  return {ops::Clamped(bounds.min, min, max), ops::Clamped(bounds.max, min, max)};
 }
 
 std::optional<float> ScalarOf(const Value* value) {

@@ -19,6 +19,9 @@ const Node* SoleLayer(const Value* value);
 // Whether a layer has no bounds.
 bool IsUnclamped(const Node& layer);
 
+// The bounds of clamp(layer(x)).
+ops::Bounds ClampedBounds(const ops::Bounds& bounds, const Node& clamp);
+
 // The number, if the value is a float32 constant of one element.
 std::optional<float> ScalarOf(const Value* value);
 

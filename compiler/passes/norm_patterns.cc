@@ -5,7 +5,7 @@ namespace tallow::compiler {
 namespace {
 
 bool ReducesLastAxis(const Node* node) {
-  return node != nullptr && node->axis(0) == node->inputs[0]->rank() - 1;
+  return node != nullptr && Decode<ops::ReduceAttrs>(*node).first == node->inputs[0]->rank() - 1;
 }
 
 // The x of x - mean(x), over the last axis.
@@ -53,7 +53,7 @@ Expr FindRmsNorm(Builder& b, const Node& node) {
     weight = EitherSide(*product, [&](const Value* value) { return value == x; }).second;
   }
   if (scaled != x && weight == nullptr) return {};
-  const Expr normal = Apply(ops::kRmsNorm, b(x), {{}, {ScalarOf(epsilon).value_or(0)}});
+  const Expr normal = Apply(ops::kRmsNorm, b(x), ops::NormAttrs{ScalarOf(epsilon).value_or(0)});
   return weight != nullptr ? normal * b(weight) : normal;
 }
 
@@ -64,7 +64,7 @@ Expr FindLayerNorm(Builder& b, const Node& node) {
   std::vector<Expr> inputs = InputsOf(b, node);
   inputs[0] = b(x);
   return b.Emit(ops::kLayerNorm, inputs, node.output()->type, node.output()->shape,
-                {{}, node.floats});
+                AttributesOf(node));
 }
 
 // norm(x) * w -> norm(x, w), and norm(x, w) + c -> norm(x, w, c)
@@ -80,7 +80,7 @@ Expr FoldAffine(Builder& b, const Node& node) {
   if (vector->shape.back() != length || Count(vector->shape) != length) return {};
   std::vector<Expr> inputs = InputsOf(b, *normal->producer);
   inputs.push_back(Flatten(b(vector)));
-  return Rebuild(b, *normal->producer, inputs, normal->shape, {{}, normal->producer->floats});
+  return Rebuild(b, *normal->producer, inputs, normal->shape, AttributesOf(*normal->producer));
 }
 
 // layer_norm(groups of channels_first(x)) -> channels_first(group_norm(x))
@@ -95,7 +95,9 @@ Expr FindGroupNorm(Builder& b, const Node& node) {
   if (x.type() != DType::kFloat32 || OrderOf(*permute) != channels_first) return {};
   const Size& groups = rows[1];
   if (rows[0] != x.size(0) || groups.bounds().min < 1 || x.size(-1) % groups != 0) return {};
-  return Permute(Apply(ops::kGroupNorm, x, {{groups}, node.floats}), channels_first);
+  return Permute(Apply(ops::kGroupNorm, x,
+                       ops::GroupNormAttrs<Size>{groups, Decode<ops::NormAttrs>(node).epsilon}),
+                 channels_first);
 }
 
 // x * sigmoid(x) -> silu(x), and likewise for hard_swish

@@ -28,6 +28,11 @@ void RemoveDeadCode(Graph& graph);
 // For rules: the node again, on other operands.
 Expr Rebuild(Builder& builder, const Node& node, const std::vector<Expr>& inputs, Dims shape,
              Attributes attributes);
+template <typename Attrs, typename = IfAttrs<Attrs>>
+Expr Rebuild(Builder& builder, const Node& node, const std::vector<Expr>& inputs, Dims shape,
+             const Attrs& attrs) {
+  return Rebuild(builder, node, inputs, std::move(shape), Encode(*node.op, attrs));
+}
 std::vector<Expr> InputsOf(Builder& builder, const Node& node);
 
 }  // namespace tallow::compiler

@@ -8,25 +8,10 @@
 namespace tallow::compiler {
 namespace {
 
-bool IsAnyOf(const Node& node, std::initializer_list<const Operator*> family) {
-  return std::find(family.begin(), family.end(), node.op) != family.end();
-}
-
-bool Moves(const Node& node) {
-  return IsAnyOf(node, {&ops::kAsStrided, &ops::kConcat, &ops::kCopy, &ops::kExpand, &ops::kGather,
-                        &ops::kIndex, &ops::kIndexPut, &ops::kPad, &ops::kPermute, &ops::kReshape,
-                        &ops::kScatter, &ops::kSlice, &ops::kSliceScatter, &ops::kWhere});
-}
-
-bool IsLayer(const Node& node) {
-  return IsAnyOf(node, {&ops::kConvolution, &ops::kFusedConvolution, &ops::kFusedLinear,
-                        &ops::kLinear, &ops::kTransposedConvolution});
-}
-
 // Whether each result depends on many channels, so that none is exact anyway.
 bool Mixes(const Node& node) {
-  if (IsLayer(node)) return node.inputs[1]->shape.back() != 1 && !HasHandMadeWeights(node);
-  return IsAnyOf(node, {&ops::kAttention, &ops::kGru, &ops::kLstm, &ops::kStridedAttention});
+  if (node.Has(kIsLayer)) return node.inputs[1]->shape.back() != 1 && !HasHandMadeWeights(node);
+  return node.Has(kMixesChannels);
 }
 
 // Whether a small change in this operand is a small change in the result.
@@ -34,17 +19,7 @@ bool IsSmoothIn(const Node& node, size_t operand) {
   if (node.outputs.size() != 1) return false;
   if (node.op == &ops::kDivide) return operand == 0;
   if (node.op == &ops::kCast) return IsFloat(node.output()->type);
-  return Moves(node) || IsLayer(node) ||
-         IsAnyOf(node, {&ops::kAbs,        &ops::kAdd,       &ops::kAveragePool, &ops::kClamp,
-                        &ops::kCos,        &ops::kCumSum,    &ops::kElu,         &ops::kErf,
-                        &ops::kExp,        &ops::kFft,       &ops::kGelu,        &ops::kGeluTanh,
-                        &ops::kGridSample, &ops::kGroupNorm, &ops::kHardSigmoid, &ops::kHardSwish,
-                        &ops::kLayerNorm,  &ops::kLeakyRelu, &ops::kLogSoftmax,  &ops::kMatmul,
-                        &ops::kMax,        &ops::kMaximum,   &ops::kMaxPool,     &ops::kMean,
-                        &ops::kMin,        &ops::kMinimum,   &ops::kMultiply,    &ops::kNegate,
-                        &ops::kResize,     &ops::kRmsNorm,   &ops::kSigmoid,     &ops::kSilu,
-                        &ops::kSin,        &ops::kSoftmax,   &ops::kSoftplus,    &ops::kSubtract,
-                        &ops::kSum,        &ops::kTanh});
+  return node.Has(kMovesElements | kIsSmooth);
 }
 
 bool HasResultIn(const Node& node, const ValueSet& values) {
@@ -83,14 +58,12 @@ void FindSensitiveValues(const Graph& graph, size_t first_read_again, ValueSet& 
 void FindWideRanges(const Graph& graph, ValueSet& wide) {
   for (auto at = graph.nodes.rbegin(); at != graph.nodes.rend(); ++at) {
     const Node& node = **at;
-    if (IsAnyOf(node, {&ops::kLog, &ops::kLog2, &ops::kLog10})) wide.insert(node.inputs[0]);
+    if (node.Has(kIsLogarithm)) wide.insert(node.inputs[0]);
     if (node.op == &ops::kDivide) wide.insert(node.inputs[1]);
     if (!HasResultIn(node, wide)) continue;
     // A floor or an epsilon leaves the range wide, and a second tensor or a large addend does not.
     const auto is_small = [](const Value* x) { return std::fabs(ScalarOf(x).value_or(1)) < 1; };
-    const bool keeps_range = Moves(node) ||
-                             IsAnyOf(node, {&ops::kAbs, &ops::kCast, &ops::kClamp, &ops::kMultiply,
-                                            &ops::kDivide, &ops::kMaximum, &ops::kSqrt}) ||
+    const bool keeps_range = node.Has(kMovesElements | kKeepsRange) ||
                              (node.op == &ops::kAdd && EitherSide(node, is_small).first != nullptr);
     if (keeps_range) wide.insert(node.inputs.begin(), node.inputs.end());
   }

@@ -14,7 +14,7 @@ Expr MergePermutes(Builder& b, const Node& node) {
   const Node* inner = MadeBy(node.inputs[0], ops::kPermute);
   if (inner == nullptr) return {};
   std::vector<int> order = OrderOf(node);
-  for (int& axis : order) axis = inner->axis(axis);
+  for (int& axis : order) axis = OrderOf(*inner)[axis];
   return Permute(b(inner->inputs[0]), order);
 }
 
@@ -32,7 +32,8 @@ Expr MatmulToLinear(Builder& b, const Node& node) {
   if (!matrix.value()->constant || !IsFloat(x.type())) return {};
   if (Count(matrix.shape(), 0, matrix.rank() - 2) != 1) return {};
   const Expr weight = Reshape(matrix, {matrix.size(-2), matrix.size(-1)});
-  return Linear(x, node.ints[0] != 0 ? weight : Transpose(weight, 0, 1));
+  return Linear(x,
+                Decode<ops::MatmulAttrs>(node).b_is_transposed ? weight : Transpose(weight, 0, 1));
 }
 
 // linear(reshape(x)) -> reshape(linear(x)), if x has the same last size and more dimensions
@@ -44,7 +45,7 @@ Expr UnflattenLinear(Builder& b, const Node& node) {
   if (inputs[0].rank() <= 2 || inputs[0].size(-1) != inputs[1].size(1)) return {};
   return Rebuild(b, node, inputs,
                  WithSize(inputs[0].shape(), inputs[0].rank() - 1, inputs[1].size(0)),
-                 {node.ints, node.floats});
+                 AttributesOf(node));
 }
 
 // matmul(x, permute(y)) -> matmul(x, y transposed), if the permute swaps only the last two
@@ -54,7 +55,8 @@ Expr AbsorbTranspose(Builder& b, const Node& node) {
   std::vector<int> order = OrderOf(*permute);
   std::swap(order[order.size() - 1], order[order.size() - 2]);
   if (!std::is_sorted(order.begin(), order.end())) return {};
-  return Matmul(b(node.inputs[0]), b(permute->inputs[0]), node.ints[0] == 0);
+  return Matmul(b(node.inputs[0]), b(permute->inputs[0]),
+                !Decode<ops::MatmulAttrs>(node).b_is_transposed);
 }
 
 }  // namespace

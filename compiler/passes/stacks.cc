@@ -2,21 +2,21 @@
 // in the cache.
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/window_ints.h"
 
 namespace tallow::compiler {
 namespace {
 
+Size GroupsOf(const Node& node) { return Decode<ops::ConvolutionAttrs>(node).groups; }
+
 bool IsConvolution(const Node* node) {
-  return Layer::CanFuse(node) &&
-         (node->op == &ops::kConvolution || node->op == &ops::kFusedConvolution) &&
+  return Layer::CanFuse(node) && node->Has(kIsLayer) && node->Has(kHasWindow) &&
          node->output()->rank() == 4 && node->inputs[1]->constant &&
-         Layer(*node).winograd_tile() == 0;
+         Layer(*node).attrs.winograd_tile == 0;
 }
 
 bool IsDepthwise(const Node* node) {
   return IsConvolution(node) && node->inputs[1]->shape.back() == 1 && GroupsOf(*node) != 1 &&
-         GroupsOf(*node) == node->inputs[1]->shape[0] && WindowInts(*node, 0).dilation == 1;
+         GroupsOf(*node) == node->inputs[1]->shape[0] && Layer(*node).attrs.window[0].dilation == 1;
 }
 
 // Each line reads all the weights, so they must stay in the cache too.
@@ -27,7 +27,8 @@ bool IsNeighbour(const Node* node) {
 }
 
 bool IsPointwise(const Node& node) {
-  return WindowInts(node, 0).IsPointwise() && WindowInts(node, 1).IsPointwise();
+  const auto window = Decode<ops::ConvolutionAttrs>(node).window;
+  return window[0].IsPointwise() && window[1].IsPointwise();
 }
 
 bool IsLarge(const Value* value) {
@@ -53,7 +54,7 @@ struct Stack {
     }
     weights = {b(node.inputs[1]), b(node.inputs[2])};
     biases = {b(node.inputs[3]), b(node.inputs[4])};
-    attributes = {node.ints, node.floats};
+    attributes = AttributesOf(node);
   }
 
   Stack& Append(Builder& b, const Node& node) {
@@ -63,9 +64,8 @@ struct Stack {
     weights.push_back(b(node.inputs[1]));
     biases.push_back(layer.Bias(b));
     residual = b(layer.residual);
-    attributes.ints.insert(attributes.ints.end(), layer.ints.begin(), layer.ints.end());
-    attributes.ints.insert(attributes.ints.end(), {shape[1], shape[2]});
-    attributes.floats.insert(attributes.floats.end(), layer.bounds.begin(), layer.bounds.end());
+    attributes = Encode(ops::kConvolutionStack,
+                        ops::StackedLayer<Size>{layer.attrs, shape[1], shape[2]}, attributes);
     return *this;
   }
 

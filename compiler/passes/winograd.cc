@@ -3,7 +3,6 @@
 #include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/sensitivity.h"
-#include "compiler/passes/window_ints.h"
 #include "kernels/portable/quantization.h"
 
 namespace tallow::compiler {
@@ -31,26 +30,26 @@ double Cost(const Node& node, int64_t tile) {
 }
 
 // The best tile up to a limit, or 0.
-int64_t ChooseTile(const Node& node, int64_t largest) {
+int ChooseTile(const Node& node, int64_t largest) {
   // Its weights are larger, so it must win clearly.
   constexpr double kMargin = 0.85;
   if (node.output()->rank() != 4 || !node.inputs[1]->constant) return 0;
-  if (GroupsOf(node) != 1 || !WindowInts(node, 0).IsDense(3) || !WindowInts(node, 1).IsDense(3))
-    return 0;
-  int64_t best = 0;
-  for (int64_t tile = 2; tile <= largest; tile += 2) {
+  const auto [groups, window] = Decode<ops::ConvolutionAttrs>(node);
+  if (groups != 1 || !window[0].IsDense(3) || !window[1].IsDense(3)) return 0;
+  int best = 0;
+  for (int tile = 2; tile <= largest; tile += 2) {
     if (Cost(node, tile) < kMargin * Cost(node, best)) best = tile;
   }
   return best;
 }
 
 Expr ChooseWinograd(Builder& b, const Node& node, const ValueSet& insensitive) {
-  const int64_t tile = Layer::CanFuse(&node) ? ChooseTile(node, 4) : 0;
+  const int tile = Layer::CanFuse(&node) ? ChooseTile(node, 4) : 0;
   if (tile == 0 || insensitive.count(node.output()) == 0 || HasHandMadeWeights(node) ||
       !IsFiniteConstant(*node.inputs[1]))
     return {};
   Layer layer(node);
-  layer.winograd_tile() = tile;
+  layer.attrs.winograd_tile = tile;
   return layer.Emit(b);
 }
 
@@ -70,11 +69,11 @@ int64_t LargestExactTile(const Value& weight) {
 }
 
 Expr ChooseIntegerWinograd(Builder& b, const Node& node) {
-  Dims ints = node.ints;
-  Size& tile = ints[ints.size() - ops::QuantizedLayer::kOwnInts];
+  auto attrs = Decode<ops::QuantizedLayerAttrs>(node);
+  int& tile = attrs.winograd_tile;
   if (tile != 0 || ChooseTile(node, 4) == 0) return {};
   tile = ChooseTile(node, LargestExactTile(*node.inputs[1]));
-  return tile == 0 ? Expr() : Rebuild(b, node, InputsOf(b, node), node.output()->shape, {ints});
+  return tile == 0 ? Expr() : Rebuild(b, node, InputsOf(b, node), node.output()->shape, attrs);
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ class Player {
     for (Value* output : step.outputs) {
       for (Value* input : step.inputs) {
         if (schedule_.RootOf(input)->constant || BufferOf(input) != BufferOf(output)) continue;
-        Ensure(step.node->op != nullptr && step.node->op->trait != kPlain &&
+        Ensure(step.node->Has(kElementwise | kUpdatesInput | kAddsResidual) &&
                    input->shape == output->shape,
                "only an operator that allows it works in place");
       }

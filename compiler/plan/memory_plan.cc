@@ -82,16 +82,15 @@ class Planner {
   // Whether the step may write its output over this input.
   bool CanOverwrite(uint32_t at, size_t operand) const {
     const Step& step = schedule_.steps[at];
-    const Trait trait = step.node->op != nullptr ? step.node->op->trait : kPlain;
-    if (trait == kPlain || (trait == kUpdatesInput && operand != 0)) return false;
-    if (trait == kAddsResidual && operand + 1 != step.node->op->signature.inputs.max) return false;
+    if (step.node->op == nullptr || !step.node->op->MayOverwrite(operand)) return false;
     Value* input = step.inputs[operand];
     Value* root = schedule_.RootOf(input);
     const Value* output = step.outputs[0];
     if (root->constant || lifetimes_.at(root).last != at || !schedule_.IsWhole(input)) return false;
     if (input->shape != output->shape || input->bytes() != output->bytes()) return false;
     for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const bool harmless = i == operand || (trait == kElementwise && step.inputs[i] == input);
+      const bool harmless =
+          i == operand || (step.node->Has(kElementwise) && step.inputs[i] == input);
       if (!harmless && schedule_.RootOf(step.inputs[i]) == root) return false;
     }
     return true;

@@ -75,8 +75,7 @@ ValueSet FindUnnormalized(const Graph& graph) {
   ValueSet found(graph.inputs.begin(), graph.inputs.end());
   for (const Node* node : graph.nodes) {
     const auto is_found = [&](const Value* x) { return IsFloat(x->type) && found.count(x) != 0; };
-    const bool bounds = node->op == &ops::kLayerNorm || node->op == &ops::kRmsNorm ||
-                        node->op == &ops::kGroupNorm || node->op == &ops::kAttention;
+    const bool bounds = node->Has(kNormalizes);
     const bool converts = node->op == &ops::kCast && found.count(node->inputs[0]) != 0;
     if (converts || (!bounds && std::any_of(node->inputs.begin(), node->inputs.end(), is_found)))
       found.insert(node->outputs.begin(), node->outputs.end());
@@ -106,11 +105,7 @@ const Value* RoundedWeights(const Module& module, const Node& node, Precision pr
   if (IsEmbedding(module, node)) return node.inputs[0];
   if (precision == Precision::kInt8) return nullptr;  // its layers are judged by the samples
   if (node.op == &ops::kLinear) return node.inputs[1];
-  for (const Operator* op :
-       {&ops::kConvolution, &ops::kTransposedConvolution, &ops::kLstm, &ops::kGru}) {
-    if (halves && node.op == op) return node.inputs[1];
-  }
-  return nullptr;
+  return halves && node.Has(kTakesHalfWeights) ? node.inputs[1] : nullptr;
 }
 
 bool HasUnlikeParts(const Node& concat, const Activations& activations) {
@@ -144,8 +139,7 @@ void SpareResults(Module& module, const Method& method, const Placement& placeme
     }
     const auto varying = std::count_if(node.inputs.begin(), node.inputs.end(),
                                        [](const Value* x) { return !x->constant; });
-    if (OnlyMoves(node) || node.op == &ops::kConcat ||
-        (node.op->trait == kElementwise && varying == 1))
+    if (OnlyMoves(node) || node.op == &ops::kConcat || (node.Has(kElementwise) && varying == 1))
       results.insert(node.inputs.begin(), node.inputs.end());
   }
 }

@@ -74,14 +74,14 @@ Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
   const bool is_linear = node.op == &ops::kLinear;
   Expr q = b(source->inputs[0]);
   if (is_linear) q = Reshape(q, {Count(q.shape(), 0, q.rank() - 1), q.size(-1)});
-  Dims ints = is_linear ? Dims{1} : node.ints;
-  ints.insert(ints.end(), {0, input.zero_point, 0, 0, 0, INT8_MIN, INT8_MAX});
+  const auto old = Decode<ops::LayerAttrs>(node);
+  const ops::QuantizedLayerAttrs<Size> attrs = {{old.groups, old.window}, 0, input.zero_point};
   const Expr result = b.Emit(
       is_linear ? ops::kQuantizedLinear : ops::kQuantizedConvolution,
       {q, b.Constant(DType::kInt8, weight.shape, bytes->weights), parameters.Emit(b)},
-      DType::kFloat32, is_linear ? Dims{q.size(0), weight.shape[0]} : node.output()->shape, {ints});
+      DType::kFloat32, is_linear ? Dims{q.size(0), weight.shape[0]} : node.output()->shape, attrs);
   const Expr shaped = Reshape(result, node.output()->shape);
-  return IsUnclamped(node) ? shaped : Clamp(shaped, node.floats[0], node.floats[1]);
+  return IsUnclamped(node) ? shaped : Apply(ops::kClamp, shaped, old.epilogue.bounds);
 }
 
 // The quantized layer whose float result goes only into this value.
@@ -111,15 +111,15 @@ Expr FinishLayer(Builder& b, const Node& node, bool fuses_residuals) {
   }
   const auto ratio = FixedRatio(residual != nullptr ? Scale::Of(*residual).step / step : 0);
   if (!ratio) return {};
-  Dims ints(layer->ints.begin(), layer->ints.end() - ops::Int8Term::kInts - ops::Int8Range::kInts);
-  ints.insert(ints.end(), {residual != nullptr ? residual->ints[0] : 0, *ratio, node.ints[0],
-                           node.ints[1], node.ints[2]});
+  auto attrs = Decode<ops::QuantizedLayerAttrs>(*layer);
+  attrs.residual = {residual != nullptr ? Scale::Of(*residual).zero_point : 0, *ratio};
+  attrs.range = Decode<ops::QuantizeAttrs>(node).range;
   const Dims& shape = layer->output()->shape;
   b.set_debug_handle(layer->debug_handle);
   return b.Emit(*layer->op,
                 {b(layer->inputs[0]), b(layer->inputs[1]), parameters.Emit(b),
                  residual != nullptr ? Reshape(b(residual->inputs[0]), shape) : Expr()},
-                DType::kInt8, shape, {ints});
+                DType::kInt8, shape, attrs);
 }
 
 // linear(round_to_range(x)) -> dynamic_linear(x), if its weights are int8 already
@@ -146,11 +146,11 @@ bool IsQuantizableLayer(const Module& module, const Node& node) {
 
 Expr DynamicLinear(Builder& b, const Node& node, Expr input, Expr weight, Expr scales,
                    const Node* rounding) {
-  Layer layer(node);
-  layer.bounds.push_back(rounding != nullptr ? rounding->floats[0] : 0);
+  const Layer layer(node);
+  ops::DynamicLinearAttrs attrs = {layer.attrs.epilogue};
+  if (rounding != nullptr) attrs.rounding = Decode<ops::RoundToRangeAttrs>(*rounding);
   return b.Emit(ops::kDynamicLinear, {input, weight, scales, layer.Bias(b), b(layer.residual)},
-                DType::kFloat32, node.output()->shape,
-                {{layer.activation(), rounding != nullptr ? rounding->ints[0] : 0}, layer.bounds});
+                DType::kFloat32, node.output()->shape, attrs);
 }
 
 Expr DynamicLinear(Builder& b, const Node& node, Expr input, const ByteWeights& weights,

@@ -11,9 +11,11 @@
 namespace tallow::compiler {
 namespace {
 
+ops::Int8Range RangeOf(const Node& quantize) { return Decode<ops::QuantizeAttrs>(quantize).range; }
+
 // Like this node, but of another value.
 Expr QuantizeLike(Builder& b, const Node& quantize, Expr x) {
-  return b.Emit(ops::kQuantize, {x}, DType::kInt8, x.shape(), {quantize.ints, quantize.floats});
+  return b.Emit(ops::kQuantize, {x}, DType::kInt8, x.shape(), AttributesOf(quantize));
 }
 
 // move(dequantize(q)) -> dequantize(move(q))
@@ -30,8 +32,8 @@ Expr SinkDequantize(Builder& b, const Node& node) {
     inputs.push_back(b(own->inputs[0]));
   }
   if (node.op == &ops::kPad) inputs.push_back(b.Integer(scale.zero_point, DType::kInt8));
-  return Dequantize(b.Emit(*node.op, inputs, DType::kInt8, node.output()->shape, {node.ints}),
-                    scale);
+  return Dequantize(
+      b.Emit(*node.op, inputs, DType::kInt8, node.output()->shape, AttributesOf(node)), scale);
 }
 
 // quantize(concat(x, y)) -> concat(quantize(x), quantize(y)), and likewise for reshape
@@ -40,7 +42,7 @@ Expr HoistQuantize(Builder& b, const Node& node) {
   if (move == nullptr || (move->op != &ops::kReshape && move->op != &ops::kConcat)) return {};
   std::vector<Expr> inputs = InputsOf(b, *move);
   for (Expr& input : inputs) input = QuantizeLike(b, node, input);
-  return b.Emit(*move->op, inputs, DType::kInt8, node.output()->shape, {move->ints});
+  return b.Emit(*move->op, inputs, DType::kInt8, node.output()->shape, AttributesOf(*move));
 }
 
 // average(concat(a, b)) -> concat(average(a), average(b)), for channels that have different scales
@@ -48,7 +50,7 @@ Expr SplitAverage(Builder& b, const Node& node) {
   const Node* concat = MadeOnlyBy(node.inputs[0], ops::kConcat);
   const int last = node.output()->rank() - 1;
   if (concat == nullptr || concat->axis() != last ||
-      (node.op == &ops::kMean && node.axis(1) > last))
+      (node.op == &ops::kMean && Decode<ops::ReduceAttrs>(node).end > last))
     return {};
   const auto is_rounded = [](const Value* part) {
     return MadeBy(part, ops::kDequantize) != nullptr;
@@ -57,22 +59,25 @@ Expr SplitAverage(Builder& b, const Node& node) {
   std::vector<Expr> parts = InputsOf(b, *concat);
   for (Expr& part : parts)
     part = Rebuild(b, node, {part}, WithSize(node.output()->shape, last, part.size(last)),
-                   {node.ints});
+                   AttributesOf(node));
   return Concat(parts, last);
 }
 
 // quantize(clamp(x)) -> quantize(x) to a narrower range
 Expr AbsorbClamp(Builder& b, const Node& node) {
   const Node* clamp = MadeOnlyBy(node.inputs[0], ops::kClamp);
-  if (clamp == nullptr || !(clamp->floats[0] <= clamp->floats[1])) return {};
+  if (clamp == nullptr) return {};
+  const auto [min, max] = Decode<ops::Bounds>(*clamp);
+  if (!(min <= max)) return {};
+  const ops::Int8Range range = RangeOf(node);
   const Scale scale = Scale::Of(node);
   const auto level = [&](double bound) {
     const double steps =
         std::nearbyint(static_cast<float>(bound) * static_cast<float>(1 / scale.step)) +
         scale.zero_point;
-    return static_cast<int>(std::clamp<double>(steps, node.axis(1), node.axis(2)));
+    return static_cast<int>(std::clamp<double>(steps, range.min, range.max));
   };
-  return Quantize(b(clamp->inputs[0]), scale, level(clamp->floats[0]), level(clamp->floats[1]));
+  return Quantize(b(clamp->inputs[0]), scale, level(min), level(max));
 }
 
 // Finds the dequantize of which a value is an elementwise function.
@@ -84,7 +89,7 @@ bool FindSource(const Value* value, int depth, const Node** source) {
   if (node->op == &ops::kDequantize)
     return std::exchange(*source, *source != nullptr ? *source : node) == nullptr ||
            *source == node;
-  return node->op != nullptr && node->op->trait == kElementwise && node->op != &ops::kCast &&
+  return node->Has(kElementwise) && node->op != &ops::kCast &&
          std::all_of(node->inputs.begin(), node->inputs.end(),
                      [&](const Value* input) { return FindSource(input, depth + 1, source); });
 }
@@ -101,7 +106,7 @@ Expr Tabulated(Builder& b, Value* value) {
   } else {
     for (Value* input : node.inputs) inputs.push_back(Tabulated(b, input));
   }
-  return b.Emit(*node.op, inputs, value->type, {256}, {node.ints, node.floats});
+  return b.Emit(*node.op, inputs, value->type, {256}, AttributesOf(node));
 }
 
 // quantize(f(dequantize(q))) -> lookup(q) -> q, if that changes nothing
@@ -109,7 +114,7 @@ Expr MakeLookup(Builder& b, const Node& node) {
   const Node* source = nullptr;
   if (!FindSource(node.inputs[0], 0, &source) || source == nullptr) return {};
   const Expr q = b(source->inputs[0]);
-  const bool keeps_all = node.ints[1] == INT8_MIN && node.ints[2] == INT8_MAX;
+  const bool keeps_all = RangeOf(node).min == INT8_MIN && RangeOf(node).max == INT8_MAX;
   if (source == node.inputs[0]->producer && Scale::Of(*source) == Scale::Of(node) && keeps_all)
     return q;
   // Some levels may lie outside the function's domain, as negative ones do for a root.
@@ -135,10 +140,11 @@ Expr MakePair(Builder& b, const Node& node) {
       FixedRatio(multiplies ? 0 : Scale::Of(*right).step / (pair->op == &ops::kAdd ? step : -step));
   if (!first || !second) return {};
   b.set_debug_handle(pair->debug_handle);
-  return b.Emit(
-      multiplies ? ops::kQuantizedMultiply : ops::kQuantizedAdd,
-      {b(left->inputs[0]), b(right->inputs[0])}, DType::kInt8, node.output()->shape,
-      {{left->ints[0], *first, right->ints[0], *second, node.ints[0], node.ints[1], node.ints[2]}});
+  return b.Emit(multiplies ? ops::kQuantizedMultiply : ops::kQuantizedAdd,
+                {b(left->inputs[0]), b(right->inputs[0])}, DType::kInt8, node.output()->shape,
+                ops::QuantizedPairAttrs{{Scale::Of(*left).zero_point, *first},
+                                        {Scale::Of(*right).zero_point, *second},
+                                        RangeOf(node)});
 }
 
 // quantize(average(dequantize(q))) -> quantized_average_pool(q)
@@ -153,27 +159,28 @@ Expr MakeAverage(Builder& b, const Node& node) {
   if (!ratio || Count(source->inputs[0]->shape).hint() == 0) return {};
   Expr q = b(source->inputs[0]);
   Dims shape = node.output()->shape;
-  Dims ints = average->ints;
+  ops::QuantizedPoolAttrs<Size> attrs = {
+      {}, {Scale::Of(*source).zero_point, *ratio}, RangeOf(node)};
   Dims input = q.shape();
   if (average->op == &ops::kMean) {  // an adaptive pooling to one pixel
-    input = {Count(input, 0, average->axis(0)), 1, Count(input, average->axis(0), average->axis(1)),
-             Count(input, average->axis(1))};
+    const auto [first, end] = Decode<ops::ReduceAttrs>(*average);
+    input = {Count(input, 0, first), 1, Count(input, first, end), Count(input, end)};
     shape = WithSize(input, 2, 1);
-    ints = {ops::kCountInside, 0, 1, 1, 0, 0, 0, 1, 1, 0, 0};
+    for (int i = 0; i < 2; ++i) attrs.pool.window.Append().kernel = 0;
+  } else {
+    attrs.pool = Decode<ops::PoolAttrs>(*average);
   }
   if (Count(input, 1, input.size() - 1).hint() > kMostPixels) return {};
-  ints.insert(ints.end(), {source->ints[0], *ratio, node.ints[0], node.ints[1], node.ints[2]});
+
   b.set_debug_handle(average->debug_handle);
-  return b.Emit(ops::kQuantizedAveragePool, {Reshape(q, input)}, DType::kInt8, shape, {ints});
+  return b.Emit(ops::kQuantizedAveragePool, {Reshape(q, input)}, DType::kInt8, shape, attrs);
 }
 
 }  // namespace
 
 bool OnlyMoves(const Node& node) {
   if (node.op == &ops::kPad) return ScalarOf(node.inputs[1]) == 0.0F;
-  return node.outputs.size() == 1 &&
-         (node.op == &ops::kReshape || node.op == &ops::kPermute || node.op == &ops::kSlice ||
-          node.op == &ops::kExpand || node.op == &ops::kMaxPool);
+  return node.outputs.size() == 1 && node.Has(kKeepsQuantization);
 }
 
 // A table of one column has nothing to gain, and may be the scales of another.
@@ -184,22 +191,14 @@ bool IsEmbedding(const Module& module, const Node& node) {
 }
 
 bool IsOfOneTensor(const Node& node) {
-  if (node.op == nullptr || node.op->trait != kElementwise || node.op == &ops::kCast) return false;
+  if (!node.Has(kElementwise) || node.op == &ops::kCast) return false;
   return std::count_if(node.inputs.begin(), node.inputs.end(),
                        [](const Value* input) { return !ScalarOf(input); }) == 1;
 }
 
-bool Combines(const Node& node) {
-  for (const Operator* op : {&ops::kAdd, &ops::kSubtract, &ops::kMultiply, &ops::kAveragePool,
-                             &ops::kMean, &ops::kConcat}) {
-    if (node.op == op) return true;
-  }
-  return false;
-}
-
-std::optional<int64_t> FixedRatio(double ratio) {
+std::optional<int> FixedRatio(double ratio) {
   const double fixed = std::round(std::ldexp(ratio, ops::kFractionBits));
-  return std::fabs(fixed) <= INT32_MAX ? std::optional(static_cast<int64_t>(fixed)) : std::nullopt;
+  return std::fabs(fixed) <= INT32_MAX ? std::optional(static_cast<int>(fixed)) : std::nullopt;
 }
 
 Rules IntegerRules(bool rounds_weights, bool fuses_residuals) {

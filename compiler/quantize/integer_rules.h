@@ -19,11 +19,9 @@ bool IsQuantizableLayer(const Module& module, const Node& node);
 bool OnlyMoves(const Node& node);
 // An elementwise operator of one tensor and some scalars, which becomes a table.
 bool IsOfOneTensor(const Node& node);
-// A sum, a product, an average or a concatenation.
-bool Combines(const Node& node);
 
 // One scale over another, with ops::kFractionBits, unless it is too large for that.
-std::optional<int64_t> FixedRatio(double ratio);
+std::optional<int> FixedRatio(double ratio);
 
 // A kLinear or kFusedLinear node as a kDynamicLinear of `input`. With `rounding`, a kRoundToRange
 // node, it rounds as that does.

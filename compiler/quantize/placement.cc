@@ -46,7 +46,7 @@ void Placement::FindIntegerNodes(const Module& module, const Graph& graph) {
     };
     if (IsQuantizableLayer(module, *node)) layers_.insert(node);
     if (layers_.count(node) != 0 ||
-        ((is_unary || Combines(*node)) && !KeepsPrecision(module, *node) &&
+        ((is_unary || node->Has(kHasInt8Form)) && !KeepsPrecision(module, *node) &&
          std::all_of(node->inputs.begin(), node->inputs.end(), is_possible))) {
       possible.insert(node->output());
     }

@@ -8,7 +8,6 @@
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/quantize.h"
 #include "compiler/quantize/rounding.h"
-#include "kernels/portable/convolution_stack.h"
 #include "kernels/portable/dynamic_linear.h"
 #include "runtime/executor/container.h"
 
@@ -55,7 +54,8 @@ class IntegerWeights {
     if (!IsFiniteConstant(table)) return {};
     const ByteWeights& bytes = Bytes(table);
     const auto pick = [&](DType type, const Dims& shape, const Data& data) {
-      return Index(b.Constant(type, shape, data), {b(node.inputs[1])}, 0, node.ints[1] != 0);
+      return Index(b.Constant(type, shape, data), {b(node.inputs[1])}, 0,
+                   Decode<ops::IndexAttrs>(node).wraps);
     };
     const Expr rows = Dequantize(pick(DType::kInt8, table.shape, bytes.weights), {1, 0});
     return Cast(rows * pick(DType::kFloat32, {table.shape[0], 1}, DataOf(bytes.scales)),
@@ -95,13 +95,8 @@ class IntegerWeights {
 
 // How many of the inputs from 1 on are weights that may be halves.
 size_t WeightCount(const Node& node) {
-  if (node.op == &ops::kConvolutionStack) return node.ints.size() / ops::StackLayers::kIntsEach;
-  for (const Operator* op :
-       {&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution, &ops::kFusedConvolution,
-        &ops::kTransposedConvolution, &ops::kLstm, &ops::kGru}) {
-    if (node.op == op) return 1;
-  }
-  return 0;
+  if (node.op == &ops::kConvolutionStack) return ops::CountRecords<ops::StackedLayer<>>(node);
+  return node.Has(kTakesHalfWeights) ? 1 : 0;
 }
 
 Value* Halved(Module& module, Value* weight, DType type) {
@@ -118,7 +113,8 @@ void HalveWeights(Module& module, DType type) {
     if (!IsEmbedding(module, node) || KeepsPrecision(module, node)) return {};
     Value* table = Halved(module, node.inputs[0], type);
     if (table == node.inputs[0]) return {};
-    return Cast(Index(b(table), {b(node.inputs[1])}, 0, node.ints[1] != 0), DType::kFloat32);
+    return Cast(Index(b(table), {b(node.inputs[1])}, 0, Decode<ops::IndexAttrs>(node).wraps),
+                DType::kFloat32);
   };
   for (Method& method : module.methods) {
     ForEachGraph(method.graph, [&](Graph& graph) {

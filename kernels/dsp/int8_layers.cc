@@ -47,7 +47,7 @@ struct Layer {
         pixels(static_cast<ptrdiff_t>(output.count()) / filters),
         input(call.input(0).as<int8_t>()),
         weights(call.input(1).as<int8_t>()),
-        offsets(PairOf(-own.input_zero_point, -own.input_zero_point)) {}
+        offsets(PairOf(-own.attrs.input_zero_point, -own.attrs.input_zero_point)) {}
 
   ptrdiff_t taps() const { return y.kernel * x.kernel; }
 
@@ -83,9 +83,9 @@ struct Layer {
       }
       const int64_t product = int64_t{sum} * parameters[QuantizedLayer::kMultiplier * filters];
       int32_t level =
-          (((static_cast<int32_t>(product >> 32) >> rest) + 1) >> 1) + own.range.zero_point;
-      level = level < own.range.min ? own.range.min : level;
-      level = level > own.range.max ? own.range.max : level;
+          (((static_cast<int32_t>(product >> 32) >> rest) + 1) >> 1) + own.attrs.range.zero_point;
+      level = level < own.attrs.range.min ? own.attrs.range.min : level;
+      level = level > own.attrs.range.max ? own.attrs.range.max : level;
       output.as<int8_t>()[pixel * filters + filter] = static_cast<int8_t>(level);
     }
   }
@@ -139,7 +139,7 @@ void MultiplyRow(const Layer& layer, const int8_t* row, ptrdiff_t pixel, ptrdiff
     filter += has_four ? kQuad : 1;
   }
   for (ptrdiff_t k = whole; k < depth; ++k) {
-    const Pair number = PairOf(row[k] - layer.own.input_zero_point, 0);
+    const Pair number = PairOf(row[k] - layer.own.attrs.input_zero_point, 0);
     for (ptrdiff_t filter = first; filter < end; ++filter)
       AddLow(number, PairOf(layer.weights[filter * depth + k], 0), sums[filter - first]);
   }
@@ -161,13 +161,13 @@ Status RunProduct(const Call& call) {
   Tap* taps = call.scratch<Tap>();
   auto* sums = reinterpret_cast<int32_t*>(taps + layer.taps());
   auto* copy = reinterpret_cast<int8_t*>(sums + layer.filters + kQuad);
-  const auto groups = static_cast<ptrdiff_t>(layer.own.groups);
+  const auto groups = static_cast<ptrdiff_t>(layer.own.attrs.groups);
   const ptrdiff_t channels = layer.channels / groups;
   const ptrdiff_t filters = layer.filters / groups;
   for (ptrdiff_t pixel = 0; pixel < layer.pixels; ++pixel) {
     const Tap* end = layer.ListTaps(pixel, taps);
     const bool is_padded = end - taps < layer.taps();
-    if (is_padded) std::memset(copy, layer.own.input_zero_point, layer.taps() * channels);
+    if (is_padded) std::memset(copy, layer.own.attrs.input_zero_point, layer.taps() * channels);
     for (ptrdiff_t group = 0; group < groups; ++group) {
       const int8_t* input = layer.input + group * channels;
       const int8_t* row = copy;
@@ -187,7 +187,8 @@ Status RunProduct(const Call& call) {
 bool AcceptsDepthwise(const Call& call) {
   if (!IsSuitable(call)) return false;
   const Layer layer(call);
-  if (layer.own.groups != layer.filters || layer.channels != layer.filters || layer.filters < kQuad)
+  if (layer.own.attrs.groups != layer.filters || layer.channels != layer.filters ||
+      layer.filters < kQuad)
     return false;
   call.ReserveScratch(layer.taps() * (sizeof(Tap) + kChannelBlock / kQuad * sizeof(Quad)));
   return true;

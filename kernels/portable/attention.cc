@@ -17,35 +17,33 @@ Heads::Heads(const Tensor& tensor, bool rows_first) : data(tensor.data), shape(t
   }
 }
 
-Heads::Heads(const Call& call, int operand) : strides{0, 0, 0, 1} {
-  const int first = 2 + operand * kIntsPerAttentionView;
-  const Tensor& base = call.input(operand);
-  for (int i = 0; i < 4; ++i) shape.Append(call.integer(first + 1 + i));
-  for (int i = 0; i < 3; ++i) strides[i] = shape[i] == 1 ? 0 : call.integer(first + 5 + i);
-  if (base.data != nullptr)
-    data = base.as<uint8_t>() + call.integer(first) * ElementBytes(base.type);
+Heads::Heads(const Tensor& base, const AttentionView<>& view) : strides{0, 0, 0, 1} {
+  for (const int64_t size : view.shape) shape.Append(size);
+  for (int i = 0; i < 3; ++i) strides[i] = shape[i] == 1 ? 0 : view.strides[i];
+  if (base.data != nullptr) data = base.as<uint8_t>() + view.offset * ElementBytes(base.type);
 }
 
 AttentionOperands::AttentionOperands(const Call& call)
     : has_mask(call.input_count() > 3 && call.input(3).type != DType::kInt64),
       mask_is_bool(has_mask && call.input(3).type == DType::kBool),
-      has_keep(call.input_count() > 4),
-      causal(call.integer(0) != 0),
-      masked_rows_are_nan((call.integer(1) & kMaskedRowsAreNan) != 0),
-      hides_by_adding((call.integer(1) & kHidesByAdding) != 0) {
-  const auto rows_first = [&](int operand) { return (call.integer(1) >> operand & 1) != 0; };
+      has_keep(call.input_count() > 4) {
+  const auto strided = Decode<StridedAttentionAttrs>(call);
+  const AttentionAttrs& attrs = strided.attention;
+  causal = attrs.causal;
+  masked_rows_are_nan = (attrs.flags & kMaskedRowsAreNan) != 0;
+  hides_by_adding = (attrs.flags & kHidesByAdding) != 0;
   const auto heads = [&](int operand) {
-    return call.int_count() > 2 ? Heads(call, operand)
-                                : Heads(call.input(operand), rows_first(operand));
+    return call.op == &kStridedAttention ? Heads(call.input(operand), strided.views[operand])
+                                         : Heads(call.input(operand), attrs.HasRowsFirst(operand));
   };
   query = heads(kQuery);
   key = heads(kKey);
   value = heads(kValue);
-  result = Heads(call.output(), rows_first(kResult));
+  result = Heads(call.output(), attrs.HasRowsFirst(kResult));
   if (has_mask) mask = Heads(call.input(3), false);
   if (has_keep) keep = Heads(call.input(4), false);
   if (!has_mask && call.input_count() > 3) last_keys = call.input(3).as<int64_t>();
-  scale = call.floats.empty() ? 1 / std::sqrt(static_cast<double>(query.width())) : call.floats[0];
+  scale = attrs.scale.value_or(1 / std::sqrt(static_cast<double>(query.width())));
 }
 
 int64_t AttentionOperands::Reach() const {
@@ -58,15 +56,15 @@ int64_t AttentionOperands::Reach() const {
 namespace {
 
 Status CheckView(const Call& call, int operand) {
-  const int first = 2 + operand * kIntsPerAttentionView;
+  const AttentionView<> given = Decode<StridedAttentionAttrs>(call).views[operand];
   const Tensor& base = call.input(operand);
-  for (int i = first; i < first + kIntsPerAttentionView; ++i) {
-    TALLOW_REQUIRE(call, call.integer(i) >= 0 && call.integer(i) <= kMaxTensorBytes);
-  }
-  const Heads view(call, operand);
+  const auto is_size = [](int64_t number) { return number >= 0 && number <= kMaxTensorBytes; };
+  TALLOW_REQUIRE(call, is_size(given.offset) && std::all_of(given.shape, given.shape + 4, is_size));
+  TALLOW_REQUIRE(call, std::all_of(given.strides, given.strides + 3, is_size));
+  const Heads view(base, given);
   TALLOW_REQUIRE(call, IsValidShape(view.shape, base.type));
   if (view.shape.Count() == 0) return {};
-  int64_t room = base.count() - 1 - call.integer(first);
+  int64_t room = base.count() - 1 - given.offset;
   for (int i = 0; i < 4; ++i) {
     const int64_t steps = view.shape[i] - 1;
     TALLOW_REQUIRE(call, room >= 0 && (steps == 0 || view.strides[i] <= room / steps));
@@ -80,7 +78,7 @@ Status CheckAttention(const Call& call) {
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor& input = call.input(i);
     if (i == 3 && input.type == DType::kInt64) continue;
-    const bool is_view = call.int_count() > 2 && i <= kValue;
+    const bool is_view = call.op == &kStridedAttention && i <= kValue;
     if (is_view) TALLOW_TRY(CheckView(call, static_cast<int>(i)));
     TALLOW_REQUIRE(call, is_view || input.rank() == 4);
     TALLOW_REQUIRE(call, input.type == DType::kBool ? i >= 3 : input.type == type && i < 4);
@@ -149,21 +147,24 @@ Status RunAttention(const Call& call) {
   });
 }
 
+double AttentionCost(const Call& call) {
+  const AttentionOperands a(call);
+  int64_t pairs = 0;
+  for (int64_t row = 0; row < a.query.rows(); ++row) pairs += a.Visible(row);
+  return CostOfSums(pairs * a.query.shape.Count(0, 2), a.key.width() + a.value.width());
+}
+
 }  // namespace
 
 // Inputs: query, key, value, and an optional mask that is added or, if bool, selects. If int64, it
 // has the last key that each query sees. Where an optional further mask of bools is false, the
-// score is 0 before the first applies, as masked_fill replaces even NaN. Ints: causal, layout.
-// Floats: optional scale.
-const Operator kAttention = {
-    "attention", kFloats, {{3, 5}, 2, {0, 1}}, CheckAttention, RunAttention};
-
-// The same, where query, key and value are views into their inputs, which further integers
-// describe.
-const Operator kStridedAttention = {"strided_attention",
-                                    kFloats,
-                                    {{3, 5}, 2 + 3 * kIntsPerAttentionView, {0, 1}},
-                                    CheckAttention,
-                                    RunAttention};
+// score is 0 before the first applies, as masked_fill replaces even NaN.
+const Operator kAttention =
+    Define<AttentionAttrs>("attention", kFloats, {{3, 5}}, CheckAttention, RunAttention,
+                           kMixesChannels | kNormalizes, AttentionCost);
+// The same, where query, key and value are views into their inputs.
+const Operator kStridedAttention =
+    Define<StridedAttentionAttrs<>>("strided_attention", kFloats, {{3, 5}}, CheckAttention,
+                                    RunAttention, kMixesChannels, AttentionCost);
 
 }  // namespace tallow::ops

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/ops/attention.h"
 #include "runtime/executor/operator.h"
 
 namespace tallow::ops {
@@ -11,8 +12,7 @@ namespace tallow::ops {
 struct Heads {
   Heads() = default;
   Heads(const Tensor& tensor, bool rows_first);
-  // The view that the call's integers describe.
-  Heads(const Call& call, int operand);
+  Heads(const Tensor& base, const AttentionView<>& view);
 
   template <typename T>
   T* Row(int64_t batch, int64_t head, int64_t row) const {
@@ -26,16 +26,6 @@ struct Heads {
   Shape shape;
   int64_t strides[4] = {};
 };
-
-// In an attention call's layout integer, bit i says that operand i is [batch, rows, heads, width].
-enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kResult };
-// A further bit: a row that is masked entirely gives NaN, as a plain softmax does, and not zeros.
-inline constexpr int64_t kMaskedRowsAreNan = 1 << 4;
-// Another: a key is hidden by adding minus infinity to its score, so NaN in it is not hidden.
-inline constexpr int64_t kHidesByAdding = 1 << 5;
-
-// For kStridedAttention, in elements: an offset, four sizes, and the strides of the first three.
-inline constexpr int kIntsPerAttentionView = 8;
 
 struct AttentionOperands {
   // The call must have passed its shape function.

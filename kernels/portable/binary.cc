@@ -141,7 +141,7 @@ Status RunWhere(const Call& call) {
 
 }  // namespace
 
-#define TALLOW_DIVISION(id, name, function)                                                  \
+#define TALLOW_DIVISION(id, name, traits, function)                                          \
   const Operator k##id = {name,                                                              \
                           kNumbers,                                                          \
                           {2},                                                               \
@@ -150,33 +150,33 @@ Status RunWhere(const Call& call) {
                             TALLOW_TRY(RefuseZeroDivisors(division));                        \
                             return TALLOW_BINARY_KERNEL(kNumbers, function(a, b))(division); \
                           },                                                                 \
-                          kElementwise}
+                          kElementwise | (traits)}
 
 #define TALLOW_COMPARISON(id, name, ...)                                                        \
   const Operator k##id = {                                                                      \
       name,        kNumbers, {2}, CheckComparison, TALLOW_BINARY_KERNEL(kNumbers, __VA_ARGS__), \
       kElementwise}
 
-TALLOW_BINARY(Add, "add", kNumbers, Plus(a, b));
-TALLOW_BINARY(Subtract, "subtract", kNumbers, Minus(a, b));
-TALLOW_BINARY(Multiply, "multiply", kNumbers, Times(a, b));
-TALLOW_BINARY(Power, "power", kNumbers, Raised(a, b));
-TALLOW_BINARY(Maximum, "maximum", kNumbers, Larger(a, b));
-TALLOW_BINARY(Minimum, "minimum", kNumbers, Smaller(a, b));
-TALLOW_BINARY(Atan2, "atan2", kFloats, std::atan2(a, b));
-TALLOW_BINARY(CopySign, "copy_sign", kFloats, std::copysign(a, b));
-TALLOW_BINARY(Hypot, "hypot", kFloats, std::hypot(a, b));
+TALLOW_BINARY(Add, "add", kNumbers, kIsSmooth | kHasInt8Form, Plus(a, b));
+TALLOW_BINARY(Subtract, "subtract", kNumbers, kIsSmooth | kHasInt8Form, Minus(a, b));
+TALLOW_BINARY(Multiply, "multiply", kNumbers, kIsSmooth | kKeepsRange | kHasInt8Form, Times(a, b));
+TALLOW_BINARY(Power, "power", kNumbers, 0, Raised(a, b));
+TALLOW_BINARY(Maximum, "maximum", kNumbers, kIsSmooth | kKeepsRange, Larger(a, b));
+TALLOW_BINARY(Minimum, "minimum", kNumbers, kIsSmooth, Smaller(a, b));
+TALLOW_BINARY(Atan2, "atan2", kFloats, 0, std::atan2(a, b));
+TALLOW_BINARY(CopySign, "copy_sign", kFloats, 0, std::copysign(a, b));
+TALLOW_BINARY(Hypot, "hypot", kFloats, 0, std::hypot(a, b));
 
-TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kBools, (Bits(a) & Bits(b)));
-TALLOW_BINARY(BitwiseOr, "bitwise_or", kIntegers | kBools, Bits(a) | Bits(b));
-TALLOW_BINARY(BitwiseXor, "bitwise_xor", kIntegers | kBools, Bits(a) ^ Bits(b));
-TALLOW_BINARY(ShiftLeft, "shift_left", kIntegers, IsShift(b) ? Wrapping(a) << b : 0);
-TALLOW_BINARY(ShiftRight, "shift_right", kIntegers, a >> (IsShift(b) ? b : sizeof(a) * 8 - 1));
+TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kBools, 0, (Bits(a) & Bits(b)));
+TALLOW_BINARY(BitwiseOr, "bitwise_or", kIntegers | kBools, 0, Bits(a) | Bits(b));
+TALLOW_BINARY(BitwiseXor, "bitwise_xor", kIntegers | kBools, 0, Bits(a) ^ Bits(b));
+TALLOW_BINARY(ShiftLeft, "shift_left", kIntegers, 0, IsShift(b) ? Wrapping(a) << b : 0);
+TALLOW_BINARY(ShiftRight, "shift_right", kIntegers, 0, a >> (IsShift(b) ? b : sizeof(a) * 8 - 1));
 
-TALLOW_DIVISION(Divide, "divide", Quotient);
-TALLOW_DIVISION(FloorDivide, "floor_divide", FlooredQuotient);
-TALLOW_DIVISION(Fmod, "fmod", TruncatedRest);
-TALLOW_DIVISION(Remainder, "remainder", FlooredRest);
+TALLOW_DIVISION(Divide, "divide", kKeepsRange, Quotient);
+TALLOW_DIVISION(FloorDivide, "floor_divide", 0, FlooredQuotient);
+TALLOW_DIVISION(Fmod, "fmod", 0, TruncatedRest);
+TALLOW_DIVISION(Remainder, "remainder", 0, FlooredRest);
 
 TALLOW_COMPARISON(Equal, "equal", a == b);
 TALLOW_COMPARISON(NotEqual, "not_equal", a != b);
@@ -184,6 +184,6 @@ TALLOW_COMPARISON(Less, "less", a < b);
 TALLOW_COMPARISON(LessEqual, "less_equal", a <= b);
 
 // Inputs: condition, if true, if false.
-const Operator kWhere = {"where", kBools, {3}, CheckWhere, RunWhere, kElementwise};
+const Operator kWhere = {"where", kBools, {3}, CheckWhere, RunWhere, kElementwise | kMovesElements};
 
 }  // namespace tallow::ops

@@ -43,6 +43,10 @@ Status MapPairs(const Call& call, const Function& function) {
 #define TALLOW_BINARY_KERNEL(types, ...) \
   [](const Call& call) { return MapPairs<types>(call, [](auto a, auto b) { return __VA_ARGS__; }); }
 
-#define TALLOW_BINARY(id, name, types, ...) \
-  const Operator k##id = {                  \
-      name, types, {2}, CheckArithmetic, TALLOW_BINARY_KERNEL(types, __VA_ARGS__), kElementwise}
+#define TALLOW_BINARY(id, name, types, traits, ...)                 \
+  const Operator k##id = {name,                                     \
+                          types,                                    \
+                          {2},                                      \
+                          CheckArithmetic,                          \
+                          TALLOW_BINARY_KERNEL(types, __VA_ARGS__), \
+                          kElementwise | (traits)}

@@ -86,6 +86,6 @@ Status RunCast(const Call& call) {
 
 }  // namespace
 
-const Operator kCast = {"cast", kAnyType, {1}, CheckCast, RunCast, kElementwise};
+const Operator kCast = {"cast", kAnyType, {1}, CheckCast, RunCast, kElementwise | kKeepsRange};
 
 }  // namespace tallow::ops

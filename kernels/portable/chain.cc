@@ -25,9 +25,7 @@ constexpr const Operator* kElementOperators[] = {TALLOW_ELEMENT_OPS(TALLOW_ADDRE
 constexpr int64_t kBlock = sizeof(void*) == 8 ? 512 : 32;
 constexpr int64_t kBlocksPerTask = 32;
 
-int StepCount(const Call& call) {
-  return call.op == &kChain ? static_cast<int>(call.int_count()) / kIntsPerChainStep : 1;
-}
+int StepCount(const Call& call) { return call.op == &kChain ? CountRecords<ChainStep>(call) : 1; }
 
 int64_t ScratchPerThread(const Call& call) {
   return (static_cast<int64_t>(call.input_count()) + StepCount(call) - 1) * kBlock;
@@ -116,18 +114,19 @@ class Blocks {
 
   ElementStep Describe(size_t index, const float* const* operands, float* result,
                        int64_t count) const {
-    ElementStep step = {{}, operands[0], operands[inputs_ - 1], result, count, {}};
+    ChainStep step = {0, 0, inputs_ - 1};
     if (call_.op == &kChain) {
-      step.op = static_cast<ElementOp>(call_.integer(index * kIntsPerChainStep));
-      step.a = operands[call_.integer(index * kIntsPerChainStep + 1)];
-      step.b = operands[call_.integer(index * kIntsPerChainStep + 2)];
+      step = DecodeRecord<ChainStep>(call_, index);
     } else {
-      step.op = static_cast<ElementOp>(FindElementOp(call_.op));
+      step.op = FindElementOp(call_.op);
+      std::copy(call_.floats.begin(), call_.floats.end(), step.parameters);
     }
-    for (size_t i = 0; i < std::min<size_t>(call_.floats.size(), kFloatsPerChainStep); ++i) {
-      step.parameters[i] = static_cast<float>(call_.floats[index * kFloatsPerChainStep + i]);
-    }
-    return step;
+    return {static_cast<ElementOp>(step.op),
+            operands[step.a],
+            operands[step.b],
+            result,
+            count,
+            {static_cast<float>(step.parameters[0]), static_cast<float>(step.parameters[1])}};
   }
 
   const Call& call_;
@@ -142,14 +141,12 @@ class Blocks {
 };
 
 Status CheckChain(const Call& call) {
-  const size_t steps = call.int_count() / kIntsPerChainStep;
-  TALLOW_REQUIRE(call, call.int_count() % kIntsPerChainStep == 0 && HaveOneType(call));
-  TALLOW_REQUIRE(call, call.floats.size() == steps * kFloatsPerChainStep);
-  for (size_t i = 0; i < call.int_count(); ++i) {
-    const auto known = static_cast<int64_t>(call.input_count() + i / kIntsPerChainStep);
-    const int64_t number = call.integer(i);
-    TALLOW_REQUIRE(call, i % kIntsPerChainStep == 0 ? ElementOperator(number) != nullptr
-                                                    : number >= 0 && number < known);
+  TALLOW_REQUIRE(call, HasWholeRecords<ChainStep>(call) && HaveOneType(call));
+  for (int i = 0; i < StepCount(call); ++i) {
+    const auto step = DecodeRecord<ChainStep>(call, i);
+    const int known = static_cast<int>(call.input_count()) + i;
+    TALLOW_REQUIRE(call, ElementOperator(step.op) != nullptr);
+    TALLOW_REQUIRE(call, std::min(step.a, step.b) >= 0 && std::max(step.a, step.b) < known);
   }
   Shape shape;
   for (size_t i = 0; i < call.input_count(); ++i) {
@@ -207,14 +204,9 @@ void RunChain(const Call& call, StepFunction take_step) {
       });
 }
 
-// The inputs broadcast. See chain.h for the steps.
-const Operator kChain = {"chain",
-                         SetOf(DType::kFloat32),
-                         {{1, kMaxChainInputs},
-                          {kIntsPerChainStep, kIntsPerChainStep* kMaxChainSteps},
-                          {kFloatsPerChainStep, kFloatsPerChainStep* kMaxChainSteps}},
-                         CheckChain,
-                         RunPortableChain,
-                         kElementwise};
+// The inputs broadcast.
+const Operator kChain = Define<ChainStep>("chain", SetOf(DType::kFloat32),
+                                          {{1, kMaxChainInputs}, 1, {1, kMaxChainSteps}},
+                                          CheckChain, RunPortableChain, kElementwise | kIsFused);
 
 }  // namespace tallow::ops

@@ -27,10 +27,6 @@ const Operator* ElementOperator(int64_t number);
 
 inline constexpr int kMaxChainInputs = 8;
 inline constexpr int kMaxChainSteps = 24;
-// For each step, the integers are its ElementOp and two operands, and the floats its parameters.
-// Operands count the inputs, and then the results of the steps before.
-inline constexpr int kIntsPerChainStep = 3;
-inline constexpr int kFloatsPerChainStep = 2;
 
 // One step, on contiguous elements. The output may be one of the operands.
 struct ElementStep {
@@ -39,7 +35,7 @@ struct ElementStep {
   const float* b;  // unused, but not null, for an operator of one operand
   float* output;
   int64_t count;
-  float parameters[kFloatsPerChainStep];
+  float parameters[2];
 };
 
 using StepFunction = void (*)(const ElementStep& step);

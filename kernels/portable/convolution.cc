@@ -10,17 +10,20 @@ namespace {
 
 template <bool kTransposed>
 Status CheckConvolution(const Call& call) {
+  LayerAttrs<> attrs;
+  TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   Shape shape;
-  TALLOW_TRY(ConvolvedShape(call, kTransposed, &shape));
+  TALLOW_TRY(ConvolvedShape(call, attrs, kTransposed, &shape));
   TALLOW_REQUIRE(call, HaveLayerTypes(call));
   TALLOW_REQUIRE(call, call.input_count() < 3 || call.input(2).shape == Shape{shape.back()});
   return call.ExpectOutput(call.input(0).type, shape);
 }
 
 template <bool kTransposed, typename T>
-void ConvolvePixel(const Call& call, const Window& window, int64_t pixel) {
+void ConvolvePixel(const Call& call, const LayerAttrs<>& attrs, const Window& window,
+                   int64_t pixel) {
   const Shape& weight_shape = call.input(1).shape;
-  const int64_t groups = call.integer(0);
+  const int64_t groups = attrs.groups;
   const int64_t depth = weight_shape.back();
   const int64_t filters = weight_shape[0];
   const int64_t filter_size = weight_shape.Count(1, weight_shape.rank);
@@ -44,32 +47,30 @@ void ConvolvePixel(const Call& call, const Window& window, int64_t pixel) {
   const T* bias = call.input_count() > 2 ? call.input(2).as<T>() : nullptr;
   for (int64_t filter = 0; filter < filters; ++filter) {
     const T sum = bias != nullptr ? output[filter] + bias[filter] : output[filter];
-    output[filter] = Clamped<T>(sum, call.floats[0], call.floats[1]);
+    output[filter] = Clamped<T>(sum, attrs.epilogue.bounds.min, attrs.epilogue.bounds.max);
   }
 }
 
 template <bool kTransposed>
 Status RunConvolution(const Call& call) {
+  const auto attrs = Decode<LayerAttrs>(call);
   const Window window(call);
   const Tensor& output = call.output();
   return Dispatch<kFloats>(output.type, [&](auto zero) {
     call.ParallelFor(output.count() / output.shape.back(), [&](int /*thread*/, int64_t pixel) {
-      ConvolvePixel<kTransposed, decltype(zero)>(call, window, pixel);
+      ConvolvePixel<kTransposed, decltype(zero)>(call, attrs, window, pixel);
     });
   });
 }
 
-constexpr Signature kSignature = {{2, 3}, kWindowInts, 2};
-
 }  // namespace
 
-// Inputs: tensor, weight [out, kernel..., in / groups], optional bias. Ints: groups, then the
-// window. Floats: the output's min and max.
-const Operator kConvolution = {"convolution", kFloats, kSignature, CheckConvolution<false>,
-                               RunConvolution<false>};
-
-// The same, but the padding is cut from the output, and adds to it where it is negative.
-const Operator kTransposedConvolution = {"transposed_convolution", kFloats, kSignature,
-                                         CheckConvolution<true>, RunConvolution<true>};
+// Inputs: tensor, weight [out, kernel..., in / groups], optional bias.
+const Operator kConvolution =
+    Define<LayerAttrs<>>("convolution", kFloats, {{2, 3}}, CheckConvolution<false>,
+                         RunConvolution<false>, kLayerTraits | kHasWindow, CostPerOutput);
+const Operator kTransposedConvolution =
+    Define<LayerAttrs<>>("transposed_convolution", kFloats, {{2, 3}}, CheckConvolution<true>,
+                         RunConvolution<true>, kLayerTraits | kHasWindow, CostPerInput);
 
 }  // namespace tallow::ops

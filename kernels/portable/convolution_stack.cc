@@ -6,10 +6,9 @@ namespace tallow::ops {
 namespace {
 
 Status CheckStack(const Call& call) {
-  const size_t count = call.int_count() / StackLayers::kIntsEach;
-  TALLOW_REQUIRE(call,
-                 call.int_count() % StackLayers::kIntsEach == 0 && HaveLayerTypes(call, count));
-  TALLOW_REQUIRE(call, call.floats.size() == 2 * count && (call.input_count() - 1) / 2 == count);
+  const size_t count = CountRecords<StackedLayer<>>(call);
+  TALLOW_REQUIRE(call, HasWholeRecords<StackedLayer<>>(call) && HaveLayerTypes(call, count));
+  TALLOW_REQUIRE(call, (call.input_count() - 1) / 2 == count);
   for (size_t i = 0; i <= count; ++i) TALLOW_REQUIRE(call, call.input(i).rank() == 4);
   StackLayers layers(call);
   uint64_t scratch = 0;
@@ -20,6 +19,13 @@ Status CheckStack(const Call& call) {
   }
   call.ReserveScratch(scratch);
   return call.ExpectOutput(DType::kFloat32, layers.result(layers.count() - 1).shape);
+}
+
+double StackCost(const Call& call) {
+  const StackLayers layers(call);
+  double sum = 0;
+  for (int i = 0; i < layers.count(); ++i) sum += CostPerOutput(layers[i]);
+  return sum;
 }
 
 Status RunStack(const Call& call) {
@@ -38,39 +44,36 @@ Status RunStack(const Call& call) {
 }  // namespace
 
 StackLayers::StackLayers(const Call& call)
-    : count_(static_cast<int>(call.int_count()) / kIntsEach), frame_(*call.frame) {
+    : count_(CountRecords<StackedLayer<>>(call)), frame_(*call.frame) {
+  constexpr Counter kRecord = kRecordLength<StackedLayer<>>;
+  constexpr Counter kOwn = Counter::Of<LayerAttrs<>>(kHasWindow | kIsFused, false);
   const auto count = static_cast<uint32_t>(count_);
   frame_.tensors = tensors_;
   tensors_[0] = call.input(0);
   for (size_t i = 1; i < call.input_count(); ++i) tensors_[count + i] = call.input(i);
   for (uint32_t i = 0; i < count; ++i) {
-    const size_t end = (i + size_t{1}) * kIntsEach;
+    const auto record = DecodeRecord<StackedLayer<>>(call, i);
     const bool is_last = i + 1 == count;
-    tensors_[1 + i] = {is_last ? call.output().data : nullptr,
-                       DType::kFloat32,
-                       {call.input(0).shape[0], call.integer(end - 2), call.integer(end - 1),
-                        call.input(1 + i).shape[0]}};
+    tensors_[1 + i] = {
+        is_last ? call.output().data : nullptr,
+        DType::kFloat32,
+        {call.input(0).shape[0], record.height, record.width, call.input(1 + i).shape[0]}};
     const uint32_t ids[] = {1 + i, i, 1 + count + i, 1 + 2 * count + i, 1 + 3 * count};
     std::copy_n(ids, 5, ids_[i]);
     const bool has_residual = is_last && call.input_count() % 2 == 0;
     calls_[i] = {&frame_,
                  {ids_[i] + 1, has_residual ? kResidual + 1 : kResidual},
                  {ids_[i], 1},
-                 {call.int_ids.data() + end - kIntsEach, kIntsEach - 2},
-                 {call.floats.data() + size_t{2} * i, 2},
+                 {call.int_ids.data() + size_t{i} * kRecord.ints, kOwn.ints},
+                 {call.floats.data() + size_t{i} * kRecord.floats, kOwn.floats},
                  &kFusedConvolution};
   }
 }
 
-// Inputs: tensor, the weights, the biases, optional residual of the last layer. Ints and floats:
-// each layer's in turn.
-const Operator kConvolutionStack = {
-    "convolution_stack",
-    SetOf(DType::kFloat32),
-    {{5, 2 + 2 * StackLayers::kMost},
-     {2 * StackLayers::kIntsEach, StackLayers::kMost* StackLayers::kIntsEach},
-     {4, 2 * StackLayers::kMost}},
-    CheckStack,
-    RunStack};
+// Inputs: tensor, the weights, the biases, optional residual of the last layer.
+const Operator kConvolutionStack =
+    Define<StackedLayer<>>("convolution_stack", SetOf(DType::kFloat32),
+                           {{5, 2 + 2 * StackLayers::kMost}, 1, {2, StackLayers::kMost}},
+                           CheckStack, RunStack, kIsFused | kTakesHalfWeights, StackCost);
 
 }  // namespace tallow::ops

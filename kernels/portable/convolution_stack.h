@@ -12,8 +12,6 @@ namespace tallow::ops {
 class StackLayers {
  public:
   static constexpr int kMost = 3;
-  // A layer's own, then the height and width of its result.
-  static constexpr int kIntsEach = kWindowInts.min + Fusion::kInts + 2;
 
   // The call must have the operands of whole layers, and weights of rank 4.
   explicit StackLayers(const Call& call);

@@ -12,12 +12,13 @@ namespace {
 using Layer = DynamicLinear;
 
 Status CheckRounding(const Call& call) {
-  TALLOW_REQUIRE(call, call.integer(0) > 0 && call.integer(0) <= UINT8_MAX);
+  const int span = Decode<RoundToRangeAttrs>(call).span;
+  TALLOW_REQUIRE(call, span > 0 && span <= UINT8_MAX);
   return CheckSameShape(call);
 }
 
 Status RunRounding(const Call& call) {
-  const auto rounding = TensorRounding::Of(call.input(0), call.integer(0), call.floats[0]);
+  const auto rounding = TensorRounding::Of(call.input(0), Decode<RoundToRangeAttrs>(call));
   const float* input = call.input(0).as<float>();
   std::transform(input, input + call.output().count(), call.output().as<float>(),
                  [&](float x) { return rounding.Steps(x) * rounding.scale; });
@@ -32,16 +33,17 @@ Status CheckDynamicLinear(const Call& call) {
   const Layer layer(call);
   const Shape each = {layer.filters};
   if (layer.has_nibbles) {
-    TALLOW_REQUIRE(call,
-                   weight.shape[1] == layer.groups() * Layer::kNibbleGroup / 2 && layer.span == 0);
+    TALLOW_REQUIRE(call, weight.shape[1] == layer.groups() * Layer::kNibbleGroup / 2 &&
+                             layer.rounding.span == 0);
     TALLOW_REQUIRE(call, (scales.type == DType::kBFloat16 &&
                           scales.shape == Shape{layer.filters, layer.groups()}));
   } else {
     TALLOW_REQUIRE(call, weight.type == DType::kInt8 && weight.shape[1] == layer.depth);
     TALLOW_REQUIRE(call, scales.type == DType::kFloat32 && scales.shape == each);
   }
-  TALLOW_REQUIRE(call, call.input(Layer::kBias).shape == each && IsActivation(layer.activation));
-  TALLOW_REQUIRE(call, layer.span >= 0 && layer.span <= UINT8_MAX);
+  TALLOW_REQUIRE(call,
+                 call.input(Layer::kBias).shape == each && IsActivation(layer.epilogue.activation));
+  TALLOW_REQUIRE(call, layer.rounding.span >= 0 && layer.rounding.span <= UINT8_MAX);
   const Shape shape = WithSize(input.shape, input.rank() - 1, layer.filters);
   TALLOW_REQUIRE(call,
                  call.input_count() <= Layer::kAddend || call.input(Layer::kAddend).shape == shape);
@@ -79,50 +81,53 @@ float Sum(const Call& call, const Layer& layer, int64_t filter, const float* ste
 
 Status RunDynamicLinear(const Call& call) {
   const Layer layer(call);
-  const auto whole = layer.span != 0 ? TensorRounding::Of(call.input(0), layer.span, call.floats[2])
-                                     : TensorRounding(0, 0, 1, 1);
+  const auto whole = layer.rounding.span != 0 ? TensorRounding::Of(call.input(0), layer.rounding)
+                                              : TensorRounding(0, 0, {1, 1});
   call.ParallelFor(layer.rows, [&](int thread, int64_t row) {
     const float* input = call.input(0).as<float>() + row * layer.depth;
     float* steps = call.scratch<float>() + thread * (layer.depth + layer.groups());
     float* scales = steps + layer.depth;
     for (int64_t group = 0, k = 0; group < layer.groups(); ++group, k += layer.group()) {
       scales[group] =
-          layer.span != 0
+          layer.rounding.span != 0
               ? whole.scale
               : RoundGroup(input + k, std::min(layer.group(), layer.depth - k), steps + k);
     }
-    for (int64_t k = 0; layer.span != 0 && k < layer.depth; ++k) steps[k] = whole.Steps(input[k]);
+    for (int64_t k = 0; layer.rounding.span != 0 && k < layer.depth; ++k)
+      steps[k] = whole.Steps(input[k]);
     for (int64_t filter = 0, at = row * layer.filters; filter < layer.filters; ++filter, ++at) {
       float sum =
           Sum(call, layer, filter, steps, scales) + call.input(Layer::kBias).as<float>()[filter];
       if (call.input_count() > Layer::kAddend) sum += call.input(Layer::kAddend).as<float>()[at];
-      call.output().as<float>()[at] = Clamped<float>(sum, call.floats[0], call.floats[1]);
+      call.output().as<float>()[at] =
+          Clamped<float>(sum, layer.epilogue.bounds.min, layer.epilogue.bounds.max);
     }
   });
-  ActivatePortably(layer.activation, call.output());
+  ActivatePortably(layer.epilogue.activation, call.output());
   return {};
 }
 
 }  // namespace
 
-TensorRounding::TensorRounding(float least, float most, int64_t span, double least_scale)
-    : scale(std::max((std::max(most, 0.0F) - std::min(least, 0.0F)) / static_cast<float>(span),
-                     static_cast<float>(least_scale))),
-      span(static_cast<float>(span)) {
+TensorRounding::TensorRounding(float least, float most, RoundToRangeAttrs attrs)
+    : scale(
+          std::max((std::max(most, 0.0F) - std::min(least, 0.0F)) / static_cast<float>(attrs.span),
+                   static_cast<float>(attrs.least_scale))),
+      span(static_cast<float>(attrs.span)) {
   scale = std::isfinite(scale) ? std::max(scale, FLT_MIN) : NAN;
   factor = 1 / scale;
   zero_point =
-      std::isnan(scale) ? 0 : std::min(std::nearbyint(-std::min(least, 0.0F) / scale), this->span);
+      std::isnan(scale) ? 0 : std::min(std::nearbyint(-std::min(least, 0.0F) / scale), span);
 }
 
-TensorRounding TensorRounding::Of(const Tensor& input, int64_t span, double least_scale) {
+TensorRounding TensorRounding::Of(const Tensor& input, RoundToRangeAttrs attrs) {
   float least = 0;
   float most = 0;
   for (const float x : Span<const float>(input.as<float>(), static_cast<size_t>(input.count()))) {
     least = Smaller(least, x);
     most = Larger(most, x);
   }
-  return {least, most, span, least_scale};
+  return {least, most, attrs};
 }
 
 float TensorRounding::Steps(float x) const {
@@ -131,22 +136,18 @@ float TensorRounding::Steps(float x) const {
 }
 
 DynamicLinear::DynamicLinear(const Call& call)
-    : weights(call.input(kWeight).data),
+    : DynamicLinearAttrs(Decode<DynamicLinearAttrs>(call)),
+      weights(call.input(kWeight).data),
       has_nibbles(call.input(kWeight).type == DType::kUInt8),
       rows(call.input(0).shape.Count(0, call.input(0).rank() - 1)),
       filters(call.input(kWeight).shape[0]),
-      depth(call.input(0).shape.back()),
-      activation(call.integer(0)),
-      span(call.integer(1)) {}
+      depth(call.input(0).shape.back()) {}
 
-// Ints: the activation as in Fusion, and the span. Floats: the result's min and max, and the least
-// scale of a TensorRounding.
-const Operator kDynamicLinear = {"dynamic_linear",   SetOf(DType::kFloat32), {{4, 5}, 2, 3},
-                                 CheckDynamicLinear, RunDynamicLinear,       kAddsResidual};
-
-// Rounds to a TensorRounding of the input, and stays in float32. Ints: its span. Floats: its least
-// scale.
-const Operator kRoundToRange = {
-    "round_to_range", SetOf(DType::kFloat32), {1, 1, 1}, CheckRounding, RunRounding};
+const Operator kDynamicLinear =
+    Define<DynamicLinearAttrs>("dynamic_linear", SetOf(DType::kFloat32), {{4, 5}},
+                               CheckDynamicLinear, RunDynamicLinear, kAddsResidual, CostPerRow);
+// Rounds to a TensorRounding of the input, and stays in float32.
+const Operator kRoundToRange = Define<RoundToRangeAttrs>("round_to_range", SetOf(DType::kFloat32),
+                                                         {1}, CheckRounding, RunRounding);
 
 }  // namespace tallow::ops

@@ -3,15 +3,15 @@
 
 #include <cstdint>
 
+#include "kernels/ops/layers.h"
 #include "kernels/portable/fused_layers.h"
 
 namespace tallow::ops {
 
 // One scale and zero point for a whole tensor, as PyTorch's choose_qparams finds them.
 struct TensorRounding {
-  // The levels are 0 to `span`.
-  TensorRounding(float least, float most, int64_t span, double least_scale);
-  static TensorRounding Of(const Tensor& input, int64_t span, double least_scale);
+  TensorRounding(float least, float most, RoundToRangeAttrs attrs);
+  static TensorRounding Of(const Tensor& input, RoundToRangeAttrs attrs);
 
   // The level, less the zero point.
   float Steps(float x) const;
@@ -26,7 +26,7 @@ struct TensorRounding {
 //   int8 [filters, depth], with float32 scales [filters], or
 //   uint8 [filters, 16 * groups], with bfloat16 scales [filters, groups]. A byte holds two weights
 //   plus 8, the first in its low half, and a group is 32 weights.
-struct DynamicLinear {
+struct DynamicLinear : DynamicLinearAttrs {
   enum Input : uint8_t { kInput, kWeight, kScales, kBias, kAddend };
   static constexpr int64_t kNibbleGroup = 32;
   // Some models have a few huge activations, which would leave no levels for the rest of a row.
@@ -49,9 +49,6 @@ struct DynamicLinear {
   int64_t rows;
   int64_t filters;
   int64_t depth;
-  int64_t activation;
-  // If not 0, the input has a TensorRounding with this span in place of its groups' scales.
-  int64_t span;
 };
 
 }  // namespace tallow::ops

@@ -52,8 +52,8 @@ const Complex* Transform(const Call& call, Complex* data, Complex* spare, const 
 Status CheckFft(const Call& call) {
   const Tensor& input = call.input(0);
   TALLOW_TRY(CheckAlongAxis(call));
-  TALLOW_REQUIRE(call, call.axis() < input.rank() - 1 && input.shape.back() == 2);
-  call.ReserveScratch(3 * input.shape[call.axis()] * sizeof(Complex));
+  TALLOW_REQUIRE(call, AxisOf(call) < input.rank() - 1 && input.shape.back() == 2);
+  call.ReserveScratch(3 * input.shape[AxisOf(call)] * sizeof(Complex));
   return {};
 }
 
@@ -69,12 +69,13 @@ Complex RootOfUnity(int64_t k, int64_t length) {
 }
 
 Status RunFft(const Call& call) {
-  const Lanes lanes(call.input(0).shape, call.axis());
+  const auto attrs = Decode<FftAttrs>(call);
+  const Lanes lanes(call.input(0).shape, attrs.axis);
   Complex* roots = call.scratch<Complex>();
   Complex* data = roots + lanes.length;
   for (int64_t k = 0; k < lanes.length; ++k) {
     roots[k] = RootOfUnity(k, lanes.length);
-    if (call.integer(1) == 0) roots[k].imaginary = -roots[k].imaginary;
+    if (!attrs.inverse) roots[k].imaginary = -roots[k].imaginary;
   }
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
@@ -95,7 +96,7 @@ Status RunFft(const Call& call) {
 
 }  // namespace
 
-// Not normalised. The last dimension holds real and imaginary parts. Ints: axis, inverse.
-const Operator kFft = {"fft", kFloats, {1, 2}, CheckFft, RunFft};
+// Not normalised. The last dimension holds real and imaginary parts.
+const Operator kFft = Define<FftAttrs>("fft", kFloats, {1}, CheckFft, RunFft, kIsSmooth);
 
 }  // namespace tallow::ops

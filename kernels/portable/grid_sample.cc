@@ -8,21 +8,19 @@
 namespace tallow::ops {
 namespace {
 
-enum Border : uint8_t { kZeros, kEdge, kReflection };
-
 // The samples that one coordinate takes on one axis. Those outside the input are left out.
 template <typename T>
 struct Taps {
   Taps() = default;
 
-  Taps(const Call& call, T coordinate, int64_t length)
-      : size(length), border(call.integer(1)), align_corners(call.integer(2) != 0), count(0) {
+  Taps(const GridSampleAttrs& attrs, T coordinate, int64_t length)
+      : size(length), border(attrs.border), align_corners(attrs.align_corners), count(0) {
     const auto extent = static_cast<T>(size);
     const T x =
         align_corners ? (coordinate + 1) / 2 * (extent - 1) : ((coordinate + 1) * extent - 1) / 2;
-    if (call.integer(0) == kNearest) {
+    if (attrs.interpolation == kNearest) {
       Add(std::nearbyint(Confine(x)), 1);
-    } else if (call.integer(0) == kBilinear) {
+    } else if (attrs.interpolation == kBilinear) {
       const T confined = Confine(x);
       const T low = std::floor(confined);
       Add(low, low + 1 - confined);
@@ -73,14 +71,14 @@ Status CheckGridSample(const Call& call) {
 }
 
 template <typename T>
-void SamplePoint(const Call& call, int64_t point) {
+void SamplePoint(const Call& call, const GridSampleAttrs& attrs, int64_t point) {
   const Shape& shape = call.input(0).shape;
   const int64_t points = call.output().shape.Count(2, shape.rank);
   const int64_t pixels = shape.Count(2, shape.rank);
   const int64_t image = point / points;
   Taps<T> axes[3];  // x, y, z, as in the grid
   for (int i = 0; i < shape.rank - 2; ++i) {
-    axes[i] = Taps<T>(call, call.input(1).as<T>()[point * (shape.rank - 2) + i],
+    axes[i] = Taps<T>(attrs, call.input(1).as<T>()[point * (shape.rank - 2) + i],
                       shape[shape.rank - 1 - i]);
   }
   const auto& [x, y, z] = axes;
@@ -100,17 +98,19 @@ void SamplePoint(const Call& call, int64_t point) {
 }
 
 Status RunGridSample(const Call& call) {
+  const auto attrs = Decode<GridSampleAttrs>(call);
   const Tensor& output = call.output();
   return Dispatch<kFloats>(output.type, [&](auto zero) {
     call.ParallelFor(output.count() / output.shape[1], [&](int /*thread*/, int64_t point) {
-      SamplePoint<decltype(zero)>(call, point);
+      SamplePoint<decltype(zero)>(call, attrs, point);
     });
   });
 }
 
 }  // namespace
 
-// Inputs: [batch, channels, spatial...], grid. Ints: an Interpolation, a Border, align_corners.
-const Operator kGridSample = {"grid_sample", kFloats, {2, 3}, CheckGridSample, RunGridSample};
+// Inputs: [batch, channels, spatial...], grid.
+const Operator kGridSample =
+    Define<GridSampleAttrs>("grid_sample", kFloats, {2}, CheckGridSample, RunGridSample, kIsSmooth);
 
 }  // namespace tallow::ops

@@ -33,13 +33,13 @@ bool BroadcastIndices(const Call& call, size_t first, Shape* shape) {
 Status PickedShape(const Call& call, size_t first, Shape* shape) {
   const Tensor& input = call.input(0);
   Shape positions;
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input) && BroadcastIndices(call, first, &positions));
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input) && BroadcastIndices(call, first, &positions));
   const int indexed = static_cast<int>(call.input_count() - first);
-  TALLOW_REQUIRE(call, call.axis() + indexed <= input.rank());
+  TALLOW_REQUIRE(call, AxisOf(call) + indexed <= input.rank());
   TALLOW_REQUIRE(call, input.rank() - indexed + positions.rank <= kMaxRank);
-  for (int i = 0; i < call.axis(); ++i) shape->Append(input.shape[i]);
+  for (int i = 0; i < AxisOf(call); ++i) shape->Append(input.shape[i]);
   for (const int64_t size : positions) shape->Append(size);
-  for (int i = call.axis() + indexed; i < input.rank(); ++i) shape->Append(input.shape[i]);
+  for (int i = AxisOf(call) + indexed; i < input.rank(); ++i) shape->Append(input.shape[i]);
   return {};
 }
 
@@ -59,15 +59,15 @@ template <size_t kFirst>
 Status WalkIndices(const Call& call, RunVisitor visit) {
   const Shape& shape = call.input(0).shape;
   const int indexed = static_cast<int>(call.input_count() - kFirst);
-  const Lanes lanes(shape, call.axis(), call.axis() + indexed);
-  const bool wraps = call.integer(1) != 0;
+  const auto [axis, wraps] = Decode<IndexAttrs>(call);
+  const Lanes lanes(shape, axis, axis + indexed);
   Shape positions;
   BroadcastIndices(call, kFirst, &positions);
   const int64_t count = positions.Count();
   for (int64_t position = 0; position < count; ++position) {
     int64_t row = 0;
     for (int k = 0; k < indexed; ++k) {
-      const int64_t size = shape[call.axis() + k];
+      const int64_t size = shape[axis + k];
       const int64_t index = BroadcastElement(call.input(kFirst + k), positions, position);
       if (index >= size || index < (wraps ? -size : 0)) return RefuseIndex(call, index, size);
       row = row * size + (index < 0 ? index + size : index);
@@ -84,7 +84,7 @@ Status WalkIndices(const Call& call, RunVisitor visit) {
 Status WalkAxis(const Call& call, RunVisitor visit) {
   const Tensor& input = call.input(0);
   const Tensor& index = call.input(call.input_count() - 1);
-  const int axis = call.axis();
+  const int axis = AxisOf(call);
   const int64_t count = index.count();
   for (int64_t pick = 0; pick < count; ++pick) {
     const int64_t along = index.as<int64_t>()[pick];
@@ -104,18 +104,17 @@ Status WalkAxis(const Call& call, RunVisitor visit) {
 
 Status CheckAxisIndex(const Call& call, const Tensor& index) {
   const Tensor& input = call.input(0);
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input));
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input));
   TALLOW_REQUIRE(call, index.type == DType::kInt64 && index.rank() == input.rank());
   for (int i = 0; i < input.rank() && index.count() > 0; ++i) {
-    TALLOW_REQUIRE(call, i == call.axis() || index.shape[i] <= input.shape[i]);
+    TALLOW_REQUIRE(call, i == AxisOf(call) || index.shape[i] <= input.shape[i]);
   }
   return {};
 }
 
-// Input 1 holds the new elements, and the last integer says how to combine them.
-Status CheckUpdate(const Call& call, const Shape& picked) {
+// Input 1 holds the new elements.
+Status CheckUpdate(const Call& call, int combine, const Shape& picked) {
   const Tensor& updates = call.input(1);
-  const int64_t combine = call.integer(call.int_count() - 1);
   TALLOW_REQUIRE(call, updates.type == call.input(0).type && updates.shape == picked);
   TALLOW_REQUIRE(call, combine >= kReplace && combine <= kCombineMin);
   TALLOW_REQUIRE(call, combine == kReplace || Contains(kNumbers, updates.type));
@@ -150,11 +149,11 @@ T Combined(int64_t combine, T old, T update) {
   }
 }
 
-template <Walk kWalk>
+template <typename Attrs, Walk kWalk>
 Status RunUpdate(const Call& call) {
   const Tensor& output = call.output();
   const Tensor& updates = call.input(1);
-  const int64_t combine = call.integer(call.int_count() - 1);
+  const int combine = Decode<Attrs>(call).combine;
   TALLOW_TRY(kWalk(call, [](int64_t, int64_t, int64_t) {}));
   CopyContents(output, call.input(0));
   if (combine == kReplace) {
@@ -181,7 +180,7 @@ Status CheckIndex(const Call& call) {
 Status CheckIndexPut(const Call& call) {
   Shape picked;
   TALLOW_TRY(PickedShape(call, 2, &picked));
-  return CheckUpdate(call, picked);
+  return CheckUpdate(call, Decode<IndexPutAttrs>(call).combine, picked);
 }
 
 Status CheckGather(const Call& call) {
@@ -191,7 +190,7 @@ Status CheckGather(const Call& call) {
 
 Status CheckScatter(const Call& call) {
   TALLOW_TRY(CheckAxisIndex(call, call.input(2)));
-  return CheckUpdate(call, call.input(2).shape);
+  return CheckUpdate(call, Decode<ScatterAttrs>(call).combine, call.input(2).shape);
 }
 
 Status CheckNonzero(const Call& call) {
@@ -213,19 +212,19 @@ Status RunNonzero(const Call& call) {
 }  // namespace
 
 // Inputs: tensor, then one index for each of a run of dimensions.
-// Ints: the run's first axis, and whether negative indices count from the end.
-const Operator kIndex = {
-    "index", kAnyType, {{2, 1 + kMaxRank}, 2}, CheckIndex, RunPick<WalkIndices<1>>};
-// Inputs: tensor, updates, indices. Ints: as for index, then a Combine.
-const Operator kIndexPut = {
-    "index_put",  kAnyType, {{3, 2 + kMaxRank}, 3}, CheckIndexPut, RunUpdate<WalkIndices<2>>,
-    kUpdatesInput};
-
-// Inputs: tensor, index. Ints: axis.
-const Operator kGather = {"gather", kAnyType, {2, 1}, CheckGather, RunPick<WalkAxis>};
-// Inputs: tensor, updates, index. Ints: axis, a Combine.
-const Operator kScatter = {"scatter",           kAnyType,     {3, 2}, CheckScatter,
-                           RunUpdate<WalkAxis>, kUpdatesInput};
+const Operator kIndex = Define<IndexAttrs>("index", kAnyType, {{2, 1 + kMaxRank}}, CheckIndex,
+                                           RunPick<WalkIndices<1>>, kMovesElements);
+// Inputs: tensor, updates, indices.
+const Operator kIndexPut =
+    Define<IndexPutAttrs>("index_put", kAnyType, {{3, 2 + kMaxRank}}, CheckIndexPut,
+                          RunUpdate<IndexPutAttrs, WalkIndices<2>>, kMovesElements | kUpdatesInput);
+// Inputs: tensor, index.
+const Operator kGather =
+    Define<AxisAttrs>("gather", kAnyType, {2}, CheckGather, RunPick<WalkAxis>, kMovesElements);
+// Inputs: tensor, updates, index.
+const Operator kScatter =
+    Define<ScatterAttrs>("scatter", kAnyType, {3}, CheckScatter, RunUpdate<ScatterAttrs, WalkAxis>,
+                         kMovesElements | kUpdatesInput);
 
 // The flat positions of the true elements. As many as the output holds, filled up with -1.
 const Operator kNonzero = {"nonzero", kBools, {1}, CheckNonzero, RunNonzero};

@@ -15,11 +15,20 @@ bool HaveLayerTypes(const Call& call, size_t weights) {
   return HaveOneType(call, 1 + weights);
 }
 
-Status ConvolvedShape(const Call& call, bool transposed, Shape* shape) {
-  TALLOW_TRY(CheckWindow(call));
+double CostPerOutput(const Call& call) {
+  return CostOfSums(call.output().count(), call.input(1).shape.Count(1, call.input(1).rank()));
+}
+
+double CostPerInput(const Call& call) {
+  return CostOfSums(call.input(0).shape.Count(0, call.input(0).rank() - 1), call.input(1).count());
+}
+
+Status ConvolvedShape(const Call& call, const ConvolutionAttrs<>& attrs, bool transposed,
+                      Shape* shape) {
+  TALLOW_TRY(CheckWindow(call, attrs.groups, attrs.window));
   const Tensor& input = call.input(0);
   const Shape& weight = call.input(1).shape;
-  const int64_t groups = call.integer(0);
+  const int64_t groups = attrs.groups;
   const int64_t channels = input.shape.back();
   TALLOW_REQUIRE(call, weight.rank == input.rank());
   TALLOW_REQUIRE(call, groups > 0 && weight[0] % groups == 0 && channels % groups == 0);
@@ -30,8 +39,7 @@ Status ConvolvedShape(const Call& call, bool transposed, Shape* shape) {
     const WindowAxis& axis = window.axes[4 - input.rank() + i];
     TALLOW_REQUIRE(call, axis.kernel == weight[i]);
     if (transposed) {
-      const int64_t uncut = (axis.input - 1) * axis.stride + axis.extent();
-      TALLOW_REQUIRE(call, axis.output == uncut - axis.before - axis.after);
+      TALLOW_REQUIRE(call, axis.output == axis.TransposedOutputSize(axis.input));
     } else {
       TALLOW_TRY(CheckSliding(call, axis));
     }

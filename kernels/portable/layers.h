@@ -1,6 +1,7 @@
 // What linear layers, convolutions and their fused forms share.
 #pragma once
 
+#include "kernels/ops/layers.h"
 #include "kernels/portable/arithmetic.h"
 #include "runtime/core/half.h"
 #include "runtime/executor/operator.h"
@@ -36,7 +37,14 @@ T DotWeights(const T* input, const Tensor& weights, int64_t first, int64_t count
 }
 
 // Checks the window and the shapes of a convolution's input and weight, and gives its result's.
-Status ConvolvedShape(const Call& call, bool transposed, Shape* shape);
+Status ConvolvedShape(const Call& call, const ConvolutionAttrs<>& attrs, bool transposed,
+                      Shape* shape);
+
+inline constexpr Traits kLayerTraits = kIsLayer | kIsSmooth | kTakesHalfWeights;
+
+// Where each element of the output meets one filter, or each row of the input meets all weights.
+double CostPerOutput(const Call& call);
+double CostPerInput(const Call& call);
 
 // Where the operand's matrix for one of the output's matrices starts.
 inline int64_t MatrixStart(const Shape& operand, const Shape& output, int64_t matrix) {

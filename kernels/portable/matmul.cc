@@ -17,6 +17,7 @@ Status CheckLinear(const Call& call) {
 }
 
 Status RunLinear(const Call& call) {
+  const Bounds bounds = Decode<LayerAttrs>(call).epilogue.bounds;
   const int64_t columns = call.input(1).shape[0];
   const int64_t depth = call.input(1).shape[1];
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
@@ -30,7 +31,7 @@ Status RunLinear(const Call& call) {
         T sum = DotWeights(input, call.input(1), column * depth, depth);
         if (residual != nullptr) sum += residual[row * columns + column];
         output[column] =
-            Clamped<T>(bias != nullptr ? sum + bias[column] : sum, call.floats[0], call.floats[1]);
+            Clamped<T>(bias != nullptr ? sum + bias[column] : sum, bounds.min, bounds.max);
       }
     });
   });
@@ -44,7 +45,7 @@ Shape BatchOf(Shape shape) {
 Status CheckMatmul(const Call& call) {
   const Shape& a = call.input(0).shape;
   const Shape& b = call.input(1).shape;
-  const bool transposed = call.integer(0) != 0;
+  const bool transposed = Decode<MatmulAttrs>(call).b_is_transposed;
   TALLOW_REQUIRE(call, HaveOneType(call) && a.rank >= 2 && a.rank == b.rank);
   TALLOW_REQUIRE(call, a.back() == b[b.rank - (transposed ? 1 : 2)]);
   Shape shape = BatchOf(a);
@@ -77,6 +78,7 @@ void MultiplyRow(const T* a, const T* b, int64_t depth, int64_t columns, int64_t
 }
 
 Status RunMatmul(const Call& call) {
+  const bool transposed = Decode<MatmulAttrs>(call).b_is_transposed;
   const Shape& shape = call.output().shape;
   const int64_t rows = shape[shape.rank - 2];
   const int64_t columns = shape.back();
@@ -88,7 +90,7 @@ Status RunMatmul(const Call& call) {
                    row % rows * depth;
       const T* b = call.input(1).as<T>() + MatrixStart(call.input(1).shape, shape, row / rows);
       T* output = call.output().as<T>() + row * columns;
-      if (call.integer(0) != 0) {
+      if (transposed) {
         for (int64_t j = 0; j < columns; ++j) output[j] = Dot(a, b + j * depth, depth);
         return;
       }
@@ -99,10 +101,11 @@ Status RunMatmul(const Call& call) {
 
 }  // namespace
 
-// Inputs: [..., in], weight [out, in], optional bias. Floats: the output's min and max.
-const Operator kLinear = {"linear", kFloats, {{2, 3}, 0, 2}, CheckLinear, RunLinear};
-
-// Inputs of one rank, whose leading dimensions broadcast. Ints: whether input 1 is transposed.
-const Operator kMatmul = {"matmul", kNumbers, {2, 1}, CheckMatmul, RunMatmul};
+// Inputs: [..., in], weight [out, in], optional bias.
+const Operator kLinear = Define<LayerAttrs<>>("linear", kFloats, {{2, 3}}, CheckLinear, RunLinear,
+                                              kLayerTraits, CostPerOutput);
+// Inputs of one rank, whose leading dimensions broadcast.
+const Operator kMatmul =
+    Define<MatmulAttrs>("matmul", kNumbers, {2}, CheckMatmul, RunMatmul, kIsSmooth, CostPerRow);
 
 }  // namespace tallow::ops

@@ -37,34 +37,33 @@ Status RunExpand(const Call& call) {
 
 Status CheckPermute(const Call& call) {
   const Tensor& input = call.input(0);
-  TALLOW_REQUIRE(call, static_cast<int>(call.int_count()) == input.rank());
-  Shape shape;
+  const auto attrs = Decode<PermuteAttrs>(call);
+  TALLOW_REQUIRE(call, attrs.order.size() == input.rank());
   bool taken[kMaxRank] = {};
-  for (int i = 0; i < input.rank(); ++i) {
-    TALLOW_REQUIRE(call, IsAxis(call.integer(i), input) && !taken[call.axis(i)]);
-    taken[call.axis(i)] = true;
-    shape.Append(input.shape[call.axis(i)]);
+  for (const int axis : attrs.order) {
+    TALLOW_REQUIRE(call, IsAxis(axis, input) && !taken[axis]);
+    taken[axis] = true;
   }
-  return call.ExpectOutput(input.type, shape);
+  return call.ExpectOutput(input.type, attrs.ResultShape(input.shape));
 }
 
 Status RunPermute(const Call& call) {
   const Strided input = Contiguous(call.input(0));
   Strided permuted = {input.data};
-  for (size_t i = 0; i < call.int_count(); ++i) permuted.strides[i] = input.strides[call.axis(i)];
+  const auto order = Decode<PermuteAttrs>(call).order;
+  for (int i = 0; i < order.size(); ++i) permuted.strides[i] = input.strides[order[i]];
   return Fill(call.output(), permuted);
 }
 
 // That `part` is the slice of input 0 which the call's axis, start and step describe.
 Status CheckSliceOf(const Call& call, const Tensor& part) {
   const Tensor& whole = call.input(0);
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), whole) && part.rank() == whole.rank());
-  const int64_t size = whole.shape[call.axis()];
-  const int64_t length = part.shape[call.axis()];
-  const int64_t start = call.integer(1);
-  const int64_t step = call.integer(2);
+  const auto [axis, start, step] = Decode<SliceAttrs>(call);
+  TALLOW_REQUIRE(call, IsAxis(axis, whole) && part.rank() == whole.rank());
+  const int64_t size = whole.shape[axis];
+  const int64_t length = part.shape[axis];
   TALLOW_REQUIRE(call, part.type == whole.type);
-  TALLOW_REQUIRE(call, part.shape == WithSize(whole.shape, call.axis(), length));
+  TALLOW_REQUIRE(call, part.shape == WithSize(whole.shape, axis, length));
   if (length == 0) return {};
   if (start < 0 || start >= size) return TALLOW_REJECT(call, "an index within the dimension");
   TALLOW_REQUIRE(call, step != 0 && length - 1 <= (step > 0 ? size - 1 - start : -start) / step);
@@ -73,8 +72,9 @@ Status CheckSliceOf(const Call& call, const Tensor& part) {
 
 Strided SliceOf(const Call& call, const Tensor& whole, const Tensor& part) {
   Strided slice = Contiguous(whole);
-  slice.data += call.integer(1) * slice.strides[call.axis()];
-  if (part.shape[call.axis()] > 1) slice.strides[call.axis()] *= call.integer(2);
+  const auto [axis, start, step] = Decode<SliceAttrs>(call);
+  slice.data += start * slice.strides[axis];
+  if (part.shape[axis] > 1) slice.strides[axis] *= step;
   return slice;
 }
 
@@ -100,16 +100,17 @@ Status RunSliceScatter(const Call& call) {
 
 Status CheckAsStrided(const Call& call) {
   const Tensor& output = call.output();
-  TALLOW_REQUIRE(call, static_cast<int>(call.int_count()) == output.rank() + 1);
+  const auto [offset, strides] = Decode<AsStridedAttrs>(call);
+  TALLOW_REQUIRE(call, strides.size() == output.rank());
   if (output.count() > 0) {
     int64_t room = call.input(0).count() - 1;
-    TALLOW_REQUIRE(call, call.integer(0) >= 0 && call.integer(0) <= room);
-    room -= call.integer(0);
+    TALLOW_REQUIRE(call, offset >= 0 && offset <= room);
+    room -= offset;
     for (int i = 0; i < output.rank(); ++i) {
       const int64_t steps = output.shape[i] - 1;
       if (steps == 0) continue;
-      TALLOW_REQUIRE(call, call.integer(i + 1) >= 0 && call.integer(i + 1) <= room / steps);
-      room -= call.integer(i + 1) * steps;
+      TALLOW_REQUIRE(call, strides[i] >= 0 && strides[i] <= room / steps);
+      room -= strides[i] * steps;
     }
   }
   return call.ExpectOutput(call.input(0).type, output.shape);
@@ -118,17 +119,18 @@ Status CheckAsStrided(const Call& call) {
 Status RunAsStrided(const Call& call) {
   const Tensor& output = call.output();
   const int64_t width = ElementBytes(output.type);
-  Strided source = {call.input(0).as<uint8_t>() + call.integer(0) * width};
+  const auto [offset, strides] = Decode<AsStridedAttrs>(call);
+  Strided source = {call.input(0).as<uint8_t>() + offset * width};
   for (int i = 0; i < output.rank(); ++i) {
-    if (output.shape[i] > 1) source.strides[i] = call.integer(i + 1) * width;
+    if (output.shape[i] > 1) source.strides[i] = strides[i] * width;
   }
   return Fill(output, source);
 }
 
 Status CheckConcat(const Call& call) {
   const Tensor& first = call.input(0);
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), first) && HaveOneType(call));
-  const int axis = call.axis();
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), first) && HaveOneType(call));
+  const int axis = AxisOf(call);
   int64_t length = 0;
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Shape& shape = call.input(i).shape;
@@ -144,7 +146,7 @@ Status RunConcat(const Call& call) {
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor& part = call.input(i);
     CopyStrided(part.shape, target, Contiguous(part), ElementBytes(part.type));
-    target.data += part.shape[call.axis()] * target.strides[call.axis()];
+    target.data += part.shape[AxisOf(call)] * target.strides[AxisOf(call)];
   }
   return {};
 }
@@ -152,13 +154,12 @@ Status RunConcat(const Call& call) {
 Status CheckPad(const Call& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, HaveOneType(call) && call.input(1).rank() == 0);
-  TALLOW_REQUIRE(call, call.int_count() == static_cast<size_t>(input.rank()) * 2);
-  Shape shape = input.shape;
-  for (int i = 0; i < input.rank() * 2; ++i) {
-    TALLOW_REQUIRE(call, call.integer(i) >= 0 && call.integer(i) <= kMaxTensorBytes);
-    shape[i / 2] += call.integer(i);
-  }
-  return call.ExpectOutput(input.type, shape);
+  PadAttrs<> attrs;
+  TALLOW_REQUIRE(call, DecodeExactly(call, &attrs) && attrs.padding.size() == input.rank());
+  for (const auto& [before, after] : attrs.padding)
+    TALLOW_REQUIRE(call,
+                   std::min(before, after) >= 0 && std::max(before, after) <= kMaxTensorBytes);
+  return call.ExpectOutput(input.type, attrs.ResultShape(input.shape));
 }
 
 Status RunPad(const Call& call) {
@@ -166,40 +167,37 @@ Status RunPad(const Call& call) {
   TALLOW_TRY(Fill(call.output(), Broadcast(call.input(1), input.rank())));
   if (input.count() == 0) return {};
   Strided inside = Contiguous(call.output());
-  for (size_t i = 0; i < call.int_count(); i += 2) {
-    inside.data += call.integer(i) * inside.strides[i / 2];
-  }
+  const auto padding = Decode<PadAttrs>(call).padding;
+  for (int i = 0; i < padding.size(); ++i) inside.data += padding[i].before * inside.strides[i];
   CopyStrided(input.shape, inside, Contiguous(input), ElementBytes(input.type));
   return {};
 }
 
-constexpr Arity kAnyNumber = {0, Arity::kMany};
+constexpr Traits kViewTraits = kMovesElements | kIsView | kKeepsQuantization;
 
 }  // namespace
 
 // These take their result's shape from the output. The memory plan makes a reshape a view, and
 // keeps a copy apart from its input.
-const Operator kReshape = {"reshape", kAnyType, {1}, CheckReshape, RunCopy};
-const Operator kCopy = {"copy", kAnyType, {1}, CheckSameShape, RunCopy};
+const Operator kReshape = {"reshape", kAnyType, {1}, CheckReshape, RunCopy, kViewTraits};
+const Operator kCopy = {"copy", kAnyType, {1}, CheckSameShape, RunCopy, kMovesElements};
 const Operator kBitcast = {"bitcast", kAnyType, {1}, CheckBitcast, RunCopy};
-const Operator kExpand = {"expand", kAnyType, {1}, CheckExpand, RunExpand};
+const Operator kExpand = {"expand",    kAnyType,  {1},
+                          CheckExpand, RunExpand, kMovesElements | kKeepsQuantization};
 
-// Ints: for each dimension of the output, that of the input.
-const Operator kPermute = {"permute", kAnyType, {1, kAnyNumber}, CheckPermute, RunPermute};
-
-// Ints: axis, start, step. The step may be negative.
-const Operator kSlice = {"slice", kAnyType, {1, 3}, CheckSlice, RunSlice};
-// Inputs: tensor, the slice's new contents. Ints: as for slice.
-const Operator kSliceScatter = {"slice_scatter",   kAnyType,        {2, 3},
-                                CheckSliceScatter, RunSliceScatter, kUpdatesInput};
-
-// Ints, in elements: offset, then a stride for each dimension of the output.
-const Operator kAsStrided = {"as_strided", kAnyType, {1, kAnyNumber}, CheckAsStrided, RunAsStrided};
-
-// Ints: axis.
-const Operator kConcat = {"concat", kAnyType, {{1, Arity::kMany}, 1}, CheckConcat, RunConcat};
-
-// Inputs: tensor, scalar to pad with. Ints: before and after, for each dimension.
-const Operator kPad = {"pad", kAnyType, {2, kAnyNumber}, CheckPad, RunPad};
+const Operator kPermute =
+    Define<PermuteAttrs>("permute", kAnyType, {1}, CheckPermute, RunPermute, kViewTraits);
+const Operator kSlice =
+    Define<SliceAttrs<>>("slice", kAnyType, {1}, CheckSlice, RunSlice, kViewTraits | kIsAlongAxis);
+// Inputs: tensor, the slice's new contents.
+const Operator kSliceScatter =
+    Define<SliceAttrs<>>("slice_scatter", kAnyType, {2}, CheckSliceScatter, RunSliceScatter,
+                         kMovesElements | kUpdatesInput);
+const Operator kAsStrided = Define<AsStridedAttrs<>>("as_strided", kAnyType, {1}, CheckAsStrided,
+                                                     RunAsStrided, kMovesElements);
+const Operator kConcat = Define<AxisAttrs>("concat", kAnyType, {{1, Arity::kMany}}, CheckConcat,
+                                           RunConcat, kMovesElements | kIsAlongAxis | kHasInt8Form);
+// Inputs: tensor, scalar to pad with.
+const Operator kPad = Define<PadAttrs<>>("pad", kAnyType, {2}, CheckPad, RunPad, kMovesElements);
 
 }  // namespace tallow::ops

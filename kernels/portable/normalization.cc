@@ -29,7 +29,7 @@ void SoftmaxLane(const T* input, T* output, int64_t length, int64_t step) {
 
 template <bool kLogarithm>
 Status RunSoftmax(const Call& call) {
-  const Lanes lanes(call.input(0).shape, call.axis());
+  const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     for (int64_t lane = 0; lane < lanes.count(); ++lane) {
@@ -74,6 +74,7 @@ template <bool kCentre, size_t kTerms>
 Status RunNorm(const Call& call) {
   const int64_t length = call.input(0).shape.back();
   const int64_t total = call.input(0).count();
+  const double epsilon = Decode<NormAttrs>(call).epsilon;
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     const T* weight = call.input_count() > kTerms ? call.input(kTerms).as<T>() : nullptr;
@@ -87,7 +88,7 @@ Status RunNorm(const Call& call) {
       mean /= static_cast<double>(length);
       double squares = 0;
       for (int64_t i = 0; i < length; ++i) squares += (input[i] - mean) * (input[i] - mean);
-      const double scale = InverseDeviation<T>(squares, length, call.floats[0]);
+      const double scale = InverseDeviation<T>(squares, length, epsilon);
       for (int64_t i = 0; i < length; ++i) {
         auto value = static_cast<T>((input[i] - mean) * scale);
         if (weight != nullptr) value *= weight[i];
@@ -100,14 +101,16 @@ Status RunNorm(const Call& call) {
 Status CheckGroupNorm(const Call& call) {
   const Shape& shape = call.input(0).shape;
   TALLOW_REQUIRE(call, shape.rank >= 2 && HaveOneType(call));
-  TALLOW_REQUIRE(call, call.integer(0) > 0 && shape.back() % call.integer(0) == 0);
+  const int64_t groups = Decode<GroupNormAttrs>(call).groups;
+  TALLOW_REQUIRE(call, groups > 0 && shape.back() % groups == 0);
   TALLOW_REQUIRE(call, call.input(call.input_count() - 1).shape == shape);
   return CheckSameShape(call);
 }
 
 Status RunGroupNorm(const Call& call) {
   const Shape& shape = call.output().shape;
-  const int64_t groups = call.integer(0);
+  const auto attrs = Decode<GroupNormAttrs>(call);
+  const int64_t groups = attrs.groups;
   const int64_t width = shape.back() / groups;
   const int64_t image = shape.Count(1, shape.rank);
   const int64_t members = image / groups;
@@ -124,7 +127,7 @@ Status RunGroupNorm(const Call& call) {
     mean /= static_cast<double>(members);
     double squares = 0;
     for_each([&](int64_t i) { squares += (input[i] - mean) * (input[i] - mean); });
-    const double scale = InverseDeviation<float>(squares, members, call.floats[0]);
+    const double scale = InverseDeviation<float>(squares, members, attrs.epsilon);
     for_each([&](int64_t i) {
       call.output().as<float>()[i] = static_cast<float>((input[i] - mean) * scale);
     });
@@ -132,24 +135,27 @@ Status RunGroupNorm(const Call& call) {
   return {};
 }
 
+constexpr Traits kSoftmaxTraits = kIsSmooth | kIsAlongAxis | kPrefersLastAxis;
+constexpr Traits kNormTraits = kIsSmooth | kNormalizes;
+
 }  // namespace
 
-// Ints: axis.
-const Operator kSoftmax = {"softmax", kFloats, {1, 1}, CheckAlongAxis, RunSoftmax<false>};
-const Operator kLogSoftmax = {"log_softmax", kFloats, {1, 1}, CheckAlongAxis, RunSoftmax<true>};
-
-// Over the last dimension. Inputs: tensor, optional weight, optional bias. Floats: epsilon.
-const Operator kLayerNorm = {"layer_norm", kFloats, {{1, 3}, 0, 1}, CheckNorm<1>, RunNorm<true, 1>};
-const Operator kRmsNorm = {"rms_norm", kFloats, {{1, 3}, 0, 1}, CheckNorm<1>, RunNorm<false, 1>};
-
+const Operator kSoftmax =
+    Define<AxisAttrs>("softmax", kFloats, {1}, CheckAlongAxis, RunSoftmax<false>, kSoftmaxTraits);
+const Operator kLogSoftmax = Define<AxisAttrs>("log_softmax", kFloats, {1}, CheckAlongAxis,
+                                               RunSoftmax<true>, kSoftmaxTraits);
+// Over the last dimension. Inputs: tensor, optional weight, optional bias.
+const Operator kLayerNorm =
+    Define<NormAttrs>("layer_norm", kFloats, {{1, 3}}, CheckNorm<1>, RunNorm<true, 1>, kNormTraits);
+const Operator kRmsNorm =
+    Define<NormAttrs>("rms_norm", kFloats, {{1, 3}}, CheckNorm<1>, RunNorm<false, 1>, kNormTraits);
 // The same, of the sum of two tensors, which come first.
-const Operator kAddLayerNorm = {
-    "add_layer_norm", kFloats, {{2, 4}, 0, 1}, CheckNorm<2>, RunNorm<true, 2>};
-const Operator kAddRmsNorm = {
-    "add_rms_norm", kFloats, {{2, 4}, 0, 1}, CheckNorm<2>, RunNorm<false, 2>};
-
-// Of a channels-last tensor, or of the sum of two. Ints: groups. Floats: epsilon.
-const Operator kGroupNorm = {
-    "group_norm", SetOf(DType::kFloat32), {{1, 2}, 1, 1}, CheckGroupNorm, RunGroupNorm};
+const Operator kAddLayerNorm = Define<NormAttrs>("add_layer_norm", kFloats, {{2, 4}}, CheckNorm<2>,
+                                                 RunNorm<true, 2>, kNormTraits);
+const Operator kAddRmsNorm = Define<NormAttrs>("add_rms_norm", kFloats, {{2, 4}}, CheckNorm<2>,
+                                               RunNorm<false, 2>, kNormTraits);
+// Of a channels-last tensor, or of the sum of two.
+const Operator kGroupNorm = Define<GroupNormAttrs<>>("group_norm", SetOf(DType::kFloat32), {{1, 2}},
+                                                     CheckGroupNorm, RunGroupNorm, kNormTraits);
 
 }  // namespace tallow::ops

@@ -10,6 +10,12 @@ namespace {
 
 constexpr TypeSet kPooled = kNumbers | SetOf(DType::kInt8);
 
+Status CheckPlainPool(const Call& call) {
+  PoolAttrs<> attrs;
+  TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
+  return CheckPool(call, attrs);
+}
+
 Status RunMaxPool(const Call& call) {
   const int64_t channels = call.output().shape.back();
   return Dispatch<kPooled>(call.output().type, [&](auto zero) {
@@ -31,6 +37,7 @@ Status RunMaxPool(const Call& call) {
 }
 
 Status RunAveragePool(const Call& call) {
+  const int64_t rule = Decode<PoolAttrs>(call).divisor;
   const int64_t channels = call.output().shape.back();
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
@@ -45,7 +52,7 @@ Status RunAveragePool(const Call& call) {
           for (int64_t c = 0; c < width; ++c) sums[c] += values[c];
           ++count;
         });
-        const T divisor = patch.Divisor<T>(call.integer(0), count);
+        const T divisor = patch.Divisor<T>(rule, count);
         T* output = call.output().as<T>() + target + first;
         for (int64_t c = 0; c < width; ++c) output[c] = static_cast<T>(sums[c]) / divisor;
       }
@@ -55,8 +62,8 @@ Status RunAveragePool(const Call& call) {
 
 }  // namespace
 
-Status CheckPool(const Call& call) {
-  TALLOW_TRY(CheckWindow(call));
+Status CheckPool(const Call& call, const PoolAttrs<>& attrs) {
+  TALLOW_TRY(CheckWindow(call, attrs.divisor, attrs.window));
   for (const WindowAxis& axis : Window(call).axes) {
     if (axis.kernel != 0) TALLOW_TRY(CheckSliding(call, axis));
   }
@@ -79,11 +86,12 @@ void ForEachPatch(const Call& call, PatchVisitor visit) {
   });
 }
 
-// Ints: 0, then the window. An optional second output has each maximum's pixel within its image.
-const Operator kMaxPool = {"max_pool", kPooled, {1, kWindowInts, 0, {1, 2}}, CheckPool, RunMaxPool};
-
-// Ints: the divisor, kCountInside or kCountWithPadding, then the window.
-const Operator kAveragePool = {
-    "average_pool", kFloats, {1, kWindowInts}, CheckPool, RunAveragePool};
+// An optional second output has each maximum's pixel within its image.
+const Operator kMaxPool =
+    Define<PoolAttrs<>>("max_pool", kPooled, {1, {1, 2}}, CheckPlainPool, RunMaxPool,
+                        kHasWindow | kIsSmooth | kKeepsQuantization);
+const Operator kAveragePool =
+    Define<PoolAttrs<>>("average_pool", kFloats, {1}, CheckPlainPool, RunAveragePool,
+                        kHasWindow | kIsSmooth | kHasInt8Form);
 
 }  // namespace tallow::ops

@@ -46,7 +46,7 @@ struct Patch {
     }
   }
 
-  // For an average of `count` pixels, given the call's first integer.
+  // For an average of `count` pixels, given the divisor of PoolAttrs.
   template <typename T>
   T Divisor(int64_t rule, int64_t count) const {
     if (rule != kCountWithPadding) return static_cast<T>(rule == kCountInside ? count : rule);
@@ -57,7 +57,7 @@ struct Patch {
   Reach z, y, x;
 };
 
-Status CheckPool(const Call& call);
+Status CheckPool(const Call& call, const PoolAttrs<>& attrs);
 
 // Is given each output pixel's patch, and where the pixel and its image start, in elements.
 using PatchVisitor = FunctionRef<void(int thread, const Patch&, int64_t target, int64_t image)>;

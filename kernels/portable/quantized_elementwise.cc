@@ -7,13 +7,13 @@ namespace tallow::ops {
 namespace {
 
 Status CheckQuantize(const Call& call) {
-  TALLOW_TRY(CheckInt8Range(call));
+  TALLOW_REQUIRE(call, Decode<QuantizeAttrs>(call).range.IsValid());
   return call.ExpectOutput(DType::kInt8, call.input(0).shape);
 }
 
 Status RunQuantize(const Call& call) {
-  const Int8Range range(call);
-  const auto factor = static_cast<float>(1 / call.floats[0]);
+  const auto [range, scale] = Decode<QuantizeAttrs>(call);
+  const auto factor = static_cast<float>(1 / scale);
   const auto least = static_cast<float>(range.min - range.zero_point);
   const auto most = static_cast<float>(range.max - range.zero_point);
   const int64_t count = call.output().count();
@@ -28,16 +28,16 @@ Status RunQuantize(const Call& call) {
 }
 
 Status CheckDequantize(const Call& call) {
-  TALLOW_REQUIRE(call, IsInt8(call.integer(0)));
+  TALLOW_REQUIRE(call, IsInt8(Decode<DequantizeAttrs>(call).zero_point));
   return call.ExpectOutput(DType::kFloat32, call.input(0).shape);
 }
 
 Status RunDequantize(const Call& call) {
-  const auto zero_point = static_cast<int32_t>(call.integer(0));
-  const auto scale = static_cast<float>(call.floats[0]);
+  const auto attrs = Decode<DequantizeAttrs>(call);
+  const auto scale = static_cast<float>(attrs.scale);
   const int8_t* input = call.input(0).as<int8_t>();
   std::transform(input, input + call.output().count(), call.output().as<float>(),
-                 [&](int8_t q) { return static_cast<float>(q - zero_point) * scale; });
+                 [&](int8_t q) { return static_cast<float>(q - attrs.zero_point) * scale; });
   return {};
 }
 
@@ -55,19 +55,18 @@ Status RunLookup(const Call& call) {
 }
 
 Status CheckPair(const Call& call) {
-  TALLOW_TRY(CheckInt8Term(call, 0));
-  TALLOW_TRY(CheckInt8Term(call, Int8Term::kInts));
-  TALLOW_TRY(CheckInt8Range(call));
+  QuantizedPairAttrs attrs;
+  TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
+  TALLOW_REQUIRE(call, attrs.left.IsValid() && attrs.right.IsValid() && attrs.range.IsValid());
   return CheckArithmetic(call);
 }
 
 template <bool kAdds>
 Status RunPair(const Call& call) {
-  const Int8Term left(call, 0);
-  const Int8Term right(call, Int8Term::kInts);
-  const Int8Range range(call);
+  const auto attrs = Decode<QuantizedPairAttrs>(call);
   ForEachBroadcastRow(call, [&](const Row& row) {
     MapRow<int8_t>(row, [&](int8_t a, int8_t b) {
+      const auto& [left, right, range] = attrs;
       return range.Round(kAdds ? left.Of(a) + right.Of(b) : left.Of(a) * (b - right.zero_point));
     });
   });
@@ -75,27 +74,20 @@ Status RunPair(const Call& call) {
 }
 
 constexpr TypeSet kInt8s = SetOf(DType::kInt8);
-constexpr Signature kPair = {2, 2 * Int8Term::kInts + Int8Range::kInts};
 
 }  // namespace
 
-// Ints: an Int8Range. Floats: the scale.
-const Operator kQuantize = {
-    "quantize",  SetOf(DType::kFloat32), {1, Int8Range::kInts, 1}, CheckQuantize, RunQuantize,
-    kElementwise};
-
-// Ints: the zero point. Floats: the scale.
-const Operator kDequantize = {"dequantize",    kInt8s,        {1, 1, 1},
-                              CheckDequantize, RunDequantize, kElementwise};
+const Operator kQuantize = Define<QuantizeAttrs>("quantize", SetOf(DType::kFloat32), {1},
+                                                 CheckQuantize, RunQuantize, kElementwise);
+const Operator kDequantize = Define<DequantizeAttrs>("dequantize", kInt8s, {1}, CheckDequantize,
+                                                     RunDequantize, kElementwise);
 
 // Inputs: tensor, and the results for -128 to 127.
 const Operator kLookup = {"lookup", kInt8s, {2}, CheckLookup, RunLookup};
 
-// Ints: an Int8Term for each input, and an Int8Range. In a product, the first term's ratio has both
-// scales.
-const Operator kQuantizedAdd = {"quantized_add", kInt8s,        kPair,
-                                CheckPair,       RunPair<true>, kElementwise};
-const Operator kQuantizedMultiply = {"quantized_multiply", kInt8s,      kPair, CheckPair,
-                                     RunPair<false>,       kElementwise};
+const Operator kQuantizedAdd = Define<QuantizedPairAttrs>("quantized_add", kInt8s, {2}, CheckPair,
+                                                          RunPair<true>, kElementwise);
+const Operator kQuantizedMultiply = Define<QuantizedPairAttrs>(
+    "quantized_multiply", kInt8s, {2}, CheckPair, RunPair<false>, kElementwise);
 
 }  // namespace tallow::ops

@@ -10,15 +10,15 @@ namespace tallow::ops {
 namespace {
 
 Status CheckLayer(const Call& call) {
+  QuantizedLayerAttrs<> attrs;
+  TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   Shape shape;
-  TALLOW_TRY(ConvolvedShape(WithoutLastInts(call, QuantizedLayer::kOwnInts), false, &shape));
-  const size_t own = call.int_count() - QuantizedLayer::kOwnInts;
+  TALLOW_TRY(ConvolvedShape(call, attrs, false, &shape));
   const Tensor& parameters = call.input(2);
   TALLOW_REQUIRE(call, call.input(1).type == DType::kInt8 && parameters.type == DType::kInt32);
   TALLOW_REQUIRE(call, (parameters.shape == Shape{QuantizedLayer::kRowCount, shape.back()}));
-  TALLOW_REQUIRE(call, call.integer(own + 1) >= INT8_MIN && call.integer(own + 1) <= INT8_MAX);
-  TALLOW_TRY(CheckInt8Term(call, own + 2));
-  TALLOW_TRY(CheckInt8Range(call));
+  TALLOW_REQUIRE(
+      call, IsInt8(attrs.input_zero_point) && attrs.residual.IsValid() && attrs.range.IsValid());
   const bool gives_floats = call.output().type == DType::kFloat32;
   if (call.input_count() > kResidual) {
     const Tensor& residual = call.input(kResidual);
@@ -37,16 +37,16 @@ int32_t Int8Dot(const int8_t* input, int32_t zero_point, const int8_t* weight, i
 
 void SumPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel, int32_t* sums) {
   const int64_t channels = call.input(1).shape.back();
-  const int64_t group_filters = layer.filters / layer.groups;
+  const int64_t group_filters = layer.filters / layer.attrs.groups;
   std::copy_n(layer.parameters, layer.filters, sums);
   if (channels == 0) return;
   layer.window.ForEachTap(false, pixel, [&](int64_t tap, int64_t source) {
-    const int8_t* input = call.input(0).as<int8_t>() + source * layer.groups * channels;
+    const int8_t* input = call.input(0).as<int8_t>() + source * layer.attrs.groups * channels;
     const int8_t* weight = call.input(1).as<int8_t>() + tap * channels;
     for (int64_t filter = 0; filter < layer.filters; input += channels) {
       for (const int64_t end = filter + group_filters; filter < end; ++filter) {
         const int32_t sum =
-            Int8Dot(input, layer.input_zero_point, weight + filter * layer.depth, channels);
+            Int8Dot(input, layer.attrs.input_zero_point, weight + filter * layer.depth, channels);
         sums[filter] = Plus(sums[filter], sum);
       }
     }
@@ -64,21 +64,21 @@ Status RunLayer(const Call& call) {
   return {};
 }
 
-constexpr int kPoolInts = Int8Term::kInts + Int8Range::kInts;
-
 Status CheckInt8AveragePool(const Call& call) {
-  TALLOW_TRY(CheckPool(WithoutLastInts(call, kPoolInts)));
-  TALLOW_TRY(CheckInt8Term(call, call.int_count() - kPoolInts));
+  QuantizedPoolAttrs<> attrs;
+  TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
+  TALLOW_REQUIRE(call, attrs.input.IsValid() && attrs.range.IsValid());
+  TALLOW_TRY(CheckPool(call, attrs.pool));
   // No sum can then overflow.
   TALLOW_REQUIRE(call, call.input(0).shape.Count(1, call.input(0).rank() - 1) < 1 << 23);
   for (const WindowAxis& axis : Window(call).axes) TALLOW_REQUIRE(call, axis.extent() < 1 << 20);
   call.ReserveScratch(call.thread_count() * call.output().shape.back() * sizeof(int32_t));
-  return CheckInt8Range(call);
+  return {};
 }
 
 Status RunInt8AveragePool(const Call& call) {
-  const Int8Term term(call, call.int_count() - kPoolInts);
-  const Int8Range range(call);
+  const auto attrs = Decode<QuantizedPoolAttrs>(call);
+  const Int8Term term = attrs.input;
   const int64_t channels = call.output().shape.back();
   ForEachPatch(call, [&](int thread, const Patch& patch, int64_t target, int64_t image) {
     int32_t* sums = call.scratch<int32_t>() + thread * channels;
@@ -89,40 +89,28 @@ Status RunInt8AveragePool(const Call& call) {
       for (int64_t c = 0; c < channels; ++c) sums[c] += values[c] - term.zero_point;
       ++count;
     });
-    const int64_t divisor = std::max<int64_t>(patch.Divisor<int64_t>(call.integer(0), count), 1);
+    const int64_t divisor = std::max<int64_t>(patch.Divisor<int64_t>(attrs.pool.divisor, count), 1);
     for (int64_t c = 0; c < channels; ++c) {
-      call.output().as<int8_t>()[target + c] = range.Round(int64_t{sums[c]} * term.ratio / divisor);
+      call.output().as<int8_t>()[target + c] =
+          attrs.range.Round(int64_t{sums[c]} * term.ratio / divisor);
     }
   });
   return {};
 }
 
-constexpr Arity WindowAnd(int ints) {
-  return {static_cast<uint8_t>(kWindowInts.min + ints),
-          static_cast<uint8_t>(kWindowInts.max + ints)};
-}
-
 }  // namespace
 
-// Inputs: tensor, weight, parameters, optional residual. Ints: those of kConvolution, then those of
-// QuantizedLayer. The result may also be float32, which is not clamped.
-const Operator kQuantizedConvolution = {"quantized_convolution",
-                                        SetOf(DType::kInt8),
-                                        {{3, 4}, WindowAnd(QuantizedLayer::kOwnInts)},
-                                        CheckLayer,
-                                        RunLayer,
-                                        kAddsResidual};
-
-// The same, on a matrix and without a window.
-const Operator kQuantizedLinear = {
-    "quantized_linear", SetOf(DType::kInt8), {{3, 4}, 1 + QuantizedLayer::kOwnInts}, CheckLayer,
-    RunLayer,           kAddsResidual};
-
-// Ints: those of kAveragePool, then an Int8Term and an Int8Range.
-const Operator kQuantizedAveragePool = {"quantized_average_pool",
-                                        SetOf(DType::kInt8),
-                                        {1, WindowAnd(kPoolInts)},
-                                        CheckInt8AveragePool,
-                                        RunInt8AveragePool};
+// Inputs: tensor, weight, parameters, optional residual. The result may also be float32, which is
+// not clamped.
+const Operator kQuantizedConvolution = Define<QuantizedLayerAttrs<>>(
+    "quantized_convolution", SetOf(DType::kInt8), {{3, 4}}, CheckLayer, RunLayer,
+    kIsQuantizedLayer | kAddsResidual | kHasWindow, CostPerOutput);
+// The same, on a matrix.
+const Operator kQuantizedLinear =
+    Define<QuantizedLayerAttrs<>>("quantized_linear", SetOf(DType::kInt8), {{3, 4}}, CheckLayer,
+                                  RunLayer, kIsQuantizedLayer | kAddsResidual, CostPerOutput);
+const Operator kQuantizedAveragePool =
+    Define<QuantizedPoolAttrs<>>("quantized_average_pool", SetOf(DType::kInt8), {1},
+                                 CheckInt8AveragePool, RunInt8AveragePool, kHasWindow);
 
 }  // namespace tallow::ops

@@ -68,6 +68,7 @@ template <bool kIsLstm>
 Status RunRecurrent(const Call& call) {
   const Shape& gates = call.input(kGates).shape;
   const int64_t width = call.input(kHidden).shape[1];
+  const bool backwards = Decode<RecurrentAttrs>(call).runs_backwards;
   CopyContents(call.output(1), call.input(kHidden));
   if (kIsLstm) CopyContents(call.output(2), call.input(kCell));
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
@@ -76,7 +77,7 @@ Status RunRecurrent(const Call& call) {
       T* inner = call.scratch<T>() + thread * gates[2];
       T* hidden = call.output(1).as<T>() + item * width;
       for (int64_t step = 0; step < gates[0] && !call.IsCancelled(); ++step) {
-        const int64_t row = (call.integer(0) != 0 ? gates[0] - 1 - step : step) * gates[1] + item;
+        const int64_t row = (backwards ? gates[0] - 1 - step : step) * gates[1] + item;
         const T* outer = call.input(kGates).as<T>() + row * gates[2];
         for (int64_t i = 0; i < gates[2]; ++i) {
           inner[i] = DotWeights(hidden, call.input(kWeight), i * width, width) +
@@ -95,10 +96,13 @@ Status RunRecurrent(const Call& call) {
 
 }  // namespace
 
-// Inputs: as in RecurrentOperand, with gates [time, batch, gates]. Ints: whether time runs
-// backwards. Outputs: the hidden state at each time, the last one, and for an LSTM the last cell
-// state.
-const Operator kLstm = {"lstm", kFloats, {{5, 6}, 1, 0, 3}, CheckRecurrent<4>, RunRecurrent<true>};
-const Operator kGru = {"gru", kFloats, {4, 1, 0, 2}, CheckRecurrent<3>, RunRecurrent<false>};
+// Inputs: as in RecurrentOperand, with gates [time, batch, gates]. Outputs: the hidden state at
+// each time, the last one, and for an LSTM the last cell state.
+const Operator kLstm =
+    Define<RecurrentAttrs>("lstm", kFloats, {{5, 6}, 3}, CheckRecurrent<4>, RunRecurrent<true>,
+                           kMixesChannels | kTakesHalfWeights, CostPerInput);
+const Operator kGru =
+    Define<RecurrentAttrs>("gru", kFloats, {4, 2}, CheckRecurrent<3>, RunRecurrent<false>,
+                           kMixesChannels | kTakesHalfWeights, CostPerInput);
 
 }  // namespace tallow::ops

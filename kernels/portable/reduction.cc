@@ -21,12 +21,9 @@ TALLOW_FOLD(Minimising, Highest<T>(), Smaller);
 
 Status CheckReduction(const Call& call) {
   const Tensor& input = call.input(0);
-  const int64_t first = call.integer(0);
-  const int64_t last = call.integer(1);
-  TALLOW_REQUIRE(call, 0 <= first && first < last && last <= input.rank());
-  Shape shape = input.shape;
-  std::fill(shape.sizes + first, shape.sizes + last, 1);
-  return call.ExpectOutput(input.type, shape);
+  const auto attrs = Decode<ReduceAttrs>(call);
+  TALLOW_REQUIRE(call, 0 <= attrs.first && attrs.first < attrs.end && attrs.end <= input.rank());
+  return call.ExpectOutput(input.type, attrs.ResultShape(input.shape));
 }
 
 Status RequireElements(const Call& call, const Lanes& lanes) {
@@ -36,7 +33,7 @@ Status RequireElements(const Call& call, const Lanes& lanes) {
 
 Status CheckExtreme(const Call& call) {
   TALLOW_TRY(CheckReduction(call));
-  return RequireElements(call, Lanes(call.input(0).shape, call.axis(0), call.axis(1)));
+  return RequireElements(call, ReducedLanes(call));
 }
 
 // Neighbouring lanes go together, so that memory is read in order.
@@ -66,14 +63,13 @@ Status RunReduction(const Call& call) {
   const Tensor& input = call.input(0);
   return Dispatch<kTypes>(input.type, [&](auto zero) {
     using T = decltype(zero);
-    Reduce<Fold, kAverage>(Lanes(input.shape, call.axis(0), call.axis(1)), input.as<T>(),
-                           call.output().as<T>());
+    Reduce<Fold, kAverage>(ReducedLanes(call), input.as<T>(), call.output().as<T>());
   });
 }
 
 template <typename Fold>
 Status RunScan(const Call& call) {
-  const Lanes lanes(call.input(0).shape, call.axis());
+  const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     for (int64_t lane = 0; lane < lanes.count(); ++lane) {
@@ -88,15 +84,15 @@ Status RunScan(const Call& call) {
 
 Status CheckArgExtreme(const Call& call) {
   const Tensor& input = call.input(0);
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input));
-  TALLOW_TRY(RequireElements(call, Lanes(input.shape, call.axis())));
-  return call.ExpectOutput(DType::kInt64, WithSize(input.shape, call.axis(), 1));
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input));
+  TALLOW_TRY(RequireElements(call, Lanes(input.shape, AxisOf(call))));
+  return call.ExpectOutput(DType::kInt64, WithSize(input.shape, AxisOf(call), 1));
 }
 
 // The first of the best elements wins, and NaN beats all.
 template <bool kLargest>
 Status RunArgExtreme(const Call& call) {
-  const Lanes lanes(call.input(0).shape, call.axis());
+  const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     for (int64_t lane = 0; lane < lanes.count(); ++lane) {
@@ -116,18 +112,25 @@ Status RunArgExtreme(const Call& call) {
 
 }  // namespace
 
-// Ints: the first axis to reduce, and one past the last.
-const Operator kSum = {"sum", kNumbers, {1, 2}, CheckReduction, RunReduction<Adding>};
-const Operator kMean = {
-    "mean", kFloats, {1, 2}, CheckReduction, RunReduction<Adding, kFloats, true>};
-const Operator kProduct = {"product", kNumbers, {1, 2}, CheckReduction, RunReduction<Multiplying>};
-const Operator kMax = {"max", kNumbers, {1, 2}, CheckExtreme, RunReduction<Maximising>};
-const Operator kMin = {"min", kNumbers, {1, 2}, CheckExtreme, RunReduction<Minimising>};
+const Operator kSum = Define<ReduceAttrs>("sum", kNumbers, {1}, CheckReduction,
+                                          RunReduction<Adding>, kReducesAxes | kIsSmooth);
+const Operator kMean =
+    Define<ReduceAttrs>("mean", kFloats, {1}, CheckReduction, RunReduction<Adding, kFloats, true>,
+                        kReducesAxes | kIsSmooth | kHasInt8Form);
+const Operator kProduct = Define<ReduceAttrs>("product", kNumbers, {1}, CheckReduction,
+                                              RunReduction<Multiplying>, kReducesAxes);
+const Operator kMax = Define<ReduceAttrs>("max", kNumbers, {1}, CheckExtreme,
+                                          RunReduction<Maximising>, kReducesAxes | kIsSmooth);
+const Operator kMin = Define<ReduceAttrs>("min", kNumbers, {1}, CheckExtreme,
+                                          RunReduction<Minimising>, kReducesAxes | kIsSmooth);
 
-// Ints: axis.
-const Operator kCumSum = {"cum_sum", kNumbers, {1, 1}, CheckAlongAxis, RunScan<Adding>};
-const Operator kCumProd = {"cum_prod", kNumbers, {1, 1}, CheckAlongAxis, RunScan<Multiplying>};
-const Operator kArgMax = {"arg_max", kNumbers, {1, 1}, CheckArgExtreme, RunArgExtreme<true>};
-const Operator kArgMin = {"arg_min", kNumbers, {1, 1}, CheckArgExtreme, RunArgExtreme<false>};
+const Operator kCumSum =
+    Define<AxisAttrs>("cum_sum", kNumbers, {1}, CheckAlongAxis, RunScan<Adding>, kIsSmooth);
+const Operator kCumProd =
+    Define<AxisAttrs>("cum_prod", kNumbers, {1}, CheckAlongAxis, RunScan<Multiplying>);
+const Operator kArgMax =
+    Define<AxisAttrs>("arg_max", kNumbers, {1}, CheckArgExtreme, RunArgExtreme<true>, kIsAlongAxis);
+const Operator kArgMin = Define<AxisAttrs>("arg_min", kNumbers, {1}, CheckArgExtreme,
+                                           RunArgExtreme<false>, kIsAlongAxis);
 
 }  // namespace tallow::ops

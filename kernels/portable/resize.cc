@@ -10,15 +10,16 @@ namespace {
 
 Status CheckResize(const Call& call) {
   const Tensor& input = call.input(0);
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input) && input.shape[call.axis()] > 0);
-  TALLOW_REQUIRE(call, call.integer(1) >= 0 && call.integer(1) <= kBicubicAntialiased);
-  call.ReserveScratch((input.shape[call.axis()] + kCubicTaps) * sizeof(double));
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input) && input.shape[AxisOf(call)] > 0);
+  const int interpolation = Decode<ResizeAttrs>(call).interpolation;
+  TALLOW_REQUIRE(call, interpolation >= 0 && interpolation <= kBicubicAntialiased);
+  call.ReserveScratch((input.shape[AxisOf(call)] + kCubicTaps) * sizeof(double));
   return call.ExpectOutput(input.type,
-                           WithSize(input.shape, call.axis(), call.output().shape[call.axis()]));
+                           WithSize(input.shape, AxisOf(call), call.output().shape[AxisOf(call)]));
 }
 
 Status RunResize(const Call& call) {
-  const Lanes lanes(call.input(0).shape, call.axis());
+  const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
     Resampler<T> taps(call, call.scratch<T>());
@@ -40,8 +41,7 @@ Status RunResize(const Call& call) {
 
 }  // namespace
 
-// Ints: axis, an Interpolation, align_corners, and optionally whether the nearest element is that
-// of PyTorch's general kernel. Floats: an optional scale factor.
-const Operator kResize = {"resize", kFloats, {1, {3, 4}, {0, 1}}, CheckResize, RunResize};
+const Operator kResize =
+    Define<ResizeAttrs<>>("resize", kFloats, {1}, CheckResize, RunResize, kIsSmooth | kIsAlongAxis);
 
 }  // namespace tallow::ops

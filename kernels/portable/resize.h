@@ -14,18 +14,20 @@ inline constexpr int64_t kCubicTaps = 4;
 template <typename T>
 struct Resampler {
   // There must be room for as many weights as the input has positions, plus kCubicTaps.
-  Resampler(const Call& call, T* weights)
-      : mode(call.integer(1)),
-        align_corners(call.integer(2) != 0),
-        is_general(call.int_count() > 3 && call.integer(3) != 0),
-        input(call.input(0).shape[call.axis()]),
-        output(call.output().shape[call.axis()]),
+  Resampler(const Call& call, T* weights) : Resampler(call, Decode<ResizeAttrs>(call), weights) {}
+
+  Resampler(const Call& call, const ResizeAttrs<>& attrs, T* weights)
+      : mode(attrs.interpolation),
+        align_corners(attrs.align_corners),
+        is_general(attrs.is_general.value_or(0) != 0),
+        input(call.input(0).shape[attrs.axis]),
+        output(call.output().shape[attrs.axis]),
         weights(weights) {
     if (align_corners) {
       scale = output > 1 ? static_cast<T>(input - 1) / static_cast<T>(output - 1) : 0;
     } else {
-      scale = call.floats.empty() ? static_cast<T>(input) / static_cast<T>(output)
-                                  : static_cast<T>(1 / call.floats[0]);
+      scale = attrs.scale_factor ? static_cast<T>(1 / *attrs.scale_factor)
+                                 : static_cast<T>(input) / static_cast<T>(output);
     }
     if (!is_general && (mode == kNearest || mode == kNearestExact))
       scale = static_cast<float>(scale);

@@ -21,7 +21,7 @@ Status RunIota(const Call& call) {
 Status CheckSizeValue(const Call& call) { return call.ExpectOutput(call.output().type, {}); }
 
 Status RunSizeValue(const Call& call) {
-  const int64_t bits = call.integer(0);
+  const int64_t bits = Decode<SizeValueAttrs>(call).value;
   std::memcpy(call.output().data, &bits, sizeof(bits));
   return {};
 }
@@ -41,12 +41,8 @@ Status RunAssert(const Call& call) {
 // 0, 1, 2, ...
 const Operator kIota = {"iota", SetOf(DType::kInt64), {0}, CheckIota, RunIota};
 
-// Ints: the value, which for a float64 is its bits.
-const Operator kSizeValue = {"size_value",
-                             SetOf(DType::kInt64) | SetOf(DType::kFloat64),
-                             {0, 1},
-                             CheckSizeValue,
-                             RunSizeValue};
+const Operator kSizeValue = Define<SizeValueAttrs<>>(
+    "size_value", SetOf(DType::kInt64) | SetOf(DType::kFloat64), {0}, CheckSizeValue, RunSizeValue);
 
 const Operator kAssert = {"assert", kBools, {1, 0, 0, 0}, CheckAssert, RunAssert};
 

@@ -31,7 +31,7 @@ Status CheckSameShape(const Call& call) {
 }
 
 Status CheckAlongAxis(const Call& call) {
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), call.input(0)));
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), call.input(0)));
   return CheckSameShape(call);
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "kernels/ops/movement.h"
+#include "kernels/ops/reduction.h"
 #include "runtime/executor/operator.h"
 
 namespace tallow::ops {
@@ -25,8 +27,19 @@ bool HaveOneType(const Call& call, size_t first = 1);
 // The shape function of an operator whose output is like its input.
 Status CheckSameShape(const Call& call);
 
-// The same, for an operator whose first integer is an axis.
+// The same, for an operator with AxisAttrs.
 Status CheckAlongAxis(const Call& call);
+
+inline int AxisOf(const Call& call) { return Decode<AxisAttrs>(call).axis; }
+
+inline double CostOfSums(int64_t sums, int64_t products_each) {
+  return 2.0 * static_cast<double>(sums) * static_cast<double>(products_each);
+}
+
+// Where each element of the output takes in one row of input 0.
+inline double CostPerRow(const Call& call) {
+  return CostOfSums(call.output().count(), call.input(0).shape.back());
+}
 
 // A tensor as [outer, length, inner], where `length` spans the dimensions [first, last).
 struct Lanes {
@@ -47,5 +60,10 @@ struct Lanes {
   int64_t length;
   int64_t inner;  // also the distance between the elements of a lane
 };
+
+inline Lanes ReducedLanes(const Call& call) {
+  const auto attrs = Decode<ReduceAttrs>(call);
+  return {call.input(0).shape, attrs.first, attrs.end};
+}
 
 }  // namespace tallow::ops

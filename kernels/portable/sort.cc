@@ -17,12 +17,12 @@ struct Entry {
 
 Status CheckArgSort(const Call& call) {
   const Tensor& input = call.input(0);
-  TALLOW_REQUIRE(call, IsAxis(call.integer(0), input));
-  const int64_t wanted = call.output().shape[call.axis()];
-  const int64_t length = input.shape[call.axis()];
+  TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input));
+  const int64_t wanted = call.output().shape[AxisOf(call)];
+  const int64_t length = input.shape[AxisOf(call)];
   TALLOW_REQUIRE(call, wanted <= length);
   call.ReserveScratch(length * sizeof(Entry<int64_t>));
-  return call.ExpectOutput(DType::kInt64, WithSize(input.shape, call.axis(), wanted));
+  return call.ExpectOutput(DType::kInt64, WithSize(input.shape, AxisOf(call), wanted));
 }
 
 template <typename T>
@@ -31,9 +31,9 @@ bool IsBelow(T a, T b) {
 }
 
 Status RunArgSort(const Call& call) {
-  const Lanes lanes(call.input(0).shape, call.axis());
-  const int64_t wanted = call.output().shape[call.axis()];
-  const bool descending = call.integer(1) != 0;
+  const Lanes lanes(call.input(0).shape, AxisOf(call));
+  const int64_t wanted = call.output().shape[AxisOf(call)];
+  const bool descending = Decode<ArgSortAttrs>(call).descending;
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     const auto precedes = [&](const Entry<T>& a, const Entry<T>& b) {
@@ -55,7 +55,6 @@ Status RunArgSort(const Call& call) {
 }  // namespace
 
 // The first positions in a stable order where NaN is largest, as many as the output holds.
-// Ints: axis, descending.
-const Operator kArgSort = {"arg_sort", kNumbers, {1, 2}, CheckArgSort, RunArgSort};
+const Operator kArgSort = Define<ArgSortAttrs>("arg_sort", kNumbers, {1}, CheckArgSort, RunArgSort);
 
 }  // namespace tallow::ops

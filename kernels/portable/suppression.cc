@@ -22,12 +22,13 @@ Status RunSuppressBoxes(const Call& call) {
   const int64_t count = call.output().count();
   uint8_t* keep = call.output().as<uint8_t>();
   std::fill_n(keep, count, 1);
+  const double most_overlap = Decode<SuppressBoxesAttrs>(call).most_overlap;
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     const auto* boxes = call.input(0).as<decltype(zero)>();
     for (int64_t i = 0; i < count && !call.IsCancelled(); ++i) {
       for (int64_t j = i + 1; keep[i] != 0 && j < count; ++j) {
         if (keep[j] == 0) continue;
-        if (IntersectionOverUnion(boxes + 4 * i, boxes + 4 * j) > call.floats[0]) keep[j] = 0;
+        if (IntersectionOverUnion(boxes + 4 * i, boxes + 4 * j) > most_overlap) keep[j] = 0;
       }
     }
   });
@@ -35,8 +36,8 @@ Status RunSuppressBoxes(const Call& call) {
 
 }  // namespace
 
-// Which boxes survive non-maximum suppression, given the best first. Floats: the overlap allowed.
-const Operator kSuppressBoxes = {
-    "suppress_boxes", kFloats, {1, 0, 1}, CheckSuppressBoxes, RunSuppressBoxes};
+// Which boxes survive non-maximum suppression, given the best first.
+const Operator kSuppressBoxes = Define<SuppressBoxesAttrs>("suppress_boxes", kFloats, {1},
+                                                           CheckSuppressBoxes, RunSuppressBoxes);
 
 }  // namespace tallow::ops

@@ -4,13 +4,12 @@
 
 #include <cstdint>
 
+#include "kernels/ops/window.h"
 #include "runtime/executor/operator.h"
 
 namespace tallow::ops {
 
-struct WindowAxis {
-  int64_t extent() const { return (kernel - 1) * dilation + 1; }
-
+struct WindowAxis : SlidingAxis<> {
   // The input position that a tap of the kernel joins to an output position, or -1.
   int64_t Source(bool transposed, int64_t position, int64_t tap) const {
     int64_t source = position * stride - before + tap * dilation;
@@ -22,20 +21,9 @@ struct WindowAxis {
     return source >= 0 && source < input ? source : -1;
   }
 
-  // In the order of the call's integers.
-  int64_t kernel = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t before = 0;  // padding
-  int64_t after = 0;
-
   int64_t input = 1;
   int64_t output = 1;
 };
-
-// The call's integers are one of its own, then five for each spatial dimension.
-inline constexpr int kIntsPerWindowAxis = 5;
-inline constexpr Arity kWindowInts = {1 + 2 * kIntsPerWindowAxis, 1 + 3 * kIntsPerWindowAxis};
 
 // Always three axes: a 2-D window has depth 1.
 struct Window {
@@ -76,7 +64,7 @@ struct Window {
 };
 
 // The ranks, and that the integers are small enough to compute with.
-Status CheckWindow(const Call& call);
+Status CheckWindow(const Call& call, int64_t groups_or_divisor, const WindowAttrs<>& window);
 
 // That the output's size on this axis is the number of steps that the window can take.
 Status CheckSliding(const Call& call, const WindowAxis& axis);

@@ -32,13 +32,13 @@ HWY_EXPORT(GatherWindows);
 Unpacked FirstGroup(const Call& call) {
   const Tensor& weight = call.input(1);
   const int64_t depth = weight.shape.Count(1, weight.rank());
-  return {weight.as<float>(), depth, weight.shape[0] / call.integer(0), 1, depth};
+  return {weight.as<float>(), depth, weight.shape[0] / GroupsOf(call), 1, depth};
 }
 
 Blocking BlockingOf(const Call& call, const ops::Window& window) {
   Product group = Product::OfLayer(call);
-  group.columns /= call.integer(0);
-  const bool has_enough_groups = call.integer(0) >= 4 * int64_t{call.thread_count()};
+  group.columns /= GroupsOf(call);
+  const bool has_enough_groups = GroupsOf(call) >= 4 * int64_t{call.thread_count()};
   return {group, has_enough_groups ? 1 : call.thread_count(), !IsPointwise(window)};
 }
 
@@ -53,12 +53,12 @@ bool Accepts(const Call& call) {
 }
 
 PackedLayout Layout(const Call& call) {
-  return {call.integer(0) * FirstGroup(call).packed_count() * kFloatBytes, call.integer(0)};
+  return {GroupsOf(call) * FirstGroup(call).packed_count() * kFloatBytes, GroupsOf(call)};
 }
 
 void PackGroups(const Call& call, void* packed) {
   Unpacked matrix = FirstGroup(call);
-  for (int64_t group = 0; group < call.integer(0); ++group) {
+  for (int64_t group = 0; group < GroupsOf(call); ++group) {
     Pack(call, matrix, static_cast<float*>(packed) + group * matrix.packed_count());
     matrix.data += matrix.depth * matrix.columns;
   }
@@ -70,7 +70,7 @@ Status Run(const Call& call) {
   const Product layer = Product::OfLayer(call);
   const Unpacked weight = FirstGroup(call);
   const int64_t packed_count = weight.packed_count();
-  const int64_t groups = call.integer(0);
+  const int64_t groups = GroupsOf(call);
   const int64_t depth = call.input(1).shape.back();
   const int64_t scratch = IsPointwise(window) ? 0 : blocking.most_rows() * weight.depth;
   call.ParallelFor(blocking.count() * groups, [&](int thread, int64_t index) {

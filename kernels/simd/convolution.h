@@ -6,6 +6,10 @@
 
 namespace tallow::simd {
 
+inline int64_t GroupsOf(const Call& call) {
+  return ops::Decode<ops::ConvolutionAttrs>(call).groups;
+}
+
 // Whether the input's pixels are the rows of the matrix product already.
 bool IsPointwise(const ops::Window& window);
 

@@ -14,7 +14,7 @@ class Stack {
  public:
   explicit Stack(const Call& call)
       : layers_(call),
-        middle_(layers_[0].integer(0) == 1 ? 1 : 0),
+        middle_(GroupsOf(layers_[0]) == 1 ? 1 : 0),
         starts_directly_(kDirectConvolution.accepts(layers_[0])) {
     for (int i = 0; i < layers_.count(); ++i) {
       starts_[i + 1] = starts_[i] + RoundUp(KernelOf(i).layout(layers_[i]).bytes, kDataAlignment);
@@ -25,7 +25,8 @@ class Stack {
     const auto line = [](const Tensor& tensor) { return tensor.shape.Count(2, 4); };
     const int64_t depth = layers_[0].input(1).shape.Count(1, 4);
     ring_ = middle_ > 0 ? WholeLines(depthwise.input(0).shape[2] * depth) : 0;
-    line_ = ring_ + (middle_ > 0 ? WholeLines(depthwise.integer(1) * line(depthwise.input(0))) : 0);
+    line_ = ring_ +
+            (middle_ > 0 ? WholeLines(depthwise.input(1).shape[1] * line(depthwise.input(0))) : 0);
     scratch_ = line_ + WholeLines(line(depthwise.output()));
   }
 
@@ -33,18 +34,18 @@ class Stack {
     // Small enough that the scratch's size cannot overflow.
     constexpr int64_t kLimit = int64_t{1} << 16;
     const ops::StackLayers layers(call);
-    const int middle = layers[0].integer(0) == 1 ? 1 : 0;
+    const int middle = GroupsOf(layers[0]) == 1 ? 1 : 0;
     for (int i = 0; i < layers.count(); ++i) {
       const Call& layer = layers[i];
       if (layer.input(1).count() == 0 || layer.input(0).count() == 0) return false;
       if (layer.input(1).shape.Count(1, 4) > kLimit || layer.output().shape[2] > kLimit)
         return false;
-      if (i != middle && layer.integer(0) != 1) return false;
+      if (i != middle && GroupsOf(layer) != 1) return false;
       if (i > middle && (i > middle + 1 || !IsPointwise(ops::Window(layer)))) return false;
     }
     const ops::WindowAxis down = ops::Window(layers[middle]).axes[1];
     return kDirectConvolution.accepts(layers[middle]) && down.dilation == 1 &&
-           layers[middle].integer(0) < kLimit;
+           GroupsOf(layers[middle]) < kLimit;
   }
 
   PackedLayout layout() const {

@@ -230,12 +230,12 @@ HWY_EXPORT(ConvolveLine);
 bool Accepts(const Call& call) {
   const Shape& weight = call.input(1).shape;
   if (weight.rank != 4 || call.input(0).count() == 0) return false;
-  const int64_t group_filters = weight[0] / call.integer(0);
+  const int64_t group_filters = weight[0] / GroupsOf(call);
   if (weight.back() == 1 && group_filters == 1) return true;
   const ops::WindowAxis across = ops::Window(call).axes[2];
   const bool is_usual = (across.kernel == 3 || across.kernel == 5 || across.kernel == 7) &&
                         across.stride + across.dilation <= 3;
-  const bool is_shallow = call.integer(0) > 1 ? weight.back() <= 16 : weight.Count(1, 4) <= 36;
+  const bool is_shallow = GroupsOf(call) > 1 ? weight.back() <= 16 : weight.Count(1, 4) <= 36;
   return is_usual && is_shallow && PackedWidth(group_filters) == group_filters;
 }
 

@@ -58,7 +58,7 @@ namespace tallow::simd::HWY_NAMESPACE {
 // A level of a TensorRounding is stored less this, to fit an int8.
 constexpr float kMiddleLevel = 128;
 
-ops::TensorRounding RoundingOf(const Call& call, int64_t span) {
+ops::TensorRounding RoundingOf(const Call& call, ops::RoundToRangeAttrs attrs) {
   const float* input = call.input(0).as<float>();
   V least = hn::Zero(D());
   V most = least;
@@ -69,8 +69,7 @@ ops::TensorRounding RoundingOf(const Call& call, int64_t span) {
     most = hn::Max(most, x);
     nothing = hn::Add(nothing, hn::Sub(x, x));
   });
-  return {hn::ReduceMin(D(), least), hn::ReduceMax(D(), most) + hn::ReduceSum(D(), nothing), span,
-          call.floats[2]};
+  return {hn::ReduceMin(D(), least), hn::ReduceMax(D(), most) + hn::ReduceSum(D(), nothing), attrs};
 }
 
 // What the sums of a group start at, given the sums of its numbers lane by lane.
@@ -253,8 +252,7 @@ Product ResultOf(const Call& call, const Layer& layer) {
   result.bias = call.input(Layer::kBias).as<float>();
   if (call.input_count() > Layer::kAddend)
     result.addend = {call.input(Layer::kAddend).as<float>(), layer.filters};
-  result.min = static_cast<float>(call.floats[0]);
-  result.max = static_cast<float>(call.floats[1]);
+  result.SetEpilogue(layer.epilogue);
   return result;
 }
 
@@ -262,7 +260,7 @@ Status Run(const Call& call) {
   const DynamicGemm gemm(call);
   const Layer& layer = gemm.layer;
   std::optional<ops::TensorRounding> whole;
-  if (layer.span != 0) whole = HWY_DYNAMIC_DISPATCH(RoundingOf)(call, layer.span);
+  if (layer.rounding.span != 0) whole = HWY_DYNAMIC_DISPATCH(RoundingOf)(call, layer.rounding);
   InShares(call, layer.rows, layer.depth, [&](int, Share rows) {
     HWY_DYNAMIC_DISPATCH(RoundRows)(call, gemm, whole ? &*whole : nullptr, rows);
   });
@@ -289,7 +287,7 @@ Status Run(const Call& call) {
       HWY_DYNAMIC_DISPATCH(FinishPanel)(
           block, sums, layer.has_nibbles ? nullptr : reinterpret_cast<const float*>(panel), shift);
     }
-    Activate(layer.activation, result.c.At(first_row, first).data, layer.filters, rows, columns);
+    Activate(result.activation, result.c.At(first_row, first).data, layer.filters, rows, columns);
   });
   return {};
 }

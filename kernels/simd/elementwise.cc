@@ -92,7 +92,7 @@ constexpr const Operator* kOperators[] = {&ops::kChain, TALLOW_ELEMENT_OPS(TALLO
 }  // namespace
 
 void Activate(int64_t activation, float* block, int64_t stride, int64_t rows, int64_t columns) {
-  if (activation == ops::Fusion::kNoActivation) return;
+  if (activation == ops::kNoActivation) return;
   if (stride == columns) columns *= std::exchange(rows, 1);
   HWY_DYNAMIC_DISPATCH(TakeStepOnRows)(
       {static_cast<ops::ElementOp>(activation), block, block, block, columns, {}}, stride, rows);

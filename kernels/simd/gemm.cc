@@ -323,9 +323,7 @@ Product Product::OfLayer(const Call& call) {
   product.depth = weight.Count(1, weight.rank);
   product.bias = call.input_count() > 2 ? call.input(2).as<float>() : nullptr;
   product.addend = {ops::ResidualOf<float>(call), weight[0]};
-  product.min = static_cast<float>(call.floats[0]);
-  product.max = static_cast<float>(call.floats[1]);
-  product.activation = ops::Fusion(call).activation;
+  product.SetEpilogue(ops::Decode<ops::LayerAttrs>(call).epilogue);
   return product;
 }
 

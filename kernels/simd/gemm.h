@@ -59,6 +59,12 @@ struct Product {
     return {{}, nullptr, {}, rows, columns, depth};
   }
 
+  void SetEpilogue(const ops::Epilogue& epilogue) {
+    min = static_cast<float>(epilogue.bounds.min);
+    max = static_cast<float>(epilogue.bounds.max);
+    activation = epilogue.activation;
+  }
+
   // The first column is where a panel begins, unless `b` is then set anew.
   Product Block(int64_t first_row, int64_t row_count, int64_t first_column,
                 int64_t column_count) const;
@@ -73,7 +79,7 @@ struct Product {
   Rows<const float> addend = {};  // may be c
   float min = -INFINITY;
   float max = INFINITY;
-  int64_t activation = ops::Fusion::kNoActivation;
+  int64_t activation = ops::kNoActivation;
   // What the caller multiplies by next. It is fetched into the cache during the last panel.
   const float* next_b = nullptr;
 };

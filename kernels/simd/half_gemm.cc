@@ -59,7 +59,7 @@ struct HalfGemm {
 bool Accepts(const Call& call) {
   const Tensor& weight = call.input(1);
   if (weight.type != DType::kBFloat16 || weight.count() == 0 || !HasHalfProduct()) return false;
-  if ((weight.rank() > 2 && call.integer(0) != 1) ||
+  if ((weight.rank() > 2 && GroupsOf(call) != 1) ||
       weight.shape.Count(1, weight.rank()) > INT32_MAX)
     return false;
   call.ReserveScratch(call.thread_count() * HalfGemm(call).scratch * sizeof(int32_t));

@@ -140,7 +140,7 @@ void ConvolveLines(const Call& call, Share lines) {
   const int64_t side = y_axis.kernel == x_axis.kernel ? y_axis.kernel : 0;
   const int64_t panel_bytes = (2 + layer.depth) * kWordPanelWidth * int64_t{sizeof(int32_t)};
   int8_t padding[kWordPanelWidth];
-  std::memset(padding, layer.input_zero_point, sizeof(padding));
+  std::memset(padding, layer.attrs.input_zero_point, sizeof(padding));
   const int64_t at_once = DivideUp(kPixelsAtOnce, x_axis.output);
   for (int64_t line = lines.first; line < lines.end(); line += at_once) {
     const auto* header = static_cast<const uint8_t*>(call.packed);
@@ -175,7 +175,8 @@ HWY_EXPORT(ConvolveLines);
 
 bool Accepts(const Call& call) {
   const Shape& weight = call.input(1).shape;
-  return weight.rank == 4 && weight.back() == 1 && weight[0] == call.integer(0);
+  return weight.rank == 4 && weight.back() == 1 &&
+         weight[0] == ops::QuantizedLayer(call).attrs.groups;
 }
 
 int64_t BytesOfPanel(const ops::QuantizedLayer& layer) {

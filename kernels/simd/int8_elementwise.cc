@@ -14,8 +14,9 @@ namespace tallow::simd::HWY_NAMESPACE {
 
 // False if it meets NaN.
 bool Quantize(const Call& call, Share share) {
-  const Rounder rounder((ops::Int8Range(call)));
-  const V factor = Splat(static_cast<float>(1 / call.floats[0]));
+  const auto attrs = ops::Decode<ops::QuantizeAttrs>(call);
+  const Rounder rounder(attrs.range);
+  const V factor = Splat(static_cast<float>(1 / attrs.scale));
   const float* input = call.input(0).as<float>() + share.first;
   int8_t* output = call.output().as<int8_t>() + share.first;
   auto is_nan = hn::MaskFalse(D());
@@ -32,19 +33,20 @@ HWY_INLINE V StepsOf(const int8_t* from, int64_t count, int32_t zero_point) {
 }
 
 void Dequantize(const Call& call, Share share) {
-  const auto zero_point = static_cast<int32_t>(call.integer(0));
-  const V scale = Splat(static_cast<float>(call.floats[0]));
+  const auto attrs = ops::Decode<ops::DequantizeAttrs>(call);
+  const V scale = Splat(static_cast<float>(attrs.scale));
   const int8_t* input = call.input(0).as<int8_t>() + share.first;
   float* output = call.output().as<float>() + share.first;
   ForEachVector(share.count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
-    lanes.Store(hn::Mul(StepsOf(input + i, share.count - i, zero_point), scale), output + i);
+    lanes.Store(hn::Mul(StepsOf(input + i, share.count - i, attrs.zero_point), scale), output + i);
   });
 }
 
 // Each operand is contiguous, or one repeated element.
 void Combine(const Call& call, const ops::Row& row) {
-  const Rounder rounder((ops::Int8Range(call)));
-  const ops::Int8Term terms[] = {{call, 0}, {call, ops::Int8Term::kInts}};
+  const auto attrs = ops::Decode<ops::QuantizedPairAttrs>(call);
+  const Rounder rounder(attrs.range);
+  const ops::Int8Term terms[] = {attrs.left, attrs.right};
   const V ratios[] = {Splat(ops::RatioOf(terms[0].ratio)), Splat(ops::RatioOf(terms[1].ratio))};
   const bool adds = call.op == &ops::kQuantizedAdd;
   const ops::Row own = row;  // the stores below could otherwise change it

@@ -17,11 +17,12 @@ struct Int8Gemm {
         steps(DivideUp(layer.depth, NumbersPerWord(words))),
         // An odd number of cache lines, so that the rows do not compete for one set.
         stride(WholeLines(steps) | 16),
-        group_filters(layer.filters / layer.groups),
+        group_filters(layer.filters / layer.attrs.groups),
         group_panels(DivideUp(group_filters, WordPanelWidth())),
         panel_bytes(HeaderBytes() + PanelBytes(words, steps * NumbersPerWord(words))),
         blocking(Product::OfSizes(call.output().count() / layer.filters, group_filters, steps),
-                 layer.groups >= 4 * int64_t{call.thread_count()} ? 1 : call.thread_count(), true),
+                 layer.attrs.groups >= 4 * int64_t{call.thread_count()} ? 1 : call.thread_count(),
+                 true),
         scratch(WholeLines(blocking.most_rows() * (stride + WordPanelWidth() + 2))) {}
 
   // Whether the input's pixels are already the rows of words.
@@ -29,7 +30,7 @@ struct Int8Gemm {
     const auto is_pointwise = [](const ops::WindowAxis& axis) {
       return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
     };
-    return words == Words::kByteQuads && layer.groups == 1 && layer.depth % 4 == 0 &&
+    return words == Words::kByteQuads && layer.attrs.groups == 1 && layer.depth % 4 == 0 &&
            std::all_of(layer.window.axes, layer.window.axes + 3, is_pointwise) &&
            reinterpret_cast<uintptr_t>(call.input(0).data) % sizeof(int32_t) == 0;
   }
@@ -65,7 +66,7 @@ void GatherRows(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking:
   const Gatherer<int8_t, T> gatherer = {
       {call.input(0).as<int8_t>() + group * depth, call.input(0).shape.back()},
       depth,
-      static_cast<T>(gemm.layer.input_zero_point),
+      static_cast<T>(gemm.layer.attrs.input_zero_point),
       false};
   for (int64_t row = 0; row < block.rows; ++row) words[row * gemm.stride + gemm.steps - 1] = 0;
   gatherer.Fill(gemm.layer.window, block.first_row, block.rows,
@@ -125,15 +126,15 @@ bool Accepts(const Call& call) {
 
 PackedLayout Layout(const Call& call) {
   const Int8Gemm gemm(call);
-  return Int8Layout(gemm.layer, gemm.layer.groups * gemm.group_panels * gemm.panel_bytes,
-                    gemm.layer.groups);
+  return Int8Layout(gemm.layer, gemm.layer.attrs.groups * gemm.group_panels * gemm.panel_bytes,
+                    gemm.layer.attrs.groups);
 }
 
 void PackPanels(const Call& call, void* packed) {
   const Int8Gemm gemm(call);
   const int64_t width = WordPanelWidth();
   const int64_t depth = gemm.layer.depth;
-  call.ParallelFor(gemm.layer.groups * gemm.group_panels, [&](int, int64_t panel) {
+  call.ParallelFor(gemm.layer.attrs.groups * gemm.group_panels, [&](int, int64_t panel) {
     const int64_t column = panel % gemm.group_panels * width;
     const int64_t first = panel / gemm.group_panels * gemm.group_filters + column;
     const int64_t filters = std::min(width, gemm.group_filters - column);
@@ -146,7 +147,7 @@ void PackPanels(const Call& call, void* packed) {
 
 Status Run(const Call& call) {
   const Int8Gemm gemm(call);
-  const int64_t groups = gemm.layer.groups;
+  const int64_t groups = gemm.layer.attrs.groups;
   call.ParallelFor(gemm.blocking.count() * groups, [&](int thread, int64_t index) {
     HWY_DYNAMIC_DISPATCH(MultiplyBlock)(call, gemm, index % groups,
                                         gemm.blocking.ExtentOf(index / groups),
@@ -167,7 +168,7 @@ void PackHeader(const Call& call, const ops::QuantizedLayer& layer, int64_t firs
     const int64_t sum = std::accumulate(weights, weights + layer.depth, int64_t{0});
     const int64_t bias = layer.Parameter(ops::QuantizedLayer::kBias, first_filter + i);
     reinterpret_cast<int32_t*>(header)[i] =
-        static_cast<int32_t>(bias - sum * layer.input_zero_point);
+        static_cast<int32_t>(bias - sum * layer.attrs.input_zero_point);
     reinterpret_cast<float*>(header)[WordPanelWidth() + i] = layer.Scale(first_filter + i);
   }
 }

@@ -20,7 +20,7 @@ void PackHeader(const Call& call, const ops::QuantizedLayer& layer, int64_t firs
 
 // Of packed weights that depend on the inputs 1 and 2, and on the input's zero point.
 inline PackedLayout Int8Layout(const ops::QuantizedLayer& layer, int64_t bytes, int64_t variant) {
-  return {static_cast<uint64_t>(bytes), variant * 256 + layer.input_zero_point, 2};
+  return {static_cast<uint64_t>(bytes), variant * 256 + layer.attrs.input_zero_point, 2};
 }
 
 }  // namespace tallow::simd

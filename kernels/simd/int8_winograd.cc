@@ -14,7 +14,7 @@ namespace tallow::simd {
 struct Int8Winograd {
   explicit Int8Winograd(const Call& call)
       : layer(call),
-        side(layer.winograd_tile),
+        side(layer.attrs.winograd_tile),
         points(ops::WinogradPoints(side)),
         channels(call.input(0).shape[3]),
         steps(DivideUp(channels, 2)),
@@ -163,7 +163,7 @@ void TransformTile(const Call& call, const Int8Winograd& w, Corner corner, int32
                                 ((corner.image * y_axis.input + y) * x_axis.input + x) * channels
                           : nullptr;
   });
-  const VS padding = hn::Set(DS(), static_cast<int16_t>(w.layer.input_zero_point));
+  const VS padding = hn::Set(DS(), static_cast<int16_t>(w.layer.attrs.input_zero_point));
   for (int64_t first = 0; first < channels; first += 2 * kLanes) {
     const int64_t c = std::min(first, channels - 2 * kLanes);  // the last overlaps the one before
     VS values[kSpan * kSpan];
@@ -262,8 +262,9 @@ HWY_EXPORT(ConvolveBlock);
 bool Accepts(const Call& call) {
   const ops::QuantizedLayer layer(call);
   const int64_t channels = call.input(0).shape.back();
-  if ((layer.winograd_tile != 2 && layer.winograd_tile != 4) || HasDotProduct()) return false;
-  if (call.input(0).rank() != 4 || layer.groups != 1) return false;
+  if ((layer.attrs.winograd_tile != 2 && layer.attrs.winograd_tile != 4) || HasDotProduct())
+    return false;
+  if (call.input(0).rank() != 4 || layer.attrs.groups != 1) return false;
   if (channels < WordPanelWidth() || channels % 2 != 0 || channels > 1 << 20) return false;
   for (const int axis : {1, 2}) {
     const ops::WindowAxis& own = layer.window.axes[axis];

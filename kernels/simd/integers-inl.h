@@ -69,12 +69,12 @@ class Requantizer {
   // `header` is as PackHeader wrote it, for the panel that begins at the filter `first`.
   HWY_INLINE Requantizer(const Call& call, const ops::QuantizedLayer& layer, const uint8_t* header,
                          int64_t first, int64_t vector, int64_t columns)
-      : rounder_(layer.range),
+      : rounder_(layer.attrs.range),
         bias_(hn::LoadU(DI(), reinterpret_cast<const int32_t*>(header) + vector * kLanes)),
         scale_(WholeVector::Load(reinterpret_cast<const float*>(header) + kWordPanelWidth +
                                  vector * kLanes)),
-        residual_zero_point_(hn::Set(DI(), layer.residual_term.zero_point)),
-        residual_ratio_(Splat(ops::RatioOf(layer.residual_term.ratio))),
+        residual_zero_point_(hn::Set(DI(), layer.attrs.residual.zero_point)),
+        residual_ratio_(Splat(ops::RatioOf(layer.attrs.residual.ratio))),
         output_(call.output().data),
         residual_(layer.residual),
         gives_floats_(call.output().type == DType::kFloat32),
@@ -120,9 +120,9 @@ HWY_INLINE void WithPanelStore(const Call& call, const ops::QuantizedLayer& laye
     const int32x4x2_t biases = vld1q_s32_x2(reinterpret_cast<const int32_t*>(header));
     const float32x4x2_t scales =
         vld1q_f32_x2(reinterpret_cast<const float*>(header) + kWordPanelWidth);
-    const int16x8_t zero_point = vdupq_n_s16(static_cast<int16_t>(layer.range.zero_point));
-    const int8x8_t min = vdup_n_s8(static_cast<int8_t>(layer.range.min));
-    const int8x8_t max = vdup_n_s8(static_cast<int8_t>(layer.range.max));
+    const int16x8_t zero_point = vdupq_n_s16(static_cast<int16_t>(layer.attrs.range.zero_point));
+    const int8x8_t min = vdup_n_s8(static_cast<int8_t>(layer.attrs.range.min));
+    const int8x8_t max = vdup_n_s8(static_cast<int8_t>(layer.attrs.range.max));
     int8_t* output = call.output().as<int8_t>() + first;
     const int64_t filters = layer.filters;
     const auto steps = [&](VI sum, int half) TALLOW_LAMBDA {

@@ -28,7 +28,7 @@ Status RunLinear(const Call& call) {
 Unpacked RightMatrix(const Call& call) {
   const int64_t depth = call.input(0).shape.back();
   const int64_t columns = call.output().shape.back();
-  const bool transposed = call.integer(0) != 0;
+  const bool transposed = ops::Decode<ops::MatmulAttrs>(call).b_is_transposed;
   return {call.input(1).as<float>(), depth, columns, transposed ? 1 : columns,
           transposed ? depth : 1};
 }
@@ -42,7 +42,7 @@ bool AcceptsMatmul(const Call& call) {
 
 PackedLayout MatmulLayout(const Call& call) {
   return {MatrixCount(call.input(1)) * RightMatrix(call).packed_count() * kFloatBytes,
-          call.integer(0) != 0 ? 1 : 0};
+          ops::Decode<ops::MatmulAttrs>(call).b_is_transposed ? 1 : 0};
 }
 
 void PackMatrices(const Call& call, void* packed) {

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "kernels/operators.h"
+#include "kernels/portable/shapes.h"
 #include "kernels/simd/fast_kernels.h"
 #include "kernels/simd/tasks.h"
 
@@ -76,7 +77,8 @@ void NormalizeRows(const Call& call, Share rows) {
     }
     for (int64_t r = 0; r < count; ++r) {
       const double variance = SumDistances<true>(input + r * length, length, means[r]) * share;
-      scales[r] = 1 / std::sqrt(static_cast<float>(variance + call.floats[0]));
+      scales[r] =
+          1 / std::sqrt(static_cast<float>(variance + ops::Decode<ops::NormAttrs>(call).epsilon));
     }
     for (int64_t r = 0; r < count; ++r, input += length, output += length) {
       const V mean = Splat(means[r]);
@@ -96,7 +98,7 @@ void NormalizeGroups(const Call& call, int64_t image, Share groups, double* scra
   constexpr int64_t kPixelsAtOnce = 32;
   const Shape& shape = call.output().shape;
   const int64_t stride = shape.back();
-  const int64_t width = stride / call.integer(0);
+  const int64_t width = stride / ops::Decode<ops::GroupNormAttrs>(call).groups;
   const int64_t pixels = shape.Count(1, shape.rank - 1);
   const int64_t channels = groups.count * width;
   const int64_t start = image * pixels * stride + groups.first * width;
@@ -136,7 +138,8 @@ void NormalizeGroups(const Call& call, int64_t image, Share groups, double* scra
   }
   average(true);
   for (int64_t c = 0; c < channels; ++c)
-    sums[c] = 1 / std::sqrt(sums[c] + static_cast<float>(call.floats[0]));
+    sums[c] =
+        1 / std::sqrt(sums[c] + static_cast<float>(ops::Decode<ops::GroupNormAttrs>(call).epsilon));
   float* output = call.output().as<float>() + start;
   for (int64_t at = 0; at < pixels * stride; at += stride) {
     ForEachVector(channels, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
@@ -186,7 +189,7 @@ Status RunOnRows(const Call& call, void (*function)(const Call&, Share)) {
   return {};
 }
 
-bool AcceptsSoftmax(const Call& call) { return call.axis() == call.output().rank() - 1; }
+bool AcceptsSoftmax(const Call& call) { return ops::AxisOf(call) == call.output().rank() - 1; }
 
 bool AcceptsGroupNorm(const Call& call) {
   call.ReserveScratch(2 * sizeof(double) * call.thread_count() * call.output().shape.back());
@@ -195,7 +198,7 @@ bool AcceptsGroupNorm(const Call& call) {
 
 Status RunGroupNorm(const Call& call) {
   const Shape& shape = call.output().shape;
-  const int64_t groups = call.integer(0);
+  const int64_t groups = ops::Decode<ops::GroupNormAttrs>(call).groups;
   // A thread takes at least a cache line of each pixel.
   const int64_t parts =
       std::min({DivideUp(call.thread_count(), shape[0]), groups, DivideUp(shape.back(), 16)});

@@ -156,7 +156,8 @@ Status Run(const Call& call) {
   if (r.is_lstm) ops::CopyContents(call.output(2), call.input(ops::kCell));
   const float* previous = call.input(ops::kHidden).as<float>();
   for (int64_t step = 0; step < steps; ++step) {
-    const int64_t time = call.integer(0) != 0 ? steps - 1 - step : step;
+    const int64_t time =
+        ops::Decode<ops::RecurrentAttrs>(call).runs_backwards ? steps - 1 - step : step;
     float* hidden = call.output().as<float>() + time * r.batch * r.width;
     call.ParallelFor(parts, [&](int thread, int64_t part) {
       // To and fro, so that a step begins with the weights that are still in the cache.

@@ -106,8 +106,6 @@ namespace {
 
 HWY_EXPORT(Reduce);
 
-ops::Lanes LanesOf(const Call& call) { return {call.input(0).shape, call.axis(0), call.axis(1)}; }
-
 // Threads split the rows of a large matrix, as they did when they wrote it.
 int64_t PartsOf(const Call& call, const ops::Lanes& lanes) {
   const bool is_large =
@@ -116,14 +114,14 @@ int64_t PartsOf(const Call& call, const ops::Lanes& lanes) {
 }
 
 bool Accepts(const Call& call) {
-  const ops::Lanes lanes = LanesOf(call);
+  const ops::Lanes lanes = ops::ReducedLanes(call);
   if (const int64_t parts = PartsOf(call, lanes); parts > 1)
     call.ReserveScratch(parts * lanes.inner * sizeof(float));
   return lanes.length * lanes.inner >= 16;
 }
 
 Status Run(const Call& call) {
-  const ops::Lanes lanes = LanesOf(call);
+  const ops::Lanes lanes = ops::ReducedLanes(call);
   const int64_t parts = PartsOf(call, lanes);
   const float divisor = call.op == &ops::kMean ? static_cast<float>(lanes.length) : 1;
   const auto reduce = HWY_DYNAMIC_POINTER(Reduce);

@@ -39,6 +39,7 @@ void PoolLines(const Call& call, Share lines, double* totals) {
   constexpr int kAtOnce = 32;
   constexpr int64_t kRun = 4 * int64_t{kAtOnce};
   const ops::Window window(call);
+  const int64_t rule = ops::Decode<ops::PoolAttrs>(call).divisor;
   const int64_t channels = call.output().shape.back();
   const int64_t width = window.axes[2].output;
   for (int64_t line = lines.first; line < lines.end(); ++line) {
@@ -63,7 +64,7 @@ void PoolLines(const Call& call, Share lines, double* totals) {
         }
         pixels[waiting++] = image + pixel * channels;
       });
-      const float divisor = patch.Divisor<float>(call.integer(0), folded + waiting);
+      const float divisor = patch.Divisor<float>(rule, folded + waiting);
       FoldPixels<kMax>(pixels, waiting, channels, begins(), divisor, output);
       for (int64_t c = 0; !kMax && folded >= kRun && c < channels; ++c)
         output[c] += static_cast<float>(totals[c] / divisor);
@@ -77,7 +78,7 @@ void Pool(const Call& call, Share lines, double* totals) {
 
 // The share is of the output's positions, in all lanes.
 void Resize(const Call& call, Share rows, float* weights) {
-  const int64_t inner = ops::Lanes(call.input(0).shape, call.axis()).inner;
+  const int64_t inner = ops::Lanes(call.input(0).shape, ops::AxisOf(call)).inner;
   ops::Resampler<float> taps(call, weights);
   for (int64_t row = rows.first; row < rows.end(); ++row) {
     taps.Aim(row % taps.output);
@@ -125,17 +126,17 @@ Status RunPool(const Call& call) {
 }
 
 int64_t WeightsPerThread(const Call& call) {
-  return WholeLines(call.input(0).shape[call.axis()] + ops::kCubicTaps);
+  return WholeLines(call.input(0).shape[ops::AxisOf(call)] + ops::kCubicTaps);
 }
 
 bool AcceptsResize(const Call& call) {
-  if (ops::Lanes(call.input(0).shape, call.axis()).inner < 8) return false;
+  if (ops::Lanes(call.input(0).shape, ops::AxisOf(call)).inner < 8) return false;
   call.ReserveScratch(call.thread_count() * WeightsPerThread(call) * sizeof(float));
   return true;
 }
 
 Status RunResize(const Call& call) {
-  const ops::Lanes lanes(call.output().shape, call.axis());
+  const ops::Lanes lanes(call.output().shape, ops::AxisOf(call));
   InShares(call, lanes.outer * lanes.length, lanes.inner, [&](int thread, Share rows) {
     HWY_DYNAMIC_DISPATCH(Resize)(call, rows,
                                  call.scratch<float>() + thread * WeightsPerThread(call));

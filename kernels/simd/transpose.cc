@@ -45,8 +45,9 @@ struct Permutation {
   explicit Permutation(const Call& call) {
     const Shape& input = call.input(0).shape;
     for (int i = 0; i < input.rank; ++i) {
-      const int64_t size = input[call.axis(i)];
-      const int64_t stride = input.Count(call.axis(i) + 1, input.rank);
+      const int64_t size = input[ops::Decode<ops::PermuteAttrs>(call).order[i]];
+      const int64_t stride =
+          input.Count(ops::Decode<ops::PermuteAttrs>(call).order[i] + 1, input.rank);
       if (size == 1) continue;
       if (shape.rank == 0 || strides[shape.rank - 1] != stride * size) shape.Append(1);
       shape[shape.rank - 1] *= size;

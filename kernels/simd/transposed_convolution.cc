@@ -22,8 +22,9 @@ struct Phase {
       const int64_t taps = DivideUp(axis.kernel - first_tap[i], axis.stride);
       const int64_t before =
           taps - 1 - (first_output[i] + axis.before - first_tap[i]) / axis.stride;
-      window.axes[i] = {
-          taps, 1, 1, before, 0, axis.input, DivideUp(axis.output - first_output[i], axis.stride)};
+      window.axes[i] = {{taps, 1, 1, before, 0},
+                        axis.input,
+                        DivideUp(axis.output - first_output[i], axis.stride)};
     }
   }
 
@@ -72,8 +73,7 @@ int64_t ScratchPerThread(const Product& product, const Blocking& blocking) {
 
 bool Accepts(const Call& call) {
   const ops::Window window(call);
-  if (call.integer(0) != 1 || call.input(1).count() == 0 || call.input(0).count() == 0)
-    return false;
+  if (GroupsOf(call) != 1 || call.input(1).count() == 0 || call.input(0).count() == 0) return false;
   for (const ops::WindowAxis& axis : window.axes) {
     if (axis.dilation != 1 || axis.kernel < axis.stride) return false;
   }

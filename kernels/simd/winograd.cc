@@ -9,6 +9,7 @@
 // an outlier, infinity or NaN is computed directly, and so is an output whose window is all zeros.
 
 #include "kernels/portable/window.h"
+#include "kernels/simd/convolution.h"
 #include "kernels/simd/elementwise.h"
 #include "kernels/simd/fast_kernels.h"
 #include "kernels/simd/gemm.h"
@@ -25,7 +26,7 @@ struct WinogradPlan {
   explicit WinogradPlan(const Call& call)
       : layer(Product::OfLayer(call)),
         window(call),
-        side(ops::Fusion(call).winograd_tile),
+        side(ops::Decode<ops::LayerAttrs>(call).winograd_tile),
         points(ops::WinogradPoints(side)),
         channels(call.input(0).shape.back()),
         panel_width(PanelWidth()),
@@ -320,7 +321,7 @@ void TransformOutput(const Call& call, const WinogradPlan& plan, int64_t first, 
     });
     if (HWY_UNLIKELY(direct[i] != 0))
       ComputeDirectly(call, plan, shared, tile, direct[i], first, corner);
-    for (int64_t y = 0; layer.activation != ops::Fusion::kNoActivation && y < tile.lines; ++y) {
+    for (int64_t y = 0; layer.activation != ops::kNoActivation && y < tile.lines; ++y) {
       Activate(layer.activation, layer.c.data + corner + y * width * stride, stride, tile.columns,
                layer.columns);
     }
@@ -380,8 +381,8 @@ struct Scratch {
 };
 
 bool Accepts(const Call& call) {
-  if (call.input(0).rank() != 4 || call.integer(0) != 1) return false;
-  const int64_t side = ops::Fusion(call).winograd_tile;
+  if (call.input(0).rank() != 4 || GroupsOf(call) != 1) return false;
+  const int64_t side = ops::Decode<ops::LayerAttrs>(call).winograd_tile;
   if ((side != 2 && side != 4) || call.input(0).count() == 0 ||
       call.input(0).shape.back() > 1 << 20)
     return false;

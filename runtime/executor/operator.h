@@ -46,8 +46,9 @@ struct Frame {
 struct Call {
   const Tensor& input(size_t index) const { return frame->tensors[input_ids[index]]; }
   const Tensor& output(size_t index = 0) const { return frame->tensors[output_ids[index]]; }
+  // For the decoder of kernels/ops/codec.h, which kernels read their attributes through.
   int64_t integer(size_t index) const { return frame->sizes[int_ids[index]]; }
-  int axis(size_t index = 0) const { return static_cast<int>(integer(index)); }
+
   size_t input_count() const { return input_ids.size(); }
   size_t output_count() const { return output_ids.size(); }
   size_t int_count() const { return int_ids.size(); }
@@ -116,22 +117,66 @@ struct Signature {
   Arity outputs = 1;
 };
 
-enum Trait : uint8_t {
-  kPlain = 0,
+// What the executor and the compiler's passes may assume of an operator.
+enum Trait : uint32_t {
   // An output element depends only on the same elements of the broadcast inputs.
-  kElementwise = 1,
-  // The output is input 0 with some elements changed, and the two may be the same memory.
-  kUpdatesInput = 2,
-  // The last input, which is optional, is added to the result, and may be the same memory as the
-  // output.
-  kAddsResidual = 3,
+  kElementwise = 1 << 0,
+  // The output is input 0 with some elements changed.
+  kUpdatesInput = 1 << 1,
+  // The last input, which is optional, is added to the result.
+  kAddsResidual = 1 << 2,
+  // Each output element is a copy of an input element.
+  kMovesElements = 1 << 3,
+  // The output is input 0 under another shape, offset and strides.
+  kIsView = 1 << 4,
+  // A float linear layer or convolution, with LayerAttrs.
+  kIsLayer = 1 << 5,
+  // It slides a window over channels-last images.
+  kHasWindow = 1 << 6,
+  // The compiler makes it from several operators, for Tallow's own kernels.
+  kIsFused = 1 << 7,
+  // It has ReduceAttrs.
+  kReducesAxes = 1 << 8,
+  // Its attributes begin with AxisAttrs, and nothing else depends on the order of its dimensions.
+  kIsAlongAxis = 1 << 9,
+  kPrefersLastAxis = 1 << 10,
+  // A small change in an operand is a small change in the result.
+  kIsSmooth = 1 << 11,
+  // Each result depends on many channels, so that none is exact.
+  kMixesChannels = 1 << 12,
+  // The smallest elements of its input matter as much as the largest.
+  kIsLogarithm = 1 << 13,
+  // Elements of very different sizes stay so.
+  kKeepsRange = 1 << 14,
+  // The size of its result does not grow with that of input 0.
+  kNormalizes = 1 << 15,
+  // Its weights, from input 1 on, may be float16 or bfloat16.
+  kTakesHalfWeights = 1 << 16,
+  // It runs on int8 as it is, and the result has the input's scale.
+  kKeepsQuantization = 1 << 17,
+  // It has a form for several int8 operands or pixels, whose result has a scale of its own.
+  kHasInt8Form = 1 << 18,
+  // A static int8 layer, with QuantizedLayerAttrs.
+  kIsQuantizedLayer = 1 << 19,
 };
+using Traits = uint32_t;
+
+// Multiplications and additions, as the plain algorithm has them.
+using CostFunction = double (*)(const Call& call);
 
 // Where most layers have it.
 inline constexpr size_t kResidual = 3;
 
 // The one definition of an operator, shared by the compiler, the executor and the delegates.
 struct Operator {
+  constexpr bool Has(Trait trait) const { return (traits & trait) != 0; }
+
+  // Whether the output may be the same memory as this input.
+  constexpr bool MayOverwrite(size_t input) const {
+    return Has(kElementwise) || (Has(kUpdatesInput) && input == 0) ||
+           (Has(kAddsResidual) && input + 1 == signature.inputs.max);
+  }
+
   const char* name;  // stored in files
   TypeSet types;     // of input 0, or of the output where there is no input
   Signature signature;
@@ -140,7 +185,9 @@ struct Operator {
   KernelFunction check;
   // The portable kernel. It is not called when all outputs are empty.
   KernelFunction run;
-  Trait trait = kPlain;
+  Traits traits = 0;
+  // Only for operators that are matrix products at heart.
+  CostFunction cost = nullptr;
 };
 
 // Checks the signature and the types, then runs the shape function.

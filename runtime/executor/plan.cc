@@ -118,7 +118,7 @@ Status Plan::CheckCancelled() const {
 
 // An update in place fails on its data only for an index that is out of range.
 Status Plan::ExplainFullState(Status status, const Call& call) const {
-  if (status.error() != Error::kBadData || call.op == nullptr || call.op->trait != kUpdatesInput)
+  if (status.error() != Error::kBadData || call.op == nullptr || !call.op->Has(kUpdatesInput))
     return status;
   const schema::Buffer& buffer =
       *method_->buffers()->Get(method_->values()->Get(call.output_ids[0])->buffer());

@@ -277,7 +277,7 @@ Plan::Region Plan::RegionOf(const Stage& stage, uint32_t id) const {
 // A kernel checks its indices and then trusts them, so no file may make it write over them.
 Status Plan::CheckOverlaps(const Stage& stage, const Step& step) const {
   const Call& call = step.call;
-  const Trait trait = call.op != nullptr ? call.op->trait : kPlain;
+
   const Region scratch = {0, step.scratch_offset, step.scratch_offset + frame_.scratch_bytes};
   for (const uint32_t id : call.input_ids) {
     if (RegionOf(stage, id).Overlaps(scratch)) return RefuseLayout(diagnostic());
@@ -290,8 +290,7 @@ Status Plan::CheckOverlaps(const Stage& stage, const Step& step) const {
       overlaps |= output.Overlaps(RegionOf(stage, call.output_ids[other]));
     for (size_t i = 0; i < call.input_count(); ++i) {
       const Region input = RegionOf(stage, call.input_ids[i]);
-      const bool may_be_same = trait == kElementwise || (trait == kUpdatesInput && i == 0) ||
-                               (trait == kAddsResidual && i + 1 == call.op->signature.inputs.max);
+      const bool may_be_same = call.op != nullptr && call.op->MayOverwrite(i);
       overlaps |= output.Overlaps(input) &&
                   !(may_be_same && input.begin == output.begin && input.end == output.end);
     }

@@ -27,7 +27,7 @@ TEST_F(Simd, Convolution) {
                                          PickFrom({1, 1, 2}), 2));
       if (!transposed) continue;
       // What the last step leaves over is no part of the result.
-      const auto axis_ints = ints.end() - ops::kIntsPerWindowAxis;
+      const auto axis_ints = ints.end() - ops::kRecordLength<ops::SlidingAxis<>>.ints;
       has_phases &= axis_ints[2] == 1 && kernel >= axis_ints[1].constant();
       axis_ints[4] = (output.back() - 1) * axis_ints[1] + (kernel - 1) * axis_ints[2] + 1 -
                      axis_ints[3] - input.back();

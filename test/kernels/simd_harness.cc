@@ -34,7 +34,7 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
     return block.data();
   };
   for (const uint32_t id : call.output_ids) tensors[id].data = allocate(tensors[id].bytes());
-  if (node.op->trait == kAddsResidual && call.input_count() == node.op->signature.inputs.max &&
+  if (node.op->Has(kAddsResidual) && call.input_count() == node.op->signature.inputs.max &&
       threads > 1) {
     Tensor& residual = tensors[call.input_count() - 1];
     residual.data = std::memcpy(call.output().data, residual.data, residual.bytes());

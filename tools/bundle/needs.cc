@@ -4,8 +4,7 @@
 
 #include "compiler/ir/failure.h"
 #include "kernels/dsp/int8_layers.h"
-#include "kernels/portable/convolution_stack.h"
-#include "kernels/portable/dynamic_linear.h"
+#include "kernels/operators.h"
 #include "runtime/executor/flatbuffer.h"
 #include "runtime/executor/plan.h"
 #include "runtime/executor/size_arithmetic.h"
@@ -64,14 +63,16 @@ uint32_t ElementOpsOf(const Call& call) {
   uint32_t bits = 0;
   const auto add = [&](int64_t number) { bits |= number >= 0 ? 1U << number : 0; };
   if (call.op == &ops::kChain) {
-    for (size_t i = 0; i < call.int_count(); i += ops::kIntsPerChainStep) add(call.integer(i));
-  } else if (call.op == &ops::kFusedLinear || call.op == &ops::kFusedConvolution) {
-    add(ops::Fusion(call).activation);
+    for (int i = 0; i < ops::CountRecords<ops::ChainStep>(call); ++i)
+      add(ops::DecodeRecord<ops::ChainStep>(call, i).op);
+  } else if (call.op->Has(kIsLayer)) {
+    add(ops::Decode<ops::LayerAttrs>(call).epilogue.activation);
   } else if (call.op == &ops::kDynamicLinear) {
-    add(ops::DynamicLinear(call).activation);
+    add(ops::Decode<ops::DynamicLinearAttrs>(call).epilogue.activation);
   } else if (call.op == &ops::kConvolutionStack) {
-    const ops::StackLayers layers(call);
-    for (int i = 0; i < layers.count(); ++i) add(ops::Fusion(layers[i]).activation);
+    using Record = ops::StackedLayer<>;
+    for (int i = 0; i < ops::CountRecords<Record>(call); ++i)
+      add(ops::DecodeRecord<Record>(call, i).layer.epilogue.activation);
   }
   return bits;
 }

@@ -4,9 +4,6 @@
 #include <iostream>
 
 #include "compiler/ir/failure.h"
-#include "kernels/operators.h"
-#include "kernels/portable/attention.h"
-#include "kernels/portable/convolution_stack.h"
 #include "tools/cli/files.h"
 #include "tools/cli/text.h"
 
@@ -18,32 +15,7 @@ using compiler::Text;
 // Multiplications and additions as the plain algorithm has them, so Winograd can exceed the CPU's
 // peak. Operators without a matrix product count 0.
 double CountOperations(const Call& call) {
-  const auto is = [&](std::initializer_list<const Operator*> family) {
-    return std::find(family.begin(), family.end(), call.op) != family.end();
-  };
-  const auto twice = [](int64_t sums, int64_t terms) {
-    return 2.0 * static_cast<double>(sums) * static_cast<double>(terms);
-  };
-  if (is({&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution, &ops::kFusedConvolution,
-          &ops::kQuantizedLinear, &ops::kQuantizedConvolution})) {
-    return twice(call.output().count(), call.input(1).shape.Count(1, call.input(1).rank()));
-  }
-  if (is({&ops::kTransposedConvolution, &ops::kLstm, &ops::kGru})) {
-    return twice(call.input(0).shape.Count(0, call.input(0).rank() - 1), call.input(1).count());
-  }
-  if (is({&ops::kConvolutionStack})) {
-    const ops::StackLayers layers(call);
-    double sum = 0;
-    for (int i = 0; i < layers.count(); ++i) sum += CountOperations(layers[i]);
-    return sum;
-  }
-  if (is({&ops::kMatmul, &ops::kDynamicLinear}))
-    return twice(call.output().count(), call.input(0).shape.back());
-  if (!is({&ops::kAttention, &ops::kStridedAttention})) return 0;
-  const ops::AttentionOperands a(call);
-  int64_t pairs = 0;
-  for (int64_t row = 0; row < a.query.rows(); ++row) pairs += a.Visible(row);
-  return twice(pairs * a.query.shape.Count(0, 2), a.key.width() + a.value.width());
+  return call.op != nullptr && call.op->cost != nullptr ? call.op->cost(call) : 0;
 }
 
 struct Total {

@@ -1,6 +1,7 @@
 #include "bindings/c/report/memory.h"
 
 #include <map>
+#include <numeric>
 #include <string_view>
 
 #include "kernels/portable/fused_layers.h"
@@ -25,6 +26,21 @@ Sizes Evaluate(const schema::Method& method, Sizes sizes) {
     if (size && static_cast<uint64_t>(*size) > kMaxTensorBytes) size.reset();
   }
   return sizes;
+}
+
+int WinogradTile(const Operator& op, const schema::Method& method,
+                 const schema::Instruction& instruction, const Sizes& sizes) {
+  Tensor input;
+  input.shape.rank =
+      static_cast<int>(method.values()->Get(instruction.inputs()->Get(0))->shape()->size());
+  std::vector<int64_t> numbers;
+  for (const uint32_t id : View(instruction.ints())) numbers.push_back(sizes[id].value_or(0));
+  std::vector<uint32_t> ids(numbers.size() + 1);
+  std::iota(ids.begin(), ids.end(), 0);
+  Frame frame = {&input, numbers.data()};
+  const Call call = {&frame, {ids.data(), 1}, {}, {ids.data(), numbers.size()}, {}, &op};
+  return op.Has(kIsLayer) ? ops::Decode<ops::LayerAttrs>(call).winograd_tile
+                          : ops::Decode<ops::QuantizedLayerAttrs>(call).winograd_tile;
 }
 
 }  // namespace
@@ -78,11 +94,10 @@ uint64_t WinogradBytes(const schema::Program& program) {
       const std::string_view name = program.operators()->Get(instruction->target())->string_view();
       const bool is_integer = name == ops::kQuantizedConvolution.name;
       if (!is_integer && name != ops::kFusedConvolution.name) continue;
-      const Span<const uint32_t> ints = View(instruction->ints());
       const Span<const uint32_t> inputs = View(instruction->inputs());
-      const size_t from_end = is_integer ? ops::QuantizedLayer::kOwnInts : 1;
-      if (ints.size() < from_end || inputs.size() < 2) continue;
-      const int64_t tile = sizes[ints[ints.size() - from_end]].value_or(0);
+      if (inputs.size() < 2) continue;
+      const Operator& op = is_integer ? ops::kQuantizedConvolution : ops::kFusedConvolution;
+      const int64_t tile = WinogradTile(op, *method, *instruction, sizes);
       if (tile != 2 && tile != 4) continue;
       const schema::Value& value = *method->values()->Get(inputs[1]);
       const schema::Buffer& weight = *method->buffers()->Get(value.buffer());

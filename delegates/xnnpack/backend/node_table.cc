@@ -6,6 +6,7 @@
 #include "kernels/operators.h"
 #include "kernels/portable/dynamic_linear.h"
 #include "kernels/portable/quantization.h"
+#include "kernels/portable/shapes.h"
 
 #ifdef TALLOW_SELECTION
 #include TALLOW_SELECTION
@@ -20,7 +21,29 @@ uint32_t In(const Call& call, size_t index = 0) {
   return index < call.input_count() ? call.input_ids[index] : XNN_INVALID_VALUE_ID;
 }
 uint32_t Out(const Call& call) { return call.output_ids[0]; }
-float Float(const Call& call, size_t index) { return static_cast<float>(call.floats[index]); }
+float SlopeOf(const Call& call) {
+  return static_cast<float>(ops::Decode<ops::LeakyReluAttrs>(call).negative_slope);
+}
+
+int64_t GroupsOf(const Call& call) { return ops::Decode<ops::ConvolutionAttrs>(call).groups; }
+
+// Of a clamp or a layer. Int8 tensors have the scale 1, as their layers' weights carry the ratios
+// of the real ones.
+struct Range {
+  explicit Range(const Call& call) {
+    auto bounds = ops::Decode<ops::Bounds>(call);  // the first floats of each
+    if (call.output().type == DType::kInt8) {
+      const ops::Int8Range range = ops::Decode<ops::QuantizedLayerAttrs>(call).range;
+      bounds.min = range.min - range.zero_point;
+      bounds.max = range.max - range.zero_point;
+    }
+    min = static_cast<float>(bounds.min);
+    max = static_cast<float>(bounds.max);
+  }
+
+  float min;
+  float max;
+};
 
 struct Dims {
   Dims() = default;
@@ -28,18 +51,11 @@ struct Dims {
   size_t values[kMaxRank] = {};
 };
 
-// Every `step`th integer of the call, from `first` on.
-Dims IntsOf(const Call& call, size_t first = 0, size_t step = 1) {
-  Dims dims;
-  for (size_t i = first; i < call.int_count(); i += step) dims.values[i / step] = call.integer(i);
-  return dims;
-}
-
 template <xnn_unary_operator kType>
 xnn_status DefineUnary(xnn_subgraph_t subgraph, const Call& call) {
   xnn_unary_params params = {};
-  if (kType == xnn_unary_clamp) params.clamp = {Float(call, 0), Float(call, 1)};
-  if (kType == xnn_unary_leaky_relu) params.leaky_relu = {Float(call, 0)};
+  if (kType == xnn_unary_clamp) params.clamp = {Range(call).min, Range(call).max};
+  if (kType == xnn_unary_leaky_relu) params.leaky_relu = {SlopeOf(call)};
   return xnn_define_unary(subgraph, kType, &params, In(call), Out(call), 0);
 }
 
@@ -52,7 +68,8 @@ template <xnn_reduce_operator kType>
 xnn_status DefineReduction(xnn_subgraph_t subgraph, const Call& call) {
   Dims axes;
   size_t count = 0;
-  for (int axis = call.axis(0); axis < call.axis(1); ++axis) axes.values[count++] = axis;
+  const auto [first, end] = ops::Decode<ops::ReduceAttrs>(call);
+  for (int axis = first; axis < end; ++axis) axes.values[count++] = axis;
   return xnn_define_static_reduce(subgraph, kType, count, axes.values, In(call), Out(call),
                                   XNN_FLAG_KEEP_DIMS);
 }
@@ -64,76 +81,79 @@ xnn_status DefineReshape(xnn_subgraph_t subgraph, const Call& call) {
 }
 
 xnn_status DefinePermute(xnn_subgraph_t subgraph, const Call& call) {
-  return xnn_define_static_transpose(subgraph, call.int_count(), IntsOf(call).values, In(call),
-                                     Out(call), 0);
+  const auto order = ops::Decode<ops::PermuteAttrs>(call).order;
+  Dims axes;
+  std::copy(order.begin(), order.end(), axes.values);
+  return xnn_define_static_transpose(subgraph, order.size(), axes.values, In(call), Out(call), 0);
 }
 
 xnn_status DefineSlice(xnn_subgraph_t subgraph, const Call& call) {
   const Shape& shape = call.output().shape;
   Dims offsets;
-  offsets.values[call.axis()] = call.integer(1);
+  const auto slice = ops::Decode<ops::SliceAttrs>(call);
+  offsets.values[slice.axis] = slice.start;
   return xnn_define_static_slice(subgraph, shape.rank, offsets.values, Dims(shape).values, In(call),
                                  Out(call), 0);
 }
 
 xnn_status DefinePad(xnn_subgraph_t subgraph, const Call& call) {
   if (call.input(0).shape == call.output().shape) return DefineReshape(subgraph, call);
-  return xnn_define_static_constant_pad(subgraph, IntsOf(call, 0, 2).values,
-                                        IntsOf(call, 1, 2).values, *call.input(1).as<float>(),
-                                        In(call), Out(call), 0);
+  const auto padding = ops::Decode<ops::PadAttrs>(call).padding;
+  Dims before;
+  Dims after;
+  for (int i = 0; i < padding.size(); ++i) {
+    before.values[i] = padding[i].before;
+    after.values[i] = padding[i].after;
+  }
+  return xnn_define_static_constant_pad(subgraph, before.values, after.values,
+                                        *call.input(1).as<float>(), In(call), Out(call), 0);
 }
 
 xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
   switch (c.input_count()) {
     case 2:
-      return xnn_define_concatenate2(subgraph, c.axis(), In(c), In(c, 1), Out(c), 0);
+      return xnn_define_concatenate2(subgraph, ops::AxisOf(c), In(c), In(c, 1), Out(c), 0);
     case 3:
-      return xnn_define_concatenate3(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), Out(c), 0);
+      return xnn_define_concatenate3(subgraph, ops::AxisOf(c), In(c), In(c, 1), In(c, 2), Out(c),
+                                     0);
     case 4:
-      return xnn_define_concatenate4(subgraph, c.axis(), In(c), In(c, 1), In(c, 2), In(c, 3),
+      return xnn_define_concatenate4(subgraph, ops::AxisOf(c), In(c), In(c, 1), In(c, 2), In(c, 3),
                                      Out(c), 0);
     default:
       return xnn_status_invalid_parameter;
   }
 }
 
-// A layer's least or largest result. Int8 tensors have the scale 1, as their layers' weights carry
-// the ratios of the real ones.
-float Bound(const Call& call, size_t index) {
-  if (call.output().type != DType::kInt8) return Float(call, index);
-  const ops::Int8Range range(call);
-  return static_cast<float>((index == 0 ? range.min : range.max) - range.zero_point);
-}
-
 xnn_status DefineLinear(xnn_subgraph_t subgraph, const Call& c) {
-  return xnn_define_fully_connected(subgraph, Bound(c, 0), Bound(c, 1), In(c), In(c, 1), In(c, 2),
+  return xnn_define_fully_connected(subgraph, Range(c).min, Range(c).max, In(c), In(c, 1), In(c, 2),
                                     Out(c), 0);
 }
 
 xnn_status DefineMatmul(xnn_subgraph_t subgraph, const Call& call) {
-  return xnn_define_batch_matrix_multiply(subgraph, In(call), In(call, 1), Out(call),
-                                          call.integer(0) != 0 ? XNN_FLAG_TRANSPOSE_B : 0);
+  return xnn_define_batch_matrix_multiply(
+      subgraph, In(call), In(call, 1), Out(call),
+      ops::Decode<ops::MatmulAttrs>(call).b_is_transposed ? XNN_FLAG_TRANSPOSE_B : 0);
 }
 
 xnn_status DefineConvolution(xnn_subgraph_t subgraph, const Call& c) {
   const auto [z, y, x] = ops::Window(c).axes;
   const Shape& weight = c.input(1).shape;
-  const int64_t groups = c.integer(0);
+  const int64_t groups = GroupsOf(c);
   return xnn_define_convolution_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
                                    x.kernel, y.stride, x.stride, y.dilation, x.dilation, groups,
-                                   weight[3], weight[0] / groups, Bound(c, 0), Bound(c, 1), In(c),
+                                   weight[3], weight[0] / groups, Range(c).min, Range(c).max, In(c),
                                    In(c, 1), In(c, 2), Out(c), 0);
 }
 
 xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const Call& c) {
   const auto [z, y, x] = ops::Window(c).axes;
   const Shape& weight = c.input(1).shape;
-  const int64_t groups = c.integer(0);
+  const int64_t groups = GroupsOf(c);
   const auto cut = [](const ops::WindowAxis& axis) { return std::max<int64_t>(axis.after, 0); };
   return xnn_define_deconvolution_2d(
       subgraph, y.before, cut(x), cut(y), x.before, cut(y) - y.after, cut(x) - x.after, y.kernel,
       x.kernel, y.stride, x.stride, y.dilation, x.dilation, groups, weight[3], weight[0] / groups,
-      Float(c, 0), Float(c, 1), In(c), In(c, 1), In(c, 2), Out(c), 0);
+      Range(c).min, Range(c).max, In(c), In(c, 1), In(c, 2), Out(c), 0);
 }
 
 xnn_status DefineMaxPool(xnn_subgraph_t subgraph, const Call& call) {
@@ -160,20 +180,21 @@ xnn_status DefineDynamicLinear(xnn_subgraph_t subgraph, const Call& c) {
   if (status == xnn_status_success)
     status = xnn_define_unary(subgraph, xnn_unary_convert, nullptr, In(c), rounded, 0);
   if (status != xnn_status_success) return status;
-  return xnn_define_fully_connected(subgraph, Float(c, 0), Float(c, 1), rounded, In(c, 1),
+  return xnn_define_fully_connected(subgraph, Range(c).min, Range(c).max, rounded, In(c, 1),
                                     In(c, ops::DynamicLinear::kBias), Out(c), 0);
 }
 
 const char* BoundsLimit(const Call& call) {
-  return Bound(call, 0) < Bound(call, 1) ? nullptr : "XNNPACK needs a min below the max";
+  return Range(call).min < Range(call).max ? nullptr : "XNNPACK needs a min below the max";
 }
 
 const char* SlopeLimit(const Call& call) {
-  return std::isfinite(Float(call, 0)) ? nullptr : "XNNPACK needs a finite slope";
+  return std::isfinite(SlopeOf(call)) ? nullptr : "XNNPACK needs a finite slope";
 }
 
 const char* SliceLimit(const Call& call) {
-  return call.integer(2) == 1 ? nullptr : "XNNPACK has no slice with a step";
+  return ops::Decode<ops::SliceAttrs>(call).step == 1 ? nullptr
+                                                      : "XNNPACK has no slice with a step";
 }
 
 const char* PadLimit(const Call& call) {
@@ -224,7 +245,7 @@ const char* ConvolutionLimit(const Call& call) {
 
 const char* DynamicLinearLimit(const Call& call) {
   const ops::DynamicLinear layer(call);
-  if (layer.activation != ops::Fusion::kNoActivation ||
+  if (layer.epilogue.activation != ops::kNoActivation ||
       call.input_count() > ops::DynamicLinear::kAddend)
     return "XNNPACK lacks what is fused into it";
   if (layer.has_nibbles && layer.depth % layer.group() != 0) return "XNNPACK needs whole groups";
@@ -269,9 +290,9 @@ const char* PoolLimit(const Call& call) {
 
 const char* AveragePoolLimit(const Call& call) {
   const auto [z, y, x] = ops::Window(call).axes;
-  const bool counts_inside =
-      call.integer(0) == ops::kCountInside ||
-      (call.integer(0) == ops::kCountWithPadding && y.before + x.before == 0);
+  const int64_t divisor = ops::Decode<ops::PoolAttrs>(call).divisor;
+  const bool counts_inside = divisor == ops::kCountInside ||
+                             (divisor == ops::kCountWithPadding && y.before + x.before == 0);
   if (!counts_inside) return "XNNPACK divides only by the number of inputs";
   const char* limit = PoolLimit(call);
   return limit != nullptr ? limit : LengthLimit(y.kernel * x.kernel, kMostTerms);
@@ -336,7 +357,7 @@ bool NeedsFiniteInput(const Call& call) {
   // A depthwise kernel fills its taps up to a fixed number with other pixels, and weighs them with
   // 0.
   const int64_t taps = weight[1] * weight[2];
-  const bool is_depthwise = convolves && weight.back() == 1 && weight[0] == call.integer(0);
+  const bool is_depthwise = convolves && weight.back() == 1 && weight[0] == GroupsOf(call);
   return is_depthwise ? taps != 9 && taps != 25 : weight.back() % 4 != 0;
 }
 

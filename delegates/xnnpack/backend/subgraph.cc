@@ -8,14 +8,8 @@
 namespace tallow::xnnpack {
 namespace {
 
-bool IsQuantized(const Operator* op) {
-  return op == &ops::kQuantizedConvolution || op == &ops::kQuantizedLinear;
-}
-
-bool PacksWeights(const Operator* op) {
-  return op == &ops::kLinear || op == &ops::kMatmul || op == &ops::kConvolution ||
-         op == &ops::kTransposedConvolution || op == &ops::kDynamicLinear || IsQuantized(op);
-}
+// XNNPACK packs the right operand of every matrix product.
+bool PacksWeights(const Operator* op) { return op->cost != nullptr; }
 
 // All that decides the weights that XNNPACK packs for a node.
 PackingKey KeyOf(const Call& call) {
@@ -24,8 +18,8 @@ PackingKey KeyOf(const Call& call) {
                     call.input_count() > bias ? call.input(bias).data : nullptr};
   for (size_t i = 0; i < std::min(call.int_count(), key.ints.size()); ++i)
     key.ints[i] = call.integer(i);
-  if (IsQuantized(call.op))
-    key.ints[0] = key.ints[0] * 256 + ops::QuantizedLayer(call).input_zero_point;
+  if (call.op->Has(kIsQuantizedLayer))
+    key.ints[0] = key.ints[0] * 256 + ops::QuantizedLayer(call).attrs.input_zero_point;
   if (call.op == &ops::kDynamicLinear)
     key.ints[0] = call.input(ops::DynamicLinear::kScales).as<uint8_t>() - key.weight.as<uint8_t>();
   return key;
@@ -80,7 +74,7 @@ Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> 
 Status Subgraph::Describe(const Call& call) {
   has_other_weights_ |=
       PacksWeights(call.op) && call.op != &ops::kMatmul && call.input(1).type != DType::kFloat16;
-  if (IsQuantized(call.op)) return DescribeQuantized(call);
+  if (call.op->Has(kIsQuantizedLayer)) return DescribeQuantized(call);
   if (call.op == &ops::kDynamicLinear) return DescribeDynamic(call);
   for (size_t i = 0; i < call.input_count(); ++i)
     TALLOW_TRY(DescribePlain(call.input_ids[i], call.input(i)));
@@ -111,9 +105,9 @@ Status Subgraph::DescribeQuantized(const Call& call) {
   TALLOW_TRY(Claim(call.input_ids[2], {call.input(2).data, DType::kInt32, {layer.filters}},
                    xnn_datatype_qcint32, 0, scales));
   TALLOW_TRY(Claim(call.input_ids[1], call.input(1), xnn_datatype_qcint8, 0, scales));
-  TALLOW_TRY(
-      Claim(call.input_ids[0], call.input(0), xnn_datatype_qint8, layer.input_zero_point, nullptr));
-  return Claim(call.output_ids[0], call.output(), xnn_datatype_qint8, layer.range.zero_point,
+  TALLOW_TRY(Claim(call.input_ids[0], call.input(0), xnn_datatype_qint8,
+                   layer.attrs.input_zero_point, nullptr));
+  return Claim(call.output_ids[0], call.output(), xnn_datatype_qint8, layer.attrs.range.zero_point,
                nullptr);
 }
 

@@ -67,7 +67,7 @@ bool Delegate::IsWorthAPartition(const compiler::Node& node) const {
 std::string Delegate::WhyNot(const compiler::Node& node) const {
   if (takes_only_dynamic_ && node.op != &ops::kDynamicLinear)
     return "the delegate is limited to dynamically quantized linear layers";
-  if (IsFusedForKernels(node)) return "Tallow's own kernel is faster, by fusion or Winograd";
+  if (node.Has(kIsFused)) return "Tallow's own kernel is faster, by fusion or Winograd";
   compiler::Module scratch;
   compiler::Graph graph;
   compiler::Node copy = node;

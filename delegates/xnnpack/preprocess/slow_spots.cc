@@ -2,15 +2,7 @@
 
 namespace tallow::xnnpack {
 
-bool IsHeavy(const compiler::Node& node) {
-  return node.op == &ops::kLinear || node.op == &ops::kMatmul || node.op == &ops::kConvolution ||
-         node.op == &ops::kTransposedConvolution;
-}
-
-bool IsFusedForKernels(const compiler::Node& node) {
-  return node.op == &ops::kFusedLinear || node.op == &ops::kFusedConvolution ||
-         node.op == &ops::kConvolutionStack || node.op == &ops::kChain;
-}
+bool IsHeavy(const compiler::Node& node) { return node.op->cost != nullptr; }
 
 const char* FindSlowSpot(const compiler::Node& node) {
   // XNNPACK reads all the weights for every few rows, and does not fetch them ahead.
@@ -25,7 +17,7 @@ const char* FindSlowSpot(const compiler::Node& node) {
   const int64_t outputs = std::max<int64_t>(node.output()->shape.back().hint(), 1);
   const bool is_convolution = node.op == &ops::kConvolution;
   const int64_t groups =
-      node.op == &ops::kLinear || node.op == &ops::kMatmul ? 1 : node.ints[0].hint();
+      node.Has(kHasWindow) ? ops::Decode<ops::ConvolutionAttrs>(node).groups.hint() : 1;
   if (node.op == &ops::kTransposedConvolution) {
     return groups == 1 ? "XNNPACK is slow on transposed convolutions" : nullptr;
   }

@@ -8,9 +8,6 @@ namespace tallow::xnnpack {
 // Null unless the node is better left out.
 const char* FindSlowSpot(const compiler::Node& node);
 
-// Whether FuseForKernels made the node.
-bool IsFusedForKernels(const compiler::Node& node);
-
 // Whether the node does more arithmetic than moving of data.
 bool IsHeavy(const compiler::Node& node);
 

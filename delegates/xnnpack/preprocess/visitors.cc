@@ -26,9 +26,7 @@ std::string WhyNoVisit(const compiler::Node& node) {
     return compiler::Text("XNNPACK joins at most ", kMaxConcatInputs, " tensors");
   }
   // Each new value would pack the weights again.
-  const bool is_convolution = node.op == &ops::kConvolution ||
-                              node.op == &ops::kQuantizedConvolution ||
-                              node.op == &ops::kTransposedConvolution;
+  const bool is_convolution = node.Has(kHasWindow) && node.Has(kIsLayer | kIsQuantizedLayer);
   const auto is_fixed = [](const compiler::Size& size) { return size.is_constant(); };
   if (is_convolution && !std::all_of(node.ints.begin(), node.ints.end(), is_fixed)) {
     return "its padding or stride depends on the input's size";
