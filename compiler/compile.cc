@@ -1,38 +1,14 @@
 #include "compiler/compile.h"
 
 #include "compiler/emit/emit.h"
-#include "compiler/import/importer.h"
+#include "compiler/frontends/import.h"
+#include "compiler/ir/dim_order.h"
 #include "compiler/ir/failure.h"
 #include "compiler/ir/output_path.h"
 #include "compiler/partition/partition.h"
 #include "compiler/passes/passes.h"
 
 namespace tallow::compiler {
-namespace {
-
-std::vector<ExportedProgram> ReadAll(const std::vector<Source>& sources) {
-  std::vector<ExportedProgram> all;
-  std::set<std::string> names;
-  for (const Source& source : sources) {
-    std::vector<ExportedProgram> programs = ReadPt2(source.path);
-    for (ExportedProgram& program : programs) {
-      if (programs.size() == 1) program.name = source.method.empty() ? "forward" : source.method;
-      if (!names.insert(program.name).second) {
-        throw Failure::Usual(Error::kBadCall,
-                             Text("two methods have the name '", program.name, "'"));
-      }
-      for (auto& [name, weight] : program.weights) {
-        if (const auto found = source.identities.find(name); found != source.identities.end())
-          weight.identity = found->second;
-      }
-      all.push_back(std::move(program));
-    }
-  }
-  if (all.empty()) throw Failure::Usual(Error::kBadCall, "there is no method to compile");
-  return all;
-}
-
-}  // namespace
 
 std::vector<std::string> Compile(const std::vector<Source>& sources, const Options& options,
                                  const std::string& output) {
@@ -43,7 +19,7 @@ std::vector<std::string> Compile(const std::vector<Source>& sources, const Optio
   module.pattern_matches = options.pattern_matches;
   if (options.progress) module.progress = options.progress;
   module.progress("reading the model");
-  Import(ReadAll(sources), options.state_as_inputs, module);
+  Import(sources, options.import, module);
   CompileModule(module, options, output);
   std::vector<std::string> notes;
   for (const Origin& origin : module.origins) {
@@ -56,10 +32,11 @@ std::vector<std::string> Compile(const std::vector<Source>& sources, const Optio
 void CheckSupport(const std::vector<Source>& sources, const Options& options) {
   Module module;
   module.custom_operators = options.custom_operators;
-  Import(ReadAll(sources), false, module);
+  Import(sources, {}, module);
 }
 
 void CompileModule(Module& module, const Options& options, const std::string& output) {
+  UseDefaultDimOrder(module);
   PrepareQuantization(module, options.quantization);
   Optimize(module);
   QuantizeActivations(module, options.quantization);

@@ -5,19 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "compiler/frontends/frontend.h"
 #include "compiler/partition/delegate.h"
 #include "compiler/plan/order.h"
 #include "compiler/quantize/quantize.h"
 
 namespace tallow::compiler {
-
-struct Source {
-  std::string path;  // of a .pt2 file
-  std::string
-      method;  // if empty, "forward" for a file's only program, and else the programs' names
-  // By a weight's name: text that is the same for one tensor, whatever other methods call it.
-  std::map<std::string, std::string> identities = {};
-};
 
 struct Options {
   std::vector<const Delegate*> delegates;  // each gets what those before it leave
@@ -28,8 +21,7 @@ struct Options {
   Quantization quantization;
   Order order = Order::kSmallestArena;
   std::map<std::string, uint32_t> pattern_matches;
-  // The weights that a method writes to become its last inputs, in place of state.
-  bool state_as_inputs = false;
+  ImportOptions import;
   Progress progress;
 };
 

@@ -6,7 +6,7 @@
 #include "bindings/c/plugin_delegate.h"
 #include "bindings/c/report/report.h"
 #include "compiler/compile.h"
-#include "compiler/import/refusals.h"
+#include "compiler/frontends/refusals.h"
 #include "compiler/ir/output_path.h"
 #include "delegates/xnnpack/preprocess/delegate.h"
 #include "nlohmann/json.hpp"
@@ -101,7 +101,7 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
       request.value("int8_io", false)};
   options.quantization.min_cosine = request.value("min_cosine", options.quantization.min_cosine);
   options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
-  options.state_as_inputs = request.value("_state_as_inputs", false);
+  options.import.state_as_inputs = request.value("_state_as_inputs", false);
   std::vector<std::unique_ptr<compiler::Delegate>> delegates;
   std::istringstream names(request.value("delegate", "xnnpack"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) {

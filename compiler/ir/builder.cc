@@ -67,6 +67,14 @@ Expr Builder::Emit(const Operator& op, const List<Expr>& inputs, DType type, Dim
   return EmitAll(op, inputs, {{type, std::move(shape)}}, std::move(attributes))[0];
 }
 
+void RestateSizes(Expr x, int axis, const Dims& sizes) {
+  const Node& node = *x.value()->producer;
+  for (Value* output : node.outputs) {
+    for (size_t i = 0; i < sizes.size(); ++i) output->shape[axis + i] = sizes[i];
+  }
+  CheckNode(node);
+}
+
 Expr Builder::Constant(DType type, Dims shape, Data data) {
   Value* value = module_.NewValue(type, std::move(shape));
   Ensure(value->bytes() == static_cast<int64_t>(data.bytes.size()), "a constant fills its shape");

@@ -115,6 +115,10 @@ Dims BroadcastShape(const Dims& a, const Dims& b);
 List<int> Inverse(const List<int>& order);
 List<int> OrderOf(const Node& permute);
 
+// Gives the results of the node that has just made x other formulas for some sizes, from this axis
+// on. The node's shape function checks in each run that they are right.
+void RestateSizes(Expr x, int axis, const Dims& sizes);
+
 // Each of these gives its operand back where there is nothing to do.
 Expr Cast(Expr x, DType type);
 Expr Reshape(Expr x, const Dims& shape);

@@ -39,8 +39,7 @@ struct Value {
   Node* producer = nullptr;  // null for a constant and for a graph's input
   std::optional<Data> constant;
   std::string name;
-  // Dimensions from outermost to innermost in memory. Empty means the default, which is all that
-  // Tallow's own importer and passes make.
+  // Dimensions from outermost to innermost in memory. Empty means the default. See dim_order.h.
   std::vector<int> dim_order;
 
   // Kept by the rewriter. During a pass the count may be too high, but never too low.
@@ -98,6 +97,7 @@ struct Node {
   std::vector<double> floats;
   std::vector<Graph> blocks;
   Blob blob;
+  bool is_embedding = false;  // an index into a table of weights, which may be quantized
   uint32_t debug_handle = 0;  // indexes Module::origins
   std::string note;  // the wording of a guard or a symbol, or why no delegate took a kernel
 };

@@ -100,9 +100,9 @@ const char* FindWeightHazard(const Value& weight, Precision precision, bool is_u
 }
 
 // The weights that the mode would round, or null.
-const Value* RoundedWeights(const Module& module, const Node& node, Precision precision) {
+const Value* RoundedWeights(const Node& node, Precision precision) {
   const bool halves = precision == Precision::kFloat16;
-  if (IsEmbedding(module, node)) return node.inputs[0];
+  if (IsEmbedding(node)) return node.inputs[0];
   if (precision == Precision::kInt8) return nullptr;  // its layers are judged by the samples
   if (node.op == &ops::kLinear) return node.inputs[1];
   return halves && node.Has(kTakesHalfWeights) ? node.inputs[1] : nullptr;
@@ -160,7 +160,7 @@ void SpareFragileLayers(Module& module, Precision precision) {
       ValueSet wide;
       FindWideRanges(graph, wide);
       for (const Node* node : graph.nodes) {
-        const Value* weight = RoundedWeights(module, *node, precision);
+        const Value* weight = RoundedWeights(*node, precision);
         if (weight == nullptr || KeepsPrecision(module, *node) || !IsFiniteConstant(*weight))
           continue;
         const bool is_table = weight == node->inputs[0];

@@ -184,10 +184,9 @@ bool OnlyMoves(const Node& node) {
 }
 
 // A table of one column has nothing to gain, and may be the scales of another.
-bool IsEmbedding(const Module& module, const Node& node) {
-  return node.op == &ops::kIndex && node.inputs[0]->constant && node.inputs[0]->rank() == 2 &&
-         node.inputs[0]->shape[1] != 1 && node.inputs.size() == 2 && node.axis() == 0 &&
-         module.origins[node.debug_handle].operator_name.rfind("aten.embedding", 0) == 0;
+bool IsEmbedding(const Node& node) {
+  return node.is_embedding && node.inputs[0]->constant && node.inputs[0]->rank() == 2 &&
+         node.inputs[0]->shape[1] != 1;
 }
 
 bool IsOfOneTensor(const Node& node) {

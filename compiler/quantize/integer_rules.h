@@ -12,7 +12,7 @@ Rules IntegerRules(bool rounds_weights, bool fuses_residuals);
 // The rules for layers among those.
 Rules IntegerLayerRules(bool rounds_weights, bool fuses_residuals);
 
-bool IsEmbedding(const Module& module, const Node& node);
+bool IsEmbedding(const Node& node);
 
 // What the rules can do with a float32 node whose inputs are int8.
 bool IsQuantizableLayer(const Module& module, const Node& node);

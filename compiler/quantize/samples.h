@@ -1,7 +1,7 @@
 // The calibration data: examples of each method's inputs.
 #pragma once
 
-#include "compiler/import/npy.h"
+#include "compiler/formats/npy.h"
 
 namespace tallow::compiler {
 

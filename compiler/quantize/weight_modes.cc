@@ -41,7 +41,7 @@ class IntegerWeights {
     for (const Method& method : module.methods) {
       ForEachGraph(method.graph, [&](const Graph& graph) {
         for (const Node* node : graph.nodes) {
-          if (IsEmbedding(module, *node)) tables_.insert(IdentityOf(TableOf(*node)));
+          if (IsEmbedding(*node)) tables_.insert(IdentityOf(TableOf(*node)));
         }
       });
     }
@@ -49,7 +49,7 @@ class IntegerWeights {
 
   // table[ids] -> dequantize(int8 table[ids]) * scales[ids]
   Expr Embedding(Builder& b, const Node& node) {
-    if (!IsEmbedding(b.module(), node) || KeepsPrecision(b.module(), node)) return {};
+    if (!IsEmbedding(node) || KeepsPrecision(b.module(), node)) return {};
     const Value table = TableOf(node);
     if (!IsFiniteConstant(table)) return {};
     const ByteWeights& bytes = Bytes(table);
@@ -110,7 +110,7 @@ Value* Halved(Module& module, Value* weight, DType type) {
 
 void HalveWeights(Module& module, DType type) {
   const auto embedding = [&](Builder& b, const Node& node) -> Expr {
-    if (!IsEmbedding(module, node) || KeepsPrecision(module, node)) return {};
+    if (!IsEmbedding(node) || KeepsPrecision(module, node)) return {};
     Value* table = Halved(module, node.inputs[0], type);
     if (table == node.inputs[0]) return {};
     return Cast(Index(b(table), {b(node.inputs[1])}, 0, Decode<ops::IndexAttrs>(node).wraps),

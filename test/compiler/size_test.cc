@@ -1,4 +1,4 @@
-#include "compiler/import/formula_parser.h"
+#include "compiler/frontends/pt2/formula_parser.h"
 #include "test/test_model.h"
 
 namespace tallow::test {

@@ -1,7 +1,7 @@
 // The compiler's parsers. Any exception is a refusal, as the C ABI makes an error of it.
 #include "compiler/compile.h"
-#include "compiler/import/formula_parser.h"
-#include "compiler/import/npy.h"
+#include "compiler/formats/npy.h"
+#include "compiler/frontends/pt2/formula_parser.h"
 #include "runtime/platform/packed_file.h"
 #include "test/fuzz/fuzzers.h"
 #include "test/test_model.h"

@@ -1,7 +1,7 @@
 // Changes the JSON in a .pt2 file, and zips it again.
 #include <set>
 
-#include "compiler/import/zip_archive.h"
+#include "compiler/formats/zip_archive.h"
 #include "compiler/ir/failure.h"
 #include "nlohmann/json.hpp"
 #include "test/fuzz/fuzzers.h"

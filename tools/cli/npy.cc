@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "bindings/c/session.h"
-#include "compiler/import/npy.h"
+#include "compiler/formats/npy.h"
 #include "compiler/ir/failure.h"
 #include "runtime/core/half.h"
 

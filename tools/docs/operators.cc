@@ -1,7 +1,7 @@
 // Prints docs/operators.md from the tables that the compiler and the runtime use.
 #include <iostream>
 
-#include "compiler/import/lowering.h"
+#include "compiler/frontends/pt2/lowering.h"
 #include "delegates/xnnpack/preprocess/passes.h"
 #include "delegates/xnnpack/preprocess/visitors.h"
 #include "kernels/simd/fast_kernels.h"

@@ -1,0 +1,68 @@
+#include "compiler/formats/zip_archive.h"
+
+#include "compiler/ir/limits.h"
+#include "unzip.h"
+
+namespace tallow::compiler {
+
+ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path)
+    : file_(std::move(file)), path_(std::move(path)), zip_(unzOpen64(path_.c_str()), unzClose) {
+  constexpr const char* kBadContents = "it is truncated, or its table of contents is damaged";
+  if (zip_ == nullptr) FailDamaged(kBadContents);
+  int status = unzGoToFirstFile(zip_.get());
+  for (; status == UNZ_OK; status = unzGoToNextFile(zip_.get())) {
+    char name[4096] = {};
+    unz64_file_pos position = {};
+    unzGetCurrentFileInfo64(zip_.get(), nullptr, name, sizeof(name) - 1, nullptr, 0, nullptr, 0);
+    unzGetFilePos64(zip_.get(), &position);
+    entries_[name] = {position.pos_in_zip_directory, position.num_of_file};
+  }
+  if (status != UNZ_END_OF_LIST_OF_FILE) FailDamaged(kBadContents);
+}
+
+Data ZipArchive::Read(const std::string& name) {
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end()) FailDamaged("it lacks " + name);
+  const unz64_file_pos position = {entry->second.directory_position, entry->second.number};
+  unz_file_info64 info = {};
+  if (unzGoToFilePos64(zip_.get(), &position) != UNZ_OK ||
+      unzGetCurrentFileInfo64(zip_.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0) != UNZ_OK ||
+      unzOpenCurrentFile(zip_.get()) != UNZ_OK) {
+    FailDamaged(name + " is damaged, or compressed with something other than deflate");
+  }
+  const Bytes file = file_->bytes();
+  const uint64_t offset = unzGetCurrentFileZStreamPos64(zip_.get());
+  const uint64_t bytes = info.uncompressed_size;
+  const Limit limit = UnzippedLimit(file.size());
+  limit.Check(bytes);
+  limit.Check(unzipped_bytes_ += bytes);
+
+  Data data;
+  if (info.compression_method == 0 && offset % 8 == 0 &&
+      FitsWithin(offset, bytes + kTensorPadding, file.size())) {
+    data = {file_, {file.data() + offset, bytes}};
+  } else {
+    uint8_t* contents = nullptr;
+    data = Data::Allocate(bytes, &contents);
+    for (uint64_t done = 0; done < bytes;) {
+      const int read = unzReadCurrentFile(zip_.get(), contents + done,
+                                          std::min<uint64_t>(bytes - done, 1 << 30));
+      if (read <= 0) FailDamaged(name + " is damaged");
+      done += read;
+    }
+  }
+  unzCloseCurrentFile(zip_.get());
+  // PyTorch writes 0 when it is told to skip checksums.
+  if (info.crc != 0 && crc32_z(0, data.bytes.data(), bytes) != info.crc) {
+    FailDamaged("the checksum of " + name + " is wrong");
+  }
+  return data;
+}
+
+void ZipArchive::FailDamaged(const std::string& detail) const {
+  throw Failure(Error::kDamagedFile, Text("cannot read '", path_, "': ", detail),
+                "the file was changed or cut short after it was saved",
+                "copy or download it again, or save it again with torch.export.save");
+}
+
+}  // namespace tallow::compiler

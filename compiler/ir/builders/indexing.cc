@@ -1,0 +1,56 @@
+#include "compiler/ir/builders/indexing.h"
+
+namespace tallow::compiler {
+
+Expr Embedding(Expr table, Expr indices) {
+  const Expr rows = Index(table, {indices}, 0);
+  rows.value()->producer->is_embedding = true;
+  return rows;
+}
+
+Expr Scatter(Expr x, Expr index, Expr updates, int axis, ops::Combine combine) {
+  return x.builder().Emit(ops::kScatter, {x, Expand(updates, index.shape()), index}, x.type(),
+                          x.shape(), ops::ScatterAttrs{axis, combine});
+}
+
+Expr FirstTruePositions(Expr mask, const Size& count) {
+  return mask.builder().Emit(ops::kNonzero, {mask}, DType::kInt64, {count});
+}
+
+Expr FlatTruePositions(Expr mask) {
+  const Expr flat = Flatten(Cast(mask, DType::kBool));
+  const Size count = mask.builder().Bind(Reduce(ops::kSum, Cast(flat, DType::kInt64), {0}),
+                                         {0, std::max<int64_t>(flat.size(0).bounds().max, 0)});
+  return FirstTruePositions(flat, count);
+}
+
+List<Expr> TruePositions(Expr mask) {
+  Expr rest = FlatTruePositions(mask);
+  List<Expr> positions(mask.rank());
+  for (int axis = mask.rank() - 1; axis > 0; --axis) {
+    positions[axis] = rest % mask.size(axis);
+    rest = rest / mask.size(axis);
+  }
+  positions.at(0) = rest;
+  return positions;
+}
+
+Expr ArgExtreme(Expr x, int axis, bool largest) {
+  return x.builder().Emit(largest ? ops::kArgMax : ops::kArgMin, {Cast(x, ComputeType(x.type()))},
+                          DType::kInt64, WithSize(x.shape(), axis, 1), ops::AxisAttrs{axis});
+}
+
+Expr ArgSort(Expr x, int axis, bool descending, const Size& count) {
+  return x.builder().Emit(ops::kArgSort, {Cast(x, ComputeType(x.type()))}, DType::kInt64,
+                          WithSize(x.shape(), axis, count), ops::ArgSortAttrs{axis, descending});
+}
+
+Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap) {
+  const Expr order = ArgSort(scores, 0, true, scores.size(0));
+  const Expr sorted = Cast(Index(boxes, {order}, 0), ComputeType(boxes.type()));
+  const Expr keep = boxes.builder().Emit(ops::kSuppressBoxes, {sorted}, DType::kBool,
+                                         scores.shape(), ops::SuppressBoxesAttrs{most_overlap});
+  return Index(order, {FlatTruePositions(keep)}, 0);
+}
+
+}  // namespace tallow::compiler

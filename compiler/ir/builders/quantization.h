@@ -1,0 +1,22 @@
+// Builders for models that come quantized. A level q stands for (q - zero_point) * scale.
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace tallow::compiler {
+
+// The same scale as an int8 would have it, if the levels are bytes and it suits the integer
+// kernels.
+std::optional<Scale> AsInt8Scale(DType levels, double scale, int64_t zero_point);
+// These two take such a scale, and levels that are int8 or uint8.
+Expr QuantizeBytes(Expr x, DType type, Scale scale, int64_t min, int64_t max);
+Expr DequantizeBytes(Expr q, Scale scale);
+
+// These two take float32 parameters that broadcast. The levels that the first gives are float32.
+Expr QuantizeLevels(Expr x, Expr scale, Expr zero_point, Expr min, Expr max);
+Expr DequantizeLevels(Expr q, Expr scale, Expr zero_point);
+
+// The scale and the zero point with which the levels from `first` to `last` cover x and 0.
+std::pair<Expr, Expr> ChooseQuantParams(Expr x, double first, double last, double least_scale);
+
+}  // namespace tallow::compiler
