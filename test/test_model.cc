@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "delegates/xnnpack/backend/backend.h"
-#include "kernels/simd/fast_kernels.h"
+#include "kernels/cpu/fast_kernels.h"
 
 namespace tallow::test {
 

@@ -12,6 +12,7 @@
 #include "gmock/gmock.h"
 #include "runtime/executor/executor.h"
 #include "runtime/platform/heap.h"
+#include "test/turns.h"
 
 #define ASSERT_OK(status, diagnostic) ASSERT_TRUE((status).ok()) << (diagnostic).text()
 
@@ -59,22 +60,6 @@ std::vector<float> ValuesOf(const Tensor& tensor);
 
 // Loads the file, and runs it once.
 std::vector<std::vector<float>> RunOnce(const File& file, std::vector<Floats> inputs);
-
-// Splits work as that many threads would, and does it backwards on this one.
-class Turns final : public ThreadPool {
- public:
-  explicit Turns(int count) : count_(count) {}
-  int size() const override { return count_; }
-  void ParallelFor(int64_t count, Task task) override {
-    while (count-- > 0 && !cancelled) task(static_cast<int>(count % count_), count);
-  }
-  void* native() const override { return nullptr; }
-
-  std::atomic<bool> cancelled{false};
-
- private:
-  int count_;
-};
 
 File ReadFile(const std::string& path);
 // Makes a new file, as the old one may be mapped.

@@ -3,8 +3,8 @@
 #include <iterator>
 
 #include "delegates/xnnpack/backend/backend.h"
+#include "kernels/cpu/fast_kernels.h"
 #include "kernels/operators.h"
-#include "kernels/simd/fast_kernels.h"
 
 #ifdef TALLOW_SELECTION
 #include TALLOW_SELECTION

@@ -9,6 +9,7 @@
 
 #include "bindings/c/built_in.h"
 #include "bindings/c/session.h"
+#include "kernels/cpu/features.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow {
@@ -138,6 +139,7 @@ tallow_call PluginCall::Make(const Call& call, void* memory) {
 }
 
 Status Catalogue::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic& diagnostic) {
+  TALLOW_TRY(simd::CheckCpuMask(diagnostic));
   size_t operators = 0;
   size_t delegates = 0;
   for (const tallow_plugin* plugin : plugins) {

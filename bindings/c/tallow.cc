@@ -5,7 +5,7 @@
 
 #include "bindings/c/handles.h"
 #include "bindings/c/packer_sources.h"
-#include "kernels/simd/fast_kernels.h"
+#include "kernels/cpu/features.h"
 #include "runtime/executor/size_arithmetic.h"
 #include "runtime/platform/fresh_seed.h"
 
@@ -72,7 +72,7 @@ Status OpenStore(tallow_program& owner, const char* path, const tallow_program_o
                                                 &owner.file));
   owner.program->set_packed_store(owner.packed.get());
   if (options.cache_dir == nullptr) return {};
-  const int64_t packers[] = {tallow::kPackerSources, tallow::simd::InstructionSet()};
+  const int64_t packers[] = {tallow::kPackerSources, tallow::simd::Cpu()};
   return owner.packed->UseCache(
       {options.cache_dir, options.cache_size != 0 ? options.cache_size : kDefaultCacheBytes,
        tallow::BytesOf(&container.checksums), tallow::BytesOf(&packers), HashOfPath(path)},

@@ -1,7 +1,7 @@
 #include "compiler/quantize/trial.h"
 
 #include "compiler/ir/failure.h"
-#include "kernels/simd/fast_kernels.h"
+#include "kernels/cpu/fast_kernels.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow::compiler {

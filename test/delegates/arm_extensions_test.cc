@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 
 #include "gtest/gtest.h"
-#include "kernels/simd/word_gemm.h"
+#include "kernels/cpu/ukernels/microkernels.h"
 #include "xnnpack.h"
 #include "xnnpack/config.h"
 #include "xnnpack/gemm.h"
@@ -22,8 +22,8 @@ TEST(ArmExtensions, AreThoseThatTheTestExpects) {
 }
 
 TEST(ArmExtensions, DecideTallowsKernels) {
-  using tallow::simd::Words;
-  EXPECT_EQ(tallow::simd::WordsForBytes(), HasDotProduct() ? Words::kByteQuads : Words::kBytePairs);
+  EXPECT_STREQ(tallow::simd::FindQgemm(tallow::simd::WeightType::kInt8)->name,
+               HasDotProduct() ? "i8_gemm_dotprod" : "i8_gemm_neon");
 }
 
 TEST(ArmExtensions, DecideXnnpacksKernels) {

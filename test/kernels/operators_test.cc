@@ -1,9 +1,11 @@
 // What holds for every operator. Their results are compared with PyTorch's in test/python.
+#include "kernels/operators.h"
+
 #include <random>
 #include <set>
 
-#include "kernels/simd/fast_kernels.h"
-#include "test/test_model.h"
+#include "gtest/gtest.h"
+#include "kernels/cpu/fast_kernels.h"
 
 namespace tallow::test {
 namespace {

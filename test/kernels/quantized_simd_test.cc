@@ -1,8 +1,7 @@
 // The SIMD kernels for int8, 4-bit and bfloat16 weights, and the DSP kernels, emulated.
-#include "compiler/quantize/rounding.h"
-#include "kernels/dsp/int8_layers.h"
+#include "kernels/cortex_m/int8_layers.h"
+#include "kernels/cpu/qgemm.h"
 #include "kernels/portable/quantization.h"
-#include "kernels/simd/word_gemm.h"
 #include "test/kernels/simd_harness.h"
 
 namespace tallow::test {
@@ -20,7 +19,7 @@ class Quantized : public Simd {
     // Half of them are extreme, as that is where sums would saturate.
     for (T& x : numbers)
       x = static_cast<T>(Pick(0, 1) == 0 ? Pick(low, high) : PickFrom({low, high}));
-    return model.builder.Constant(type, shape, compiler::DataOf(numbers));
+    return builder.Constant(type, shape, compiler::DataOf(numbers));
   }
   Expr Bytes(const Dims& shape) { return Integers<int8_t>(kInt8, shape, INT8_MIN, INT8_MAX); }
   int ZeroPoint() { return Pick(INT8_MIN, INT8_MAX); }
@@ -28,7 +27,7 @@ class Quantized : public Simd {
 
   void CompareLayer(const FastKernel& kernel, Expr x, const Dims& weight, const Dims& shape,
                     Dims ints, int tile = 0, bool (*applies)() = nullptr) {
-    const bool is_dsp = &kernel == &dsp::kProduct || &kernel == &dsp::kDepthwise;
+    const bool is_dsp = &kernel == &cortex_m::kProduct || &kernel == &cortex_m::kDepthwise;
     const Expr parameters = Folded(compiler::Concat(
         {Integers<int32_t>(DType::kInt32, {1, weight[0]}, -9000, 9000),
          Integers<int32_t>(DType::kInt32, {1, weight[0]}, 1 << 30, INT32_MAX),
@@ -40,13 +39,12 @@ class Quantized : public Simd {
                              PickFrom({INT8_MIN, -30}), PickFrom({INT8_MAX, 90})});
     const Expr weights = Bytes(weight);
     // As floats, the sums show to be exact.
-    Compare(kernel, model.builder.Emit(op, {x, weights, parameters}, kFloat, shape, {ints}), 1e-7F,
-            1, applies);
-    Compare(
-        kernel,
-        model.builder.Emit(op, {x, weights, parameters, Pick(0, 1) == 0 ? Bytes(shape) : Expr()},
-                           kInt8, shape, {ints}),
-        is_dsp ? 0 : 1 / kLevels, kLevels, applies);
+    Compare(kernel, builder.Emit(op, {x, weights, parameters}, kFloat, shape, {ints}), 1e-7F, 1,
+            applies);
+    Compare(kernel,
+            builder.Emit(op, {x, weights, parameters, Pick(0, 1) == 0 ? Bytes(shape) : Expr()},
+                         kInt8, shape, {ints}),
+            is_dsp ? 0 : 1 / kLevels, kLevels, applies);
   }
 };
 
@@ -56,7 +54,7 @@ TEST_F(Quantized, Linear) {
     const int depth = trial == 1 ? 2100 : Pick(1, 70);
     const int filters = Pick(1, 100);
     CompareLayer(simd::kInt8Gemm, Bytes({rows, depth}), {filters, depth}, {rows, filters}, {1});
-    CompareLayer(dsp::kProduct, Bytes({rows % 5 + 1, depth}), {filters, depth},
+    CompareLayer(cortex_m::kProduct, Bytes({rows % 5 + 1, depth}), {filters, depth},
                  {rows % 5 + 1, filters}, {1});
   }
 }
@@ -83,20 +81,22 @@ TEST_F(Quantized, Convolution) {
     CompareLayer(is_depthwise ? simd::kInt8Depthwise : simd::kInt8Gemm, Bytes(input), weight,
                  output, ints);
     if (input.size() > 4) continue;
-    CompareLayer(is_depthwise && groups >= 4 ? dsp::kDepthwise : dsp::kProduct, Bytes(input),
-                 weight, output, ints);
+    CompareLayer(is_depthwise && groups >= 4 ? cortex_m::kDepthwise : cortex_m::kProduct,
+                 Bytes(input), weight, output, ints);
   }
 }
 
 TEST_F(Quantized, Winograd) {
   for (int trial = 0; trial < 24; ++trial) {
-    const Dims input = {Pick(1, 2), Pick(1, trial < 2 ? 30 : 9), Pick(1, 20), 2 * Pick(16, 40)};
+    const Dims input = {Pick(1, 2), Pick(1, trial < 2 ? 30 : 9), Pick(1, 20), 2 * Pick(48, 60)};
     Dims ints = {1};
     Dims shape = {input[0]};
     for (const int axis : {1, 2}) shape.push_back(Slide(ints, input[axis], 3, 1, 1, 2));
     shape.emplace_back(Pick(1, 40));
-    CompareLayer(simd::kInt8Winograd, Bytes(input), {shape[3], 3, 3, input[3]}, shape, ints,
-                 trial % 2 == 0 ? 2 : 4, [] { return !simd::HasDotProduct(); });
+    CompareLayer(
+        simd::kInt8Winograd, Bytes(input), {shape[3], 3, 3, input[3]}, shape, ints,
+        trial % 2 == 0 ? 2 : 4,
+        [] { return simd::FindQgemm(simd::WeightType::kInt8)->kind == simd::DotKind::kBytePairs; });
   }
 }
 
@@ -147,7 +147,8 @@ TEST_F(Quantized, HalfWeights) {
       return Fused(trial % 2 == 0 ? ops::kFusedConvolution : ops::kFusedLinear, x,
                    Folded(Cast(Weight(weight), type)), shape, ints);
     };
-    Compare(simd::kHalfGemm, layer(DType::kBFloat16), 1e-5F, 1, simd::HasHalfProduct);
+    Compare(simd::kHalfGemm, layer(DType::kBFloat16), 1e-5F, 1,
+            [] { return simd::FindQgemm(simd::WeightType::kBFloat16) != nullptr; });
     Compare(trial % 2 == 0 ? simd::kConvolution : simd::kLinear, layer(DType::kFloat16));
   }
 }
@@ -166,8 +167,8 @@ TEST_F(Quantized, Elementwise) {
         ZeroPoint(), adds ? Ratio() : Ratio() / 100, ZeroPoint(), -Ratio(), ZeroPoint(), -120,
         INT8_MAX};
     Compare(simd::kInt8Elementwise,
-            model.builder.Emit(adds ? ops::kQuantizedAdd : ops::kQuantizedMultiply, operands, kInt8,
-                               shape, {ints}),
+            builder.Emit(adds ? ops::kQuantizedAdd : ops::kQuantizedMultiply, operands, kInt8,
+                         shape, {ints}),
             1 / kLevels, kLevels);
   }
 }
@@ -179,7 +180,7 @@ TEST_F(Quantized, MaxPool) {
     Dims shape = x.shape();
     for (const int axis : {1, 2})
       shape[axis] = Slide(ints, x.size(axis), Pick(2, 3), Pick(1, 3), 1, 1);
-    Compare(simd::kInt8MaxPool, model.builder.Emit(ops::kMaxPool, {x}, kInt8, shape, {ints}), 0);
+    Compare(simd::kInt8MaxPool, builder.Emit(ops::kMaxPool, {x}, kInt8, shape, {ints}), 0);
   }
 }
 

@@ -1,9 +1,11 @@
 #include "test/kernels/simd_harness.h"
 
 #include <cstring>
+#include <set>
 
-#include "hwy/targets.h"
-#include "kernels/dsp/int8_layers.h"
+#include "kernels/cortex_m/int8_layers.h"
+#include "test/kernels/odd_tiles.h"
+#include "test/turns.h"
 
 namespace tallow::test {
 
@@ -22,7 +24,7 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
   KernelFunction run = nullptr;
   EXPECT_TRUE(CheckCall(*node.op, call).ok()) << diagnostic.text();
   Span<const FastKernel* const> all = simd::kFastKernels;
-  if (std::count(all.begin(), all.end(), expected) == 0) all = dsp::kFastKernels;
+  if (std::count(all.begin(), all.end(), expected) == 0) all = cortex_m::kFastKernels;
   EXPECT_TRUE(
       ChooseKernel({all.data(), expected != nullptr ? all.size() : 0}, nullptr, call, &run).ok());
   EXPECT_EQ(call.fast, expected);
@@ -54,13 +56,42 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
   return results;
 }
 
+std::vector<const simd::Microkernel*> AllMicrokernels() {
+  std::vector<const simd::Microkernel*> all;
+  const auto add = [&](auto table) { all.insert(all.end(), table.begin(), table.end()); };
+  add(simd::gemm_kernels);
+  add(simd::qgemm_kernels);
+  add(simd::direct_kernels);
+  add(simd::depthwise_kernels);
+  return all;
+}
+
+void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit) {
+  const CpuFeatures cpu = simd::Cpu();
+  std::set<CpuFeatures> seen;
+  for (const simd::Microkernel* row : AllMicrokernels()) {
+    if (!HasAll(cpu, row->needs) || !seen.insert(row->needs).second) continue;
+    simd::MaskCpu(row->needs);
+    visit(row->name);
+  }
+  simd::MaskCpu(cpu);
+  const auto gemm = std::exchange(simd::gemm_kernels, OddGemm());
+  const auto qgemm = std::exchange(simd::qgemm_kernels, OddQgemmOfPairs());
+  visit("odd tiles of pairs");
+  simd::gemm_kernels = gemm;
+  simd::qgemm_kernels = OddQgemmOfQuads();
+  visit("odd tiles of quads");
+  simd::qgemm_kernels = qgemm;
+}
+
 void Compare(const FastKernel& kernel, const Expr& x, float tolerance, float floor,
              bool (*applies)()) {
   const compiler::Node& node = *x.value()->producer;
   const Values expected = Evaluate(node, nullptr, 1);
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    if (applies != nullptr && !applies()) continue;
+  int comparisons = 0;
+  ForEachChoiceOfMicrokernels([&](const std::string& choice) {
+    if (applies != nullptr && !applies()) return;
+    ++comparisons;
     for (const int threads : {1, 3}) {
       const Values actual = Evaluate(node, &kernel, threads);
       const auto [got, want] =
@@ -70,11 +101,11 @@ void Compare(const FastKernel& kernel, const Expr& x, float tolerance, float flo
           });
       EXPECT_TRUE(got == actual.end())
           << node.op->name << " " << x.value()->Describe() << " (" << compiler::Join(node.ints)
-          << ") on " << hwy::TargetName(target) << ", " << threads << " threads: " << *got
-          << " is not " << *want << " at " << got - actual.begin();
+          << ") on " << choice << ", " << threads << " threads: " << *got << " is not " << *want
+          << " at " << got - actual.begin();
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
+  EXPECT_GT(comparisons, 0) << kernel.name << " was compared with nothing";
 }
 
 }  // namespace tallow::test

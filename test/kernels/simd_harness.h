@@ -1,16 +1,22 @@
-// Compares a SIMD kernel with the portable one, on each instruction set that this machine has.
+// Compares a SIMD kernel with the portable one, with each microkernel that this CPU can run.
 #pragma once
 
 #include <cmath>
 #include <random>
 
+#include "compiler/ir/builder.h"
+#include "compiler/ir/elements.h"
 #include "compiler/ir/example_call.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/cpu/fast_kernels.h"
+#include "kernels/cpu/ukernels/microkernels.h"
 #include "kernels/portable/chain.h"
-#include "kernels/simd/fast_kernels.h"
-#include "test/test_model.h"
 
 namespace tallow::test {
 
+using compiler::Dims;
+using compiler::Expr;
 using Values = std::vector<float>;
 inline constexpr DType kFloat = DType::kFloat32;
 
@@ -18,9 +24,15 @@ inline constexpr DType kFloat = DType::kFloat32;
 Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads);
 
 // The tolerance is a share of each value, or of `floor` for smaller ones. Where `applies` is false
-// for an instruction set, that is left out.
+// for a choice of microkernels, that is left out. It fails if all are.
 void Compare(const FastKernel& kernel, const Expr& x, float tolerance = 1e-5, float floor = 1,
              bool (*applies)() = nullptr);
+
+// The rows of all tables.
+std::vector<const simd::Microkernel*> AllMicrokernels();
+// Calls the function with the CPU masked to what each row needs, and then with the rows of
+// odd_tiles.h.
+void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit);
 
 class Simd : public testing::Test {
  protected:
@@ -29,12 +41,16 @@ class Simd : public testing::Test {
     return choices.begin()[Pick(0, static_cast<int>(choices.size()) - 1)];
   }
 
+  Expr Constant(const Dims& shape, const Values& values) {
+    return builder.Constant(kFloat, shape, compiler::DataOf(values));
+  }
+
   Expr Random(const Dims& shape, float offset = 0, float spread = 1) {
     Values values(Count(shape).constant());
     for (float& value : values)
       value = offset + spread * std::normal_distribution<float>()(generator);
     if (has_nan && !values.empty()) values[Pick(0, static_cast<int>(values.size()) - 1)] = NAN;
-    return model.Constant(shape, values);
+    return Constant(shape, values);
   }
 
   // Scaled so that a layer's results are near 1.
@@ -47,12 +63,12 @@ class Simd : public testing::Test {
     std::vector<compiler::Data> results;
     const compiler::Node& node = *x.value()->producer;
     EXPECT_TRUE(compiler::ExampleCall(node, diagnostic).Evaluate(*node.op, &results).ok());
-    return model.builder.Constant(x.type(), x.shape(), results.at(0));
+    return builder.Constant(x.type(), x.shape(), results.at(0));
   }
 
   Expr Emit(const Operator& op, const std::vector<Expr>& inputs, const Dims& shape,
             compiler::Attributes attributes = {}) {
-    return model.builder.Emit(op, inputs, kFloat, shape, std::move(attributes));
+    return builder.Emit(op, inputs, kFloat, shape, std::move(attributes));
   }
 
   std::vector<double> Bounds() {
@@ -80,7 +96,9 @@ class Simd : public testing::Test {
                 shape, {ints, Bounds()});
   }
 
-  TestModel model;
+  compiler::Module module;
+  std::vector<compiler::Node*> nodes;
+  compiler::Builder builder{module, nodes};
   bool has_nan = false;
   std::mt19937 generator{1};  // NOLINT(bugprone-random-generator-seed)
 };

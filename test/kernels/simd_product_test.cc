@@ -48,8 +48,8 @@ TEST_F(Simd, Recurrent) {
     if (is_lstm) inputs.push_back(Random({batch, cells}));
     if (is_lstm) results.push_back({kFloat, {batch, cells}});
     if (trial % 3 == 2) inputs.push_back(Weight({width, cells}));
-    Compare(simd::kRecurrent, model.builder.EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs,
-                                                    results, {{trial % 2}})[0]);
+    Compare(simd::kRecurrent,
+            builder.EmitAll(is_lstm ? ops::kLstm : ops::kGru, inputs, results, {{trial % 2}})[0]);
   }
 }
 

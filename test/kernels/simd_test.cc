@@ -29,9 +29,9 @@ TEST_F(Simd, ElementaryFunctionsOverTheirWholeRange) {
       values.push_back(sign * std::pow(1.4F, static_cast<float>(i)));
   }
   const Dims shape = {static_cast<int64_t>(values.size())};
-  const Expr a = model.Constant(shape, values);
+  const Expr a = Constant(shape, values);
   std::rotate(values.begin(), values.begin() + 1, values.end());
-  const Expr b = model.Constant(shape, values);
+  const Expr b = Constant(shape, values);
   for (int number = 0; ops::ElementOperator(number) != nullptr; ++number) {
     const Operator& op = *ops::ElementOperator(number);
     std::vector<double> parameters = {-0.25, 3};

@@ -1,6 +1,6 @@
-// Prints the GFLOP/s of one core on float32 multiply-adds that touch no memory.
+#include "tools/bench/peak.h"
+
 #include <chrono>
-#include <cstdio>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tools/bench/peak.cc"
@@ -37,7 +37,7 @@ HWY_AFTER_NAMESPACE();
 namespace tallow {
 HWY_EXPORT(MultiplyAndAdd);
 
-double Measure() {
+double MeasurePeak() {
   volatile float number = 0.5F;
   const auto start = std::chrono::steady_clock::now();
   const double operations = HWY_DYNAMIC_DISPATCH(MultiplyAndAdd)(number, &number);
@@ -47,8 +47,4 @@ double Measure() {
 
 }  // namespace tallow
 
-int main() {
-  tallow::Measure();  // wakes the vector units
-  std::printf("%.1f\n", tallow::Measure());
-}
 #endif

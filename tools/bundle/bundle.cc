@@ -76,7 +76,7 @@ void CheckName(const std::string& name) {
 
 std::string PrivateRuntime(const Needs& needs, const std::string& name) {
   std::vector<std::string> headers = {"bindings/firmware/instance.h", "kernels/operators.h"};
-  if (needs.has_dsp_kernels) headers.emplace_back("kernels/dsp/int8_layers.h");
+  if (needs.has_dsp_kernels) headers.emplace_back("kernels/cortex_m/int8_layers.h");
   return Text("#define TALLOW_FIRMWARE\n#define TALLOW_TYPES ", needs.types,
               "\n#define TALLOW_BUILT_ELEMENT_OPS ", needs.element_ops, "\n#define flatbuffers ",
               name, "_flatbuffers\n", kPrelude, Amalgamate(headers, needs.operators));

@@ -197,7 +197,7 @@ std::string Interface::Definitions(size_t model_bytes) const {
   if (needs.has_dsp_kernels) {
     text +=
         "#if TALLOW_HAS_DSP && !defined(TALLOW_NO_DSP)\n"
-        "  registry.fast_kernels = tallow::dsp::kFastKernels;\n#endif\n";
+        "  registry.fast_kernels = tallow::cortex_m::kFastKernels;\n#endif\n";
   }
   text += Text("  instance = tallow::firmware::Instance::MakeIn(own_memory);\n",
                "  const tallow::Status status = instance->Start({", name, "_model, ", model_bytes,

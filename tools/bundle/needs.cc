@@ -3,7 +3,7 @@
 #include <map>
 
 #include "compiler/ir/failure.h"
-#include "kernels/dsp/int8_layers.h"
+#include "kernels/cortex_m/int8_layers.h"
 #include "kernels/operators.h"
 #include "runtime/executor/flatbuffer.h"
 #include "runtime/executor/plan.h"
@@ -162,7 +162,7 @@ class Rehearsal {
     needs_.element_ops |= ElementOpsOf(call);
     scratch_bytes_ = std::max(scratch_bytes_, frame.scratch_bytes);
     KernelFunction run = nullptr;
-    if (!ChooseKernel(dsp::kFastKernels, nullptr, call, &run).ok()) return;
+    if (!ChooseKernel(cortex_m::kFastKernels, nullptr, call, &run).ok()) return;
     needs_.has_dsp_kernels |= call.fast != nullptr;
     scratch_bytes_ = std::max(scratch_bytes_, frame.scratch_bytes);
   }

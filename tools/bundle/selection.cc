@@ -3,7 +3,7 @@
 #include "bindings/c/report/report.h"
 #include "compiler/ir/failure.h"
 #include "delegates/xnnpack/backend/backend.h"
-#include "kernels/simd/fast_kernels.h"
+#include "kernels/cpu/fast_kernels.h"
 #include "runtime/executor/flatbuffer.h"
 #include "schema/xnnpack_graph_generated.h"
 #include "tools/bundle/amalgam.h"

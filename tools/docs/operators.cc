@@ -4,7 +4,7 @@
 #include "compiler/frontends/pt2/lowering.h"
 #include "delegates/xnnpack/preprocess/passes.h"
 #include "delegates/xnnpack/preprocess/visitors.h"
-#include "kernels/simd/fast_kernels.h"
+#include "kernels/cpu/fast_kernels.h"
 
 namespace tallow {
 namespace {

@@ -1,6 +1,6 @@
 """Writes part of an FX graph as the .pt2 file that the compiler reads.
 
-torch.export could do it only by tracing again. Just what compiler/frontends/pt2 reads is written, so
+torch.export could do it only by tracing again. Just what the compiler reads is written, so
 PyTorch could not load these files.
 """
 

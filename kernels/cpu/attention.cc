@@ -1,0 +1,350 @@
+// Attention, for blocks of queries against blocks of keys. Each query keeps its largest score and
+// its sum of weights so far, and scales its result when they change, so only one block of scores
+// exists.
+#include "kernels/portable/attention.h"
+
+#include <cfloat>
+
+#include "kernels/cpu/fast_kernels.h"
+#include "kernels/cpu/gemm.h"
+#include "kernels/cpu/tasks.h"
+
+#ifndef TALLOW_SIMD_ATTENTION_SHARED
+#define TALLOW_SIMD_ATTENTION_SHARED
+namespace tallow::simd {
+
+inline constexpr int64_t kBlockQueries = 24;
+inline constexpr int64_t kBlockKeys = 256;
+// Not a power of two, so that the rows do not compete for one set of the cache.
+inline constexpr int64_t kScoreStride = kBlockKeys + 16;
+// The queries that go against one block of keys after it is packed.
+inline constexpr int64_t kTaskQueries = 768;
+// For fewer, packing costs more than it saves.
+inline constexpr int64_t kFewestPackingQueries = 3;
+
+// One thread's scratch, in floats. The scores come first.
+struct AttentionScratch {
+  explicit AttentionScratch(const ops::AttentionOperands& a)
+      : keys(std::min(kBlockQueries, a.query.rows()) * kScoreStride),
+        values(keys + PackedWidth(std::min(kBlockKeys, a.key.rows())) * a.key.width()),
+        largest(values + std::min(kBlockKeys, a.key.rows()) * PackedWidth(a.value.width())),
+        totals(largest + kTaskQueries),
+        end(WholeLines(totals + kTaskQueries)) {}
+
+  int64_t keys;
+  int64_t values;
+  int64_t largest;
+  int64_t totals;
+  int64_t end;
+};
+
+}  // namespace tallow::simd
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/attention.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/cpu/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
+
+class Head {
+ public:
+  Head(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* scratch)
+      : a_(a), batch_(batch), head_(head), scratch_(scratch), layout_(a) {}
+
+  void Attend(Share queries) {
+    first_query_ = queries.first;
+    packs_ = queries.count >= kFewestPackingQueries;
+    std::fill_n(scratch_ + layout_.largest, queries.count, -FLT_MAX);
+    std::fill_n(scratch_ + layout_.totals, queries.count, 0.0F);
+    const int64_t keys = MostVisible(queries.first, queries.count);
+    const int64_t blocks = DivideUp(queries.count, kBlockQueries);
+    for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
+      keys_ = std::min(kBlockKeys, keys - first_key_);
+      if (packs_) PackKeys();
+      for (int64_t block = 0; block < blocks; ++block) {
+        const Share rows(queries.count, blocks, block);
+        AttendBlock(queries.first + rows.first, rows.count);
+      }
+    }
+    int64_t seen_by_all = keys;
+    for (int64_t row = queries.first; row < queries.end(); ++row) {
+      const float total = scratch_[layout_.totals + row - first_query_];
+      const float if_masked = a_.masked_rows_are_nan ? NAN : 0;
+      if (a_.Visible(row) == 0) {
+        std::fill_n(Result(row), a_.value.width(), if_masked);
+      } else {
+        Scale(Result(row), a_.value.width(), total == 0 ? if_masked : 1 / total, Result(row));
+      }
+      seen_by_all = std::min(seen_by_all, a_.Visible(row));
+    }
+    first_key_ = 0;
+    WeighUnseenKeys(queries, seen_by_all, a_.Reach());
+  }
+
+ private:
+  bool AreFinite(const ops::Heads& operand, int64_t first, int64_t end) const {
+    V nothing = hn::Zero(D());
+    const int64_t head = a_.SharedHead(operand, head_);
+    for (int64_t k = first; k < end; ++k) {
+      const float* row = operand.Row<float>(batch_, head, k);
+      ForEachVector(operand.width(), [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+        nothing = hn::Or(nothing, hn::Sub(lanes.Load(row + i), lanes.Load(row + i)));
+      });
+    }
+    return hn::AllFalse(D(), hn::IsNaN(nothing));
+  }
+
+  // The keys that a query does not see matter only if they or their values are not finite.
+  void WeighUnseenKeys(Share queries, int64_t first, int64_t end) const {
+    if (AreFinite(a_.value, first, end) && (!a_.hides_by_adding || AreFinite(a_.key, first, end)))
+      return;
+    for (int64_t row = queries.first; row < queries.end(); ++row) {
+      const float* query = a_.query.Row<float>(batch_, head_, row);
+      float* result = Result(row);
+      for (int64_t k = a_.Visible(row); k < end; ++k) {
+        const float score = a_.hides_by_adding
+                                ? Dot(query, Key(k), a_.key.width()) * static_cast<float>(a_.scale)
+                                : 0;
+        const V weight = Splat(std::isnan(score - INFINITY) ? NAN : 0);
+        const float* value = Value(k);
+        ForEachVector(a_.value.width(), [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+          lanes.Store(hn::MulAdd(weight, lanes.Load(value + i), lanes.Load(result + i)),
+                      result + i);
+        });
+      }
+    }
+  }
+
+  const float* Key(int64_t row) const {
+    return a_.key.Row<float>(batch_, a_.SharedHead(a_.key, head_), first_key_ + row);
+  }
+  const float* Value(int64_t row) const {
+    return a_.value.Row<float>(batch_, a_.SharedHead(a_.value, head_), first_key_ + row);
+  }
+  float* Result(int64_t row) const { return a_.result.Row<float>(batch_, head_, row); }
+  int64_t MostVisible(int64_t first, int64_t rows) const {
+    int64_t most = 0;
+    for (int64_t row = first; row < first + rows; ++row) most = std::max(most, a_.Visible(row));
+    return most;
+  }
+  // How many keys of this block a query sees.
+  int64_t Visible(int64_t row) const {
+    return std::clamp<int64_t>(a_.Visible(row) - first_key_, 0, keys_);
+  }
+
+  void PackKeys() {
+    const Unpacked keys = {Key(0), a_.key.width(), keys_, 1, a_.key.strides[2]};
+    float* packed = scratch_ + layout_.keys;
+    Pack(keys, packed);
+    Scale(packed, keys.packed_count(), static_cast<float>(a_.scale), packed);
+    Pack({Value(0), keys_, a_.value.width(), a_.value.strides[2], 1}, scratch_ + layout_.values);
+  }
+
+  void AttendBlock(int64_t first, int64_t rows) {
+    const int64_t seen = std::clamp<int64_t>(MostVisible(first, rows) - first_key_, 0, keys_);
+    if (seen == 0) return;
+    const float* query = a_.query.Row<float>(batch_, head_, first);
+    if (packs_) {
+      // Whole panels, as a part of one has another layout.
+      const int64_t columns =
+          PackedWidth(std::min(DivideUp(seen, PanelWidth()) * PanelWidth(), keys_));
+      Multiply({{query, a_.query.strides[2]},
+                scratch_ + layout_.keys,
+                {scratch_, kScoreStride},
+                rows,
+                columns,
+                a_.key.width()});
+    }
+    for (int64_t r = 0; r < rows; ++r) {
+      float* scores = scratch_ + r * kScoreStride;
+      if (!packs_) Score(query + r * a_.query.strides[2], scores);
+      Weigh(first + r, scores);
+      if (!packs_) AddValues(scores, Result(first + r));
+    }
+    if (!packs_) return;
+    // Panel by panel, so that each can stop after the keys that are seen.
+    for (int64_t i = 0; i < a_.value.width(); i += PanelWidth()) {
+      GemmArgs product = {{scratch_, kScoreStride},
+                          scratch_ + layout_.values + i * keys_,
+                          {Result(first) + i, a_.result.strides[2]},
+                          rows,
+                          std::min(PanelWidth(), a_.value.width() - i),
+                          seen};
+      if (first_key_ > 0) product.addend = {product.c.data, product.c.stride};
+      Multiply(product);
+    }
+  }
+
+  // With one query, as in decoding, the keys come straight from memory. So four are read at once,
+  // and the values are fetched meanwhile.
+  void Score(const float* query, float* scores) const {
+    const int64_t width = a_.key.width();
+    const int64_t stride = a_.key.strides[2];
+    const auto scale = static_cast<float>(a_.scale);
+    const float* key = Key(0);
+    const float* value = Value(0);
+    int64_t k = 0;
+    for (; k + 4 <= keys_; k += 4, key += 4 * stride, value += 4 * a_.value.strides[2]) {
+      V sums[4] = {hn::Zero(D()), hn::Zero(D()), hn::Zero(D()), hn::Zero(D())};
+      ForEachVector(width, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+        const V own = lanes.Load(query + i);
+        Unrolled<4>([&](int j) TALLOW_LAMBDA {
+          sums[j] = hn::MulAdd(own, lanes.Load(key + j * stride + i), sums[j]);
+        });
+      });
+      for (int64_t i = 0; i < a_.value.width(); i += 16) {
+        Unrolled<4>([&](int j) TALLOW_LAMBDA {
+          __builtin_prefetch(value + j * a_.value.strides[2] + i, 0, 2);
+        });
+      }
+      Unrolled<4>([&](int j)
+                      TALLOW_LAMBDA { scores[k + j] = hn::ReduceSum(D(), sums[j]) * scale; });
+    }
+    for (; k < keys_; ++k, key += stride) scores[k] = Dot(query, key, width) * scale;
+  }
+
+  template <int kVectors, typename Lanes>
+  HWY_INLINE void AddColumns(const float* weights, int64_t first, Lanes lanes,
+                             float* result) const {
+    const float* value = Value(0) + first;
+    const int64_t stride = a_.value.strides[2];
+    V sums[kVectors];
+    Unrolled<kVectors>([&](int v) TALLOW_LAMBDA {
+      sums[v] = first_key_ > 0 ? lanes.Load(result + first + v * kLanes) : hn::Zero(D());
+    });
+    for (int64_t k = 0; k < keys_; ++k, value += stride) {
+      Unrolled<kVectors>([&](int v) TALLOW_LAMBDA {
+        sums[v] = hn::MulAdd(Splat(weights[k]), lanes.Load(value + v * kLanes), sums[v]);
+      });
+    }
+    Unrolled<kVectors>([&](int v)
+                           TALLOW_LAMBDA { lanes.Store(sums[v], result + first + v * kLanes); });
+  }
+
+  void AddValues(const float* weights, float* result) const {
+    const int64_t width = a_.value.width();
+    int64_t i = 0;
+    for (; i + 8 * kLanes <= width; i += 8 * kLanes)
+      AddColumns<8>(weights, i, WholeVector(), result);
+    for (; i + 4 * kLanes <= width; i += 4 * kLanes)
+      AddColumns<4>(weights, i, WholeVector(), result);
+    ForEachVector(width - i, [&](int64_t j, auto lanes)
+                                 TALLOW_LAMBDA { AddColumns<1>(weights, i + j, lanes, result); });
+  }
+
+  // Gives each score, whether its bool is false, and takes the new score.
+  template <typename Function>
+  HWY_INLINE void ApplyBools(const ops::Heads& mask, int64_t row, int64_t count, float* scores,
+                             const Function& apply) const {
+    const hn::Rebind<uint8_t, D> bytes;
+    const hn::RebindToUnsigned<D> words;
+    const uint8_t* bools = mask.Row<uint8_t>(batch_, head_, row) + first_key_;
+    for (int64_t k = 0; k < count; k += kLanes) {
+      const auto own = k + kLanes <= count ? hn::LoadU(bytes, bools + k)
+                                           : hn::LoadN(bytes, bools + k, count - k);
+      const auto hidden = hn::RebindMask(D(), hn::Eq(hn::PromoteTo(words, own), hn::Zero(words)));
+      WholeVector::Store(apply(WholeVector::Load(scores + k), hidden), scores + k);
+    }
+  }
+
+  void ApplyMasks(int64_t row, int64_t count, float* scores) const {
+    if (a_.has_keep) {
+      ApplyBools(a_.keep, row, count, scores, [](V score, auto hidden) TALLOW_LAMBDA {
+        return hn::IfThenZeroElse(hidden, score);
+      });
+    }
+    if (a_.mask_is_bool) {
+      return ApplyBools(a_.mask, row, count, scores, [](V score, auto hidden) TALLOW_LAMBDA {
+        return hn::Add(score, hn::IfThenElseZero(hidden, Splat(-INFINITY)));
+      });
+    }
+    const float* addends = a_.mask.Row<float>(batch_, head_, row) + first_key_;
+    ForEachVector(count, [&](int64_t k, auto lanes) TALLOW_LAMBDA {
+      WholeVector::Store(hn::Add(WholeVector::Load(scores + k), lanes.Load(addends + k)),
+                         scores + k);
+    });
+  }
+
+  // Turns scores into weights that are not yet normalised.
+  void Weigh(int64_t row, float* scores) const {
+    const int64_t visible = Visible(row);
+    const int64_t whole = DivideUp(visible, kLanes) * kLanes;
+    if (a_.has_mask) ApplyMasks(row, visible, scores);
+    WholeVector::Store(Splat(-INFINITY), scores + visible);
+    float& largest = scratch_[layout_.largest + row - first_query_];
+    float& total = scratch_[layout_.totals + row - first_query_];
+    if (const float best = LargestScore(scores, whole); best > largest) {
+      if (first_key_ > 0) {
+        const float factor = hn::GetLane(SoftmaxWeight<false>(Splat(largest - best)));
+        total *= factor;
+        Scale(Result(row), a_.value.width(), factor, Result(row));
+      }
+      largest = best;
+    }
+    total += WriteWeights<false>(scores, whole, largest, scores);
+    if (whole < keys_) std::fill(scores + whole, scores + keys_, 0.0F);
+  }
+
+  const ops::AttentionOperands& a_;
+  int64_t batch_;
+  int64_t head_;
+  float* scratch_;
+  AttentionScratch layout_;
+  bool packs_ = false;
+  int64_t first_query_ = 0;
+  int64_t first_key_ = 0;
+  int64_t keys_ = 0;  // in the current block
+};
+
+void AttendHead(const ops::AttentionOperands& a, int64_t batch, int64_t head, Share queries,
+                float* scratch) {
+  Head(a, batch, head, scratch).Attend(queries);
+}
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tallow::simd {
+namespace {
+
+HWY_EXPORT(AttendHead);
+
+bool Accepts(const Call& call) {
+  const ops::AttentionOperands a(call);
+  if (a.key.rows() == 0 || a.key.width() == 0) return false;
+  if (a.has_mask && a.mask.width() != a.key.rows()) return false;
+  if (a.has_keep && a.keep.width() != a.key.rows()) return false;
+  if (std::max(a.key.width(), a.value.width()) > 1 << 20) return false;
+  call.ReserveScratch(call.thread_count() * AttentionScratch(a).end * sizeof(float));
+  return true;
+}
+
+Status Run(const Call& call) {
+  const ops::AttentionOperands a(call);
+  const int64_t heads = a.query.shape.Count(0, 2);
+  const int64_t rows = a.query.rows();
+  const int64_t for_threads = std::min(DivideUp(4 * int64_t{call.thread_count()} - 4, heads),
+                                       DivideUp(rows, kBlockQueries));
+  const int64_t parts = std::max(DivideUp(rows, kTaskQueries), for_threads);
+  const int64_t scratch = AttentionScratch(a).end;
+  call.ParallelFor(heads * parts, [&](int thread, int64_t index) {
+    const int64_t head = index / parts;
+    HWY_DYNAMIC_DISPATCH(AttendHead)(a, head / a.query.heads(), head % a.query.heads(),
+                                     Share(rows, parts, index % parts),
+                                     call.scratch<float>() + thread * scratch);
+  });
+  return {};
+}
+
+constexpr const Operator* kOperators[] = {&ops::kAttention, &ops::kStridedAttention};
+
+}  // namespace
+
+const FastKernel kAttention = {"tiled attention", kOperators, Accepts, Run};
+
+}  // namespace tallow::simd
+#endif

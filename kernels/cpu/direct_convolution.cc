@@ -1,0 +1,75 @@
+// 2-D convolutions that a matrix product serves badly, as each filter reads few channels: depthwise
+// ones, narrow groups and first layers.
+#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/elementwise.h"
+#include "kernels/cpu/fast_kernels.h"
+#include "kernels/cpu/tasks.h"
+#include "kernels/cpu/transpose.h"
+#include "kernels/cpu/ukernels/microkernels.h"
+
+namespace tallow::simd {
+namespace {
+
+bool Accepts(const Call& call) {
+  const Shape& weight = call.input(1).shape;
+  if (weight.rank != 4 || call.input(0).count() == 0) return false;
+  const int64_t group_filters = weight[0] / GroupsOf(call);
+  if (weight.back() == 1 && group_filters == 1) return true;
+  const ops::WindowAxis across = ops::Window(call).axes[2];
+  const bool is_usual = (across.kernel == 3 || across.kernel == 5 || across.kernel == 7) &&
+                        across.stride + across.dilation <= 3;
+  const bool is_shallow = GroupsOf(call) > 1 ? weight.back() <= 16 : weight.Count(1, 4) <= 36;
+  return is_usual && is_shallow && group_filters % Best(direct_kernels).filter_unit == 0;
+}
+
+void PackTaps(const Call& call, void* packed) {
+  const Shape& weight = call.input(1).shape;
+  const int64_t depth = weight.Count(1, 4);
+  Transpose(call.input(1).as<float>(), depth, weight[0], depth, static_cast<float*>(packed),
+            weight[0]);
+}
+
+Status Run(const Call& call) {
+  const Shape& shape = call.output().shape;
+  const ops::Window window(call);
+  const GemmArgs layer = GemmArgs::OfLayer(call);
+  InShares(call, shape.Count(0, 2), 2 * shape.Count(2, 4), [&](int, Share lines) {
+    for (int64_t i = lines.first; i < lines.end(); ++i) {
+      ConvolveDirectly(layer.Block(i * shape[2], shape[2], 0, layer.columns), window,
+                       ImageLines::Of(call.input(0), i / shape[1]), i % shape[1]);
+    }
+  });
+  return {};
+}
+
+constexpr const Operator* kOperators[] = {&ops::kConvolution, &ops::kFusedConvolution};
+
+}  // namespace
+
+void ConvolveDirectly(const GemmArgs& layer, const ops::Window& window, ImageLines input,
+                      int64_t y) {
+  const DirectKernel& kernel = Best(direct_kernels);
+  const auto& [z_axis, y_axis, x_axis] = window.axes;
+  const int64_t depth = layer.depth / (y_axis.kernel * x_axis.kernel);
+  const int64_t line_size = x_axis.input * input.channels;
+  const int64_t top = y * y_axis.stride - y_axis.before;
+  const int64_t end =
+      std::min(DivideUp(std::max<int64_t>(y_axis.input - top, 0), y_axis.dilation), y_axis.kernel);
+  const int64_t first = std::min(DivideUp(std::max<int64_t>(-top, 0), y_axis.dilation), end);
+  const int64_t slot = first < end ? (top + first * y_axis.dilation) % input.count : 0;
+  (depth == 1 && layer.columns == input.channels ? kernel.convolve_depthwise : kernel.convolve)(
+      {layer, x_axis, input.channels, depth, input.data + slot * line_size,
+       y_axis.dilation * line_size, input.count - slot, input.data,
+       layer.b + first * x_axis.kernel * depth * layer.columns, end - first});
+  Activate(layer.activation, layer.c.data, layer.columns, layer.rows, layer.columns);
+}
+
+const FastKernel kDirectConvolution = {
+    "direct",
+    kOperators,
+    Accepts,
+    Run,
+    [](const Call& call) { return PackedLayout{call.input(1).count() * kFloatBytes}; },
+    PackTaps};
+
+}  // namespace tallow::simd

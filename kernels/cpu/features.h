@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/core/cpu_features.h"
+#include "runtime/core/status.h"
+
+namespace tallow::simd {
+
+// The features of this CPU, less those that TALLOW_CPU_DISABLE names. The first call reads it.
+CpuFeatures Cpu();
+
+// Fails if that variable has a name which is no feature's.
+Status CheckCpuMask(Diagnostic& diagnostic);
+
+// For tests and benchmarks: leaves only these of the CPU's features. No packed weights may be in
+// use.
+void MaskCpu(CpuFeatures kept);
+
+}  // namespace tallow::simd

@@ -1,0 +1,94 @@
+#include "kernels/cpu/qgemm.h"
+
+#include <cstring>
+
+#include "kernels/cpu/tasks.h"
+#include "kernels/cpu/ukernels/microkernels.h"
+
+namespace tallow::simd {
+namespace {
+
+constexpr int64_t kGroup = 32;
+// For one column: a group's nibbles, and its scale.
+constexpr int64_t kGroupBytes = kGroup / 2 + sizeof(uint16_t);
+
+template <typename T, int64_t kPerWord>
+void PackWords(const int16_t* weights, int32_t offset, int64_t depth, int64_t width, T* to) {
+  for (int64_t k = 0; k < depth; k += kPerWord, to += kPerWord * width) {
+    for (int64_t i = 0; i < kPerWord; ++i) to[i] = static_cast<T>(weights[k + i] + offset);
+  }
+}
+
+void PackColumn(const QgemmKernel& kernel, const PanelRun& run, int64_t count, int64_t column,
+                uint8_t* panel) {
+  const int64_t width = kernel.tile.columns;
+  const int16_t* weights = run.weights;
+  if (kernel.kind == DotKind::kBytePairs)
+    return PackWords<uint8_t, 2>(weights, 0, count, width, panel + 2 * column);
+  if (kernel.kind == DotKind::kByteQuads)
+    return PackWords<uint8_t, 4>(weights, kernel.weight_offset, count, width, panel + 4 * column);
+  if (NumbersPerWord(kernel.kind) == 2)
+    return PackWords<int16_t, 2>(weights, 0, count, width,
+                                 reinterpret_cast<int16_t*>(panel) + 2 * column);
+  for (int64_t group = 0; group < count / kGroup;
+       ++group, weights += kGroup, panel += kGroupBytes * width) {
+    for (int64_t i = 0; i < kGroup / 2; ++i) {
+      const int16_t* low = weights + i / 4 * 8 + i % 4;
+      panel[(i / 4 * width + column) * 4 + i % 4] = static_cast<uint8_t>(
+          (low[0] + kernel.weight_offset) | (low[4] + kernel.weight_offset) << 4);
+    }
+    std::memcpy(panel + kGroup / 2 * width + column * sizeof(uint16_t), run.scales + group,
+                sizeof(uint16_t));
+  }
+}
+
+void MultiplyTiles(const QgemmArgs& p, int64_t groups, void* sums) {
+  const QgemmKernel& kernel = p.kernel;
+  const auto tiles = static_cast<uint32_t>(DivideUp(p.rows, kernel.most_rows));
+  // A nibble's step for the scales covers only half a line.
+  const uint32_t line = WeightTypeOf(kernel.kind) == WeightType::kInt4 ? 58 : 64;
+  Prefetcher next = {reinterpret_cast<uintptr_t>(p.next_panel), (line + tiles - 1) / tiles};
+  // Tiles differ by at most one row, as a last one of a single row would be slow.
+  const uint32_t short_rows = static_cast<uint32_t>(p.rows) / tiles;
+  const uint32_t tall_tiles = static_cast<uint32_t>(p.rows) % tiles;
+  for (uint32_t tile = 0, row = 0; tile < tiles; ++tile) {
+    const uint32_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
+    kernel.multiply(p, groups, row, rows, next, sums);
+    row += rows;
+  }
+}
+
+}  // namespace
+
+const QgemmKernel* FindQgemm(WeightType type) {
+  const CpuFeatures cpu = Cpu();
+  for (const QgemmKernel* row : qgemm_kernels) {
+    if (WeightTypeOf(row->kind) == type && HasAll(cpu, row->needs)) return row;
+  }
+  return nullptr;
+}
+
+int64_t PanelBytes(const QgemmKernel& kernel, int64_t depth) {
+  const WeightType type = WeightTypeOf(kernel.kind);
+  if (type == WeightType::kInt4) return depth / kGroup * kGroupBytes * kernel.tile.columns;
+  return depth * kernel.tile.columns * (type == WeightType::kInt8 ? 1 : 2);
+}
+
+void PackPanel(const QgemmKernel& kernel, int64_t depth, uint8_t* panel, RunSource source) {
+  for (int64_t first = 0; first < depth; first += PanelRun::kMost) {
+    const int64_t count = std::min(PanelRun::kMost, depth - first);
+    for (int64_t column = 0; column < kernel.tile.columns; ++column) {
+      PanelRun run = {};
+      source(column, first, count, run);
+      PackColumn(kernel, run, count, column, panel + PanelBytes(kernel, first));
+    }
+  }
+}
+
+void MultiplyPanel(const QgemmArgs& product, void* sums) { MultiplyTiles(product, 0, sums); }
+
+void MultiplyGroups(const QgemmArgs& product, int64_t groups, float* sums) {
+  MultiplyTiles(product, groups, sums);
+}
+
+}  // namespace tallow::simd

@@ -1,0 +1,95 @@
+// Matrix products whose 32-bit lanes each hold two or four narrow numbers along the depth, which
+// one instruction multiplies and sums.
+//
+// The left operand is rows of such words. The right is packed into panels of the microkernel's
+// columns, the last filled up with zeros.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cpu/gemm.h"
+
+namespace tallow::simd {
+
+enum class DotKind : uint8_t {
+  kBytePairs,    // int16 pairs, by int8 weights
+  kShortPairs,   // int16 pairs, by int16 weights
+  kByteQuads,    // int8 quads, by int8 weights, with the CPU's dot product
+  kNibblePairs,  // int8 quads, by 4-bit weights, summed in int16 pairs
+  kNibbleQuads,  // the same, with the CPU's dot product
+  kHalfPairs,    // bfloat16 pairs, by bfloat16 weights, summed in float32
+};
+
+enum class WeightType : uint8_t { kInt8, kInt16, kInt4, kBFloat16 };
+
+constexpr WeightType WeightTypeOf(DotKind kind) {
+  if (kind == DotKind::kBytePairs || kind == DotKind::kByteQuads) return WeightType::kInt8;
+  if (kind == DotKind::kShortPairs) return WeightType::kInt16;
+  return kind == DotKind::kHalfPairs ? WeightType::kBFloat16 : WeightType::kInt4;
+}
+
+struct QgemmKernel;
+
+// The best microkernel for such weights. Only for bfloat16 can there be none.
+const QgemmKernel* FindQgemm(WeightType type);
+
+constexpr int64_t NumbersPerWord(DotKind kind) {
+  return kind == DotKind::kBytePairs || kind == DotKind::kShortPairs || kind == DotKind::kHalfPairs
+             ? 2
+             : 4;
+}
+
+// The depth is whole words or, for nibbles, whole groups.
+int64_t PanelBytes(const QgemmKernel& kernel, int64_t depth);
+
+// Some weights of one column. For nibbles, each group of 32 has a scale, as the bits of a bfloat16.
+struct PanelRun {
+  static constexpr int64_t kMost = 256;
+  int16_t weights[kMost];
+  uint16_t scales[kMost / 32];
+};
+
+// Fills a run, which is given zeroed, with `count` weights from `first` on.
+using RunSource = FunctionRef<void(int64_t column, int64_t first, int64_t count, PanelRun& run)>;
+void PackPanel(const QgemmKernel& kernel, int64_t depth, uint8_t* panel, RunSource source);
+
+// From a row of `depth` weights for each of the first columns.
+template <typename T>
+void PackPanel(const QgemmKernel& kernel, const T* weights, int64_t columns, int64_t depth,
+               int64_t packed_depth, uint8_t* panel) {
+  PackPanel(kernel, packed_depth, panel,
+            [&](int64_t column, int64_t first, int64_t count, PanelRun& run) {
+              if (column < columns && first < depth)
+                std::copy_n(weights + column * depth + first, std::min(count, depth - first),
+                            run.weights);
+            });
+}
+
+// Of a group of numbers in a row.
+struct QuantParams {
+  int32_t start;  // of its sums, as the word that they are kept in
+  float scale;
+};
+
+// Some rows by one panel.
+struct QgemmArgs {
+  const QgemmKernel& kernel;
+  Rows<const int32_t> a;
+  int64_t rows;
+  int64_t steps;  // the words in a row, or in a group
+  const uint8_t* panel;
+  const uint8_t* next_panel;            // is fetched into the cache meanwhile
+  Rows<const QuantParams> params = {};  // may be empty where each start is 0 and nothing is scaled
+};
+
+// Gives rows of the panel's sums: int32, or float32 for kHalfPairs.
+void MultiplyPanel(const QgemmArgs& product, void* sums);
+
+// The same, but it adds up several groups' sums, each times its scales. A group's steps must be a
+// multiple of 4.
+void MultiplyGroups(const QgemmArgs& product, int64_t groups, float* sums);
+
+// Adds the bias and the addend of a block of one panel to its sums, and clamps and stores them.
+void FinishSums(const GemmArgs& block, Rows<const float> sums);
+
+}  // namespace tallow::simd

@@ -1,0 +1,61 @@
+#include "hwy/highway.h"
+#include "kernels/cpu/ukernels/microkernels.h"
+
+namespace tallow::simd {
+
+// Each is ROW(its Highway namespace, its name). HWY_NAMESPACE is the target that needs nothing.
+#if HWY_TARGETS & HWY_AVX3
+#define TALLOW_AVX512(ROW, name) ROW(N_AVX3, name)
+#else
+#define TALLOW_AVX512(ROW, name)
+#endif
+#if HWY_TARGETS & HWY_AVX2
+#define TALLOW_AVX2(ROW, name) ROW(N_AVX2, name)
+#else
+#define TALLOW_AVX2(ROW, name)
+#endif
+
+// clang-format off
+#if HWY_ARCH_ARM_A64
+#define TALLOW_EACH_TARGET(ROW, name) ROW(HWY_NAMESPACE, name)
+#define TALLOW_QGEMM_ROWS(ROW)                                                                 \
+  ROW(HWY_NAMESPACE, kByteQuadsDotProd) ROW(HWY_NAMESPACE, kNibbleQuadsDotProd)                \
+  ROW(HWY_NAMESPACE, kBytePairsNeon) ROW(HWY_NAMESPACE, kShortPairsNeon)                       \
+  ROW(HWY_NAMESPACE, kNibblePairs)
+#else
+#define TALLOW_EACH_TARGET(ROW, name) \
+  TALLOW_AVX512(ROW, name) TALLOW_AVX2(ROW, name) ROW(HWY_NAMESPACE, name)
+#define TALLOW_X86_ROWS(TARGET, ROW)                                                           \
+  TARGET(ROW, kByteQuadsVnni) TARGET(ROW, kNibbleQuadsVnni)                                    \
+  TARGET(ROW, kBytePairsX86) TARGET(ROW, kShortPairsX86) TARGET(ROW, kNibblePairsX86)
+#define TALLOW_QGEMM_ROWS(ROW)                                                                 \
+  TALLOW_AVX512(ROW, kHalfPairsBf16) TALLOW_X86_ROWS(TALLOW_AVX512, ROW)                       \
+  TALLOW_X86_ROWS(TALLOW_AVX2, ROW)                                                            \
+  ROW(HWY_NAMESPACE, kBytePairs) ROW(HWY_NAMESPACE, kShortPairs) ROW(HWY_NAMESPACE, kNibblePairs)
+#endif
+#define TALLOW_GEMM_ROWS(ROW) TALLOW_EACH_TARGET(ROW, kGemm)
+#define TALLOW_DIRECT_ROWS(ROW) TALLOW_EACH_TARGET(ROW, kDirect)
+#define TALLOW_DEPTHWISE_ROWS(ROW) TALLOW_EACH_TARGET(ROW, kDepthwise)
+
+#define TALLOW_DECLARE(target, name) namespace target { extern const TALLOW_TYPE name; }
+#define TALLOW_ADDRESS(target, name) &target::name,
+#define TALLOW_TABLE(table, ROWS)                                      \
+  ROWS(TALLOW_DECLARE)                                                 \
+  constexpr const TALLOW_TYPE* kAll##ROWS[] = {ROWS(TALLOW_ADDRESS)};   \
+  Span<const TALLOW_TYPE* const> table = kAll##ROWS;
+// clang-format on
+
+#define TALLOW_TYPE GemmKernel
+TALLOW_TABLE(gemm_kernels, TALLOW_GEMM_ROWS)
+#undef TALLOW_TYPE
+#define TALLOW_TYPE QgemmKernel
+TALLOW_TABLE(qgemm_kernels, TALLOW_QGEMM_ROWS)
+#undef TALLOW_TYPE
+#define TALLOW_TYPE DirectKernel
+TALLOW_TABLE(direct_kernels, TALLOW_DIRECT_ROWS)
+#undef TALLOW_TYPE
+#define TALLOW_TYPE DepthwiseKernel
+TALLOW_TABLE(depthwise_kernels, TALLOW_DEPTHWISE_ROWS)
+#undef TALLOW_TYPE
+
+}  // namespace tallow::simd

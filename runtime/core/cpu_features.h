@@ -1,0 +1,26 @@
+// What a CPU can do. It picks microkernels and bodies, and keys the cache of packed weights.
+#pragma once
+
+#include <cstdint>
+
+namespace tallow {
+
+// Stored in files.
+enum CpuFeature : uint32_t {
+  kAvx2 = 1 << 0,    // with FMA, F16C and BMI2
+  kAvx512 = 1 << 1,  // F, CD, VL, DQ and BW
+  kAvxVnni = 1 << 2,
+  kAvx512Vnni = 1 << 3,
+  kAvx512Bf16 = 1 << 4,  // only where it is faster than float32
+  kArm64 = 1 << 5,
+  kDotProd = 1 << 6,
+};
+using CpuFeatures = uint32_t;
+
+// By bit.
+inline constexpr const char* kCpuFeatureNames[] = {
+    "avx2", "avx512", "avx_vnni", "avx512_vnni", "avx512_bf16", "arm64", "dotprod"};
+
+constexpr bool HasAll(CpuFeatures cpu, CpuFeatures needs) { return (cpu & needs) == needs; }
+
+}  // namespace tallow
