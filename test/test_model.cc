@@ -23,8 +23,8 @@ TestModel::TestModel()
   method.name = "forward";
 }
 
-compiler::Size TestModel::Batch() {
-  method.bindings = {{compiler::Size::Of({"batch", {0, 64}, 2, false}), 0, 0}};
+compiler::SymInt TestModel::Batch() {
+  method.bindings = {{compiler::SymInt::Of({"batch", {0, 64}, 2, false}), 0, 0}};
   return method.bindings[0].symbol;
 }
 
@@ -32,7 +32,7 @@ Expr TestModel::Input(const Dims& shape, const std::string& name) {
   method.graph.inputs.push_back(module.NewValue(DType::kFloat32, shape));
   method.graph.inputs.back()->name = name;
   method.input_ranges.emplace_back();
-  for (const compiler::Size& size : shape) method.input_ranges.back().push_back({size.bounds()});
+  for (const compiler::SymInt& size : shape) method.input_ranges.back().push_back({size.bounds()});
   return builder(method.graph.inputs.back());
 }
 

@@ -34,7 +34,7 @@ class TestModel {
   TestModel();
 
   // The first dimension of the first input, from 0 to 64. Inputs that have it must come first.
-  compiler::Size Batch();
+  compiler::SymInt Batch();
   Expr Input(const Dims& shape, const std::string& name = "x");
   Expr Constant(const Dims& shape, const std::vector<float>& values);
   // Nodes from here on come from this line.

@@ -32,7 +32,7 @@ std::string PathOf(const Json& path) {
 }
 
 std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const Json& request,
-                                                 const Catalogue& catalogue,
+                                                 const PluginRegistry& plugin_registry,
                                                  compiler::Quantization& quantization) {
   if (name == "xnnpack") {
     auto specs = request.value("delegate_options", std::map<std::string, std::string>());
@@ -43,7 +43,7 @@ std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const 
     return delegate;
   }
   Strings known = {"xnnpack", "none"};
-  for (const PluginBackend& backend : catalogue.plugin_backends()) {
+  for (const PluginBackend& backend : plugin_registry.plugin_backends()) {
     if (name == backend.name) return std::make_unique<PluginDelegate>(backend);
     known.emplace_back(backend.name);
   }
@@ -75,16 +75,16 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
   }
-  Catalogue catalogue;
+  PluginRegistry plugin_registry;
   ThrowIfFails([&](Diagnostic& diagnostic) {
     for (const Json& path : request.value("plugins", Json::array())) {
       TALLOW_TRY(LoadPlugin(PathOf(path).c_str(), diagnostic, &plugins.emplace_back()));
     }
-    return catalogue.Assemble(plugins, diagnostic);
+    return plugin_registry.Assemble(plugins, diagnostic);
   });
 
   compiler::Options options;
-  options.custom_operators = catalogue.custom_operators();
+  options.custom_operators = plugin_registry.custom_operators();
   options.disabled_ops = request.value("disabled_ops", std::set<std::string>());
   options.progress = progress;
   options.strip = request.value("strip", false);
@@ -106,7 +106,7 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
   std::istringstream names(request.value("delegate", "xnnpack"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) {
     if (name == "none") continue;
-    delegates.push_back(MakeDelegate(name, request, catalogue, options.quantization));
+    delegates.push_back(MakeDelegate(name, request, plugin_registry, options.quantization));
     options.delegates.push_back(delegates.back().get());
   }
   std::vector<compiler::Source> sources;

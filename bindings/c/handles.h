@@ -17,7 +17,7 @@ struct tallow_program {
   mutable tallow::FileWatch watch;
   tallow::MappedFile file{watch};
   tallow::Bytes bytes;
-  tallow::Catalogue catalogue;
+  tallow::PluginRegistry plugin_registry;
   tallow::Owned<tallow::PackedWeights> packed;
   tallow::Owned<tallow::Program> program;
 };

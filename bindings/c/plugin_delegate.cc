@@ -48,7 +48,7 @@ PluginDelegate::PluginDelegate(const PluginBackend& backend) : backend_(backend)
 }
 
 std::string PluginDelegate::WhyNot(const compiler::Node& node) const {
-  for (const compiler::Size& size : node.ints) {
+  for (const compiler::SymInt& size : node.ints) {
     if (!size.is_constant()) return "its integers depend on an input's size";
   }
   Describer describer;

@@ -46,14 +46,14 @@ class PluginDelegateCall final : public DelegateCall {
     return {};
   }
 
-  Status Prepare(const Call& call) override {
+  Status Prepare(const KernelContext& call) override {
     TALLOW_TRY(Create(call.diagnostic()));
     TALLOW_TRY(memory_.Reserve(Heap(), PluginCall::Bytes(call), call.diagnostic()));
     const tallow_call converted = PluginCall::Make(call, memory_.data());
     return Check(delegate_.prepare(instance_, &converted), call.diagnostic());
   }
 
-  Status Run(const Call& call) override {
+  Status Run(const KernelContext& call) override {
     const tallow_call converted = PluginCall::Make(call, memory_.data());
     return Check(delegate_.run(instance_, &converted), call.diagnostic());
   }
@@ -122,12 +122,12 @@ Status LoadPlugin(const char* path, Diagnostic& diagnostic, const tallow_plugin*
   return {};
 }
 
-size_t PluginCall::Bytes(const Call& call) {
+size_t PluginCall::Bytes(const KernelContext& call) {
   return (call.input_count() + call.output_count()) * sizeof(tallow_tensor) +
          call.int_count() * sizeof(int64_t);
 }
 
-tallow_call PluginCall::Make(const Call& call, void* memory) {
+tallow_call PluginCall::Make(const KernelContext& call, void* memory) {
   auto* inputs = static_cast<tallow_tensor*>(memory);
   tallow_tensor* outputs = inputs + call.input_count();
   auto* ints = reinterpret_cast<int64_t*>(outputs + call.output_count());
@@ -138,7 +138,7 @@ tallow_call PluginCall::Make(const Call& call, void* memory) {
           call.int_count(), call.floats.data(), call.floats.size()};
 }
 
-Status Catalogue::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic& diagnostic) {
+Status PluginRegistry::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic& diagnostic) {
   TALLOW_TRY(simd::CheckCpuMask(diagnostic));
   size_t operators = 0;
   size_t delegates = 0;
@@ -166,13 +166,13 @@ Status Catalogue::Assemble(Span<const tallow_plugin* const> plugins, Diagnostic&
   return {};
 }
 
-Status Catalogue::Add(const tallow_operator& callbacks, size_t index, Diagnostic& diagnostic) {
+Status PluginRegistry::Add(const tallow_operator& callbacks, size_t index, Diagnostic& diagnostic) {
   if (callbacks.name == nullptr || callbacks.check == nullptr || callbacks.run == nullptr) {
     return RefusePlugin("has an operator with a null field", diagnostic);
   }
   if (HasName<Operator>(operators_, callbacks.name))
     return RefusePlugin("repeats an operator's name", diagnostic);
-  const KernelFunction check = [](const Call& call) {
+  const KernelFunction check = [](const KernelContext& call) {
     Array<uint8_t> memory;
     TALLOW_TRY(memory.Reset(Heap(), PluginCall::Bytes(call), call.diagnostic()));
     call.ReserveScratch(memory.size());
@@ -180,7 +180,7 @@ Status Catalogue::Add(const tallow_operator& callbacks, size_t index, Diagnostic
     const tallow_operator& own = *static_cast<const PluginOperator*>(call.op)->callbacks;
     return Report(own.check(&converted), own.name, Error::kBadOperands, call.diagnostic());
   };
-  const KernelFunction run = [](const Call& call) {
+  const KernelFunction run = [](const KernelContext& call) {
     const tallow_call converted = PluginCall::Make(call, call.scratch<void>());
     const tallow_operator& own = *static_cast<const PluginOperator*>(call.op)->callbacks;
     return Report(own.run(&converted), own.name, Error::kBadData, call.diagnostic());
@@ -192,7 +192,7 @@ Status Catalogue::Add(const tallow_operator& callbacks, size_t index, Diagnostic
   return {};
 }
 
-Status Catalogue::Add(const tallow_delegate& delegate, size_t index, Diagnostic& diagnostic) {
+Status PluginRegistry::Add(const tallow_delegate& delegate, size_t index, Diagnostic& diagnostic) {
   if (delegate.name == nullptr || delegate.create == nullptr || delegate.prepare == nullptr ||
       delegate.run == nullptr || delegate.destroy == nullptr) {
     return RefusePlugin("has a delegate with a null field", diagnostic);
@@ -209,13 +209,13 @@ Status Catalogue::Add(const tallow_delegate& delegate, size_t index, Diagnostic&
   return {};
 }
 
-Registry Catalogue::registry() const {
+Registry PluginRegistry::registry() const {
   const char* portable = std::getenv("TALLOW_PORTABLE");
   if (portable != nullptr && std::strcmp(portable, "1") == 0) return {operators_, {}, backends_};
   return {operators_, BuiltIn().fast_kernels, backends_};
 }
 
-Span<const Operator* const> Catalogue::custom_operators() const {
+Span<const Operator* const> PluginRegistry::custom_operators() const {
   return {operators_.data(), plugin_operators_.size()};
 }
 

@@ -10,15 +10,15 @@ Status LoadPlugin(const char* path, Diagnostic& diagnostic, const tallow_plugin*
 
 // A call as a plugin sees it, in memory of at least `Bytes(call)`.
 struct PluginCall {
-  static size_t Bytes(const Call& call);
-  static tallow_call Make(const Call& call, void* memory);
+  static size_t Bytes(const KernelContext& call);
+  static tallow_call Make(const KernelContext& call, void* memory);
 };
 
 struct PluginBackend : Backend {
   const tallow_delegate* delegate;
 };
 
-class Catalogue {
+class PluginRegistry {
  public:
   // The plugins must outlive this object.
   Status Assemble(Span<const tallow_plugin* const> plugins, Diagnostic& diagnostic);

@@ -91,9 +91,10 @@ Status Load(tallow::FunctionRef<Status(tallow_program&)> open, const char* path,
   TALLOW_TRY(tallow::New<tallow_program>(Heap(), diagnostic, &program));
   TALLOW_TRY(open(*program));
   if (!program->file.bytes().empty()) program->bytes = program->file.bytes();
-  TALLOW_TRY(program->catalogue.Assemble({options.plugins, options.plugin_count}, diagnostic));
+  TALLOW_TRY(
+      program->plugin_registry.Assemble({options.plugins, options.plugin_count}, diagnostic));
   const Status status = tallow::Program::LoadUnchecked(
-      program->bytes, program->catalogue.registry(), Heap(), diagnostic, &program->program);
+      program->bytes, program->plugin_registry.registry(), Heap(), diagnostic, &program->program);
   if (!status.ok() && path != nullptr) diagnostic.Append("\n  file:  {}", path);
   TALLOW_TRY(status);
   TALLOW_TRY(OpenStore(*program, path, options, diagnostic));

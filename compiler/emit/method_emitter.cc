@@ -53,21 +53,21 @@ class MethodEmitter {
     const ScheduledStage& stage = schedule_.stages[index];
     Offsets<schema::Binding> bindings;
     Offsets<schema::Guard> guards;
-    const auto guard = [&](const Size& condition, const std::string& text) {
+    const auto guard = [&](const SymInt& condition, const std::string& text) {
       const uint32_t id = sizes_.Add(condition);
       if (!guarded_.insert(id).second) return;
       guards.push_back(schema::CreateGuardDirect(builder_, id, text.c_str()));
     };
-    const auto bind = [&](const Size& symbol, uint32_t value, int dimension,
+    const auto bind = [&](const SymInt& symbol, uint32_t value, int dimension,
                           const std::string& name) {
       bindings.push_back(
           schema::CreateBinding(builder_, sizes_.AddSymbol(symbol), value, dimension));
       if (dimension != -1) return;  // the input's range covers it
       const auto [min, max] = symbol.bounds();
       if (min > -kUnbounded)
-        guard(Size::Unsimplified(SizeOp::Less, min - 1, symbol), Text(name, " >= ", min));
+        guard(SymInt::Unsimplified(SizeOp::Less, min - 1, symbol), Text(name, " >= ", min));
       if (max < kUnbounded)
-        guard(Size::Unsimplified(SizeOp::Less, symbol, max + 1), Text(name, " <= ", max));
+        guard(SymInt::Unsimplified(SizeOp::Less, symbol, max + 1), Text(name, " <= ", max));
     };
     if (index == 0) {
       for (const InputBinding& binding : method_.bindings) {
@@ -153,7 +153,7 @@ class MethodEmitter {
 
   Offsets<flatbuffers::String> SizeNames(const Dims& shape) {
     Offsets<flatbuffers::String> names;
-    for (const Size& size : shape) names.push_back(builder_.CreateSharedString(size.text()));
+    for (const SymInt& size : shape) names.push_back(builder_.CreateSharedString(size.text()));
     return names;
   }
 
@@ -171,7 +171,8 @@ class MethodEmitter {
       const Scale scale = ScaleAt(method_.input_scales, i);
       inputs.push_back(schema::CreateInputDirect(builder_, input.name.c_str(), &ranges, &names,
                                                  std::count(updated.begin(), updated.end(), i) != 0,
-                                                 static_cast<float>(scale.step), scale.zero_point));
+                                                 static_cast<float>(scale.scale),
+                                                 scale.zero_point));
     }
     return inputs;
   }
@@ -183,7 +184,7 @@ class MethodEmitter {
       const Scale scale = ScaleAt(method_.output_scales, i);
       outputs.push_back(schema::CreateOutputDirect(
           builder_, method_.output_names[i].c_str(), value_ids_.at(plan_.outputs[i]), &names,
-          static_cast<float>(scale.step), scale.zero_point));
+          static_cast<float>(scale.scale), scale.zero_point));
     }
     return outputs;
   }

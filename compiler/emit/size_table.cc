@@ -4,7 +4,7 @@
 
 namespace tallow::compiler {
 
-uint32_t SizeTable::AddSymbol(const Size& symbol) {
+uint32_t SizeTable::AddSymbol(const SymInt& symbol) {
   entries_.emplace_back(SizeOp::Symbol, 0, 0);
   return factors_[symbol.text()] = count() - 1;
 }
@@ -36,7 +36,7 @@ uint32_t SizeTable::AddTerm(const Term& term) {
   return ids[0];
 }
 
-uint32_t SizeTable::Add(const Size& size) {
+uint32_t SizeTable::Add(const SymInt& size) {
   std::vector<uint32_t> ids;
   for (const Term& term : size.terms()) ids.push_back(AddTerm(term));
   if (size.constant() != 0 || ids.empty()) ids.push_back(AddConstant(size.constant()));
@@ -47,7 +47,7 @@ uint32_t SizeTable::Add(const Size& size) {
 std::vector<uint32_t> SizeTable::Add(const Dims& dims) {
   std::vector<uint32_t> ids;
   ids.reserve(dims.size());
-  for (const Size& size : dims) ids.push_back(Add(size));
+  for (const SymInt& size : dims) ids.push_back(Add(size));
   return ids;
 }
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/ir/size.h"
+#include "compiler/ir/sym_int.h"
 
 namespace tallow::compiler {
 
@@ -15,8 +15,8 @@ namespace tallow::compiler {
 class SizeTable {
  public:
   // Must come before any size that uses the symbol.
-  uint32_t AddSymbol(const Size& symbol);
-  uint32_t Add(const Size& size);
+  uint32_t AddSymbol(const SymInt& symbol);
+  uint32_t Add(const SymInt& size);
   std::vector<uint32_t> Add(const Dims& dims);
 
   const std::vector<schema::Size>& entries() const { return entries_; }

@@ -35,8 +35,8 @@ Node* Builder::Add(Node node) {
   CheckNode(node);
   if (node.op == &ops::kReshape) {
     // A reshape becomes a view, whose shape function never runs.
-    const Size before = Count(node.inputs[0]->shape);
-    const Size after = Count(node.output()->shape);
+    const SymInt before = Count(node.inputs[0]->shape);
+    const SymInt after = Count(node.output()->shape);
     Guard(IsEqual(before, after), Text(before, " == ", after));
   }
   for (Value* input : node.inputs) ++input->uses;
@@ -86,14 +86,15 @@ Expr Builder::Real(double value, DType type) {
   return ScalarConstant(*this, value, DType::kFloat64, type);
 }
 
-Expr Builder::Integer(const Size& value, DType type) {
+Expr Builder::Integer(const SymInt& value, DType type) {
   if (value.is_constant()) return ScalarConstant(*this, value.constant(), DType::kInt64, type);
-  return Cast(Emit(ops::kSizeValue, {}, DType::kInt64, {}, ops::SizeValueAttrs<Size>{value}), type);
+  return Cast(Emit(ops::kSizeValue, {}, DType::kInt64, {}, ops::SizeValueAttrs<SymInt>{value}),
+              type);
 }
 
-Expr Builder::Iota(const Size& count) { return Emit(ops::kIota, {}, DType::kInt64, {count}); }
+Expr Builder::Iota(const SymInt& count) { return Emit(ops::kIota, {}, DType::kInt64, {count}); }
 
-Size Builder::Bind(Expr scalar, Interval bounds) {
+SymInt Builder::Bind(Expr scalar, Interval bounds) {
   // Large enough that a delegate's trial build meets no degenerate shape.
   constexpr int64_t kGuess = 8;
   Node node;
@@ -101,12 +102,12 @@ Size Builder::Bind(Expr scalar, Interval bounds) {
   const Origin& origin = module_.origins[debug_handle_];
   node.note = Text("the result of ", origin.operator_name, " at ", origin.source);
   node.inputs = {Reshape(scalar, {}).value()};
-  node.ints = {Size::Of({Text("u", module_.data_symbol_count++), bounds,
-                         std::clamp(kGuess, bounds.min, bounds.max), true})};
+  node.ints = {SymInt::Of({Text("u", module_.data_symbol_count++), bounds,
+                           std::clamp(kGuess, bounds.min, bounds.max), true})};
   return Add(std::move(node))->ints[0];
 }
 
-void Builder::Guard(const Size& condition, const std::string& wording) {
+void Builder::Guard(const SymInt& condition, const std::string& wording) {
   if (condition.is_constant() && condition != 0) return;
   Node node;
   node.kind = NodeKind::kGuard;

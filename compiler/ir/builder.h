@@ -23,7 +23,7 @@ class Expr {
   const Dims& shape() const { return Present().value_->shape; }
   int rank() const { return Present().value_->rank(); }
   // A negative axis counts from the end.
-  const Size& size(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
+  const SymInt& size(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
 
  private:
   // A file may leave out any argument.
@@ -93,13 +93,13 @@ class Builder {
 
   Expr Constant(DType type, Dims shape, Data data);
   Expr Real(double value, DType type);
-  Expr Integer(const Size& value, DType type = DType::kInt64);
+  Expr Integer(const SymInt& value, DType type = DType::kInt64);
   // 0, 1, ..., count - 1.
-  Expr Iota(const Size& count);
+  Expr Iota(const SymInt& count);
 
   // Ends a stage, and gives the scalar's value as a size. For a float64, that is its bits.
-  Size Bind(Expr scalar, Interval bounds);
-  void Guard(const Size& condition, const std::string& wording);
+  SymInt Bind(Expr scalar, Interval bounds);
+  void Guard(const SymInt& condition, const std::string& wording);
 
  private:
   Module& module_;
@@ -110,7 +110,7 @@ class Builder {
 // The narrowest type that arithmetic kernels have and that holds this one.
 DType ComputeType(DType type);
 
-Dims WithSize(Dims shape, int axis, const Size& size);
+Dims WithSize(Dims shape, int axis, const SymInt& size);
 Dims BroadcastShape(const Dims& a, const Dims& b);
 List<int> Inverse(const List<int>& order);
 List<int> OrderOf(const Node& permute);
@@ -124,7 +124,7 @@ Expr Cast(Expr x, DType type);
 Expr Reshape(Expr x, const Dims& shape);
 Expr Permute(Expr x, const List<int>& order);
 Expr Expand(Expr x, const Dims& shape);
-Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& step = 1);
+Expr Slice(Expr x, int axis, const SymInt& start, const SymInt& length, const SymInt& step = 1);
 Expr Concat(const List<Expr>& parts, int axis);
 // Before and after, for each dimension.
 Expr Pad(Expr x, const Dims& padding, Expr fill);
@@ -138,8 +138,8 @@ Expr WithRank(Expr x, int rank);
 Expr AlongAxis(Expr vector, int axis, int rank);
 Expr Transpose(Expr x, int a, int b);
 Expr MoveAxis(Expr x, int from, int to);
-Expr Select(Expr x, int axis, const Size& index);
-Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& step = 1);
+Expr Select(Expr x, int axis, const SymInt& index);
+Expr SliceScatter(Expr x, Expr part, int axis, const SymInt& start, const SymInt& step = 1);
 // The indices address the dimensions from `axis` on.
 Expr Index(Expr x, const List<Expr>& indices, int axis, bool wrap = false);
 Expr IndexPut(Expr x, const List<Expr>& indices, Expr updates, int axis,
@@ -169,8 +169,8 @@ Expr Dequantize(Expr q, Scale scale);
 
 // A scalar of the type of x.
 inline Expr Like(Expr x, double value) { return x.builder().Real(value, x.type()); }
-inline Expr Like(Expr x, const Size& value) { return x.builder().Integer(value, x.type()); }
-inline Expr Like(Expr x, int value) { return Like(x, Size(value)); }
+inline Expr Like(Expr x, const SymInt& value) { return x.builder().Integer(value, x.type()); }
+inline Expr Like(Expr x, int value) { return Like(x, SymInt(value)); }
 
 #define TALLOW_EXPR_OPERATOR(sign, expression)                            \
   inline Expr operator sign(Expr a, Expr b) { return expression; }        \

@@ -11,7 +11,7 @@ std::optional<List<int>> DenseDimOrder(const Dims& shape, const Dims& strides) {
   List<int> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   const auto is_dense = [&] {
-    Size expected = 1;
+    SymInt expected = 1;
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
       if (shape[*axis] != 1 && strides[*axis] != expected) return false;
       expected = expected * shape[*axis];

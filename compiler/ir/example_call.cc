@@ -10,7 +10,7 @@ namespace tallow::compiler {
 namespace {
 
 bool DependsOnData(const Dims& dims) {
-  return std::any_of(dims.begin(), dims.end(), [](const Size& s) { return s.depends_on_data(); });
+  return std::any_of(dims.begin(), dims.end(), [](const SymInt& s) { return s.depends_on_data(); });
 }
 
 bool DependsOnData(const std::vector<Value*>& values) {
@@ -45,11 +45,11 @@ ExampleCall::ExampleCall(const Node& node, Diagnostic& diagnostic) {
     for (const Value* value : *values) {
       Tensor& tensor = tensors_.emplace_back();
       tensor.type = value->type;
-      for (const Size& size : value->shape) tensor.shape.Append(size.hint());
+      for (const SymInt& size : value->shape) tensor.shape.Append(size.hint());
       if (value->constant) tensor.data = const_cast<uint8_t*>(value->constant->bytes.data());
     }
   }
-  for (const Size& size : node.ints) sizes_.push_back(size.hint());
+  for (const SymInt& size : node.ints) sizes_.push_back(size.hint());
   ids_.resize(std::max(tensors_.size(), sizes_.size()));
   std::iota(ids_.begin(), ids_.end(), 0);
   frame_ = {tensors_.data(), sizes_.data(), &diagnostic};

@@ -14,7 +14,7 @@ class ExampleCall {
   ExampleCall(const ExampleCall&) = delete;
   ExampleCall& operator=(const ExampleCall&) = delete;
 
-  const Call& call() const { return call_; }
+  const KernelContext& call() const { return call_; }
   // Whether the shapes are possible at all, which kernels and shape functions assume.
   Status CheckShapes() const;
   // Runs the portable kernel, on a call whose inputs are all constants.
@@ -25,7 +25,7 @@ class ExampleCall {
   std::vector<int64_t> sizes_;
   std::vector<uint32_t> ids_;
   Frame frame_;
-  Call call_;
+  KernelContext call_;
 };
 
 // Throws unless a kernel node passes its shape function.

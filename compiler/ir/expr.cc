@@ -40,7 +40,7 @@ DType ComputeType(DType type) {
   return IsFloat(type) ? DType::kFloat32 : DType::kInt32;
 }
 
-Dims WithSize(Dims shape, int axis, const Size& size) {
+Dims WithSize(Dims shape, int axis, const SymInt& size) {
   shape.at(axis) = size;
   return shape;
 }
@@ -49,8 +49,8 @@ Dims BroadcastShape(const Dims& a, const Dims& b) {
   Dims shape = a.size() >= b.size() ? a : b;
   const Dims& shorter = a.size() >= b.size() ? b : a;
   for (size_t i = 0; i < shorter.size(); ++i) {
-    Size& size = shape[shape.size() - shorter.size() + i];
-    const Size& other = shorter[i];
+    SymInt& size = shape[shape.size() - shorter.size() + i];
+    const SymInt& other = shorter[i];
     if (other == 1 || other == size) continue;
     if (size == 1 || other.is_constant()) {
       size = other;
@@ -94,23 +94,23 @@ Expr Expand(Expr x, const Dims& shape) {
                                  : x.builder().Emit(ops::kExpand, {ranked}, x.type(), shape);
 }
 
-Expr Slice(Expr x, int axis, const Size& start, const Size& length, const Size& step) {
+Expr Slice(Expr x, int axis, const SymInt& start, const SymInt& length, const SymInt& step) {
   if (start == 0 && step == 1 && length == x.size(axis)) return x;
   return x.builder().Emit(ops::kSlice, {x}, x.type(), WithSize(x.shape(), axis, length),
-                          ops::SliceAttrs<Size>{axis, start, step});
+                          ops::SliceAttrs<SymInt>{axis, start, step});
 }
 
 Expr Concat(const List<Expr>& parts, int axis) {
   const Expr first = parts.at(0);
   if (parts.size() == 1) return first;
-  Size length = 0;
+  SymInt length = 0;
   for (const Expr& part : parts) length = length + part.size(axis);
   return first.builder().Emit(ops::kConcat, parts, first.type(),
                               WithSize(first.shape(), axis, length), ops::AxisAttrs{axis});
 }
 
 Expr Pad(Expr x, const Dims& padding, Expr fill) {
-  ops::PadAttrs<Size> attrs;
+  ops::PadAttrs<SymInt> attrs;
   for (size_t i = 0; i < x.shape().size(); ++i)
     attrs.padding.Append({padding[2 * i], padding[2 * i + 1]});
   const Dims shape = attrs.ResultShape(x.shape());
@@ -160,11 +160,13 @@ Expr MoveAxis(Expr x, int from, int to) {
   return Permute(x, order);
 }
 
-Expr Select(Expr x, int axis, const Size& index) { return Squeeze(Slice(x, axis, index, 1), axis); }
+Expr Select(Expr x, int axis, const SymInt& index) {
+  return Squeeze(Slice(x, axis, index, 1), axis);
+}
 
-Expr SliceScatter(Expr x, Expr part, int axis, const Size& start, const Size& step) {
+Expr SliceScatter(Expr x, Expr part, int axis, const SymInt& start, const SymInt& step) {
   return x.builder().Emit(ops::kSliceScatter, {x, part}, x.type(), x.shape(),
-                          ops::SliceAttrs<Size>{axis, start, step});
+                          ops::SliceAttrs<SymInt>{axis, start, step});
 }
 
 Expr Index(Expr x, const List<Expr>& indices, int axis, bool wrap) {
@@ -241,19 +243,19 @@ Expr Matmul(Expr a, Expr b, bool b_transposed) {
 Expr Linear(Expr x, Expr weight, Expr bias) {
   return x.builder().Emit(ops::kLinear, {x, weight, bias}, x.type(),
                           WithSize(x.shape(), x.rank() - 1, weight.size(0)),
-                          ops::LayerAttrs<Size>());
+                          ops::LayerAttrs<SymInt>());
 }
 
 Expr Quantize(Expr x, Scale scale, int64_t min, int64_t max) {
   if (!ops::IsInt8(min) || !ops::IsInt8(max)) Unsupported("its levels do not fit a byte");
   const ops::Int8Range range = {scale.zero_point, static_cast<int>(min), static_cast<int>(max)};
   return x.builder().Emit(ops::kQuantize, {x}, DType::kInt8, x.shape(),
-                          ops::QuantizeAttrs{range, scale.step});
+                          ops::QuantizeAttrs{range, scale.scale});
 }
 
 Expr Dequantize(Expr q, Scale scale) {
   return q.builder().Emit(ops::kDequantize, {q}, DType::kFloat32, q.shape(),
-                          ops::DequantizeAttrs{scale.zero_point, scale.step});
+                          ops::DequantizeAttrs{scale.zero_point, scale.scale});
 }
 
 }  // namespace tallow::compiler

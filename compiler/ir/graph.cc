@@ -110,12 +110,12 @@ void Module::ReleaseUnusedConstants() {
   }
 }
 
-std::optional<Size> ViewOffset(const Node& node) {
-  if (node.op == &ops::kReshape) return Size(0);
+std::optional<SymInt> ViewOffset(const Node& node) {
+  if (node.op == &ops::kReshape) return SymInt(0);
   if (node.op != &ops::kSlice) return std::nullopt;
   const Value& input = *node.inputs[0];
   const auto [axis, start, step] = Decode<ops::SliceAttrs>(node);
-  const Size& length = node.output()->shape[axis];
+  const SymInt& length = node.output()->shape[axis];
   // A slice that might be out of range stays a kernel, whose shape function says so.
   const bool in_range =
       start.bounds().min >= 0 && (input.shape[axis] - start - length).bounds().min >= 0;

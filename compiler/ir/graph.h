@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/ir/size.h"
+#include "compiler/ir/sym_int.h"
 #include "kernels/operators.h"
 
 namespace tallow::compiler {
@@ -31,7 +31,7 @@ struct Node;
 
 struct Value {
   int rank() const { return static_cast<int>(shape.size()); }
-  Size bytes() const { return Count(shape) * ElementBytes(type); }
+  SymInt bytes() const { return Count(shape) * ElementBytes(type); }
   std::string Describe() const;
 
   DType type = DType::kFloat32;
@@ -86,7 +86,7 @@ struct Node {
 
   // These three are for the decoder.
   const Value& input(size_t index) const { return *inputs[index]; }
-  const Size& integer(size_t index) const { return ints[index]; }
+  const SymInt& integer(size_t index) const { return ints[index]; }
   size_t int_count() const { return ints.size(); }
 
   NodeKind kind = NodeKind::kKernel;
@@ -117,7 +117,7 @@ struct Origin {
   std::string why_float = {};  // if it, or its result, stays in float unasked
 };
 
-// An int8 element q stands for (q - zero_point) * step.
+// An int8 element q stands for (q - zero_point) * scale.
 struct Scale {
   // Of a kQuantize or kDequantize node.
   static Scale Of(const Node& node) {
@@ -125,10 +125,10 @@ struct Scale {
     return {attrs.scale, attrs.zero_point};
   }
   bool operator==(const Scale& other) const {
-    return step == other.step && zero_point == other.zero_point;
+    return scale == other.scale && zero_point == other.zero_point;
   }
 
-  double step;
+  double scale;
   int zero_point;
 };
 
@@ -139,7 +139,7 @@ struct InputRange {
 
 // Gives a symbol the size of an input's dimension or, for dimension -1, the input's value.
 struct InputBinding {
-  Size symbol;
+  SymInt symbol;
   size_t input;
   int dimension;
 };
@@ -207,7 +207,7 @@ inline Node* MadeBy(const Value* value, const Operator& op) {
 }
 
 // If the node's output is one run of its input's bytes, where that starts.
-std::optional<Size> ViewOffset(const Node& node);
+std::optional<SymInt> ViewOffset(const Node& node);
 
 // Calls the function for the graph, and then for each graph nested in it.
 template <typename GraphType, typename Function>

@@ -100,7 +100,7 @@ Expr FindAttention(Builder& b, const Node& node) {
 
 // attention(q * s, k) -> attention(q, k) with another scale
 Expr FoldScale(Builder& b, const Node& node) {
-  const Size& width = node.inputs[0]->shape.back();
+  const SymInt& width = node.inputs[0]->shape.back();
   auto attrs = Decode<ops::AttentionAttrs>(node);
   if (!attrs.scale && !width.is_constant()) return {};
   double scale = attrs.scale.value_or(1 / std::sqrt(width.constant()));
@@ -135,7 +135,7 @@ Expr ShareHeads(Builder& b, const Node& node) {
 }
 
 // Whether it is 0, 1, 2, ... along its last dimension, and has no other.
-bool IsKeyNumbers(const Value& value, const Size& keys) {
+bool IsKeyNumbers(const Value& value, const SymInt& keys) {
   if (!value.constant || value.type != DType::kInt64 || value.rank() == 0 ||
       value.shape.back() != keys || Count(value.shape) != keys)
     return false;

@@ -9,7 +9,7 @@ namespace {
 // In elements.
 struct Strides {
   // The columns of a wider matrix, from `first` on.
-  static Strides OfColumns(const Dims& shape, const Size& first, const Size& width) {
+  static Strides OfColumns(const Dims& shape, const SymInt& first, const SymInt& width) {
     Strides view = {shape, {}, first};
     for (size_t i = 1; i < shape.size(); ++i)
       view.steps.push_back(Count(shape, i, shape.size() - 1) * width);
@@ -25,7 +25,7 @@ struct Strides {
       steps = Decode<ops::PermuteAttrs>(node).ResultShape(steps);
     } else {
       const auto [axis, start, step] = Decode<ops::SliceAttrs>(node);
-      const Size room = shape[axis] - start - node.output()->shape[axis];
+      const SymInt room = shape[axis] - start - node.output()->shape[axis];
       if (step != 1 || start.bounds().min < 0 || room.bounds().min < 0) return false;
       offset = offset + start * steps[axis];
     }
@@ -35,7 +35,7 @@ struct Strides {
 
   // Each run of dimensions that is evenly spaced must be cut up on its own.
   bool Reshape(const Dims& wanted) {
-    std::vector<std::pair<Size, Size>> runs;  // length and step
+    std::vector<std::pair<SymInt, SymInt>> runs;  // length and step
     for (size_t i = 0; i < shape.size(); ++i) {
       if (shape[i] == 1) continue;
       if (runs.empty() || runs.back().second != steps[i] * shape[i]) runs.emplace_back(1, 0);
@@ -43,7 +43,7 @@ struct Strides {
     }
     shape = wanted;
     steps.assign(shape.size(), 1);
-    Size taken = 1;
+    SymInt taken = 1;
     for (size_t i = shape.size(); i-- > 0;) {
       if (shape[i] == 1) continue;
       if (runs.empty()) return false;
@@ -58,7 +58,7 @@ struct Strides {
 
   Dims shape;
   Dims steps;
-  Size offset;
+  SymInt offset;
 };
 
 // An operand, as the nodes that only move elements make it from some value.
@@ -77,7 +77,7 @@ struct Operand {
   }
 
   // Given where the root's rows lie. False if a row of the operand would have gaps.
-  bool Aim(const Size& first, const Size& width) {
+  bool Aim(const SymInt& first, const SymInt& width) {
     if (root->rank() == 0) return false;
     view = Strides::OfColumns(root->shape, first, width);
     return std::all_of(path.begin(), path.end(),
@@ -109,7 +109,7 @@ struct Operand {
 bool MergeProjections(Builder& b, std::vector<Operand>& operands, size_t first) {
   std::vector<Operand> merged(operands.begin() + static_cast<ptrdiff_t>(first), operands.end());
   const Node* leader = merged[0].Projection();
-  Size width = 0;
+  SymInt width = 0;
   for (const Operand& operand : merged) {
     const Node* linear = operand.Projection();
     if (linear == nullptr || linear->inputs[0] != leader->inputs[0] ||
@@ -117,7 +117,7 @@ bool MergeProjections(Builder& b, std::vector<Operand>& operands, size_t first) 
       return false;
     width = width + operand.root->shape.back();
   }
-  Size column = 0;
+  SymInt column = 0;
   for (Operand& operand : merged) {
     if (!operand.Aim(column, width)) return false;
     column = column + operand.root->shape.back();
@@ -149,7 +149,7 @@ Expr ReadInPlace(Builder& b, const Node& node) {
     return {};
   }
   std::vector<Expr> inputs = InputsOf(b, node);
-  ops::StridedAttentionAttrs<Size> attrs = {Decode<ops::AttentionAttrs>(node)};
+  ops::StridedAttentionAttrs<SymInt> attrs = {Decode<ops::AttentionAttrs>(node)};
   for (const int i : {ops::kQuery, ops::kKey, ops::kValue}) {
     auto& [shape, steps, offset] = operands[i].view;
     if (attrs.attention.HasRowsFirst(i)) {

@@ -34,7 +34,7 @@ struct Layer {
   }
 
   const Node& node;
-  ops::LayerAttrs<Size> attrs;
+  ops::LayerAttrs<SymInt> attrs;
   Value* residual = nullptr;
 };
 

@@ -27,8 +27,8 @@ ChannelOperation MatchChannelOperation(Builder& b, const Node& node, bool commut
     const Node* layer = SoleLayer(node.inputs[side]);
     Value* other = node.inputs[1 - side];
     if (layer == nullptr || !other->constant) continue;
-    const Size channels = layer->output()->shape.back();
-    const Size count = Count(other->shape);
+    const SymInt channels = layer->output()->shape.back();
+    const SymInt count = Count(other->shape);
     const bool per_channel = count == 1 || (count == channels && other->shape.back() == channels);
     const bool is_plain =
         IsUnclamped(*layer) && std::all_of(layer->inputs.begin() + 1, layer->inputs.end(),

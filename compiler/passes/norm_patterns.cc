@@ -22,7 +22,7 @@ Value* MeanSquareOf(const Value* value) {
   if (const Node* divide = MadeBy(value, ops::kDivide)) {
     reduction = MadeBy(divide->inputs[0], ops::kSum);
     if (reduction == nullptr) return nullptr;
-    const Size& length = reduction->inputs[0]->shape.back();
+    const SymInt& length = reduction->inputs[0]->shape.back();
     if (!length.is_constant() ||
         ScalarOf(divide->inputs[1]) != static_cast<float>(length.constant()))
       return nullptr;
@@ -76,7 +76,7 @@ Expr FoldAffine(Builder& b, const Node& node) {
            value->producer->inputs.size() == operands;
   });
   if (normal == nullptr || !vector->constant || vector->rank() == 0) return {};
-  const Size& length = normal->shape.back();
+  const SymInt& length = normal->shape.back();
   if (vector->shape.back() != length || Count(vector->shape) != length) return {};
   std::vector<Expr> inputs = InputsOf(b, *normal->producer);
   inputs.push_back(Flatten(b(vector)));
@@ -93,10 +93,10 @@ Expr FindGroupNorm(Builder& b, const Node& node) {
   std::vector<int> channels_first = {0, x.rank() - 1};
   for (int axis = 1; axis < x.rank() - 1; ++axis) channels_first.push_back(axis);
   if (x.type() != DType::kFloat32 || OrderOf(*permute) != channels_first) return {};
-  const Size& groups = rows[1];
+  const SymInt& groups = rows[1];
   if (rows[0] != x.size(0) || groups.bounds().min < 1 || x.size(-1) % groups != 0) return {};
   return Permute(Apply(ops::kGroupNorm, x,
-                       ops::GroupNormAttrs<Size>{groups, Decode<ops::NormAttrs>(node).epsilon}),
+                       ops::GroupNormAttrs<SymInt>{groups, Decode<ops::NormAttrs>(node).epsilon}),
                  channels_first);
 }
 

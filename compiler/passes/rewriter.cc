@@ -20,7 +20,7 @@ void Replace(Value* old, Value* replacement) {
 }
 
 bool AllConstant(const Dims& dims) {
-  return std::all_of(dims.begin(), dims.end(), [](const Size& s) { return s.is_constant(); });
+  return std::all_of(dims.begin(), dims.end(), [](const SymInt& s) { return s.is_constant(); });
 }
 
 // The outputs' contents, or nothing if the node is better left to run.
@@ -40,7 +40,7 @@ std::vector<Data> Fold(Module& module, const Node& node) {
     budget -= output->bytes().constant();
   }
   if (!AllConstant(node.ints)) return {};
-  if (const std::optional<Size> offset = ViewOffset(node)) {
+  if (const std::optional<SymInt> offset = ViewOffset(node)) {
     const Data whole = node.inputs[0]->constant.value_or(Data());
     return {{whole.owner,
              {whole.bytes.data() + offset->constant(),
@@ -64,7 +64,7 @@ std::string Fingerprint(const Node& node) {
     key.append(static_cast<const char*>(bytes), count);
   };
   const auto add_dims = [&](const Dims& dims) {
-    for (const Size& size : dims) key += size.text() + ',';
+    for (const SymInt& size : dims) key += size.text() + ',';
     key += ';';
   };
   for (const Value* input : node.inputs) {
@@ -167,9 +167,9 @@ class Sweep {
 };
 
 void CollectSymbols(const Node& node, std::vector<std::string>* names) {
-  for (const Size& size : node.ints) size.CollectSymbols(names);
+  for (const SymInt& size : node.ints) size.CollectSymbols(names);
   for (const Value* output : node.outputs) {
-    for (const Size& size : output->shape) size.CollectSymbols(names);
+    for (const SymInt& size : output->shape) size.CollectSymbols(names);
   }
   for (const Graph& block : node.blocks) {
     for (const Node* inner : block.nodes) CollectSymbols(*inner, names);

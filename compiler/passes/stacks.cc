@@ -6,7 +6,7 @@
 namespace tallow::compiler {
 namespace {
 
-Size GroupsOf(const Node& node) { return Decode<ops::ConvolutionAttrs>(node).groups; }
+SymInt GroupsOf(const Node& node) { return Decode<ops::ConvolutionAttrs>(node).groups; }
 
 bool IsConvolution(const Node* node) {
   return Layer::CanFuse(node) && node->Has(kIsLayer) && node->Has(kHasWindow) &&
@@ -65,7 +65,7 @@ struct Stack {
     biases.push_back(layer.Bias(b));
     residual = b(layer.residual);
     attributes = Encode(ops::kConvolutionStack,
-                        ops::StackedLayer<Size>{layer.attrs, shape[1], shape[2]}, attributes);
+                        ops::StackedLayer<SymInt>{layer.attrs, shape[1], shape[2]}, attributes);
     return *this;
   }
 

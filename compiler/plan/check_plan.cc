@@ -9,9 +9,9 @@
 namespace tallow::compiler {
 namespace {
 
-class Player {
+class PlanVerifier {
  public:
-  Player(const Method& method, const MemoryPlan& plan)
+  PlanVerifier(const Method& method, const MemoryPlan& plan)
       : method_(method), plan_(plan), schedule_(plan.schedule), contents_(plan.buffers.size()) {}
 
   void Run() {
@@ -109,7 +109,7 @@ void CheckFixedOffsets(const MemoryPlan& plan) {
 }  // namespace
 
 void CheckMemoryPlan(const Method& method, const MemoryPlan& plan) {
-  Player(method, plan).Run();
+  PlanVerifier(method, plan).Run();
   if (plan.fixed_arena_bytes >= 0) CheckFixedOffsets(plan);
 }
 

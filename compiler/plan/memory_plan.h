@@ -16,7 +16,7 @@ struct Buffer {
   bool in_arena() const { return kind == BufferKind::Arena || kind == BufferKind::Output; }
 
   BufferKind kind = BufferKind::Arena;
-  Size bytes;
+  SymInt bytes;
   uint64_t location = 0;  // as in the file; the emitter places constants
   uint32_t first_use = 0;
   uint32_t last_use = 0;

@@ -21,7 +21,7 @@ class Scheduler {
  private:
   void Define(const Value* value) { schedule.value_stages[value] = schedule.stages.size() - 1; }
 
-  void Alias(const Value* view, Value* of, const Size& offset) {
+  void Alias(const Value* view, Value* of, const SymInt& offset) {
     const View base = schedule.ViewOf(of);
     schedule.views[view] = {base.root, base.offset + offset};
     Define(view);
@@ -41,7 +41,7 @@ class Scheduler {
       case NodeKind::kWhile:
         return AddWhile(node);
       default:
-        if (const std::optional<Size> offset = ViewOffset(node)) {
+        if (const std::optional<SymInt> offset = ViewOffset(node)) {
           Alias(node.output(), node.inputs[0], *offset);
         } else {
           schedule.steps.push_back({&node, node.inputs, node.outputs});

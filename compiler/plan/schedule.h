@@ -25,7 +25,7 @@ struct ScheduledStage {
 // Where a value lies within its root, which is the value that is no view.
 struct View {
   Value* root;
-  Size offset;
+  SymInt offset;
 };
 
 struct Schedule {

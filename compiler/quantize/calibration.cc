@@ -43,7 +43,7 @@ class Distribution {
     bool has_faint_channel = false;
     for (size_t c = 0; c < lows_.size() && !is_ragged_; ++c) {
       const float size = std::max(-lows_[c], highs_[c]);
-      has_faint_channel |= size > 0 && size < kFewLevels * scale.step;
+      has_faint_channel |= size > 0 && size < kFewLevels * scale.scale;
     }
     return {scale, false, has_faint_channel};
   }

@@ -116,8 +116,8 @@ bool HasUnlikeParts(const Node& concat, const Activations& activations) {
   for (const Value* part : concat.inputs) {
     const std::optional<Scale>& scale = activations.at(part).scale;
     if (!scale) return true;
-    least = std::min(least, scale->step);
-    most = std::max(most, scale->step);
+    least = std::min(least, scale->scale);
+    most = std::max(most, scale->scale);
   }
   return most > kMostRatio * least;
 }

@@ -62,12 +62,12 @@ Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
     std::copy_n(ElementsOf<float>(*node.inputs[2]).begin(), biases.size(), biases.begin());
   std::vector<float> least_scales = biases;
   for (float& least : least_scales)
-    least = static_cast<float>(std::fabs(least) / input.step / kMostBias);
+    least = static_cast<float>(std::fabs(least) / input.scale / kMostBias);
   const auto bytes = rounds_weights ? ByteWeights::Rounded(weight, least_scales)
                                     : ByteWeights::Recovered(weight, least_scales);
   if (!bytes) return {};
   for (size_t i = 0; i < biases.size(); ++i) {
-    const double scale = input.step * bytes->scales[i];
+    const double scale = input.scale * bytes->scales[i];
     if (!std::isnormal(scale) || !parameters.SetScale(i, scale)) return {};
     parameters.At(Row::kBias, i) = static_cast<int32_t>(std::round(biases[i] / scale));
   }
@@ -75,7 +75,7 @@ Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
   Expr q = b(source->inputs[0]);
   if (is_linear) q = Reshape(q, {Count(q.shape(), 0, q.rank() - 1), q.size(-1)});
   const auto old = Decode<ops::LayerAttrs>(node);
-  const ops::QuantizedLayerAttrs<Size> attrs = {{old.groups, old.window}, 0, input.zero_point};
+  const ops::QuantizedLayerAttrs<SymInt> attrs = {{old.groups, old.window}, 0, input.zero_point};
   const Expr result = b.Emit(
       is_linear ? ops::kQuantizedLinear : ops::kQuantizedConvolution,
       {q, b.Constant(DType::kInt8, weight.shape, bytes->weights), parameters.Emit(b)},
@@ -104,12 +104,12 @@ Expr FinishLayer(Builder& b, const Node& node, bool fuses_residuals) {
   }
   const Node* layer = SoleIntegerLayer(result);
   if (layer == nullptr) return {};
-  const double step = Scale::Of(node).step;
+  const double step = Scale::Of(node).scale;
   Parameters parameters(*layer->inputs[2]);
   for (size_t i = 0; i < parameters.filters(); ++i) {
     if (!parameters.SetScale(i, parameters.ScaleAt(i) / step)) return {};
   }
-  const auto ratio = FixedRatio(residual != nullptr ? Scale::Of(*residual).step / step : 0);
+  const auto ratio = FixedRatio(residual != nullptr ? Scale::Of(*residual).scale / step : 0);
   if (!ratio) return {};
   auto attrs = Decode<ops::QuantizedLayerAttrs>(*layer);
   attrs.residual = {residual != nullptr ? Scale::Of(*residual).zero_point : 0, *ratio};

@@ -73,7 +73,7 @@ Expr AbsorbClamp(Builder& b, const Node& node) {
   const Scale scale = Scale::Of(node);
   const auto level = [&](double bound) {
     const double steps =
-        std::nearbyint(static_cast<float>(bound) * static_cast<float>(1 / scale.step)) +
+        std::nearbyint(static_cast<float>(bound) * static_cast<float>(1 / scale.scale)) +
         scale.zero_point;
     return static_cast<int>(std::clamp<double>(steps, range.min, range.max));
   };
@@ -133,11 +133,11 @@ Expr MakePair(Builder& b, const Node& node) {
   const Node* right = MadeBy(pair->inputs[1], ops::kDequantize);
   if (left == nullptr || right == nullptr) return {};
   const bool multiplies = pair->op == &ops::kMultiply;
-  const double step = Scale::Of(node).step;
+  const double step = Scale::Of(node).scale;
   const auto first =
-      FixedRatio(Scale::Of(*left).step * (multiplies ? Scale::Of(*right).step : 1) / step);
-  const auto second =
-      FixedRatio(multiplies ? 0 : Scale::Of(*right).step / (pair->op == &ops::kAdd ? step : -step));
+      FixedRatio(Scale::Of(*left).scale * (multiplies ? Scale::Of(*right).scale : 1) / step);
+  const auto second = FixedRatio(
+      multiplies ? 0 : Scale::Of(*right).scale / (pair->op == &ops::kAdd ? step : -step));
   if (!first || !second) return {};
   b.set_debug_handle(pair->debug_handle);
   return b.Emit(multiplies ? ops::kQuantizedMultiply : ops::kQuantizedAdd,
@@ -154,12 +154,13 @@ Expr MakeAverage(Builder& b, const Node& node) {
   if (average == nullptr || (average->op != &ops::kAveragePool && average->op != &ops::kMean))
     return {};
   const Node* source = MadeBy(average->inputs[0], ops::kDequantize);
-  const auto ratio =
-      source != nullptr ? FixedRatio(Scale::Of(*source).step / Scale::Of(node).step) : std::nullopt;
+  const auto ratio = source != nullptr
+                         ? FixedRatio(Scale::Of(*source).scale / Scale::Of(node).scale)
+                         : std::nullopt;
   if (!ratio || Count(source->inputs[0]->shape).hint() == 0) return {};
   Expr q = b(source->inputs[0]);
   Dims shape = node.output()->shape;
-  ops::QuantizedPoolAttrs<Size> attrs = {
+  ops::QuantizedPoolAttrs<SymInt> attrs = {
       {}, {Scale::Of(*source).zero_point, *ratio}, RangeOf(node)};
   Dims input = q.shape();
   if (average->op == &ops::kMean) {  // an adaptive pooling to one pixel

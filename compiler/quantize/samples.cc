@@ -40,7 +40,7 @@ std::vector<NumpyArray> Split(const NumpyArray& array, const Value& input) {
   for (int i = is_stack ? 1 : 0; i < whole.rank; ++i) shape.Append(whole[i]);
   int64_t count = is_stack ? whole[0] : 1;
   if (!is_stack && shape.rank > 0 && shape.rank == input.rank()) {
-    const Size& batch = input.shape[0];
+    const SymInt& batch = input.shape[0];
     const int64_t rows =
         batch.is_constant() ? batch.constant() : std::max<int64_t>(batch.bounds().min, 1);
     const bool is_one = !batch.is_constant() && whole[0] <= batch.bounds().max;

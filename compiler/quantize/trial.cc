@@ -59,7 +59,7 @@ Status Trial::Attempt(const Sample& sample, Diagnostic& diagnostic) {
   return executor_->Run(method_, inputs, diagnostic);
 }
 
-void Trial::InstructionEnded(uint32_t instruction, const Call& call) {
+void Trial::InstructionEnded(uint32_t instruction, const KernelContext& call) {
   for (size_t i = 0; watch && i < call.output_count(); ++i)
     watch(schedules_[method_].steps[instruction].outputs[i], call.output(i));
 }

@@ -26,8 +26,8 @@ class Trial final : private Observer {
 
  private:
   Status Attempt(const Sample& sample, Diagnostic& diagnostic);
-  void NodeEnded(uint32_t /*node*/, const Call& /*call*/) override {}
-  void InstructionEnded(uint32_t instruction, const Call& call) override;
+  void NodeEnded(uint32_t /*node*/, const KernelContext& /*call*/) override {}
+  void InstructionEnded(uint32_t instruction, const KernelContext& call) override;
 
   const Module& module_;
   Sections sections_;

@@ -72,7 +72,7 @@ class IntegerWeights {
     const NibbleWeights& nibbles =
         nibbles_.try_emplace(IdentityOf(weight), weight, !quantization_.suits_xnnpack)
             .first->second;
-    const Size& filters = weight.shape[0];
+    const SymInt& filters = weight.shape[0];
     return DynamicLinear(
         b, node, b(node.inputs[0]),
         b.Constant(DType::kUInt8, {filters, nibbles.groups * ops::DynamicLinear::kNibbleGroup / 2},

@@ -37,7 +37,7 @@ struct Tap {
 };
 
 struct Layer {
-  explicit Layer(const Call& call)
+  explicit Layer(const KernelContext& call)
       : own(call),
         output(call.output()),
         y(own.window.axes[1]),
@@ -99,7 +99,7 @@ struct Layer {
   Pair offsets;  // take the zero point off the input
 };
 
-bool IsSuitable(const Call& call) {
+bool IsSuitable(const KernelContext& call) {
   return call.input(0).rank() <= 4 && call.input(0).count() > 0 &&
          call.input(0).count() <= INT32_MAX && call.input(1).count() <= INT32_MAX;
 }
@@ -147,7 +147,7 @@ void MultiplyRow(const Layer& layer, const int8_t* row, ptrdiff_t pixel, ptrdiff
 }
 
 // The scratch holds a pixel's taps, its sums, and a copy of the input under the window.
-bool AcceptsProduct(const Call& call) {
+bool AcceptsProduct(const KernelContext& call) {
   if (!IsSuitable(call)) return false;
   const Layer layer(call);
   const bool copies = call.input(0).rank() > 2;
@@ -156,7 +156,7 @@ bool AcceptsProduct(const Call& call) {
   return true;
 }
 
-Status RunProduct(const Call& call) {
+Status RunProduct(const KernelContext& call) {
   const Layer layer(call);
   Tap* taps = call.scratch<Tap>();
   auto* sums = reinterpret_cast<int32_t*>(taps + layer.taps());
@@ -184,7 +184,7 @@ Status RunProduct(const Call& call) {
 }
 
 // The scratch holds a pixel's taps, and the widened weights of a block of channels.
-bool AcceptsDepthwise(const Call& call) {
+bool AcceptsDepthwise(const KernelContext& call) {
   if (!IsSuitable(call)) return false;
   const Layer layer(call);
   if (layer.own.attrs.groups != layer.filters || layer.channels != layer.filters ||
@@ -212,7 +212,7 @@ TALLOW_DSP_LOOP void SumTaps(const Tap* tap, const Tap* end, const int8_t* input
   sums[3] = d;
 }
 
-Status RunDepthwise(const Call& call) {
+Status RunDepthwise(const KernelContext& call) {
   const Layer layer(call);
   const ptrdiff_t count = layer.taps();
   Tap* taps = call.scratch<Tap>();

@@ -313,7 +313,7 @@ namespace {
 
 HWY_EXPORT(AttendHead);
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const ops::AttentionOperands a(call);
   if (a.key.rows() == 0 || a.key.width() == 0) return false;
   if (a.has_mask && a.mask.width() != a.key.rows()) return false;
@@ -323,7 +323,7 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const ops::AttentionOperands a(call);
   const int64_t heads = a.query.shape.Count(0, 2);
   const int64_t rows = a.query.rows();

@@ -29,20 +29,20 @@ namespace {
 
 HWY_EXPORT(GatherWindows);
 
-Unpacked FirstGroup(const Call& call) {
+Unpacked FirstGroup(const KernelContext& call) {
   const Tensor& weight = call.input(1);
   const int64_t depth = weight.shape.Count(1, weight.rank());
   return {weight.as<float>(), depth, weight.shape[0] / GroupsOf(call), 1, depth};
 }
 
-Blocking BlockingOf(const Call& call, const ops::Window& window) {
+Blocking BlockingOf(const KernelContext& call, const ops::Window& window) {
   GemmArgs group = GemmArgs::OfLayer(call);
   group.columns /= GroupsOf(call);
   const bool has_enough_groups = GroupsOf(call) >= 4 * int64_t{call.thread_count()};
   return {group, has_enough_groups ? 1 : call.thread_count(), !IsPointwise(window)};
 }
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (call.input(1).count() == 0) return false;
   if (const ops::Window window(call); !IsPointwise(window)) {
     const auto bytes = static_cast<uint64_t>(FirstGroup(call).depth) * sizeof(float);
@@ -52,11 +52,11 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   return {GroupsOf(call) * FirstGroup(call).packed_count() * kFloatBytes, GroupsOf(call)};
 }
 
-void PackGroups(const Call& call, void* packed) {
+void PackGroups(const KernelContext& call, void* packed) {
   Unpacked matrix = FirstGroup(call);
   for (int64_t group = 0; group < GroupsOf(call); ++group) {
     Pack(call, matrix, static_cast<float*>(packed) + group * matrix.packed_count());
@@ -64,7 +64,7 @@ void PackGroups(const Call& call, void* packed) {
   }
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const ops::Window window(call);
   const Blocking blocking = BlockingOf(call, window);
   const GemmArgs layer = GemmArgs::OfLayer(call);

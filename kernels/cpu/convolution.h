@@ -6,7 +6,7 @@
 
 namespace tallow::simd {
 
-inline int64_t GroupsOf(const Call& call) {
+inline int64_t GroupsOf(const KernelContext& call) {
   return ops::Decode<ops::ConvolutionAttrs>(call).groups;
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 class Stack {
  public:
-  explicit Stack(const Call& call)
+  explicit Stack(const KernelContext& call)
       : layers_(call),
         middle_(GroupsOf(layers_[0]) == 1 ? 1 : 0),
         starts_directly_(kDirectConvolution.accepts(layers_[0])) {
@@ -21,7 +21,7 @@ class Stack {
       if (call.packed != nullptr)
         layers_[i].packed = static_cast<const uint8_t*>(call.packed) + starts_[i];
     }
-    const Call& depthwise = layers_[middle_];
+    const KernelContext& depthwise = layers_[middle_];
     const auto line = [](const Tensor& tensor) { return tensor.shape.Count(2, 4); };
     const int64_t depth = layers_[0].input(1).shape.Count(1, 4);
     ring_ = middle_ > 0 ? WholeLines(depthwise.input(0).shape[2] * depth) : 0;
@@ -30,13 +30,13 @@ class Stack {
     scratch_ = line_ + WholeLines(line(depthwise.output()));
   }
 
-  static bool Fits(const Call& call) {
+  static bool Fits(const KernelContext& call) {
     // Small enough that the scratch's size cannot overflow.
     constexpr int64_t kLimit = int64_t{1} << 16;
     const ops::StackLayers layers(call);
     const int middle = GroupsOf(layers[0]) == 1 ? 1 : 0;
     for (int i = 0; i < layers.count(); ++i) {
-      const Call& layer = layers[i];
+      const KernelContext& layer = layers[i];
       if (layer.input(1).count() == 0 || layer.input(0).count() == 0) return false;
       if (layer.input(1).shape.Count(1, 4) > kLimit || layer.output().shape[2] > kLimit)
         return false;
@@ -60,7 +60,7 @@ class Stack {
 
   // The share is of the output's lines, in all images.
   void Run(Share lines, float* scratch) const {
-    const Call& depthwise = layers_[middle_];
+    const KernelContext& depthwise = layers_[middle_];
     const ops::Window window(depthwise);
     const ops::WindowAxis& down = window.axes[1];
     const int64_t width = window.axes[2].output;
@@ -91,7 +91,7 @@ class Stack {
     return layer == middle_ || (layer == 0 && starts_directly_) ? kDirectConvolution : kConvolution;
   }
 
-  static GemmArgs LineOf(const Call& layer, int64_t index, int64_t width) {
+  static GemmArgs LineOf(const KernelContext& layer, int64_t index, int64_t width) {
     const GemmArgs whole = GemmArgs::OfLayer(layer);
     return whole.Block(index * width, width, 0, whole.columns);
   }
@@ -122,13 +122,13 @@ class Stack {
   int64_t scratch_;
 };
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (!Stack::Fits(call)) return false;
   call.ReserveScratch(call.thread_count() * Stack(call).scratch() * sizeof(float));
   return true;
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const Stack stack(call);
   const int64_t lines = call.output().shape.Count(0, 2);
   // Neighbours both compute the lines between them, so each thread gets one share.
@@ -148,7 +148,9 @@ const FastKernel kConvolutionStack = {
     kOperators,
     Accepts,
     Run,
-    [](const Call& call) { return Stack(call).layout(); },
-    [](const Call& call, void* packed) { Stack(call).Pack(static_cast<uint8_t*>(packed)); }};
+    [](const KernelContext& call) { return Stack(call).layout(); },
+    [](const KernelContext& call, void* packed) {
+      Stack(call).Pack(static_cast<uint8_t*>(packed));
+    }};
 
 }  // namespace tallow::simd

@@ -10,7 +10,7 @@
 namespace tallow::simd {
 namespace {
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   if (weight.rank != 4 || call.input(0).count() == 0) return false;
   const int64_t group_filters = weight[0] / GroupsOf(call);
@@ -22,14 +22,14 @@ bool Accepts(const Call& call) {
   return is_usual && is_shallow && group_filters % Best(direct_kernels).filter_unit == 0;
 }
 
-void PackTaps(const Call& call, void* packed) {
+void PackTaps(const KernelContext& call, void* packed) {
   const Shape& weight = call.input(1).shape;
   const int64_t depth = weight.Count(1, 4);
   Transpose(call.input(1).as<float>(), depth, weight[0], depth, static_cast<float*>(packed),
             weight[0]);
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const Shape& shape = call.output().shape;
   const ops::Window window(call);
   const GemmArgs layer = GemmArgs::OfLayer(call);
@@ -69,7 +69,7 @@ const FastKernel kDirectConvolution = {
     kOperators,
     Accepts,
     Run,
-    [](const Call& call) { return PackedLayout{call.input(1).count() * kFloatBytes}; },
+    [](const KernelContext& call) { return PackedLayout{call.input(1).count() * kFloatBytes}; },
     PackTaps};
 
 }  // namespace tallow::simd

@@ -14,7 +14,7 @@
 namespace tallow::simd {
 
 struct DynamicGemm {
-  explicit DynamicGemm(const Call& call)
+  explicit DynamicGemm(const KernelContext& call)
       : layer(call),
         kernel(*FindQgemm(layer.has_nibbles ? WeightType::kInt4 : WeightType::kInt8)),
         width(kernel.tile.columns),
@@ -59,7 +59,7 @@ namespace tallow::simd::HWY_NAMESPACE {
 // A level of a TensorRounding is stored less this, to fit an int8.
 constexpr float kMiddleLevel = 128;
 
-ops::TensorRounding RoundingOf(const Call& call, ops::RoundToRangeAttrs attrs) {
+ops::TensorRounding RoundingOf(const KernelContext& call, ops::RoundToRangeAttrs attrs) {
   const float* input = call.input(0).as<float>();
   V least = hn::Zero(D());
   V most = least;
@@ -129,8 +129,8 @@ HWY_INLINE QuantParams RoundGroup(const float* input, const ops::TensorRounding*
 }
 
 template <DotKind kKind>
-void RoundRowsAs(const Call& call, const DynamicGemm& gemm, const ops::TensorRounding* whole,
-                 Share rows) {
+void RoundRowsAs(const KernelContext& call, const DynamicGemm& gemm,
+                 const ops::TensorRounding* whole, Share rows) {
   const int64_t size = gemm.layer.group();
   for (int64_t row = rows.first; row < rows.end(); ++row) {
     const float* input = call.input(0).as<float>() + row * gemm.layer.depth;
@@ -147,7 +147,7 @@ void RoundRowsAs(const Call& call, const DynamicGemm& gemm, const ops::TensorRou
   }
 }
 
-void RoundRows(const Call& call, const DynamicGemm& gemm, const ops::TensorRounding* whole,
+void RoundRows(const KernelContext& call, const DynamicGemm& gemm, const ops::TensorRounding* whole,
                Share rows) {
   switch (gemm.kernel.kind) {
     case DotKind::kBytePairs:
@@ -199,21 +199,21 @@ HWY_EXPORT(RoundRows);
 HWY_EXPORT(FinishPanel);
 HWY_EXPORT(ShiftOf);
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (call.input(1).count() == 0) return false;
   const DynamicGemm gemm(call);
   call.ReserveScratch((gemm.sums_start + call.thread_count() * gemm.sums_each) * sizeof(int32_t));
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const DynamicGemm gemm(call);
   return {static_cast<uint64_t>(DivideUp(gemm.layer.filters, gemm.width) * gemm.panel_bytes), 0, 2,
           true};
 }
 
-void PackNibbles(const Call& call, const DynamicGemm& gemm, int64_t first_filter, int64_t filters,
-                 uint8_t* panel) {
+void PackNibbles(const KernelContext& call, const DynamicGemm& gemm, int64_t first_filter,
+                 int64_t filters, uint8_t* panel) {
   PackPanel(gemm.kernel, gemm.depth, panel,
             [&](int64_t column, int64_t first, int64_t count, PanelRun& run) {
               if (column >= filters) return;
@@ -226,7 +226,7 @@ void PackNibbles(const Call& call, const DynamicGemm& gemm, int64_t first_filter
             });
 }
 
-void PackPanels(const Call& call, void* packed) {
+void PackPanels(const KernelContext& call, void* packed) {
   const DynamicGemm gemm(call);
   const int64_t width = gemm.width;
   const int64_t depth = gemm.layer.depth;
@@ -247,7 +247,7 @@ void PackPanels(const Call& call, void* packed) {
   });
 }
 
-GemmArgs ResultOf(const Call& call, const Layer& layer) {
+GemmArgs ResultOf(const KernelContext& call, const Layer& layer) {
   GemmArgs result = GemmArgs::OfSizes(layer.rows, layer.filters, 0);
   result.c = {call.output().as<float>(), layer.filters};
   result.bias = call.input(Layer::kBias).as<float>();
@@ -257,7 +257,7 @@ GemmArgs ResultOf(const Call& call, const Layer& layer) {
   return result;
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const DynamicGemm gemm(call);
   const Layer& layer = gemm.layer;
   std::optional<ops::TensorRounding> whole;

@@ -67,7 +67,7 @@ namespace {
 
 HWY_EXPORT(TakeStepOnRows);
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   // On fewer, the portable kernel is done before this one has begun.
   constexpr int64_t kFewest = 16;
 
@@ -76,7 +76,7 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   ops::RunChain(
       call, [](const ops::ElementStep& step) { HWY_DYNAMIC_DISPATCH(TakeStepOnRows)(step, 0, 1); });
   return {};

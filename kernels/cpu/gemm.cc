@@ -50,7 +50,7 @@ void PackRows(const Unpacked& matrix, int64_t first, int64_t depth, float* packe
   HWY_DYNAMIC_DISPATCH(PackPanels)(Best(gemm_kernels), matrix, first, depth, packed);
 }
 
-void Pack(const Call& call, const Unpacked& matrix, float* packed) {
+void Pack(const KernelContext& call, const Unpacked& matrix, float* packed) {
   const int64_t width = PanelWidth();
   InShares(call, DivideUp(matrix.columns, width), matrix.depth * width, [&](int, Share panels) {
     Unpacked part = matrix;
@@ -117,7 +117,7 @@ void Multiply(const GemmArgs& whole) {
   Activate(whole.activation, whole.c.data, whole.c.stride, whole.rows, whole.columns);
 }
 
-GemmArgs GemmArgs::OfLayer(const Call& call) {
+GemmArgs GemmArgs::OfLayer(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   GemmArgs product;
   product.b = static_cast<const float*>(call.packed);

@@ -42,7 +42,7 @@ inline void Pack(const Unpacked& matrix, float* packed) {
   PackRows(matrix, 0, matrix.depth, packed);
 }
 // The same, on the call's threads.
-void Pack(const Call& call, const Unpacked& matrix, float* packed);
+void Pack(const KernelContext& call, const Unpacked& matrix, float* packed);
 
 template <typename T>
 struct Rows {
@@ -57,7 +57,7 @@ struct Rows {
 // c = activation(clamp(a b + bias + addend))
 struct GemmArgs {
   // The finishing steps of a linear layer or a convolution, and all of its output.
-  static GemmArgs OfLayer(const Call& call);
+  static GemmArgs OfLayer(const KernelContext& call);
   static GemmArgs OfSizes(int64_t rows, int64_t columns, int64_t depth) {
     return {{}, nullptr, {}, rows, columns, depth};
   }

@@ -37,7 +37,7 @@ HWY_EXPORT(RoundToHalves);
 constexpr int64_t kGatheredRows = 6;
 
 struct HalfGemm {
-  explicit HalfGemm(const Call& call)
+  explicit HalfGemm(const KernelContext& call)
       : layer(GemmArgs::OfLayer(call)),
         kernel(*FindQgemm(WeightType::kBFloat16)),
         gathers(call.input(1).rank() > 2 && !IsPointwise(ops::Window(call))),
@@ -63,7 +63,7 @@ struct HalfGemm {
   int64_t scratch;
 };
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const Tensor& weight = call.input(1);
   if (weight.type != DType::kBFloat16 || weight.count() == 0 ||
       FindQgemm(WeightType::kBFloat16) == nullptr)
@@ -75,14 +75,14 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const HalfGemm gemm(call);
   return {static_cast<uint64_t>(DivideUp(gemm.layer.columns, gemm.kernel.tile.columns) *
                                 gemm.panel_bytes),
           0, 1, true};
 }
 
-void PackPanels(const Call& call, void* packed) {
+void PackPanels(const KernelContext& call, void* packed) {
   const HalfGemm gemm(call);
   const int64_t width = gemm.kernel.tile.columns;
   call.ParallelFor(DivideUp(gemm.layer.columns, width), [&](int, int64_t panel) {
@@ -92,7 +92,8 @@ void PackPanels(const Call& call, void* packed) {
   });
 }
 
-void RoundRows(const Call& call, const HalfGemm& gemm, Blocking::Extent block, int32_t* scratch) {
+void RoundRows(const KernelContext& call, const HalfGemm& gemm, Blocking::Extent block,
+               int32_t* scratch) {
   const int64_t depth = gemm.layer.depth;
   auto* gathered = reinterpret_cast<float*>(scratch + gemm.gathered_start);
   for (int64_t row = 0; row < block.rows; ++row) {
@@ -107,7 +108,7 @@ void RoundRows(const Call& call, const HalfGemm& gemm, Blocking::Extent block, i
   }
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const HalfGemm gemm(call);
   const int64_t width = gemm.kernel.tile.columns;
   call.ParallelFor(gemm.blocking.count(), [&](int thread, int64_t index) {

@@ -9,7 +9,7 @@ namespace {
 
 int64_t Width() { return Best(depthwise_kernels).channels; }
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   return weight.rank == 4 && weight.back() == 1 &&
          weight[0] == ops::QuantizedLayer(call).attrs.groups;
@@ -19,12 +19,12 @@ int64_t BytesOfPanel(const ops::QuantizedLayer& layer) {
   return Requantization::Bytes(Width()) + layer.depth * Width() * int64_t{sizeof(int32_t)};
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const ops::QuantizedLayer layer(call);
   return Int8Layout(layer, DivideUp(layer.filters, Width()) * BytesOfPanel(layer), 0);
 }
 
-void PackTaps(const Call& call, void* packed) {
+void PackTaps(const KernelContext& call, void* packed) {
   const ops::QuantizedLayer layer(call);
   const int64_t width = Width();
   for (int64_t first = 0; first < layer.filters; first += width) {
@@ -41,7 +41,7 @@ void PackTaps(const Call& call, void* packed) {
   }
 }
 
-void ConvolveLines(const Call& call, Share lines) {
+void ConvolveLines(const KernelContext& call, Share lines) {
   // Few enough to stay in the cache from one panel to the next.
   constexpr int64_t kPixelsAtOnce = 128;
   const DepthwiseKernel& kernel = Best(depthwise_kernels);
@@ -60,7 +60,7 @@ void ConvolveLines(const Call& call, Share lines) {
   }
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const Shape& shape = call.output().shape;
   InShares(call, shape.Count(0, 2), 2 * shape.Count(2, 4),
            [&](int, Share lines) { ConvolveLines(call, lines); });

@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
 // False if it meets NaN.
-bool Quantize(const Call& call, Share share) {
+bool Quantize(const KernelContext& call, Share share) {
   const auto attrs = ops::Decode<ops::QuantizeAttrs>(call);
   const Rounder rounder(attrs.range);
   const V factor = Splat(static_cast<float>(1 / attrs.scale));
@@ -32,7 +32,7 @@ HWY_INLINE V StepsOf(const int8_t* from, int64_t count, int32_t zero_point) {
   return hn::ConvertTo(D(), hn::Sub(LoadBytes(from, count), hn::Set(DI(), zero_point)));
 }
 
-void Dequantize(const Call& call, Share share) {
+void Dequantize(const KernelContext& call, Share share) {
   const auto attrs = ops::Decode<ops::DequantizeAttrs>(call);
   const V scale = Splat(static_cast<float>(attrs.scale));
   const int8_t* input = call.input(0).as<int8_t>() + share.first;
@@ -43,7 +43,7 @@ void Dequantize(const Call& call, Share share) {
 }
 
 // Each operand is contiguous, or one repeated element.
-void Combine(const Call& call, const ops::Row& row) {
+void Combine(const KernelContext& call, const ops::Row& row) {
   const auto attrs = ops::Decode<ops::QuantizedPairAttrs>(call);
   const Rounder rounder(attrs.range);
   const ops::Int8Term terms[] = {attrs.left, attrs.right};
@@ -62,7 +62,7 @@ void Combine(const Call& call, const ops::Row& row) {
   }
 }
 
-void PoolLines(const Call& call, Share lines) {
+void PoolLines(const KernelContext& call, Share lines) {
   constexpr int64_t kBytes = 4 * kLanes;
   const ops::Window window(call);
   const int64_t channels = call.output().shape.back();
@@ -100,7 +100,7 @@ HWY_EXPORT(Dequantize);
 HWY_EXPORT(Combine);
 HWY_EXPORT(PoolLines);
 
-Status RunElementwise(const Call& call) {
+Status RunElementwise(const KernelContext& call) {
   const Tensor& output = call.output();
   if (call.op == &ops::kQuantize) {
     std::atomic<bool> has_nan{false};
@@ -124,7 +124,7 @@ Status RunElementwise(const Call& call) {
   return {};
 }
 
-Status RunPool(const Call& call) {
+Status RunPool(const KernelContext& call) {
   const int64_t lines = call.output().shape.Count(0, call.output().rank() - 2);
   InShares(call, lines, call.input(0).count() / lines / 4,
            [&](int, Share share) { HWY_DYNAMIC_DISPATCH(PoolLines)(call, share); });
@@ -139,14 +139,14 @@ constexpr const Operator* kPoolOperators[] = {&ops::kMaxPool};
 
 const FastKernel kInt8Elementwise = {"int8 elementwise",
                                      kOperators,
-                                     [](const Call&) { return true; },
+                                     [](const KernelContext&) { return true; },
                                      RunElementwise,
                                      nullptr,
                                      nullptr,
                                      SetOf(DType::kInt8) | SetOf(DType::kFloat32)};
 const FastKernel kInt8MaxPool = {"int8 pool",
                                  kPoolOperators,
-                                 [](const Call& call) { return call.output_count() == 1; },
+                                 [](const KernelContext& call) { return call.output_count() == 1; },
                                  RunPool,
                                  nullptr,
                                  nullptr,

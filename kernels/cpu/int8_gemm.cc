@@ -11,7 +11,7 @@
 namespace tallow::simd {
 
 struct Int8Gemm {
-  explicit Int8Gemm(const Call& call)
+  explicit Int8Gemm(const KernelContext& call)
       : layer(call),
         kernel(*FindQgemm(WeightType::kInt8)),
         width(kernel.tile.columns),
@@ -29,7 +29,7 @@ struct Int8Gemm {
         scratch(WholeLines(blocking.most_rows() * (stride + width + 2))) {}
 
   // Whether the input's pixels are already the rows of words.
-  bool ReadsInPlace(const Call& call) const {
+  bool ReadsInPlace(const KernelContext& call) const {
     const auto is_pointwise = [](const ops::WindowAxis& axis) {
       return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
     };
@@ -64,8 +64,8 @@ namespace tallow::simd::HWY_NAMESPACE {
 
 // Copies the input under each pixel's window into a row.
 template <typename T>
-void GatherRows(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking::Extent block,
-                int32_t* words) {
+void GatherRows(const KernelContext& call, const Int8Gemm& gemm, int64_t group,
+                Blocking::Extent block, int32_t* words) {
   const int64_t depth = call.input(1).shape.back();
   const Gatherer<int8_t, T> gatherer = {
       {call.input(0).as<int8_t>() + group * depth, call.input(0).shape.back()},
@@ -77,8 +77,8 @@ void GatherRows(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking:
                 {reinterpret_cast<T*>(words), gemm.stride * NumbersPerWord(gemm.kernel.kind)});
 }
 
-void MultiplyBlock(const Call& call, const Int8Gemm& gemm, int64_t group, Blocking::Extent block,
-                   int32_t* scratch) {
+void MultiplyBlock(const KernelContext& call, const Int8Gemm& gemm, int64_t group,
+                   Blocking::Extent block, int32_t* scratch) {
   const int64_t width = gemm.width;
   int32_t* sums = scratch + block.rows * gemm.stride;
   QgemmArgs product = {gemm.kernel, {scratch, gemm.stride}, block.rows, gemm.steps, nullptr,
@@ -126,19 +126,19 @@ namespace {
 
 HWY_EXPORT(MultiplyBlock);
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (call.input(1).count() == 0 || ops::QuantizedLayer(call).depth > INT32_MAX) return false;
   call.ReserveScratch(call.thread_count() * Int8Gemm(call).scratch * sizeof(int32_t));
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const Int8Gemm gemm(call);
   return Int8Layout(gemm.layer, gemm.layer.attrs.groups * gemm.group_panels * gemm.panel_bytes,
                     gemm.layer.attrs.groups);
 }
 
-void PackPanels(const Call& call, void* packed) {
+void PackPanels(const KernelContext& call, void* packed) {
   const Int8Gemm gemm(call);
   const int64_t width = gemm.width;
   const int64_t depth = gemm.layer.depth;
@@ -153,7 +153,7 @@ void PackPanels(const Call& call, void* packed) {
   });
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const Int8Gemm gemm(call);
   const int64_t groups = gemm.layer.attrs.groups;
   call.ParallelFor(gemm.blocking.count() * groups, [&](int thread, int64_t index) {
@@ -168,7 +168,7 @@ constexpr const Operator* kOperators[] = {&ops::kQuantizedConvolution, &ops::kQu
 
 }  // namespace
 
-void PackHeader(const Call& call, const ops::QuantizedLayer& layer, int64_t first_filter,
+void PackHeader(const KernelContext& call, const ops::QuantizedLayer& layer, int64_t first_filter,
                 int64_t filters, int64_t width, uint8_t* header) {
   std::memset(header, 0, Requantization::Bytes(width));
   for (int64_t i = 0; i < filters; ++i) {

@@ -14,7 +14,7 @@ inline constexpr TypeSet kInt8LayerResults = SetOf(DType::kInt8) | SetOf(DType::
 
 // Writes a panel's Requantization. The biases take in the input's zero point, so the kernels
 // multiply the input as it is.
-void PackHeader(const Call& call, const ops::QuantizedLayer& layer, int64_t first_filter,
+void PackHeader(const KernelContext& call, const ops::QuantizedLayer& layer, int64_t first_filter,
                 int64_t filters, int64_t columns, uint8_t* header);
 
 // Of packed weights that depend on the inputs 1 and 2, and on the input's zero point.

@@ -12,7 +12,7 @@
 namespace tallow::simd {
 
 struct Int8Winograd {
-  explicit Int8Winograd(const Call& call)
+  explicit Int8Winograd(const KernelContext& call)
       : layer(call),
         kernel(*FindQgemm(WeightType::kInt16)),
         width(kernel.tile.columns),
@@ -151,7 +151,7 @@ struct Corner {
 };
 
 template <int kSide>
-void TransformTile(const Call& call, const Int8Winograd& w, Corner corner, int32_t* to) {
+void TransformTile(const KernelContext& call, const Int8Winograd& w, Corner corner, int32_t* to) {
   constexpr int kSpan = kSide + 2;
   const hn::Rebind<int8_t, DS> bytes;
   const ops::WindowAxis& y_axis = w.layer.window.axes[1];
@@ -218,7 +218,7 @@ HWY_INLINE void FinishTile(const Int8Winograd& w, Corner corner, const int32_t* 
 }
 
 template <int kSide>
-void ConvolveTiles(const Call& call, const Int8Winograd& w, Share tiles, Share panels,
+void ConvolveTiles(const KernelContext& call, const Int8Winograd& w, Share tiles, Share panels,
                    int32_t* scratch) {
   const Corner first(w, tiles.first);
   Corner corner = first;
@@ -251,7 +251,7 @@ void ConvolveTiles(const Call& call, const Int8Winograd& w, Share tiles, Share p
   }
 }
 
-void ConvolveBlock(const Call& call, const Int8Winograd& w, Share tiles, Share panels,
+void ConvolveBlock(const KernelContext& call, const Int8Winograd& w, Share tiles, Share panels,
                    int32_t* scratch) {
   (w.side == 2 ? ConvolveTiles<2> : ConvolveTiles<4>)(call, w, tiles, panels, scratch);
 }
@@ -265,7 +265,7 @@ namespace {
 
 HWY_EXPORT(ConvolveBlock);
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const ops::QuantizedLayer layer(call);
   const int64_t channels = call.input(0).shape.back();
   if (layer.attrs.winograd_tile != 2 && layer.attrs.winograd_tile != 4) return false;
@@ -282,7 +282,7 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const Int8Winograd w(call);
   return Int8Layout(w.layer, w.panels * w.panel_bytes, w.side);
 }
@@ -309,7 +309,7 @@ void PackPoint(const Int8Winograd& w, const int8_t* weights, int64_t filters, in
             });
 }
 
-void PackPanels(const Call& call, void* packed) {
+void PackPanels(const KernelContext& call, void* packed) {
   const Int8Winograd w(call);
   call.ParallelFor(w.panels, [&](int, int64_t panel) {
     const int64_t first = panel * w.width;
@@ -323,7 +323,7 @@ void PackPanels(const Call& call, void* packed) {
   });
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const Int8Winograd w(call);
   call.ParallelFor(w.blocks * w.parts, [&](int thread, int64_t index) {
     HWY_DYNAMIC_DISPATCH(ConvolveBlock)(call, w, Share(w.tiles, w.blocks, index / w.parts),

@@ -6,14 +6,14 @@
 namespace tallow::simd {
 namespace {
 
-Unpacked WeightOf(const Call& call) {
+Unpacked WeightOf(const KernelContext& call) {
   const Tensor& weight = call.input(1);
   return {weight.as<float>(), weight.shape[1], weight.shape[0], 1, weight.shape[1]};
 }
 
-bool AcceptsLinear(const Call& call) { return call.input(1).count() > 0; }
+bool AcceptsLinear(const KernelContext& call) { return call.input(1).count() > 0; }
 
-Status RunLinear(const Call& call) {
+Status RunLinear(const KernelContext& call) {
   GemmArgs product = GemmArgs::OfLayer(call);
   product.a = {call.input(0).as<float>(), product.depth};
   const Blocking blocking(product, call.thread_count(), false);
@@ -25,7 +25,7 @@ Status RunLinear(const Call& call) {
 }
 
 // The first of the matrices in input 1.
-Unpacked RightMatrix(const Call& call) {
+Unpacked RightMatrix(const KernelContext& call) {
   const int64_t depth = call.input(0).shape.back();
   const int64_t columns = call.output().shape.back();
   const bool transposed = ops::Decode<ops::MatmulAttrs>(call).b_is_transposed;
@@ -35,17 +35,17 @@ Unpacked RightMatrix(const Call& call) {
 
 int64_t MatrixCount(const Tensor& tensor) { return tensor.shape.Count(0, tensor.rank() - 2); }
 
-bool AcceptsMatmul(const Call& call) {
+bool AcceptsMatmul(const KernelContext& call) {
   // For one row, packing would be most of the work.
   return call.input(1).count() > 0 && call.output().shape[call.output().rank() - 2] > 1;
 }
 
-PackedLayout MatmulLayout(const Call& call) {
+PackedLayout MatmulLayout(const KernelContext& call) {
   return {MatrixCount(call.input(1)) * RightMatrix(call).packed_count() * kFloatBytes,
           ops::Decode<ops::MatmulAttrs>(call).b_is_transposed ? 1 : 0};
 }
 
-void PackMatrices(const Call& call, void* packed) {
+void PackMatrices(const KernelContext& call, void* packed) {
   const Unpacked first = RightMatrix(call);
   const int64_t size = first.depth * first.columns;
   InShares(call, MatrixCount(call.input(1)), size, [&](int, Share matrices) {
@@ -57,7 +57,7 @@ void PackMatrices(const Call& call, void* packed) {
   });
 }
 
-Status RunMatmul(const Call& call) {
+Status RunMatmul(const KernelContext& call) {
   const Shape& shape = call.output().shape;
   const Unpacked right = RightMatrix(call);
   const int64_t matrices = MatrixCount(call.output());
@@ -87,15 +87,16 @@ constexpr const Operator* kMatmulOperators[] = {&ops::kMatmul};
 
 }  // namespace
 
-const FastKernel kLinear = {
-    "gemm",
-    kLinearOperators,
-    AcceptsLinear,
-    RunLinear,
-    [](const Call& call) { return PackedLayout{WeightOf(call).packed_count() * kFloatBytes}; },
-    [](const Call& call, void* packed) {
-      Pack(call, WeightOf(call), static_cast<float*>(packed));
-    }};
+const FastKernel kLinear = {"gemm",
+                            kLinearOperators,
+                            AcceptsLinear,
+                            RunLinear,
+                            [](const KernelContext& call) {
+                              return PackedLayout{WeightOf(call).packed_count() * kFloatBytes};
+                            },
+                            [](const KernelContext& call, void* packed) {
+                              Pack(call, WeightOf(call), static_cast<float*>(packed));
+                            }};
 const FastKernel kMatmul = {"batched gemm", kMatmulOperators, AcceptsMatmul,
                             RunMatmul,      MatmulLayout,     PackMatrices};
 

@@ -40,7 +40,8 @@ HWY_INLINE double SumDistances(const float* values, int64_t count, float centre)
 constexpr int RoundsForMean(int64_t count) { return count > 16 * kRun ? 2 : 1; }
 
 // Input 0, or its sum with input 1, which is left in the output.
-HWY_INLINE const float* SumOfTerms(const Call& call, size_t terms, int64_t start, int64_t count) {
+HWY_INLINE const float* SumOfTerms(const KernelContext& call, size_t terms, int64_t start,
+                                   int64_t count) {
   const float* first = call.input(0).as<float>() + start;
   if (terms == 1) return first;
   const float* second = call.input(1).as<float>() + start;
@@ -51,7 +52,7 @@ HWY_INLINE const float* SumOfTerms(const Call& call, size_t terms, int64_t start
   return sum;
 }
 
-void NormalizeRows(const Call& call, Share rows) {
+void NormalizeRows(const KernelContext& call, Share rows) {
   const bool centres = call.op == &ops::kLayerNorm || call.op == &ops::kAddLayerNorm;
   const size_t terms = call.op->signature.inputs.min;
   const int64_t length = call.output().shape.back();
@@ -94,7 +95,7 @@ void NormalizeRows(const Call& call, Share rows) {
 
 // Some neighbouring groups of one image. The scratch holds a double and two floats for each of
 // their channels.
-void NormalizeGroups(const Call& call, int64_t image, Share groups, double* scratch) {
+void NormalizeGroups(const KernelContext& call, int64_t image, Share groups, double* scratch) {
   constexpr int64_t kPixelsAtOnce = 32;
   const Shape& shape = call.output().shape;
   const int64_t stride = shape.back();
@@ -150,7 +151,7 @@ void NormalizeGroups(const Call& call, int64_t image, Share groups, double* scra
   }
 }
 
-void SoftmaxRows(const Call& call, Share rows) {
+void SoftmaxRows(const KernelContext& call, Share rows) {
   const int64_t length = call.output().shape.back();
   for (int64_t row = rows.first; row < rows.end(); ++row) {
     const float* input = call.input(0).as<float>() + row * length;
@@ -182,21 +183,23 @@ HWY_EXPORT(NormalizeRows);
 HWY_EXPORT(NormalizeGroups);
 HWY_EXPORT(SoftmaxRows);
 
-Status RunOnRows(const Call& call, void (*function)(const Call&, Share)) {
+Status RunOnRows(const KernelContext& call, void (*function)(const KernelContext&, Share)) {
   const int64_t length = call.output().shape.back();
   InShares(call, call.output().count() / length, length,
            [&](int, Share rows) { function(call, rows); });
   return {};
 }
 
-bool AcceptsSoftmax(const Call& call) { return ops::AxisOf(call) == call.output().rank() - 1; }
+bool AcceptsSoftmax(const KernelContext& call) {
+  return ops::AxisOf(call) == call.output().rank() - 1;
+}
 
-bool AcceptsGroupNorm(const Call& call) {
+bool AcceptsGroupNorm(const KernelContext& call) {
   call.ReserveScratch(2 * sizeof(double) * call.thread_count() * call.output().shape.back());
   return true;
 }
 
-Status RunGroupNorm(const Call& call) {
+Status RunGroupNorm(const KernelContext& call) {
   const Shape& shape = call.output().shape;
   const int64_t groups = ops::Decode<ops::GroupNormAttrs>(call).groups;
   // A thread takes at least a cache line of each pixel.
@@ -217,11 +220,11 @@ constexpr const Operator* kGroupNormOperators[] = {&ops::kGroupNorm};
 }  // namespace
 
 const FastKernel kNorm = {
-    "norm", kNormOperators, [](const Call&) { return true; },
-    [](const Call& call) { return RunOnRows(call, HWY_DYNAMIC_POINTER(NormalizeRows)); }};
-const FastKernel kSoftmax = {"softmax", kSoftmaxOperators, AcceptsSoftmax, [](const Call& call) {
-                               return RunOnRows(call, HWY_DYNAMIC_POINTER(SoftmaxRows));
-                             }};
+    "norm", kNormOperators, [](const KernelContext&) { return true; },
+    [](const KernelContext& call) { return RunOnRows(call, HWY_DYNAMIC_POINTER(NormalizeRows)); }};
+const FastKernel kSoftmax = {
+    "softmax", kSoftmaxOperators, AcceptsSoftmax,
+    [](const KernelContext& call) { return RunOnRows(call, HWY_DYNAMIC_POINTER(SoftmaxRows)); }};
 const FastKernel kGroupNorm = {"group norm", kGroupNormOperators, AcceptsGroupNorm, RunGroupNorm};
 
 }  // namespace tallow::simd

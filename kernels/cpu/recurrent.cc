@@ -54,7 +54,7 @@ HWY_EXPORT(UpdateCells);
 HWY_EXPORT(DotProduct);
 
 struct Recurrence {
-  explicit Recurrence(const Call& call)
+  explicit Recurrence(const KernelContext& call)
       : call(call),
         is_lstm(call.op == &ops::kLstm),
         projects(call.input_count() > ops::kProjection),
@@ -107,7 +107,7 @@ struct Recurrence {
     });
   }
 
-  const Call& call;
+  const KernelContext& call;
   bool is_lstm;
   bool projects;
   int64_t gates;
@@ -118,7 +118,7 @@ struct Recurrence {
   int64_t panels;
 };
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (call.input(ops::kWeight).count() == 0 || call.output().count() == 0) return false;
   const Recurrence r(call);
   call.ReserveScratch((call.thread_count() * r.scratch_per_thread() + r.batch * r.cells) *
@@ -126,12 +126,12 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const Recurrence r(call);
   return {r.PackedStart(r.panels, 0) * kFloatBytes, r.gates};
 }
 
-void PackGates(const Call& call, void* packed) {
+void PackGates(const KernelContext& call, void* packed) {
   const Recurrence r(call);
   call.ParallelFor(r.panels * r.gates, [&](int, int64_t index) {
     const int64_t panel = index / r.gates;
@@ -144,7 +144,7 @@ void PackGates(const Call& call, void* packed) {
   });
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   // Less than this in each step does not pay for the threads' meeting.
   constexpr int64_t kProductsPerThread = 1 << 15;
   const Recurrence r(call);

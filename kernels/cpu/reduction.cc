@@ -107,20 +107,20 @@ namespace {
 HWY_EXPORT(Reduce);
 
 // Threads split the rows of a large matrix, as they did when they wrote it.
-int64_t PartsOf(const Call& call, const ops::Lanes& lanes) {
+int64_t PartsOf(const KernelContext& call, const ops::Lanes& lanes) {
   const bool is_large =
       lanes.length >= 16 * int64_t{call.thread_count()} && lanes.length * lanes.inner >= 1 << 14;
   return is_large && lanes.outer < call.thread_count() ? call.thread_count() : 1;
 }
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const ops::Lanes lanes = ops::ReducedLanes(call);
   if (const int64_t parts = PartsOf(call, lanes); parts > 1)
     call.ReserveScratch(parts * lanes.inner * sizeof(float));
   return lanes.length * lanes.inner >= 16;
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const ops::Lanes lanes = ops::ReducedLanes(call);
   const int64_t parts = PartsOf(call, lanes);
   const float divisor = call.op == &ops::kMean ? static_cast<float>(lanes.length) : 1;

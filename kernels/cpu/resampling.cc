@@ -35,7 +35,7 @@ HWY_INLINE void FoldPixels(const float* const* pixels, int count, int64_t channe
 
 // A long sum moves into `totals` after each run of pixels, so that it keeps its digits.
 template <bool kMax>
-void PoolLines(const Call& call, Share lines, double* totals) {
+void PoolLines(const KernelContext& call, Share lines, double* totals) {
   constexpr int kAtOnce = 32;
   constexpr int64_t kRun = 4 * int64_t{kAtOnce};
   const ops::Window window(call);
@@ -72,12 +72,12 @@ void PoolLines(const Call& call, Share lines, double* totals) {
   }
 }
 
-void Pool(const Call& call, Share lines, double* totals) {
+void Pool(const KernelContext& call, Share lines, double* totals) {
   (call.op == &ops::kMaxPool ? PoolLines<true> : PoolLines<false>)(call, lines, totals);
 }
 
 // The share is of the output's positions, in all lanes.
-void Resize(const Call& call, Share rows, float* weights) {
+void Resize(const KernelContext& call, Share rows, float* weights) {
   const int64_t inner = ops::Lanes(call.input(0).shape, ops::AxisOf(call)).inner;
   ops::Resampler<float> taps(call, weights);
   for (int64_t row = rows.first; row < rows.end(); ++row) {
@@ -107,14 +107,14 @@ namespace {
 HWY_EXPORT(Pool);
 HWY_EXPORT(Resize);
 
-bool AcceptsPool(const Call& call) {
+bool AcceptsPool(const KernelContext& call) {
   if (call.output_count() > 1) return false;
   if (call.op == &ops::kAveragePool)
     call.ReserveScratch(call.thread_count() * call.output().shape.back() * sizeof(double));
   return true;
 }
 
-Status RunPool(const Call& call) {
+Status RunPool(const KernelContext& call) {
   const Shape& shape = call.output().shape;
   const int64_t lines = shape.Count(0, shape.rank - 2);
   InShares(call, lines, call.input(0).count() / lines, [&](int thread, Share share) {
@@ -125,17 +125,17 @@ Status RunPool(const Call& call) {
   return {};
 }
 
-int64_t WeightsPerThread(const Call& call) {
+int64_t WeightsPerThread(const KernelContext& call) {
   return WholeLines(call.input(0).shape[ops::AxisOf(call)] + ops::kCubicTaps);
 }
 
-bool AcceptsResize(const Call& call) {
+bool AcceptsResize(const KernelContext& call) {
   if (ops::Lanes(call.input(0).shape, ops::AxisOf(call)).inner < 8) return false;
   call.ReserveScratch(call.thread_count() * WeightsPerThread(call) * sizeof(float));
   return true;
 }
 
-Status RunResize(const Call& call) {
+Status RunResize(const KernelContext& call) {
   const ops::Lanes lanes(call.output().shape, ops::AxisOf(call));
   InShares(call, lanes.outer * lanes.length, lanes.inner, [&](int thread, Share rows) {
     HWY_DYNAMIC_DISPATCH(Resize)(call, rows,

@@ -29,7 +29,8 @@ struct Share {
 
 // Calls visit(thread, Share) so as to cover `count` things, which each touch this many elements.
 template <typename Function>
-void InShares(const Call& call, int64_t count, int64_t elements_each, const Function& visit) {
+void InShares(const KernelContext& call, int64_t count, int64_t elements_each,
+              const Function& visit) {
   // Less than this is not worth handing to another thread.
   constexpr int64_t kElementsPerTask = 8192;
   // More tasks than threads let a fast core take over from a slow one.

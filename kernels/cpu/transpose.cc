@@ -42,7 +42,7 @@ HWY_ATTR void InterleaveThree(const float* from, int64_t from_stride, int64_t co
 
 // The output's dimensions, with neighbours merged where they are neighbours in the input too.
 struct Permutation {
-  explicit Permutation(const Call& call) {
+  explicit Permutation(const KernelContext& call) {
     const Shape& input = call.input(0).shape;
     for (int i = 0; i < input.rank; ++i) {
       const int64_t size = input[ops::Decode<ops::PermuteAttrs>(call).order[i]];
@@ -67,14 +67,14 @@ struct Permutation {
   int64_t strides[kMaxRank] = {};  // in the input
 };
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (call.output().count() < 64) return false;
   // Short runs that stay whole cost more to find than to copy.
   const Permutation p(call);
   return p.strides[p.shape.rank - 1] != 1 || p.shape.back() >= 16;
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const Permutation p(call);
   const auto* input = call.input(0).as<float>();
   auto* output = call.output().as<float>();

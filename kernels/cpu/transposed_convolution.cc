@@ -52,7 +52,7 @@ struct Phase {
   }
 
   // Without its output and its weights.
-  GemmArgs ArgsOf(const Call& call) const {
+  GemmArgs ArgsOf(const KernelContext& call) const {
     GemmArgs product = GemmArgs::OfLayer(call);
     product.rows = call.output().shape[0] * window.output_pixels();
     product.depth = taps() * call.input(0).shape.back();
@@ -71,7 +71,7 @@ int64_t ScratchPerThread(const GemmArgs& product, const Blocking& blocking) {
   return WholeLines(blocking.most_rows() * (product.depth + product.columns));
 }
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   const ops::Window window(call);
   if (GroupsOf(call) != 1 || call.input(1).count() == 0 || call.input(0).count() == 0) return false;
   for (const ops::WindowAxis& axis : window.axes) {
@@ -86,14 +86,14 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   const auto [z, y, x] = ops::Window(call).axes;
   return {PackedWidth(weight[0]) * weight.Count(1, weight.rank) * kFloatBytes,
           ((z.stride - 1) * y.kernel + y.stride - 1) * x.kernel + x.stride - 1};
 }
 
-void PackPhases(const Call& call, void* memory) {
+void PackPhases(const KernelContext& call, void* memory) {
   const ops::Window window(call);
   const Shape& weight = call.input(1).shape;
   const int64_t channels = weight.back();
@@ -109,7 +109,7 @@ void PackPhases(const Call& call, void* memory) {
   }
 }
 
-void RunPhase(const Call& call, const Phase& phase, const GemmArgs& product) {
+void RunPhase(const KernelContext& call, const Phase& phase, const GemmArgs& product) {
   const Blocking blocking(product, call.thread_count(), true);
   call.ParallelFor(blocking.count(), [&](int thread, int64_t index) {
     int64_t first_row = 0;
@@ -132,7 +132,7 @@ void RunPhase(const Call& call, const Phase& phase, const GemmArgs& product) {
   });
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const ops::Window window(call);
   const auto* packed = static_cast<const float*>(call.packed);
   for (int64_t index = 0; index < PhaseCount(window); ++index) {

@@ -23,7 +23,7 @@ namespace tallow::simd {
 // The tiles go through in blocks. Where there are enough, each thread takes blocks of its own.
 // Otherwise the threads share each block, and split the filters.
 struct WinogradPlan {
-  explicit WinogradPlan(const Call& call)
+  explicit WinogradPlan(const KernelContext& call)
       : layer(GemmArgs::OfLayer(call)),
         window(call),
         side(ops::Decode<ops::LayerAttrs>(call).winograd_tile),
@@ -103,7 +103,8 @@ HWY_INLINE T* Advance(T*& at, int64_t step) {
 }
 
 template <int kSide>
-void TransformFilters(const Call& call, const WinogradPlan& plan, int64_t panel, float* packed) {
+void TransformFilters(const KernelContext& call, const WinogradPlan& plan, int64_t panel,
+                      float* packed) {
   constexpr int64_t kAtOnce = 64 * kLanes;
   const int64_t channels_at_once = kAtOnce / plan.panel_width;
   const int64_t first = panel * plan.panel_width;
@@ -149,7 +150,7 @@ struct Tile {
   }
 
   // `padding` stands in for the pixels outside the image.
-  HWY_INLINE void Find(const Call& call, const WinogradPlan& plan, const float* padding,
+  HWY_INLINE void Find(const KernelContext& call, const WinogradPlan& plan, const float* padding,
                        Pixels& pixels) const {
     const auto& [z_axis, y_axis, x_axis] = plan.window.axes;
     const float* first =
@@ -225,8 +226,8 @@ HWY_NOINLINE OutputSet FindDirectOutputs(const typename Tile<kSide>::Pixels& pix
 }
 
 template <int kSide>
-void TransformInput(const Call& call, const WinogradPlan& plan, Share tiles, const float* zeros,
-                    WinogradBlock block) {
+void TransformInput(const KernelContext& call, const WinogradPlan& plan, Share tiles,
+                    const float* zeros, WinogradBlock block) {
   constexpr int kSpan = kSide + 2;
   const int64_t channels = plan.channels;
   const int64_t plane = plan.input_plane;
@@ -246,8 +247,8 @@ void TransformInput(const Call& call, const WinogradPlan& plan, Share tiles, con
 }
 
 // Writes the sum of one window's products for each filter from `first` on.
-void SumWindow(const Call& call, const float* const (&window)[9], int64_t first, int64_t filters,
-               float* sums) {
+void SumWindow(const KernelContext& call, const float* const (&window)[9], int64_t first,
+               int64_t filters, float* sums) {
   const Tensor& weights = call.input(1);
   const int64_t channels = weights.shape.back();
   std::fill_n(sums, filters, 0.0F);
@@ -275,9 +276,9 @@ HWY_INLINE void FinishOutput(const GemmArgs& layer, V sum, V bias, Lanes lanes, 
 }
 
 template <int kSide>
-HWY_NOINLINE void ComputeDirectly(const Call& call, const WinogradPlan& plan, const GemmArgs& layer,
-                                  const Tile<kSide>& tile, OutputSet outputs, int64_t first,
-                                  int64_t corner) {
+HWY_NOINLINE void ComputeDirectly(const KernelContext& call, const WinogradPlan& plan,
+                                  const GemmArgs& layer, const Tile<kSide>& tile, OutputSet outputs,
+                                  int64_t first, int64_t corner) {
   typename Tile<kSide>::Pixels pixels;
   tile.Find(call, plan, nullptr, pixels);
   for (int i = 0; i < kSide * kSide; ++i) {
@@ -298,8 +299,8 @@ HWY_NOINLINE void ComputeDirectly(const Call& call, const WinogradPlan& plan, co
 // For the filters from `first` on. The points were stored by columns and are loaded by lines, so x
 // and y have changed places.
 template <int kSide>
-void TransformOutput(const Call& call, const WinogradPlan& plan, int64_t first, int64_t filters,
-                     Share tiles, const OutputSet* direct, const float* products) {
+void TransformOutput(const KernelContext& call, const WinogradPlan& plan, int64_t first,
+                     int64_t filters, Share tiles, const OutputSet* direct, const float* products) {
   const GemmArgs shared = plan.layer.Block(0, plan.layer.rows, first, filters);
   const GemmArgs layer = shared;  // the stores below could otherwise change it
   const int64_t height = plan.window.axes[1].output;
@@ -329,16 +330,16 @@ void TransformOutput(const Call& call, const WinogradPlan& plan, int64_t first, 
   }
 }
 
-void PackPanel(const Call& call, const WinogradPlan& plan, int64_t panel, float* packed) {
+void PackPanel(const KernelContext& call, const WinogradPlan& plan, int64_t panel, float* packed) {
   (plan.side == 2 ? TransformFilters<2> : TransformFilters<4>)(call, plan, panel, packed);
 }
 
-void BeginTiles(const Call& call, const WinogradPlan& plan, Share tiles, const float* zeros,
-                WinogradBlock block) {
+void BeginTiles(const KernelContext& call, const WinogradPlan& plan, Share tiles,
+                const float* zeros, WinogradBlock block) {
   (plan.side == 2 ? TransformInput<2> : TransformInput<4>)(call, plan, tiles, zeros, block);
 }
 
-void FinishPanel(const Call& call, const WinogradPlan& plan, Share tiles, int64_t panel,
+void FinishPanel(const KernelContext& call, const WinogradPlan& plan, Share tiles, int64_t panel,
                  WinogradBlock block, float* products) {
   const int64_t first = panel * plan.panel_width;
   const int64_t filters = std::min(plan.panel_width, plan.layer.columns - first);
@@ -381,7 +382,7 @@ struct Scratch {
   int64_t total;
 };
 
-bool Accepts(const Call& call) {
+bool Accepts(const KernelContext& call) {
   if (call.input(0).rank() != 4 || GroupsOf(call) != 1) return false;
   const int64_t side = ops::Decode<ops::LayerAttrs>(call).winograd_tile;
   if ((side != 2 && side != 4) || call.input(0).count() == 0 ||
@@ -395,19 +396,19 @@ bool Accepts(const Call& call) {
   return true;
 }
 
-PackedLayout Layout(const Call& call) {
+PackedLayout Layout(const KernelContext& call) {
   const WinogradPlan plan(call);
   return {plan.points * plan.channels * PackedWidth(plan.layer.columns) * kFloatBytes, plan.side};
 }
 
-void PackFilters(const Call& call, void* packed) {
+void PackFilters(const KernelContext& call, void* packed) {
   const WinogradPlan plan(call);
   call.ParallelFor(plan.panels, [&](int, int64_t panel) {
     HWY_DYNAMIC_DISPATCH(PackPanel)(call, plan, panel, static_cast<float*>(packed));
   });
 }
 
-Status Run(const Call& call) {
+Status Run(const KernelContext& call) {
   const WinogradPlan plan(call);
   const Scratch layout(plan, call.thread_count());
   auto* zeros = call.scratch<float>();

@@ -93,7 +93,8 @@ class Codec {
 
 constexpr int64_t ConstantPart(int64_t integer) { return integer; }
 
-// The source is a Call or the compiler's node. A number that it lacks leaves the field as it is.
+// The source is a KernelContext or the compiler's node. A number that it lacks leaves the field as
+// it is.
 template <typename Source>
 class Decoder : public Codec<Decoder<Source>> {
  public:
@@ -182,8 +183,8 @@ struct Counter : Codec<Counter> {
 // A shape function must ask this where the signature allows more than one count, or where an `int`
 // has no narrower range to check.
 template <typename Attrs>
-bool DecodeExactly(const Call& call, Attrs* attrs) {
-  Decoder<Call> decoder(call, 0, 0);
+bool DecodeExactly(const KernelContext& call, Attrs* attrs) {
+  Decoder<KernelContext> decoder(call, 0, 0);
   attrs->Fields(decoder);
   return decoder.IsExact();
 }
@@ -212,7 +213,7 @@ int CountRecords(const Source& source) {
 }
 
 template <typename Record>
-bool HasWholeRecords(const Call& call) {
+bool HasWholeRecords(const KernelContext& call) {
   const size_t count = CountRecords<Record>(call);
   return call.int_count() == count * kRecordLength<Record>.ints &&
          call.floats.size() == count * kRecordLength<Record>.floats;

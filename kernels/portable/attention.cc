@@ -23,7 +23,7 @@ Heads::Heads(const Tensor& base, const AttentionView<>& view) : strides{0, 0, 0,
   if (base.data != nullptr) data = base.as<uint8_t>() + view.offset * ElementBytes(base.type);
 }
 
-AttentionOperands::AttentionOperands(const Call& call)
+AttentionOperands::AttentionOperands(const KernelContext& call)
     : has_mask(call.input_count() > 3 && call.input(3).type != DType::kInt64),
       mask_is_bool(has_mask && call.input(3).type == DType::kBool),
       has_keep(call.input_count() > 4) {
@@ -55,7 +55,7 @@ int64_t AttentionOperands::Reach() const {
 
 namespace {
 
-Status CheckView(const Call& call, int operand) {
+Status CheckView(const KernelContext& call, int operand) {
   const AttentionView<> given = Decode<StridedAttentionAttrs>(call).views[operand];
   const Tensor& base = call.input(operand);
   const auto is_size = [](int64_t number) { return number >= 0 && number <= kMaxTensorBytes; };
@@ -73,7 +73,7 @@ Status CheckView(const Call& call, int operand) {
   return {};
 }
 
-Status CheckAttention(const Call& call) {
+Status CheckAttention(const KernelContext& call) {
   const DType type = call.input(0).type;
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor& input = call.input(i);
@@ -134,7 +134,7 @@ void AttendRow(const AttentionOperands& a, int64_t batch, int64_t head, int64_t 
   }
 }
 
-Status RunAttention(const Call& call) {
+Status RunAttention(const KernelContext& call) {
   const AttentionOperands a(call);
   const int64_t reach = a.Reach();
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
@@ -147,7 +147,7 @@ Status RunAttention(const Call& call) {
   });
 }
 
-double AttentionCost(const Call& call) {
+double AttentionCost(const KernelContext& call) {
   const AttentionOperands a(call);
   int64_t pairs = 0;
   for (int64_t row = 0; row < a.query.rows(); ++row) pairs += a.Visible(row);

@@ -29,7 +29,7 @@ struct Heads {
 
 struct AttentionOperands {
   // The call must have passed its shape function.
-  explicit AttentionOperands(const Call& call);
+  explicit AttentionOperands(const KernelContext& call);
 
   // How many keys a query sees.
   int64_t Visible(int64_t row) const {

@@ -7,7 +7,7 @@
 
 namespace tallow::ops {
 
-Status CheckBroadcast(const Call& call, DType result) {
+Status CheckBroadcast(const KernelContext& call, DType result) {
   Shape shape;
   for (size_t i = 0; i < call.input_count(); ++i) {
     if (!BroadcastInto(call.input(i).shape, &shape)) {
@@ -17,12 +17,12 @@ Status CheckBroadcast(const Call& call, DType result) {
   return call.ExpectOutput(result, shape);
 }
 
-Status CheckArithmetic(const Call& call) {
+Status CheckArithmetic(const KernelContext& call) {
   TALLOW_REQUIRE(call, HaveOneType(call));
   return CheckBroadcast(call, call.input(0).type);
 }
 
-void ForEachBroadcastRow(const Call& call, FunctionRef<void(const Row&)> visit) {
+void ForEachBroadcastRow(const KernelContext& call, FunctionRef<void(const Row&)> visit) {
   const Tensor& output = call.output();
   ForEachRow(output.shape,
              {Contiguous(output), Broadcast(call.input(0), output.rank()),
@@ -38,7 +38,7 @@ T Bits(T x) {
   return std::is_same_v<T, uint8_t> ? x != 0 : x;
 }
 
-Status CheckComparison(const Call& call) {
+Status CheckComparison(const KernelContext& call) {
   TALLOW_REQUIRE(call, HaveOneType(call));
   return CheckBroadcast(call, DType::kBool);
 }
@@ -106,7 +106,7 @@ bool IsShift(T bits) {
   return Wrapping(bits) < sizeof(T) * 8;
 }
 
-Status RefuseZeroDivisors(const Call& call) {
+Status RefuseZeroDivisors(const KernelContext& call) {
   const Tensor& divisor = call.input(1);
   if (IsFloat(divisor.type)) return {};
   return Dispatch<kIntegers>(divisor.type, [&](auto zero) {
@@ -117,12 +117,12 @@ Status RefuseZeroDivisors(const Call& call) {
   });
 }
 
-Status CheckWhere(const Call& call) {
+Status CheckWhere(const KernelContext& call) {
   TALLOW_REQUIRE(call, call.input(1).type == call.input(2).type);
   return CheckBroadcast(call, call.input(1).type);
 }
 
-Status RunWhere(const Call& call) {
+Status RunWhere(const KernelContext& call) {
   const Tensor& output = call.output();
   const int rank = output.rank();
   DispatchWidth(ElementBytes(output.type), [&](auto zero) {
@@ -146,7 +146,7 @@ Status RunWhere(const Call& call) {
                           kNumbers,                                                          \
                           {2},                                                               \
                           CheckArithmetic,                                                   \
-                          [](const Call& division) {                                         \
+                          [](const KernelContext& division) {                                \
                             TALLOW_TRY(RefuseZeroDivisors(division));                        \
                             return TALLOW_BINARY_KERNEL(kNumbers, function(a, b))(division); \
                           },                                                                 \

@@ -7,8 +7,8 @@
 
 namespace tallow::ops {
 
-Status CheckBroadcast(const Call& call, DType result);
-Status CheckArithmetic(const Call& call);
+Status CheckBroadcast(const KernelContext& call, DType result);
+Status CheckArithmetic(const KernelContext& call);
 
 template <typename T, typename Function>
 void MapRow(const Row& shared, const Function& function) {
@@ -28,10 +28,10 @@ void MapRow(const Row& shared, const Function& function) {
   }
 }
 
-void ForEachBroadcastRow(const Call& call, FunctionRef<void(const Row&)> visit);
+void ForEachBroadcastRow(const KernelContext& call, FunctionRef<void(const Row&)> visit);
 
 template <TypeSet kTypes, typename Function>
-Status MapPairs(const Call& call, const Function& function) {
+Status MapPairs(const KernelContext& call, const Function& function) {
   return Dispatch<kTypes>(call.input(0).type, [&](auto zero) {
     ForEachBroadcastRow(call, [&](const Row& row) { MapRow<decltype(zero)>(row, function); });
   });
@@ -40,8 +40,10 @@ Status MapPairs(const Call& call, const Function& function) {
 }  // namespace tallow::ops
 
 // The expression sees the elements `a` and `b`.
-#define TALLOW_BINARY_KERNEL(types, ...) \
-  [](const Call& call) { return MapPairs<types>(call, [](auto a, auto b) { return __VA_ARGS__; }); }
+#define TALLOW_BINARY_KERNEL(types, ...)                                      \
+  [](const KernelContext& call) {                                             \
+    return MapPairs<types>(call, [](auto a, auto b) { return __VA_ARGS__; }); \
+  }
 
 #define TALLOW_BINARY(id, name, types, traits, ...)                 \
   const Operator k##id = {name,                                     \

@@ -70,12 +70,12 @@ void CastThrough(const Tensor& input, const Tensor& output) {
   }
 }
 
-Status CheckCast(const Call& call) {
+Status CheckCast(const KernelContext& call) {
   TALLOW_REQUIRE(call, Contains(kBuiltTypes, call.output().type));
   return call.ExpectOutput(call.output().type, call.input(0).shape);
 }
 
-Status RunCast(const Call& call) {
+Status RunCast(const KernelContext& call) {
   if (IsFloat(call.input(0).type)) {
     CastThrough<double>(call.input(0), call.output());
   } else {

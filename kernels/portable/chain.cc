@@ -25,9 +25,11 @@ constexpr const Operator* kElementOperators[] = {TALLOW_ELEMENT_OPS(TALLOW_ADDRE
 constexpr int64_t kBlock = sizeof(void*) == 8 ? 512 : 32;
 constexpr int64_t kBlocksPerTask = 32;
 
-int StepCount(const Call& call) { return call.op == &kChain ? CountRecords<ChainStep>(call) : 1; }
+int StepCount(const KernelContext& call) {
+  return call.op == &kChain ? CountRecords<ChainStep>(call) : 1;
+}
 
-int64_t ScratchPerThread(const Call& call) {
+int64_t ScratchPerThread(const KernelContext& call) {
   return (static_cast<int64_t>(call.input_count()) + StepCount(call) - 1) * kBlock;
 }
 
@@ -35,7 +37,8 @@ int64_t ScratchPerThread(const Call& call) {
 // one row of the first, or several whole rows.
 class Blocks {
  public:
-  explicit Blocks(const Call& call) : call_(call), inputs_(static_cast<int>(call.input_count())) {
+  explicit Blocks(const KernelContext& call)
+      : call_(call), inputs_(static_cast<int>(call.input_count())) {
     const Shape& shape = call.output().shape;
     Strided layouts[kMaxChainInputs];
     for (int k = 0; k < inputs_; ++k) layouts[k] = Broadcast(call.input(k), shape.rank);
@@ -129,7 +132,7 @@ class Blocks {
             {static_cast<float>(step.parameters[0]), static_cast<float>(step.parameters[1])}};
   }
 
-  const Call& call_;
+  const KernelContext& call_;
   int inputs_;
   int loops_ = 0;
   int64_t sizes_[kMaxRank] = {1, 1, 1, 1, 1, 1, 1, 1};
@@ -140,7 +143,7 @@ class Blocks {
   int64_t count_;
 };
 
-Status CheckChain(const Call& call) {
+Status CheckChain(const KernelContext& call) {
   TALLOW_REQUIRE(call, HasWholeRecords<ChainStep>(call) && HaveOneType(call));
   for (int i = 0; i < StepCount(call); ++i) {
     const auto step = DecodeRecord<ChainStep>(call, i);
@@ -156,7 +159,7 @@ Status CheckChain(const Call& call) {
   return call.ExpectOutput(DType::kFloat32, shape);
 }
 
-Status RunPortableChain(const Call& call) {
+Status RunPortableChain(const KernelContext& call) {
   RunChain(call, TakePortableStep);
   return {};
 }
@@ -191,11 +194,11 @@ void TakePortableStep(const ElementStep& step) {
                             &op}));
 }
 
-void ReserveChainScratch(const Call& call) {
+void ReserveChainScratch(const KernelContext& call) {
   call.ReserveScratch(call.thread_count() * ScratchPerThread(call) * sizeof(float));
 }
 
-void RunChain(const Call& call, StepFunction take_step) {
+void RunChain(const KernelContext& call, StepFunction take_step) {
   const Blocks blocks(call);
   call.ParallelFor(
       (blocks.count() + kBlocksPerTask - 1) / kBlocksPerTask, [&](int thread, int64_t task) {

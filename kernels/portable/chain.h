@@ -43,7 +43,7 @@ using StepFunction = void (*)(const ElementStep& step);
 void TakePortableStep(const ElementStep& step);
 
 // These two take a call of kChain, or a float32 call of one of its operators.
-void ReserveChainScratch(const Call& call);
-void RunChain(const Call& call, StepFunction take_step);
+void ReserveChainScratch(const KernelContext& call);
+void RunChain(const KernelContext& call, StepFunction take_step);
 
 }  // namespace tallow::ops

@@ -9,7 +9,7 @@ namespace tallow::ops {
 namespace {
 
 template <bool kTransposed>
-Status CheckConvolution(const Call& call) {
+Status CheckConvolution(const KernelContext& call) {
   LayerAttrs<> attrs;
   TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   Shape shape;
@@ -20,7 +20,7 @@ Status CheckConvolution(const Call& call) {
 }
 
 template <bool kTransposed, typename T>
-void ConvolvePixel(const Call& call, const LayerAttrs<>& attrs, const Window& window,
+void ConvolvePixel(const KernelContext& call, const LayerAttrs<>& attrs, const Window& window,
                    int64_t pixel) {
   const Shape& weight_shape = call.input(1).shape;
   const int64_t groups = attrs.groups;
@@ -52,7 +52,7 @@ void ConvolvePixel(const Call& call, const LayerAttrs<>& attrs, const Window& wi
 }
 
 template <bool kTransposed>
-Status RunConvolution(const Call& call) {
+Status RunConvolution(const KernelContext& call) {
   const auto attrs = Decode<LayerAttrs>(call);
   const Window window(call);
   const Tensor& output = call.output();

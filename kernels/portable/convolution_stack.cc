@@ -5,7 +5,7 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckStack(const Call& call) {
+Status CheckStack(const KernelContext& call) {
   const size_t count = CountRecords<StackedLayer<>>(call);
   TALLOW_REQUIRE(call, HasWholeRecords<StackedLayer<>>(call) && HaveLayerTypes(call, count));
   TALLOW_REQUIRE(call, (call.input_count() - 1) / 2 == count);
@@ -21,14 +21,14 @@ Status CheckStack(const Call& call) {
   return call.ExpectOutput(DType::kFloat32, layers.result(layers.count() - 1).shape);
 }
 
-double StackCost(const Call& call) {
+double StackCost(const KernelContext& call) {
   const StackLayers layers(call);
   double sum = 0;
   for (int i = 0; i < layers.count(); ++i) sum += CostPerOutput(layers[i]);
   return sum;
 }
 
-Status RunStack(const Call& call) {
+Status RunStack(const KernelContext& call) {
   StackLayers layers(call);
   auto* scratch = call.scratch<float>();
   for (int i = 0; i < layers.count(); ++i) {
@@ -43,7 +43,7 @@ Status RunStack(const Call& call) {
 
 }  // namespace
 
-StackLayers::StackLayers(const Call& call)
+StackLayers::StackLayers(const KernelContext& call)
     : count_(CountRecords<StackedLayer<>>(call)), frame_(*call.frame) {
   constexpr Counter kRecord = kRecordLength<StackedLayer<>>;
   constexpr Counter kOwn = Counter::Of<LayerAttrs<>>(kHasWindow | kIsFused, false);

@@ -14,13 +14,13 @@ class StackLayers {
   static constexpr int kMost = 3;
 
   // The call must have the operands of whole layers, and weights of rank 4.
-  explicit StackLayers(const Call& call);
+  explicit StackLayers(const KernelContext& call);
   StackLayers(const StackLayers&) = delete;
   StackLayers& operator=(const StackLayers&) = delete;
 
   int count() const { return count_; }
-  Call& operator[](int layer) { return calls_[layer]; }
-  const Call& operator[](int layer) const { return calls_[layer]; }
+  KernelContext& operator[](int layer) { return calls_[layer]; }
+  const KernelContext& operator[](int layer) const { return calls_[layer]; }
   Tensor& result(int layer) { return tensors_[1 + layer]; }
 
  private:
@@ -29,7 +29,7 @@ class StackLayers {
   Tensor tensors_[2 + 3 * kMost];
   uint32_t ids_[kMost][5] = {};  // the output's, then the inputs'
   Frame frame_;
-  Call calls_[kMost];
+  KernelContext calls_[kMost];
 };
 
 }  // namespace tallow::ops

@@ -11,13 +11,13 @@ namespace {
 
 using Layer = DynamicLinear;
 
-Status CheckRounding(const Call& call) {
+Status CheckRounding(const KernelContext& call) {
   const int span = Decode<RoundToRangeAttrs>(call).span;
   TALLOW_REQUIRE(call, span > 0 && span <= UINT8_MAX);
   return CheckSameShape(call);
 }
 
-Status RunRounding(const Call& call) {
+Status RunRounding(const KernelContext& call) {
   const auto rounding = TensorRounding::Of(call.input(0), Decode<RoundToRangeAttrs>(call));
   const float* input = call.input(0).as<float>();
   std::transform(input, input + call.output().count(), call.output().as<float>(),
@@ -25,7 +25,7 @@ Status RunRounding(const Call& call) {
   return {};
 }
 
-Status CheckDynamicLinear(const Call& call) {
+Status CheckDynamicLinear(const KernelContext& call) {
   const Tensor& input = call.input(Layer::kInput);
   const Tensor& weight = call.input(Layer::kWeight);
   const Tensor& scales = call.input(Layer::kScales);
@@ -61,7 +61,7 @@ float RoundGroup(const float* input, int64_t count, float* steps) {
   return is_finite ? largest / INT8_MAX : NAN;
 }
 
-float Sum(const Call& call, const Layer& layer, int64_t filter, const float* steps,
+float Sum(const KernelContext& call, const Layer& layer, int64_t filter, const float* steps,
           const float* scales) {
   const Tensor& weight_scales = call.input(Layer::kScales);
   float total = 0;
@@ -79,7 +79,7 @@ float Sum(const Call& call, const Layer& layer, int64_t filter, const float* ste
   return total;
 }
 
-Status RunDynamicLinear(const Call& call) {
+Status RunDynamicLinear(const KernelContext& call) {
   const Layer layer(call);
   const auto whole = layer.rounding.span != 0 ? TensorRounding::Of(call.input(0), layer.rounding)
                                               : TensorRounding(0, 0, {1, 1});
@@ -135,7 +135,7 @@ float TensorRounding::Steps(float x) const {
   return steps > -zero_point ? std::min(steps, span - zero_point) : -zero_point;
 }
 
-DynamicLinear::DynamicLinear(const Call& call)
+DynamicLinear::DynamicLinear(const KernelContext& call)
     : DynamicLinearAttrs(Decode<DynamicLinearAttrs>(call)),
       weights(call.input(kWeight).data),
       has_nibbles(call.input(kWeight).type == DType::kUInt8),

@@ -32,7 +32,7 @@ struct DynamicLinear : DynamicLinearAttrs {
   // Some models have a few huge activations, which would leave no levels for the rest of a row.
   static constexpr int64_t kByteGroup = 64;
 
-  explicit DynamicLinear(const Call& call);
+  explicit DynamicLinear(const KernelContext& call);
 
   // Each group of an input row gets the scale that makes its largest magnitude 127.
   int64_t group() const { return has_nibbles ? kNibbleGroup : kByteGroup; }

@@ -15,8 +15,8 @@ struct Complex {
 };
 
 // One pass of Stockham's scheme: joins `radix` transforms of length `done` into longer ones.
-void Pass(const Call& call, const Complex* from, Complex* to, const Complex* roots, int64_t length,
-          int64_t done, int64_t radix) {
+void Pass(const KernelContext& call, const Complex* from, Complex* to, const Complex* roots,
+          int64_t length, int64_t done, int64_t radix) {
   const int64_t groups = length / (done * radix);
   for (int64_t frequency = 0; frequency < done * radix && !call.IsCancelled(); ++frequency) {
     const Complex* sources = from + frequency % done * radix * groups;
@@ -35,8 +35,8 @@ void Pass(const Call& call, const Complex* from, Complex* to, const Complex* roo
 }
 
 // Returns whichever of the two buffers holds the result.
-const Complex* Transform(const Call& call, Complex* data, Complex* spare, const Complex* roots,
-                         int64_t length) {
+const Complex* Transform(const KernelContext& call, Complex* data, Complex* spare,
+                         const Complex* roots, int64_t length) {
   for (int64_t done = 1, radix = 2; done < length;) {
     if (length / done % radix != 0) {
       ++radix;
@@ -49,7 +49,7 @@ const Complex* Transform(const Call& call, Complex* data, Complex* spare, const 
   return data;
 }
 
-Status CheckFft(const Call& call) {
+Status CheckFft(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_TRY(CheckAlongAxis(call));
   TALLOW_REQUIRE(call, AxisOf(call) < input.rank() - 1 && input.shape.back() == 2);
@@ -68,7 +68,7 @@ Complex RootOfUnity(int64_t k, int64_t length) {
   return root;
 }
 
-Status RunFft(const Call& call) {
+Status RunFft(const KernelContext& call) {
   const auto attrs = Decode<FftAttrs>(call);
   const Lanes lanes(call.input(0).shape, attrs.axis);
   Complex* roots = call.scratch<Complex>();

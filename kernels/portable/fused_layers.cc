@@ -8,7 +8,7 @@ namespace tallow::ops {
 namespace {
 
 template <const Operator& kLayer>
-Status CheckFused(const Call& call) {
+Status CheckFused(const KernelContext& call) {
   TALLOW_TRY(kLayer.check(call));
   TALLOW_REQUIRE(
       call, call.input_count() <= kResidual || call.input(kResidual).shape == call.output().shape);
@@ -17,7 +17,7 @@ Status CheckFused(const Call& call) {
 }
 
 template <const Operator& kLayer>
-Status RunFused(const Call& call) {
+Status RunFused(const KernelContext& call) {
   TALLOW_TRY(kLayer.run(call));
   ActivatePortably(Decode<LayerAttrs>(call).epilogue.activation, call.output());
   return {};

@@ -59,7 +59,7 @@ struct Taps {
   T weights[4] = {1};
 };
 
-Status CheckGridSample(const Call& call) {
+Status CheckGridSample(const KernelContext& call) {
   const Shape& input = call.input(0).shape;
   const Shape& grid = call.input(1).shape;
   TALLOW_REQUIRE(call, HaveOneType(call) && (input.rank == 4 || input.rank == 5));
@@ -71,7 +71,7 @@ Status CheckGridSample(const Call& call) {
 }
 
 template <typename T>
-void SamplePoint(const Call& call, const GridSampleAttrs& attrs, int64_t point) {
+void SamplePoint(const KernelContext& call, const GridSampleAttrs& attrs, int64_t point) {
   const Shape& shape = call.input(0).shape;
   const int64_t points = call.output().shape.Count(2, shape.rank);
   const int64_t pixels = shape.Count(2, shape.rank);
@@ -97,7 +97,7 @@ void SamplePoint(const Call& call, const GridSampleAttrs& attrs, int64_t point) 
   }
 }
 
-Status RunGridSample(const Call& call) {
+Status RunGridSample(const KernelContext& call) {
   const auto attrs = Decode<GridSampleAttrs>(call);
   const Tensor& output = call.output();
   return Dispatch<kFloats>(output.type, [&](auto zero) {

@@ -13,15 +13,15 @@ namespace {
 
 // Visits a run of elements: where it is in the indexed tensor, and in the tensor of picks.
 using RunVisitor = FunctionRef<void(int64_t indexed, int64_t picked, int64_t count)>;
-using Walk = Status (*)(const Call& call, RunVisitor visit);
+using Walk = Status (*)(const KernelContext& call, RunVisitor visit);
 
-Status RefuseIndex(const Call& call, int64_t index, int64_t size) {
+Status RefuseIndex(const KernelContext& call, int64_t index, int64_t size) {
   return TALLOW_FAIL(call.diagnostic(), kBadData,
                      "index {} is out of range for a dimension of size {}", index, size);
 }
 
 // The shape that the indices, which are the inputs from `first` on, broadcast to.
-bool BroadcastIndices(const Call& call, size_t first, Shape* shape) {
+bool BroadcastIndices(const KernelContext& call, size_t first, Shape* shape) {
   for (size_t i = first; i < call.input_count(); ++i) {
     const Tensor& index = call.input(i);
     if (index.type != DType::kInt64 || !BroadcastInto(index.shape, shape)) return false;
@@ -30,7 +30,7 @@ bool BroadcastIndices(const Call& call, size_t first, Shape* shape) {
 }
 
 // The shape of input0[:, ..., index0, index1, ..., :].
-Status PickedShape(const Call& call, size_t first, Shape* shape) {
+Status PickedShape(const KernelContext& call, size_t first, Shape* shape) {
   const Tensor& input = call.input(0);
   Shape positions;
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input) && BroadcastIndices(call, first, &positions));
@@ -56,7 +56,7 @@ int64_t BroadcastElement(const Tensor& index, const Shape& shape, int64_t positi
 }
 
 template <size_t kFirst>
-Status WalkIndices(const Call& call, RunVisitor visit) {
+Status WalkIndices(const KernelContext& call, RunVisitor visit) {
   const Shape& shape = call.input(0).shape;
   const int indexed = static_cast<int>(call.input_count() - kFirst);
   const auto [axis, wraps] = Decode<IndexAttrs>(call);
@@ -81,7 +81,7 @@ Status WalkIndices(const Call& call, RunVisitor visit) {
 }
 
 // For gather and scatter, whose last input has one position along the axis for each pick.
-Status WalkAxis(const Call& call, RunVisitor visit) {
+Status WalkAxis(const KernelContext& call, RunVisitor visit) {
   const Tensor& input = call.input(0);
   const Tensor& index = call.input(call.input_count() - 1);
   const int axis = AxisOf(call);
@@ -102,7 +102,7 @@ Status WalkAxis(const Call& call, RunVisitor visit) {
   return {};
 }
 
-Status CheckAxisIndex(const Call& call, const Tensor& index) {
+Status CheckAxisIndex(const KernelContext& call, const Tensor& index) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input));
   TALLOW_REQUIRE(call, index.type == DType::kInt64 && index.rank() == input.rank());
@@ -113,7 +113,7 @@ Status CheckAxisIndex(const Call& call, const Tensor& index) {
 }
 
 // Input 1 holds the new elements.
-Status CheckUpdate(const Call& call, int combine, const Shape& picked) {
+Status CheckUpdate(const KernelContext& call, int combine, const Shape& picked) {
   const Tensor& updates = call.input(1);
   TALLOW_REQUIRE(call, updates.type == call.input(0).type && updates.shape == picked);
   TALLOW_REQUIRE(call, combine >= kReplace && combine <= kCombineMin);
@@ -129,7 +129,7 @@ void MoveElements(const Tensor& to, int64_t target, const Tensor& from, int64_t 
 }
 
 template <Walk kWalk>
-Status RunPick(const Call& call) {
+Status RunPick(const KernelContext& call) {
   return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
     MoveElements(call.output(), picked, call.input(0), indexed, count);
   });
@@ -150,7 +150,7 @@ T Combined(int64_t combine, T old, T update) {
 }
 
 template <typename Attrs, Walk kWalk>
-Status RunUpdate(const Call& call) {
+Status RunUpdate(const KernelContext& call) {
   const Tensor& output = call.output();
   const Tensor& updates = call.input(1);
   const int combine = Decode<Attrs>(call).combine;
@@ -171,33 +171,33 @@ Status RunUpdate(const Call& call) {
   });
 }
 
-Status CheckIndex(const Call& call) {
+Status CheckIndex(const KernelContext& call) {
   Shape picked;
   TALLOW_TRY(PickedShape(call, 1, &picked));
   return call.ExpectOutput(call.input(0).type, picked);
 }
 
-Status CheckIndexPut(const Call& call) {
+Status CheckIndexPut(const KernelContext& call) {
   Shape picked;
   TALLOW_TRY(PickedShape(call, 2, &picked));
   return CheckUpdate(call, Decode<IndexPutAttrs>(call).combine, picked);
 }
 
-Status CheckGather(const Call& call) {
+Status CheckGather(const KernelContext& call) {
   TALLOW_TRY(CheckAxisIndex(call, call.input(1)));
   return call.ExpectOutput(call.input(0).type, call.input(1).shape);
 }
 
-Status CheckScatter(const Call& call) {
+Status CheckScatter(const KernelContext& call) {
   TALLOW_TRY(CheckAxisIndex(call, call.input(2)));
   return CheckUpdate(call, Decode<ScatterAttrs>(call).combine, call.input(2).shape);
 }
 
-Status CheckNonzero(const Call& call) {
+Status CheckNonzero(const KernelContext& call) {
   return call.ExpectOutput(DType::kInt64, {call.output().count()});
 }
 
-Status RunNonzero(const Call& call) {
+Status RunNonzero(const KernelContext& call) {
   const uint8_t* mask = call.input(0).as<uint8_t>();
   const int64_t count = call.input(0).count();
   int64_t* next = call.output().as<int64_t>();

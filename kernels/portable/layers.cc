@@ -5,7 +5,7 @@
 
 namespace tallow::ops {
 
-bool HaveLayerTypes(const Call& call, size_t weights) {
+bool HaveLayerTypes(const KernelContext& call, size_t weights) {
   const DType type = call.input(0).type;
   for (size_t i = 1; i <= weights; ++i) {
     const DType own = call.input(i).type;
@@ -15,15 +15,15 @@ bool HaveLayerTypes(const Call& call, size_t weights) {
   return HaveOneType(call, 1 + weights);
 }
 
-double CostPerOutput(const Call& call) {
+double CostPerOutput(const KernelContext& call) {
   return CostOfSums(call.output().count(), call.input(1).shape.Count(1, call.input(1).rank()));
 }
 
-double CostPerInput(const Call& call) {
+double CostPerInput(const KernelContext& call) {
   return CostOfSums(call.input(0).shape.Count(0, call.input(0).rank() - 1), call.input(1).count());
 }
 
-Status ConvolvedShape(const Call& call, const ConvolutionAttrs<>& attrs, bool transposed,
+Status ConvolvedShape(const KernelContext& call, const ConvolutionAttrs<>& attrs, bool transposed,
                       Shape* shape) {
   TALLOW_TRY(CheckWindow(call, attrs.groups, attrs.window));
   const Tensor& input = call.input(0);

@@ -9,13 +9,13 @@
 namespace tallow::ops {
 
 template <typename T>
-const T* ResidualOf(const Call& call) {
+const T* ResidualOf(const KernelContext& call) {
   return call.input_count() > kResidual ? call.input(kResidual).as<T>() : nullptr;
 }
 
 // Whether all inputs have the type of input 0, but for the weights, which are the inputs from 1 to
 // `weights`. Beside float32, those may be float16 or bfloat16.
-bool HaveLayerTypes(const Call& call, size_t weights = 1);
+bool HaveLayerTypes(const KernelContext& call, size_t weights = 1);
 
 // The dot product with some elements of such weights.
 template <typename T>
@@ -37,14 +37,14 @@ T DotWeights(const T* input, const Tensor& weights, int64_t first, int64_t count
 }
 
 // Checks the window and the shapes of a convolution's input and weight, and gives its result's.
-Status ConvolvedShape(const Call& call, const ConvolutionAttrs<>& attrs, bool transposed,
+Status ConvolvedShape(const KernelContext& call, const ConvolutionAttrs<>& attrs, bool transposed,
                       Shape* shape);
 
 inline constexpr Traits kLayerTraits = kIsLayer | kIsSmooth | kTakesHalfWeights;
 
 // Where each element of the output meets one filter, or each row of the input meets all weights.
-double CostPerOutput(const Call& call);
-double CostPerInput(const Call& call);
+double CostPerOutput(const KernelContext& call);
+double CostPerInput(const KernelContext& call);
 
 // Where the operand's matrix for one of the output's matrices starts.
 inline int64_t MatrixStart(const Shape& operand, const Shape& output, int64_t matrix) {

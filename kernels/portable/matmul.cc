@@ -7,7 +7,7 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckLinear(const Call& call) {
+Status CheckLinear(const KernelContext& call) {
   const Tensor& input = call.input(0);
   const Tensor& weight = call.input(1);
   TALLOW_REQUIRE(call, HaveLayerTypes(call) && input.rank() > 0 && weight.rank() == 2);
@@ -16,7 +16,7 @@ Status CheckLinear(const Call& call) {
   return call.ExpectOutput(input.type, WithSize(input.shape, input.rank() - 1, weight.shape[0]));
 }
 
-Status RunLinear(const Call& call) {
+Status RunLinear(const KernelContext& call) {
   const Bounds bounds = Decode<LayerAttrs>(call).epilogue.bounds;
   const int64_t columns = call.input(1).shape[0];
   const int64_t depth = call.input(1).shape[1];
@@ -42,7 +42,7 @@ Shape BatchOf(Shape shape) {
   return shape;
 }
 
-Status CheckMatmul(const Call& call) {
+Status CheckMatmul(const KernelContext& call) {
   const Shape& a = call.input(0).shape;
   const Shape& b = call.input(1).shape;
   const bool transposed = Decode<MatmulAttrs>(call).b_is_transposed;
@@ -77,7 +77,7 @@ void MultiplyRow(const T* a, const T* b, int64_t depth, int64_t columns, int64_t
   }
 }
 
-Status RunMatmul(const Call& call) {
+Status RunMatmul(const KernelContext& call) {
   const bool transposed = Decode<MatmulAttrs>(call).b_is_transposed;
   const Shape& shape = call.output().shape;
   const int64_t rows = shape[shape.rank - 2];

@@ -11,31 +11,31 @@ Status Fill(const Tensor& output, const Strided& source) {
   return {};
 }
 
-Status CheckReshape(const Call& call) {
+Status CheckReshape(const KernelContext& call) {
   TALLOW_REQUIRE(call, call.input(0).count() == call.output().count());
   return call.ExpectOutput(call.input(0).type, call.output().shape);
 }
 
-Status CheckBitcast(const Call& call) {
+Status CheckBitcast(const KernelContext& call) {
   TALLOW_REQUIRE(call, call.input(0).bytes() == call.output().bytes());
   return {};
 }
 
-Status RunCopy(const Call& call) {
+Status RunCopy(const KernelContext& call) {
   CopyContents(call.output(), call.input(0));
   return {};
 }
 
-Status CheckExpand(const Call& call) {
+Status CheckExpand(const KernelContext& call) {
   TALLOW_REQUIRE(call, BroadcastsTo(call.input(0).shape, call.output().shape));
   return call.ExpectOutput(call.input(0).type, call.output().shape);
 }
 
-Status RunExpand(const Call& call) {
+Status RunExpand(const KernelContext& call) {
   return Fill(call.output(), Broadcast(call.input(0), call.output().rank()));
 }
 
-Status CheckPermute(const Call& call) {
+Status CheckPermute(const KernelContext& call) {
   const Tensor& input = call.input(0);
   const auto attrs = Decode<PermuteAttrs>(call);
   TALLOW_REQUIRE(call, attrs.order.size() == input.rank());
@@ -47,7 +47,7 @@ Status CheckPermute(const Call& call) {
   return call.ExpectOutput(input.type, attrs.ResultShape(input.shape));
 }
 
-Status RunPermute(const Call& call) {
+Status RunPermute(const KernelContext& call) {
   const Strided input = Contiguous(call.input(0));
   Strided permuted = {input.data};
   const auto order = Decode<PermuteAttrs>(call).order;
@@ -56,7 +56,7 @@ Status RunPermute(const Call& call) {
 }
 
 // That `part` is the slice of input 0 which the call's axis, start and step describe.
-Status CheckSliceOf(const Call& call, const Tensor& part) {
+Status CheckSliceOf(const KernelContext& call, const Tensor& part) {
   const Tensor& whole = call.input(0);
   const auto [axis, start, step] = Decode<SliceAttrs>(call);
   TALLOW_REQUIRE(call, IsAxis(axis, whole) && part.rank() == whole.rank());
@@ -70,7 +70,7 @@ Status CheckSliceOf(const Call& call, const Tensor& part) {
   return {};
 }
 
-Strided SliceOf(const Call& call, const Tensor& whole, const Tensor& part) {
+Strided SliceOf(const KernelContext& call, const Tensor& whole, const Tensor& part) {
   Strided slice = Contiguous(whole);
   const auto [axis, start, step] = Decode<SliceAttrs>(call);
   slice.data += start * slice.strides[axis];
@@ -78,18 +78,18 @@ Strided SliceOf(const Call& call, const Tensor& whole, const Tensor& part) {
   return slice;
 }
 
-Status CheckSlice(const Call& call) { return CheckSliceOf(call, call.output()); }
+Status CheckSlice(const KernelContext& call) { return CheckSliceOf(call, call.output()); }
 
-Status RunSlice(const Call& call) {
+Status RunSlice(const KernelContext& call) {
   return Fill(call.output(), SliceOf(call, call.input(0), call.output()));
 }
 
-Status CheckSliceScatter(const Call& call) {
+Status CheckSliceScatter(const KernelContext& call) {
   TALLOW_TRY(CheckSliceOf(call, call.input(1)));
   return CheckSameShape(call);
 }
 
-Status RunSliceScatter(const Call& call) {
+Status RunSliceScatter(const KernelContext& call) {
   const Tensor& part = call.input(1);
   CopyContents(call.output(), call.input(0));
   if (part.count() == 0) return {};
@@ -98,7 +98,7 @@ Status RunSliceScatter(const Call& call) {
   return {};
 }
 
-Status CheckAsStrided(const Call& call) {
+Status CheckAsStrided(const KernelContext& call) {
   const Tensor& output = call.output();
   const auto [offset, strides] = Decode<AsStridedAttrs>(call);
   TALLOW_REQUIRE(call, strides.size() == output.rank());
@@ -116,7 +116,7 @@ Status CheckAsStrided(const Call& call) {
   return call.ExpectOutput(call.input(0).type, output.shape);
 }
 
-Status RunAsStrided(const Call& call) {
+Status RunAsStrided(const KernelContext& call) {
   const Tensor& output = call.output();
   const int64_t width = ElementBytes(output.type);
   const auto [offset, strides] = Decode<AsStridedAttrs>(call);
@@ -127,7 +127,7 @@ Status RunAsStrided(const Call& call) {
   return Fill(output, source);
 }
 
-Status CheckConcat(const Call& call) {
+Status CheckConcat(const KernelContext& call) {
   const Tensor& first = call.input(0);
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), first) && HaveOneType(call));
   const int axis = AxisOf(call);
@@ -141,7 +141,7 @@ Status CheckConcat(const Call& call) {
   return call.ExpectOutput(first.type, WithSize(first.shape, axis, length));
 }
 
-Status RunConcat(const Call& call) {
+Status RunConcat(const KernelContext& call) {
   Strided target = Contiguous(call.output());
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor& part = call.input(i);
@@ -151,7 +151,7 @@ Status RunConcat(const Call& call) {
   return {};
 }
 
-Status CheckPad(const Call& call) {
+Status CheckPad(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, HaveOneType(call) && call.input(1).rank() == 0);
   PadAttrs<> attrs;
@@ -162,7 +162,7 @@ Status CheckPad(const Call& call) {
   return call.ExpectOutput(input.type, attrs.ResultShape(input.shape));
 }
 
-Status RunPad(const Call& call) {
+Status RunPad(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_TRY(Fill(call.output(), Broadcast(call.input(1), input.rank())));
   if (input.count() == 0) return {};

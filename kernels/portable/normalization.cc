@@ -28,7 +28,7 @@ void SoftmaxLane(const T* input, T* output, int64_t length, int64_t step) {
 }
 
 template <bool kLogarithm>
-Status RunSoftmax(const Call& call) {
+Status RunSoftmax(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
@@ -42,7 +42,7 @@ Status RunSoftmax(const Call& call) {
 
 // The first kTerms inputs are summed, and the others are the weight and the bias.
 template <size_t kTerms>
-Status CheckNorm(const Call& call) {
+Status CheckNorm(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, input.rank() > 0 && HaveOneType(call));
   for (size_t i = 1; i < call.input_count(); ++i) {
@@ -54,7 +54,7 @@ Status CheckNorm(const Call& call) {
 
 // Input 0, or its sum with input 1, which is left in the output.
 template <typename T>
-const T* SumOfTerms(const Call& call, size_t terms) {
+const T* SumOfTerms(const KernelContext& call, size_t terms) {
   if (terms == 1) return call.input(0).as<T>();
   T* sum = call.output().as<T>();
   for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
@@ -71,7 +71,7 @@ double InverseDeviation(double squares, int64_t count, double epsilon) {
 }
 
 template <bool kCentre, size_t kTerms>
-Status RunNorm(const Call& call) {
+Status RunNorm(const KernelContext& call) {
   const int64_t length = call.input(0).shape.back();
   const int64_t total = call.input(0).count();
   const double epsilon = Decode<NormAttrs>(call).epsilon;
@@ -98,7 +98,7 @@ Status RunNorm(const Call& call) {
   });
 }
 
-Status CheckGroupNorm(const Call& call) {
+Status CheckGroupNorm(const KernelContext& call) {
   const Shape& shape = call.input(0).shape;
   TALLOW_REQUIRE(call, shape.rank >= 2 && HaveOneType(call));
   const int64_t groups = Decode<GroupNormAttrs>(call).groups;
@@ -107,7 +107,7 @@ Status CheckGroupNorm(const Call& call) {
   return CheckSameShape(call);
 }
 
-Status RunGroupNorm(const Call& call) {
+Status RunGroupNorm(const KernelContext& call) {
   const Shape& shape = call.output().shape;
   const auto attrs = Decode<GroupNormAttrs>(call);
   const int64_t groups = attrs.groups;

@@ -10,13 +10,13 @@ namespace {
 
 constexpr TypeSet kPooled = kNumbers | SetOf(DType::kInt8);
 
-Status CheckPlainPool(const Call& call) {
+Status CheckPlainPool(const KernelContext& call) {
   PoolAttrs<> attrs;
   TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   return CheckPool(call, attrs);
 }
 
-Status RunMaxPool(const Call& call) {
+Status RunMaxPool(const KernelContext& call) {
   const int64_t channels = call.output().shape.back();
   return Dispatch<kPooled>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
@@ -36,7 +36,7 @@ Status RunMaxPool(const Call& call) {
   });
 }
 
-Status RunAveragePool(const Call& call) {
+Status RunAveragePool(const KernelContext& call) {
   const int64_t rule = Decode<PoolAttrs>(call).divisor;
   const int64_t channels = call.output().shape.back();
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
@@ -62,7 +62,7 @@ Status RunAveragePool(const Call& call) {
 
 }  // namespace
 
-Status CheckPool(const Call& call, const PoolAttrs<>& attrs) {
+Status CheckPool(const KernelContext& call, const PoolAttrs<>& attrs) {
   TALLOW_TRY(CheckWindow(call, attrs.divisor, attrs.window));
   for (const WindowAxis& axis : Window(call).axes) {
     if (axis.kernel != 0) TALLOW_TRY(CheckSliding(call, axis));
@@ -75,7 +75,7 @@ Status CheckPool(const Call& call, const PoolAttrs<>& attrs) {
   return call.ExpectOutput(input.type, shape);
 }
 
-void ForEachPatch(const Call& call, PatchVisitor visit) {
+void ForEachPatch(const KernelContext& call, PatchVisitor visit) {
   const Window window(call);
   const int64_t channels = call.output().shape.back();
   call.ParallelFor(call.output().count() / channels, [&](int thread, int64_t pixel) {

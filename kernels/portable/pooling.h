@@ -57,10 +57,10 @@ struct Patch {
   Reach z, y, x;
 };
 
-Status CheckPool(const Call& call, const PoolAttrs<>& attrs);
+Status CheckPool(const KernelContext& call, const PoolAttrs<>& attrs);
 
 // Is given each output pixel's patch, and where the pixel and its image start, in elements.
 using PatchVisitor = FunctionRef<void(int thread, const Patch&, int64_t target, int64_t image)>;
-void ForEachPatch(const Call& call, PatchVisitor visit);
+void ForEachPatch(const KernelContext& call, PatchVisitor visit);
 
 }  // namespace tallow::ops

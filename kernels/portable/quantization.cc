@@ -4,7 +4,7 @@
 
 namespace tallow::ops {
 
-QuantizedLayer::QuantizedLayer(const Call& call)
+QuantizedLayer::QuantizedLayer(const KernelContext& call)
     : attrs(Decode<QuantizedLayerAttrs>(call)),
       window(call),
       filters(call.input(1).shape[0]),
@@ -23,7 +23,7 @@ void QuantizedLayer::Store(const Tensor& output, int64_t at, int64_t filter, int
   output.as<int8_t>()[at] = attrs.range.Round(fixed);
 }
 
-Status RefuseNan([[maybe_unused]] const Call& call) {
+Status RefuseNan([[maybe_unused]] const KernelContext& call) {
   return TALLOW_FAIL(
       call.diagnostic(), kBadData,
       "NaN cannot be quantized"  //

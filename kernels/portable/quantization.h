@@ -18,7 +18,7 @@ struct QuantizedLayer {
   enum Row : uint8_t { kBias, kMultiplier, kShift, kRowCount };
   static constexpr int32_t kMostShift = 86;
 
-  explicit QuantizedLayer(const Call& call);
+  explicit QuantizedLayer(const KernelContext& call);
 
   int32_t Parameter(Row row, int64_t filter) const { return parameters[row * filters + filter]; }
   int Shift(int64_t filter) const {
@@ -40,6 +40,6 @@ struct QuantizedLayer {
 };
 
 // For a kernel that meets NaN where it must give an int8.
-Status RefuseNan(const Call& call);
+Status RefuseNan(const KernelContext& call);
 
 }  // namespace tallow::ops

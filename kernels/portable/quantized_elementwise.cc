@@ -6,12 +6,12 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckQuantize(const Call& call) {
+Status CheckQuantize(const KernelContext& call) {
   TALLOW_REQUIRE(call, Decode<QuantizeAttrs>(call).range.IsValid());
   return call.ExpectOutput(DType::kInt8, call.input(0).shape);
 }
 
-Status RunQuantize(const Call& call) {
+Status RunQuantize(const KernelContext& call) {
   const auto [range, scale] = Decode<QuantizeAttrs>(call);
   const auto factor = static_cast<float>(1 / scale);
   const auto least = static_cast<float>(range.min - range.zero_point);
@@ -27,12 +27,12 @@ Status RunQuantize(const Call& call) {
   return {};
 }
 
-Status CheckDequantize(const Call& call) {
+Status CheckDequantize(const KernelContext& call) {
   TALLOW_REQUIRE(call, IsInt8(Decode<DequantizeAttrs>(call).zero_point));
   return call.ExpectOutput(DType::kFloat32, call.input(0).shape);
 }
 
-Status RunDequantize(const Call& call) {
+Status RunDequantize(const KernelContext& call) {
   const auto attrs = Decode<DequantizeAttrs>(call);
   const auto scale = static_cast<float>(attrs.scale);
   const int8_t* input = call.input(0).as<int8_t>();
@@ -41,12 +41,12 @@ Status RunDequantize(const Call& call) {
   return {};
 }
 
-Status CheckLookup(const Call& call) {
+Status CheckLookup(const KernelContext& call) {
   TALLOW_REQUIRE(call, HaveOneType(call) && call.input(1).count() == 256);
   return CheckSameShape(call);
 }
 
-Status RunLookup(const Call& call) {
+Status RunLookup(const KernelContext& call) {
   const int8_t* middle = call.input(1).as<int8_t>() - INT8_MIN;
   const int8_t* input = call.input(0).as<int8_t>();
   std::transform(input, input + call.output().count(), call.output().as<int8_t>(),
@@ -54,7 +54,7 @@ Status RunLookup(const Call& call) {
   return {};
 }
 
-Status CheckPair(const Call& call) {
+Status CheckPair(const KernelContext& call) {
   QuantizedPairAttrs attrs;
   TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   TALLOW_REQUIRE(call, attrs.left.IsValid() && attrs.right.IsValid() && attrs.range.IsValid());
@@ -62,7 +62,7 @@ Status CheckPair(const Call& call) {
 }
 
 template <bool kAdds>
-Status RunPair(const Call& call) {
+Status RunPair(const KernelContext& call) {
   const auto attrs = Decode<QuantizedPairAttrs>(call);
   ForEachBroadcastRow(call, [&](const Row& row) {
     MapRow<int8_t>(row, [&](int8_t a, int8_t b) {

@@ -9,7 +9,7 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckLayer(const Call& call) {
+Status CheckLayer(const KernelContext& call) {
   QuantizedLayerAttrs<> attrs;
   TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   Shape shape;
@@ -35,7 +35,8 @@ int32_t Int8Dot(const int8_t* input, int32_t zero_point, const int8_t* weight, i
   return sum;
 }
 
-void SumPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel, int32_t* sums) {
+void SumPixel(const KernelContext& call, const QuantizedLayer& layer, int64_t pixel,
+              int32_t* sums) {
   const int64_t channels = call.input(1).shape.back();
   const int64_t group_filters = layer.filters / layer.attrs.groups;
   std::copy_n(layer.parameters, layer.filters, sums);
@@ -53,7 +54,7 @@ void SumPixel(const Call& call, const QuantizedLayer& layer, int64_t pixel, int3
   });
 }
 
-Status RunLayer(const Call& call) {
+Status RunLayer(const KernelContext& call) {
   const QuantizedLayer layer(call);
   call.ParallelFor(call.output().count() / layer.filters, [&](int thread, int64_t pixel) {
     int32_t* sums = call.scratch<int32_t>() + thread * layer.filters;
@@ -64,7 +65,7 @@ Status RunLayer(const Call& call) {
   return {};
 }
 
-Status CheckInt8AveragePool(const Call& call) {
+Status CheckInt8AveragePool(const KernelContext& call) {
   QuantizedPoolAttrs<> attrs;
   TALLOW_REQUIRE(call, DecodeExactly(call, &attrs));
   TALLOW_REQUIRE(call, attrs.input.IsValid() && attrs.range.IsValid());
@@ -76,7 +77,7 @@ Status CheckInt8AveragePool(const Call& call) {
   return {};
 }
 
-Status RunInt8AveragePool(const Call& call) {
+Status RunInt8AveragePool(const KernelContext& call) {
   const auto attrs = Decode<QuantizedPoolAttrs>(call);
   const Int8Term term = attrs.input;
   const int64_t channels = call.output().shape.back();

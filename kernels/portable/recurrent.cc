@@ -13,7 +13,7 @@ namespace tallow::ops {
 namespace {
 
 template <int kGateCount>
-Status CheckRecurrent(const Call& call) {
+Status CheckRecurrent(const KernelContext& call) {
   const Shape& gates = call.input(kGates).shape;
   const Shape& hidden = call.input(kHidden).shape;
   const DType type = call.input(0).type;
@@ -38,7 +38,7 @@ Status CheckRecurrent(const Call& call) {
 
 // `outer` and `inner` are what the input and the hidden state add to the gates.
 template <typename T>
-void StepLstm(const Call& call, int64_t item, const T* outer, T* inner, T* hidden) {
+void StepLstm(const KernelContext& call, int64_t item, const T* outer, T* inner, T* hidden) {
   const int64_t cells = call.input(kCell).shape[1];
   T* state = call.output(2).as<T>() + item * cells;
   const bool projects = call.input_count() > kProjection;
@@ -65,7 +65,7 @@ void StepGru(int64_t cells, const T* outer, const T* inner, T* hidden) {
 }
 
 template <bool kIsLstm>
-Status RunRecurrent(const Call& call) {
+Status RunRecurrent(const KernelContext& call) {
   const Shape& gates = call.input(kGates).shape;
   const int64_t width = call.input(kHidden).shape[1];
   const bool backwards = Decode<RecurrentAttrs>(call).runs_backwards;

@@ -19,19 +19,19 @@ TALLOW_FOLD(Multiplying, 1, Times);
 TALLOW_FOLD(Maximising, Lowest<T>(), Larger);
 TALLOW_FOLD(Minimising, Highest<T>(), Smaller);
 
-Status CheckReduction(const Call& call) {
+Status CheckReduction(const KernelContext& call) {
   const Tensor& input = call.input(0);
   const auto attrs = Decode<ReduceAttrs>(call);
   TALLOW_REQUIRE(call, 0 <= attrs.first && attrs.first < attrs.end && attrs.end <= input.rank());
   return call.ExpectOutput(input.type, attrs.ResultShape(input.shape));
 }
 
-Status RequireElements(const Call& call, const Lanes& lanes) {
+Status RequireElements(const KernelContext& call, const Lanes& lanes) {
   if (lanes.length > 0 || lanes.count() == 0) return {};
   return TALLOW_REJECT(call, "at least one element to choose from");
 }
 
-Status CheckExtreme(const Call& call) {
+Status CheckExtreme(const KernelContext& call) {
   TALLOW_TRY(CheckReduction(call));
   return RequireElements(call, ReducedLanes(call));
 }
@@ -59,7 +59,7 @@ void Reduce(const Lanes& lanes, const T* input, T* output) {
 }
 
 template <typename Fold, TypeSet kTypes = kNumbers, bool kAverage = false>
-Status RunReduction(const Call& call) {
+Status RunReduction(const KernelContext& call) {
   const Tensor& input = call.input(0);
   return Dispatch<kTypes>(input.type, [&](auto zero) {
     using T = decltype(zero);
@@ -68,7 +68,7 @@ Status RunReduction(const Call& call) {
 }
 
 template <typename Fold>
-Status RunScan(const Call& call) {
+Status RunScan(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
@@ -82,7 +82,7 @@ Status RunScan(const Call& call) {
   });
 }
 
-Status CheckArgExtreme(const Call& call) {
+Status CheckArgExtreme(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input));
   TALLOW_TRY(RequireElements(call, Lanes(input.shape, AxisOf(call))));
@@ -91,7 +91,7 @@ Status CheckArgExtreme(const Call& call) {
 
 // The first of the best elements wins, and NaN beats all.
 template <bool kLargest>
-Status RunArgExtreme(const Call& call) {
+Status RunArgExtreme(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);

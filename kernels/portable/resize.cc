@@ -8,7 +8,7 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckResize(const Call& call) {
+Status CheckResize(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input) && input.shape[AxisOf(call)] > 0);
   const int interpolation = Decode<ResizeAttrs>(call).interpolation;
@@ -18,7 +18,7 @@ Status CheckResize(const Call& call) {
                            WithSize(input.shape, AxisOf(call), call.output().shape[AxisOf(call)]));
 }
 
-Status RunResize(const Call& call) {
+Status RunResize(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);

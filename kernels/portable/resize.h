@@ -14,9 +14,10 @@ inline constexpr int64_t kCubicTaps = 4;
 template <typename T>
 struct Resampler {
   // There must be room for as many weights as the input has positions, plus kCubicTaps.
-  Resampler(const Call& call, T* weights) : Resampler(call, Decode<ResizeAttrs>(call), weights) {}
+  Resampler(const KernelContext& call, T* weights)
+      : Resampler(call, Decode<ResizeAttrs>(call), weights) {}
 
-  Resampler(const Call& call, const ResizeAttrs<>& attrs, T* weights)
+  Resampler(const KernelContext& call, const ResizeAttrs<>& attrs, T* weights)
       : mode(attrs.interpolation),
         align_corners(attrs.align_corners),
         is_general(attrs.is_general.value_or(0) != 0),

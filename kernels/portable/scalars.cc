@@ -8,30 +8,32 @@
 namespace tallow::ops {
 namespace {
 
-Status CheckIota(const Call& call) {
+Status CheckIota(const KernelContext& call) {
   return call.ExpectOutput(DType::kInt64, {call.output().count()});
 }
 
-Status RunIota(const Call& call) {
+Status RunIota(const KernelContext& call) {
   int64_t* begin = call.output().as<int64_t>();
   std::iota(begin, begin + call.output().count(), int64_t{0});
   return {};
 }
 
-Status CheckSizeValue(const Call& call) { return call.ExpectOutput(call.output().type, {}); }
+Status CheckSizeValue(const KernelContext& call) {
+  return call.ExpectOutput(call.output().type, {});
+}
 
-Status RunSizeValue(const Call& call) {
+Status RunSizeValue(const KernelContext& call) {
   const int64_t bits = Decode<SizeValueAttrs>(call).value;
   std::memcpy(call.output().data, &bits, sizeof(bits));
   return {};
 }
 
-Status CheckAssert(const Call& call) {
+Status CheckAssert(const KernelContext& call) {
   TALLOW_REQUIRE(call, call.input(0).count() == 1);
   return {};
 }
 
-Status RunAssert(const Call& call) {
+Status RunAssert(const KernelContext& call) {
   if (*call.input(0).as<uint8_t>() != 0) return {};
   return TALLOW_FAIL(call.diagnostic(), kBadData, "a check inside the model failed");
 }

@@ -19,18 +19,18 @@ bool BroadcastsTo(const Shape& from, const Shape& to) {
   return BroadcastInto(from, &result) && result == to;
 }
 
-bool HaveOneType(const Call& call, size_t first) {
+bool HaveOneType(const KernelContext& call, size_t first) {
   for (size_t i = first; i < call.input_count(); ++i) {
     if (call.input(i).type != call.input(0).type) return false;
   }
   return true;
 }
 
-Status CheckSameShape(const Call& call) {
+Status CheckSameShape(const KernelContext& call) {
   return call.ExpectOutput(call.input(0).type, call.input(0).shape);
 }
 
-Status CheckAlongAxis(const Call& call) {
+Status CheckAlongAxis(const KernelContext& call) {
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), call.input(0)));
   return CheckSameShape(call);
 }

@@ -22,22 +22,22 @@ bool BroadcastInto(const Shape& other, Shape* shape);
 bool BroadcastsTo(const Shape& from, const Shape& to);
 
 // Whether the inputs from `first` on have the type of input 0.
-bool HaveOneType(const Call& call, size_t first = 1);
+bool HaveOneType(const KernelContext& call, size_t first = 1);
 
 // The shape function of an operator whose output is like its input.
-Status CheckSameShape(const Call& call);
+Status CheckSameShape(const KernelContext& call);
 
 // The same, for an operator with AxisAttrs.
-Status CheckAlongAxis(const Call& call);
+Status CheckAlongAxis(const KernelContext& call);
 
-inline int AxisOf(const Call& call) { return Decode<AxisAttrs>(call).axis; }
+inline int AxisOf(const KernelContext& call) { return Decode<AxisAttrs>(call).axis; }
 
 inline double CostOfSums(int64_t sums, int64_t products_each) {
   return 2.0 * static_cast<double>(sums) * static_cast<double>(products_each);
 }
 
 // Where each element of the output takes in one row of input 0.
-inline double CostPerRow(const Call& call) {
+inline double CostPerRow(const KernelContext& call) {
   return CostOfSums(call.output().count(), call.input(0).shape.back());
 }
 
@@ -61,7 +61,7 @@ struct Lanes {
   int64_t inner;  // also the distance between the elements of a lane
 };
 
-inline Lanes ReducedLanes(const Call& call) {
+inline Lanes ReducedLanes(const KernelContext& call) {
   const auto attrs = Decode<ReduceAttrs>(call);
   return {call.input(0).shape, attrs.first, attrs.end};
 }

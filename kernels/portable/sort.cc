@@ -15,7 +15,7 @@ struct Entry {
   int64_t position;
 };
 
-Status CheckArgSort(const Call& call) {
+Status CheckArgSort(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_REQUIRE(call, IsAxis(AxisOf(call), input));
   const int64_t wanted = call.output().shape[AxisOf(call)];
@@ -30,7 +30,7 @@ bool IsBelow(T a, T b) {
   return a < b || (IsNan(b) && !IsNan(a));
 }
 
-Status RunArgSort(const Call& call) {
+Status RunArgSort(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   const int64_t wanted = call.output().shape[AxisOf(call)];
   const bool descending = Decode<ArgSortAttrs>(call).descending;

@@ -12,13 +12,13 @@ T IntersectionOverUnion(const T* a, const T* b) {
   return both / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - both);
 }
 
-Status CheckSuppressBoxes(const Call& call) {
+Status CheckSuppressBoxes(const KernelContext& call) {
   const Tensor& boxes = call.input(0);
   TALLOW_REQUIRE(call, boxes.rank() == 2 && boxes.shape[1] == 4);
   return call.ExpectOutput(DType::kBool, {boxes.shape[0]});
 }
 
-Status RunSuppressBoxes(const Call& call) {
+Status RunSuppressBoxes(const KernelContext& call) {
   const int64_t count = call.output().count();
   uint8_t* keep = call.output().as<uint8_t>();
   std::fill_n(keep, count, 1);

@@ -7,7 +7,7 @@
 namespace tallow::ops {
 
 template <TypeSet kTypes, typename Attrs, typename Function>
-Status MapElements(const Call& call, const Function& function) {
+Status MapElements(const KernelContext& call, const Function& function) {
   return Dispatch<kTypes>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     const Attrs attrs = Decode<Attrs>(call);
@@ -24,7 +24,7 @@ Status MapElements(const Call& call, const Function& function) {
 #define TALLOW_UNARY_WITH(Attrs, id, name, types, traits, ...)                              \
   const Operator k##id = Define<Attrs>(                                                     \
       name, types, {1}, CheckSameShape,                                                     \
-      [](const Call& call) {                                                                \
+      [](const KernelContext& call) {                                                       \
         return MapElements<types, Attrs>(call, [](auto x, [[maybe_unused]] const auto& a) { \
           using T = decltype(x);                                                            \
           return static_cast<T>(__VA_ARGS__);                                               \

@@ -2,7 +2,7 @@
 
 namespace tallow::ops {
 
-Window::Window(const Call& call) {
+Window::Window(const KernelContext& call) {
   // A pool has its window in the same place.
   const WindowAttrs<> window = Decode<ConvolutionAttrs>(call).window;
   for (int i = 0; i < window.size(); ++i) {
@@ -11,7 +11,8 @@ Window::Window(const Call& call) {
   }
 }
 
-Status CheckWindow(const Call& call, int64_t groups_or_divisor, const WindowAttrs<>& window) {
+Status CheckWindow(const KernelContext& call, int64_t groups_or_divisor,
+                   const WindowAttrs<>& window) {
   constexpr int64_t kLimit = int64_t{1} << 30;
   const int rank = call.input(0).rank();
   const auto is_small = [](int64_t number) { return number > -kLimit && number < kLimit; };
@@ -26,7 +27,7 @@ Status CheckWindow(const Call& call, int64_t groups_or_divisor, const WindowAttr
   return {};
 }
 
-Status CheckSliding(const Call& call, const WindowAxis& axis) {
+Status CheckSliding(const KernelContext& call, const WindowAxis& axis) {
   TALLOW_REQUIRE(call, axis.kernel > 0 && axis.before >= 0 && axis.after >= 0);
   if (axis.before + axis.input + axis.after < axis.extent())
     return TALLOW_REJECT(call, "an input at least as large as its window");

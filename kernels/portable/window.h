@@ -28,7 +28,7 @@ struct WindowAxis : SlidingAxis<> {
 // Always three axes: a 2-D window has depth 1.
 struct Window {
   // The call must have passed CheckWindow.
-  explicit Window(const Call& call);
+  explicit Window(const KernelContext& call);
 
   int64_t input_pixels() const { return axes[0].input * axes[1].input * axes[2].input; }
   int64_t output_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }
@@ -64,9 +64,10 @@ struct Window {
 };
 
 // The ranks, and that the integers are small enough to compute with.
-Status CheckWindow(const Call& call, int64_t groups_or_divisor, const WindowAttrs<>& window);
+Status CheckWindow(const KernelContext& call, int64_t groups_or_divisor,
+                   const WindowAttrs<>& window);
 
 // That the output's size on this axis is the number of steps that the window can take.
-Status CheckSliding(const Call& call, const WindowAxis& axis);
+Status CheckSliding(const KernelContext& call, const WindowAxis& axis);
 
 }  // namespace tallow::ops

@@ -28,10 +28,10 @@ class DelegateCall {
   virtual ~DelegateCall() = default;
   // Called whenever shapes may have changed. Must check that the call fits the blob, and may
   // reserve scratch.
-  virtual Status Prepare(const Call& call) = 0;
+  virtual Status Prepare(const KernelContext& call) = 0;
   // Must not allocate, but to recover from data that it cannot take. Tensors and scratch may have
   // moved since the last run.
-  virtual Status Run(const Call& call) = 0;
+  virtual Status Run(const KernelContext& call) = 0;
 };
 
 // What a backend keeps for one executor.

@@ -8,13 +8,13 @@
 namespace tallow {
 namespace {
 
-Status Skip(const Call& /*call*/) { return {}; }
+Status Skip(const KernelContext& /*call*/) { return {}; }
 
-bool IsWidened(const PackedLayout& layout, const Call& call, size_t input) {
+bool IsWidened(const PackedLayout& layout, const KernelContext& call, size_t input) {
   return input <= layout.operands && !layout.reads_halves && IsHalf(call.input(input).type);
 }
 
-uint64_t WidenedBytes(const PackedLayout& layout, const Call& call) {
+uint64_t WidenedBytes(const PackedLayout& layout, const KernelContext& call) {
   uint64_t bytes = 0;
   for (size_t i = 1; i <= layout.operands; ++i) {
     if (IsWidened(layout, call, i)) bytes += call.input(i).count() * sizeof(float);
@@ -22,7 +22,7 @@ uint64_t WidenedBytes(const PackedLayout& layout, const Call& call) {
   return bytes;
 }
 
-void Pack(const PackedLayout& layout, const Call& call, float* widened, void* packed) {
+void Pack(const PackedLayout& layout, const KernelContext& call, float* widened, void* packed) {
   if (WidenedBytes(layout, call) == 0) return call.fast->pack(call, packed);
   // No operator with weights has more operands.
   static constexpr uint32_t kIds[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
@@ -37,7 +37,7 @@ void Pack(const PackedLayout& layout, const Call& call, float* widened, void* pa
   }
   Frame frame = *call.frame;
   frame.tensors = tensors;
-  Call wide = call;
+  KernelContext wide = call;
   wide.frame = &frame;
   wide.input_ids = {kIds, inputs};
   wide.output_ids = {kIds + inputs, call.output_count()};
@@ -45,10 +45,10 @@ void Pack(const PackedLayout& layout, const Call& call, float* widened, void* pa
 }
 
 // The packed operand comes first in the scratch. The rest serves the packing, and then the kernel.
-Status PackAndRun(const Call& call) {
+Status PackAndRun(const KernelContext& call) {
   const PackedLayout layout = call.fast->layout(call);
   Frame frame = *call.frame;
-  Call packed = call;
+  KernelContext packed = call;
   packed.frame = &frame;
   packed.packed = frame.scratch;
   frame.scratch = call.scratch<uint8_t>() + RoundUp(layout.bytes, kDataAlignment);
@@ -56,14 +56,15 @@ Status PackAndRun(const Call& call) {
   return call.fast->run(packed);
 }
 
-bool PacksConstants(const PackedStore* store, const PackedLayout& layout, const Call& call) {
+bool PacksConstants(const PackedStore* store, const PackedLayout& layout,
+                    const KernelContext& call) {
   for (size_t i = layout.operands; i > 0; --i) {
     if (store == nullptr || !store->IsConstant(call.input(i).data)) return false;
   }
   return true;
 }
 
-Status PackOnce(PackedStore& store, const PackedLayout& layout, Call& call) {
+Status PackOnce(PackedStore& store, const PackedLayout& layout, KernelContext& call) {
   PackingKey key = {call.fast->name, call.input(1), nullptr, {layout.variant}, layout.bytes};
   for (size_t i = 1; i < layout.operands; ++i) {
     const Tensor& further = call.input(1 + i);
@@ -89,7 +90,7 @@ Status PackOnce(PackedStore& store, const PackedLayout& layout, Call& call) {
 
 }  // namespace
 
-Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, Call& call,
+Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, KernelContext& call,
                     KernelFunction* run) {
   call.fast = nullptr;
   call.packed = nullptr;

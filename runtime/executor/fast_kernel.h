@@ -25,18 +25,18 @@ struct FastKernel {
   Span<const Operator* const> operators;
   // Given a call of those that passed its shape function. If it accepts, it
   // reserves its scratch, which replaces that of the portable kernel.
-  bool (*accepts)(const Call& call);
+  bool (*accepts)(const KernelContext& call);
   KernelFunction run;
-  // Optional: how to rearrange input 1, which `run` then finds in Call::packed. A constant is
-  // packed once, and anything else before each run.
-  PackedLayout (*layout)(const Call& call) = nullptr;
-  void (*pack)(const Call& call, void* packed) = nullptr;
+  // Optional: how to rearrange input 1, which `run` then finds in KernelContext::packed. A constant
+  // is packed once, and anything else before each run.
+  PackedLayout (*layout)(const KernelContext& call) = nullptr;
+  void (*pack)(const KernelContext& call, void* packed) = nullptr;
   TypeSet types = SetOf(DType::kFloat32);  // of the output
 };
 
 // Gives the function that runs a call which passed its shape function, and readies the call for it:
 // that of the first kernel that accepts, or else the portable one. The store may be null.
-Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, Call& call,
+Status ChooseKernel(Span<const FastKernel* const> kernels, PackedStore* store, KernelContext& call,
                     KernelFunction* run);
 
 }  // namespace tallow

@@ -2,7 +2,7 @@
 
 namespace tallow {
 
-void Call::ParallelFor(int64_t count, ThreadPool::Task task) const {
+void KernelContext::ParallelFor(int64_t count, ThreadPool::Task task) const {
   if (frame->threads != nullptr && count > 1) {
     frame->threads->ParallelFor(count, [&](int thread, int64_t index) {
       if (!IsCancelled()) task(thread, index);
@@ -12,7 +12,7 @@ void Call::ParallelFor(int64_t count, ThreadPool::Task task) const {
   for (int64_t index = 0; index < count && !IsCancelled(); ++index) task(0, index);
 }
 
-Status Call::ExpectOutput(DType type, const Shape& shape, size_t index) const {
+Status KernelContext::ExpectOutput(DType type, const Shape& shape, size_t index) const {
   const Tensor& actual = output(index);
   if (actual.type == type && actual.shape == shape) return {};
   return TALLOW_FAIL(diagnostic(), kBadOperands,
@@ -20,7 +20,7 @@ Status Call::ExpectOutput(DType type, const Shape& shape, size_t index) const {
                      shape, actual.type, actual.shape);
 }
 
-Status Call::Reject(const char* requirement) const {
+Status KernelContext::Reject(const char* requirement) const {
   const Status status =
       TALLOW_FAIL(diagnostic(), kBadOperands, "an operator requires {}", requirement);
   for (size_t i = 0; i < input_count(); ++i) {
@@ -29,7 +29,7 @@ Status Call::Reject(const char* requirement) const {
   return status;
 }
 
-Status CheckCall(const Operator& op, const Call& call) {
+Status CheckCall(const Operator& op, const KernelContext& call) {
   const Signature& signature = op.signature;
   if (!signature.inputs.Allows(call.input_count()) || !signature.ints.Allows(call.int_count()) ||
       !signature.floats.Allows(call.floats.size()) ||
@@ -41,7 +41,7 @@ Status CheckCall(const Operator& op, const Call& call) {
   return op.check(call);
 }
 
-bool HasWork(const Call& call) {
+bool HasWork(const KernelContext& call) {
   for (size_t i = 0; i < call.output_count(); ++i) {
     if (call.output(i).count() > 0) return true;
   }

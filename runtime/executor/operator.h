@@ -13,7 +13,7 @@
 namespace tallow {
 
 class Budget;
-struct Call;
+struct KernelContext;
 struct FastKernel;
 struct Operator;
 
@@ -21,8 +21,8 @@ struct Operator;
 class Observer {
  public:
   // A node of a delegate's blob, which belongs to the instruction that ends next.
-  virtual void NodeEnded(uint32_t node, const Call& call) = 0;
-  virtual void InstructionEnded(uint32_t instruction, const Call& call) = 0;
+  virtual void NodeEnded(uint32_t node, const KernelContext& call) = 0;
+  virtual void InstructionEnded(uint32_t instruction, const KernelContext& call) = 0;
 
  protected:
   ~Observer() = default;
@@ -43,7 +43,7 @@ struct Frame {
 };
 
 // The operands and attributes of one instruction. The ids index the frame's tensors and sizes.
-struct Call {
+struct KernelContext {
   const Tensor& input(size_t index) const { return frame->tensors[input_ids[index]]; }
   const Tensor& output(size_t index = 0) const { return frame->tensors[output_ids[index]]; }
   // For the decoder of kernels/ops/codec.h, which kernels read their attributes through.
@@ -96,7 +96,7 @@ struct Call {
     if (!(condition)) return TALLOW_REJECT(call, #condition); \
   } while (false)
 
-using KernelFunction = Status (*)(const Call& call);
+using KernelFunction = Status (*)(const KernelContext& call);
 
 // How many of something a call may have.
 struct Arity {
@@ -162,7 +162,7 @@ enum Trait : uint32_t {
 using Traits = uint32_t;
 
 // Multiplications and additions, as the plain algorithm has them.
-using CostFunction = double (*)(const Call& call);
+using CostFunction = double (*)(const KernelContext& call);
 
 // Where most layers have it.
 inline constexpr size_t kResidual = 3;
@@ -191,9 +191,9 @@ struct Operator {
 };
 
 // Checks the signature and the types, then runs the shape function.
-Status CheckCall(const Operator& op, const Call& call);
+Status CheckCall(const Operator& op, const KernelContext& call);
 
 // False if the call has outputs and all are empty.
-bool HasWork(const Call& call);
+bool HasWork(const KernelContext& call);
 
 }  // namespace tallow

@@ -117,7 +117,7 @@ Status Plan::CheckCancelled() const {
 }
 
 // An update in place fails on its data only for an index that is out of range.
-Status Plan::ExplainFullState(Status status, const Call& call) const {
+Status Plan::ExplainFullState(Status status, const KernelContext& call) const {
   if (status.error() != Error::kBadData || call.op == nullptr || !call.op->Has(kUpdatesInput))
     return status;
   const schema::Buffer& buffer =

@@ -79,7 +79,7 @@ class Plan {
 
  private:
   struct Step {
-    Call call;
+    KernelContext call;
     KernelFunction run = nullptr;  // null for a jump and a delegate
     Owned<DelegateCall> delegate;
     uint32_t jump_target = 0;
@@ -114,7 +114,7 @@ class Plan {
   void BindSymbols(uint32_t stage);
   Status BindMovableValues(const Stage& stage);
   Status Execute(Stage& stage);
-  Status ExplainFullState(Status status, const Call& call) const;
+  Status ExplainFullState(Status status, const KernelContext& call) const;
   Status Locate(Status status, uint32_t instruction) const;
 
   Status ListMovableValues(Stage& stage);

@@ -276,7 +276,7 @@ Plan::Region Plan::RegionOf(const Stage& stage, uint32_t id) const {
 
 // A kernel checks its indices and then trusts them, so no file may make it write over them.
 Status Plan::CheckOverlaps(const Stage& stage, const Step& step) const {
-  const Call& call = step.call;
+  const KernelContext& call = step.call;
 
   const Region scratch = {0, step.scratch_offset, step.scratch_offset + frame_.scratch_bytes};
   for (const uint32_t id : call.input_ids) {

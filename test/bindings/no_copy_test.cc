@@ -22,8 +22,8 @@ std::vector<Visit>& Visits() {
 // Stands between the executor and the real backend, at each of its three levels.
 struct Spy final : BackendStore {
   struct CallSpy final : DelegateCall {
-    Status Prepare(const Call& call) override { return real->Prepare(call); }
-    Status Run(const Call& call) override {
+    Status Prepare(const KernelContext& call) override { return real->Prepare(call); }
+    Status Run(const KernelContext& call) override {
       Visits().push_back({"xnnpack", call.input(0).data, call.output().data});
       return real->Run(call);
     }
@@ -67,7 +67,7 @@ class NoCopy : public testing::Test {
     const Expr kernel = Apply(ops::kCumSum, Reshape(first, {1, 4}), {{1}});
     model.Finish({Flatten(-Reshape(kernel, {4, 1}))});
     file_ = model.Compile(true);
-    watched_.run = [](const Call& call) {
+    watched_.run = [](const KernelContext& call) {
       Visits().push_back({"kernel", call.input(0).data, call.output().data});
       return ops::kCumSum.run(call);
     };

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 
 TEST(Builders, InferTheShapesOfWindows) {
   TestModel model;
-  const compiler::Size batch = model.Batch();
+  const compiler::SymInt batch = model.Batch();
   const Expr x = model.Input({batch, 11, 10, 4});
   const Expr weight = model.Input({6, 3, 3, 2});
   const compiler::Window window = {{3, 2, 1, 1, 1}, {3, 1, 2, 0, 0}};

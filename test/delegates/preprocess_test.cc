@@ -32,14 +32,14 @@ class Preprocess : public testing::Test {
     std::vector<Tensor> tensors;
     for (Floats& operand : operands) tensors.push_back(operand.tensor());
     std::vector<int64_t> sizes;
-    for (const compiler::Size& size : result.ints) sizes.push_back(size.hint());
+    for (const compiler::SymInt& size : result.ints) sizes.push_back(size.hint());
     const uint32_t ids[] = {0, 1, 2, 3, 4, 5, 6, 7};
     Frame frame = {tensors.data(), sizes.data(), &diagnostic};
-    const Call call = {&frame,
-                       {ids, input_count},
-                       {ids + input_count, operands.size() - input_count},
-                       {ids, sizes.size()},
-                       {}};
+    const KernelContext call = {&frame,
+                                {ids, input_count},
+                                {ids + input_count, operands.size() - input_count},
+                                {ids, sizes.size()},
+                                {}};
     Owned<BackendStore> store;
     Owned<BackendSession> session;
     Owned<DelegateCall> instance;
@@ -159,7 +159,7 @@ TEST_F(Preprocess, TheBackendRefusesShapesThatDisagree) {
   ASSERT_OK(Execute(operands, 2), diagnostic);
   operands[0].shape = {1, 3};
   EXPECT_EQ(Execute(operands, 2).error(), Error::kDamagedFile);
-  std::replace(result.ints.begin(), result.ints.end(), compiler::Size(2), compiler::Size(1));
+  std::replace(result.ints.begin(), result.ints.end(), compiler::SymInt(2), compiler::SymInt(1));
   EXPECT_EQ(Execute(operands, 2).error(), Error::kBadOperands);
 }
 

@@ -37,7 +37,7 @@ void ParseSize(Bytes text) {
     const compiler::Number number =
         compiler::ParseFormula({text.begin(), text.end()}, [](const std::string& name) {
           const compiler::Interval bounds[] = {{0, 64}, {2, compiler::kUnbounded}, {}};
-          return compiler::Number{compiler::Size::Of({name, bounds[name.size() % 3], 4}),
+          return compiler::Number{compiler::SymInt::Of({name, bounds[name.size() % 3], 4}),
                                   name.size() == 5};
         });
     std::vector<std::string> names;

@@ -68,7 +68,7 @@ class Alone {
         program_.store(blob.backend()).OpenSession(budget_, nullptr, diagnostic_, &session).ok() &&
         session->Instantiate(View(blob.data()), diagnostic_, &delegate).ok() &&
         delegate->Prepare(call_).ok())
-      Run([&](const Call& call) { return delegate->Run(call); });
+      Run([&](const KernelContext& call) { return delegate->Run(call); });
   }
 
  private:
@@ -106,7 +106,7 @@ class Alone {
   std::vector<Tensor> tensors_;
   std::vector<uint32_t> ids_;
   Frame frame_;
-  Call call_;
+  KernelContext call_;
 };
 
 void RunEach(Bytes file, InstructionKind kind) {

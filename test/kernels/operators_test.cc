@@ -90,7 +90,7 @@ class ArbitraryCall {
   std::vector<uint32_t> ids_;
   Diagnostic diagnostic_;
   Frame frame_;
-  Call call_;
+  KernelContext call_;
 };
 
 TEST(Operators, WriteOnlyWithinTheirOperandsWhateverTheShapeFunctionAccepts) {

@@ -106,7 +106,7 @@ TEST_F(Simd, ConvolutionStack) {
     std::vector<Expr> biases;
     compiler::Attributes attributes;
     const auto add_layer = [&](bool depthwise, int kernel, int most_stride) {
-      const compiler::Size filters = depthwise ? shape[3] : PickFrom({16, Pick(2, 40)});
+      const compiler::SymInt filters = depthwise ? shape[3] : PickFrom({16, Pick(2, 40)});
       attributes.ints.push_back(depthwise ? filters : 1);
       inputs.push_back(Weight({filters, kernel, kernel, depthwise ? 1 : shape[3]}));
       biases.push_back(Random({filters}));

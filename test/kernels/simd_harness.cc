@@ -15,7 +15,7 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
   constexpr uint8_t kMark = 0x5a;
   Diagnostic diagnostic;
   const compiler::ExampleCall example(node, diagnostic);
-  Call call = example.call();
+  KernelContext call = example.call();
   std::vector<Tensor> tensors(call.frame->tensors,
                               call.frame->tensors + call.input_count() + call.output_count());
   Turns pool(threads);

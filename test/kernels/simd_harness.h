@@ -80,11 +80,11 @@ class Simd : public testing::Test {
   }
 
   // Adds an axis of a window to the integers, and gives the output's size.
-  compiler::Size Slide(Dims& ints, const compiler::Size& input, int kernel, int stride,
-                       int dilation, int padding) {
+  compiler::SymInt Slide(Dims& ints, const compiler::SymInt& input, int kernel, int stride,
+                         int dilation, int padding) {
     const int extent = (kernel - 1) * dilation + 1;
     const int before = Pick(0, padding);
-    const compiler::Size after = Max(Pick(0, padding), extent - before - input);
+    const compiler::SymInt after = Max(Pick(0, padding), extent - before - input);
     ints.insert(ints.end(), {kernel, stride, dilation, before, after});
     return (input + before + after - extent) / stride + 1;
   }

@@ -52,7 +52,7 @@ TEST_F(Simd, ChainsThatBroadcast) {
     Dims shape;
     for (int i = 0; i < 3; ++i) {
       Dims own(full.begin() + PickFrom({0, 0, 0, 2, 4}), full.end());
-      for (compiler::Size& size : own) size = Pick(0, 2) == 0 ? 1 : size;
+      for (compiler::SymInt& size : own) size = Pick(0, 2) == 0 ? 1 : size;
       inputs.push_back(Random(own));
       shape = compiler::BroadcastShape(shape, own);
     }

@@ -70,7 +70,7 @@ File Amplified(bool with_strings) {
                                  list(flatbuffers::Offset<Guard>(), 0), 1, 0, 0, kCount);
   const auto method = CreateMethod(
       builder, text, list(input, with_strings ? kCount / 4 : 0),
-      list(flatbuffers::Offset<Output>(), 0), builder.CreateVectorOfStructs(std::vector<Size>(1)),
+      list(flatbuffers::Offset<Output>(), 0), builder.CreateVectorOfStructs(std::vector<SymInt>(1)),
       list(flatbuffers::Offset<Buffer>(), 0), list(flatbuffers::Offset<Value>(), 0),
       list(instruction, kCount), list(stage, 1), 0, text);
   builder.Finish(CreateProgram(builder, list(text, 1), list(text, 0),

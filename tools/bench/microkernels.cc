@@ -93,7 +93,7 @@ void Time(const DepthwiseKernel& row) {
   const auto value = [&](DType type, const compiler::Dims& shape) {
     return b(module.NewValue(type, shape));
   };
-  ops::QuantizedLayerAttrs<compiler::Size> attrs = {{row.channels}};
+  ops::QuantizedLayerAttrs<compiler::SymInt> attrs = {{row.channels}};
   for (int axis = 0; axis < 2; ++axis) attrs.window.Append({3});
   b.Emit(ops::kQuantizedConvolution,
          {value(DType::kInt8, {1, 3, kPixels + 2, row.channels}),

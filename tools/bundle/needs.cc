@@ -59,7 +59,7 @@ std::map<uint32_t, Bounds> BoundsOfSymbols(const schema::Method& method) {
   return symbols;
 }
 
-uint32_t ElementOpsOf(const Call& call) {
+uint32_t ElementOpsOf(const KernelContext& call) {
   uint32_t bits = 0;
   const auto add = [&](int64_t number) { bits |= number >= 0 ? 1U << number : 0; };
   if (call.op == &ops::kChain) {
@@ -79,9 +79,9 @@ uint32_t ElementOpsOf(const Call& call) {
 
 // Runs a method's shape functions with each symbol at either end of its range. Sizes nearly always
 // peak there, and the executor refuses a run that needs more.
-class Rehearsal {
+class DryRun {
  public:
-  Rehearsal(const schema::Method& method, Needs& needs)
+  DryRun(const schema::Method& method, Needs& needs)
       : method_(method),
         needs_(needs),
         own_(needs.methods.emplace_back()),
@@ -147,12 +147,12 @@ class Rehearsal {
     if (instruction.kind() != schema::InstructionKind::Kernel) return;
     Diagnostic ignored;
     Frame frame = {tensors_.data(), sizes_.data(), &ignored};
-    Call call = {&frame,
-                 View(instruction.inputs()),
-                 View(instruction.outputs()),
-                 View(instruction.ints()),
-                 View(instruction.floats()),
-                 needs_.operators[instruction.target()]};
+    KernelContext call = {&frame,
+                          View(instruction.inputs()),
+                          View(instruction.outputs()),
+                          View(instruction.ints()),
+                          View(instruction.floats()),
+                          needs_.operators[instruction.target()]};
     const auto is_possible = [&](uint32_t value) { return IsPossible(value); };
     // The guards may rule this corner out.
     if (!std::all_of(call.input_ids.begin(), call.input_ids.end(), is_possible) ||
@@ -199,7 +199,7 @@ Needs FindNeeds(const schema::Program& program) {
                   "it is a custom operator, or a newer Tallow compiled the model",
                   "write it with PyTorch's own operators, or upgrade Tallow");
   }
-  for (const schema::Method* method : *program.methods()) Rehearsal(*method, needs).Run();
+  for (const schema::Method* method : *program.methods()) DryRun(*method, needs).Run();
   return needs;
 }
 

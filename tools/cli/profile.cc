@@ -14,7 +14,7 @@ using compiler::Text;
 
 // Multiplications and additions as the plain algorithm has them, so Winograd can exceed the CPU's
 // peak. Operators without a matrix product count 0.
-double CountOperations(const Call& call) {
+double CountOperations(const KernelContext& call) {
   return call.op != nullptr && call.op->cost != nullptr ? call.op->cost(call) : 0;
 }
 
@@ -60,7 +60,7 @@ Profile::Profile(Model& model, const Tensors& inputs, size_t runs)
   model.executor().Observe(nullptr);
 }
 
-void Profile::Record(Place place, const Call& call) {
+void Profile::Record(Place place, const KernelContext& call) {
   const auto since = [](Clock::time_point from, Clock::time_point to) {
     return std::chrono::duration<double, std::micro>(to - from).count();
   };
@@ -70,9 +70,9 @@ void Profile::Record(Place place, const Call& call) {
   mark_ = Clock::now();
 }
 
-void Profile::NodeEnded(uint32_t node, const Call& call) { Record({0, node}, call); }
+void Profile::NodeEnded(uint32_t node, const KernelContext& call) { Record({0, node}, call); }
 
-void Profile::InstructionEnded(uint32_t instruction, const Call& call) {
+void Profile::InstructionEnded(uint32_t instruction, const KernelContext& call) {
   if (placed_ == events_.size()) Record({0, -1}, call);
   for (; placed_ < events_.size(); ++placed_) events_[placed_].place.first = instruction;
 }

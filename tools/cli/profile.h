@@ -33,9 +33,9 @@ class Profile final : private Observer {
     Shape shape;
   };
 
-  void NodeEnded(uint32_t node, const Call& call) override;
-  void InstructionEnded(uint32_t instruction, const Call& call) override;
-  void Record(Place place, const Call& call);
+  void NodeEnded(uint32_t node, const KernelContext& call) override;
+  void InstructionEnded(uint32_t instruction, const KernelContext& call) override;
+  void Record(Place place, const KernelContext& call);
   Json Describe(const Event& event) const;
 
   Json instructions_;

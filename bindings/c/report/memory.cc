@@ -38,7 +38,7 @@ int WinogradTile(const Operator& op, const schema::Method& method,
   std::vector<uint32_t> ids(numbers.size() + 1);
   std::iota(ids.begin(), ids.end(), 0);
   Frame frame = {&input, numbers.data()};
-  const Call call = {&frame, {ids.data(), 1}, {}, {ids.data(), numbers.size()}, {}, &op};
+  const KernelContext call = {&frame, {ids.data(), 1}, {}, {ids.data(), numbers.size()}, {}, &op};
   return op.Has(kIsLayer) ? ops::Decode<ops::LayerAttrs>(call).winograd_tile
                           : ops::Decode<ops::QuantizedLayerAttrs>(call).winograd_tile;
 }

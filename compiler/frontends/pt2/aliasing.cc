@@ -32,8 +32,8 @@ std::vector<std::pair<int64_t, int64_t>> Runs(const TensorMeta& meta, Symbols& s
     const int64_t size = symbols.Evaluate(meta.sizes[i]).value.hint();
     const int64_t stride = symbols.Evaluate(meta.strides[i]).value.hint();
     if (size == 1) continue;
-    if (!runs.empty() && Size(size) * stride == runs.back().second) {
-      runs.back() = {(Size(runs.back().first) * size).constant(), stride};
+    if (!runs.empty() && SymInt(size) * stride == runs.back().second) {
+      runs.back() = {(SymInt(runs.back().first) * size).constant(), stride};
     } else {
       runs.emplace_back(size, stride);
     }
@@ -52,7 +52,7 @@ TensorRef::TensorRef(Value* value, const TensorMeta& meta)
 TensorRef::TensorRef(Value* view, const TensorMeta& meta, const TensorRef& of)
     : storage_(of.storage_), base_(of.base_), view_(view), meta_(&meta) {}
 
-void TensorRef::MayAlias(TensorRef& source, std::function<Size()> are_apart) {
+void TensorRef::MayAlias(TensorRef& source, std::function<SymInt()> are_apart) {
   std::shared_ptr<Copies>& copies = source.storage_->copies;
   if (copies == nullptr) copies = std::make_shared<Copies>();
   copies->are_apart.push_back(std::move(are_apart));
@@ -65,7 +65,7 @@ void TensorRef::RequireUnaffected(Builder& builder) {
   if (copies == nullptr || std::exchange(storage_->writes_seen, copies->writes) == copies->writes)
     return;
   for (const auto& are_apart : std::exchange(copies->are_apart, {})) {
-    const Size condition = are_apart();
+    const SymInt condition = are_apart();
     if (condition == 0)
       Unsupported(
           "it reads a tensor after a write to its conjugate, or to another view that Tallow "
@@ -91,7 +91,7 @@ void TensorRef::Write(Expr contents) {
   if (storage_->copies != nullptr) storage_->writes_seen = ++storage_->copies->writes;
 }
 
-Expr TensorRef::ReadStorage(Builder& builder, Symbols& symbols, Size* offset) {
+Expr TensorRef::ReadStorage(Builder& builder, Symbols& symbols, SymInt* offset) {
   Read(builder);
   const Expr base = builder(base_);
   const Dims strides = symbols.Shape(storage_->layout->strides);
@@ -99,7 +99,7 @@ Expr TensorRef::ReadStorage(Builder& builder, Symbols& symbols, Size* offset) {
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
                    [&](int a, int b) { return strides.at(a).hint() > strides.at(b).hint(); });
-  Size expected = 1;
+  SymInt expected = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     if (base.size(*axis) != 1 && strides[*axis].hint() != expected.hint()) {
       Unsupported("it reads the memory of a tensor that has gaps or repeats");
@@ -114,16 +114,16 @@ bool HaveSameLayout(const TensorMeta& a, const TensorMeta& b, Symbols& symbols) 
   return a.type_code == b.type_code && a.device == b.device && Runs(a, symbols) == Runs(b, symbols);
 }
 
-Size ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbols) {
+SymInt ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbols) {
   const Dims sizes = symbols.Shape(from.sizes);
   const Dims strides = symbols.Shape(from.strides);
   const Dims wanted = symbols.Shape(to.sizes);
-  Size copies = IsEqual(Count(sizes), 0);
-  Size span = 0;  // of the next dimension whose size is not 1
+  SymInt copies = IsEqual(Count(sizes), 0);
+  SymInt span = 0;  // of the next dimension whose size is not 1
   for (size_t i = sizes.size(); i-- > 0;) {
     // A gap or a jump must fall between two of the new dimensions.
-    const Size inner = Count(sizes, i + 1);
-    Size is_within = Min(IsLess(1, sizes[i]), 1 - IsEqual(strides[i], span));
+    const SymInt inner = Count(sizes, i + 1);
+    SymInt is_within = Min(IsLess(1, sizes[i]), 1 - IsEqual(strides[i], span));
     for (size_t j = 0; j <= wanted.size(); ++j)
       is_within = Min(is_within, 1 - IsEqual(inner, Count(wanted, j)));
     copies = Max(copies, is_within);
@@ -132,7 +132,7 @@ Size ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbol
   return copies;
 }
 
-Size LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbols) {
+SymInt LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbols) {
   const Dims sizes = symbols.Shape(from.sizes);
   const Dims before = symbols.Shape(from.strides);
   Dims after = symbols.Shape(to.strides);
@@ -140,7 +140,7 @@ Size LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbol
     after.resize(sizes.size());
     for (size_t i = 0; i < sizes.size(); ++i) after[i] = Count(sizes, i + 1);
   }
-  Size differ = IsEqual(Count(sizes), 0);
+  SymInt differ = IsEqual(Count(sizes), 0);
   for (size_t i = 0; i < sizes.size(); ++i)
     differ = Max(differ, Min(IsLess(1, sizes[i]), 1 - IsEqual(before[i], after[i])));
   return differ;

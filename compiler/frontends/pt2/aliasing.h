@@ -15,7 +15,7 @@ namespace tallow::compiler {
 
 // Storages that are copies of each other here, and at some sizes are one storage in PyTorch.
 struct Copies {
-  std::vector<std::function<Size()>> are_apart;  // a condition for each copy
+  std::vector<std::function<SymInt()>> are_apart;  // a condition for each copy
   int writes = 0;
 };
 
@@ -41,12 +41,12 @@ class TensorRef {
   void Write(Expr contents);
 
   // This tensor is a copy of the source, and in PyTorch too where the condition holds.
-  void MayAlias(TensorRef& source, std::function<Size()> are_apart);
+  void MayAlias(TensorRef& source, std::function<SymInt()> are_apart);
   // Requires that PyTorch would not have changed it by a write to such a copy.
   void RequireUnaffected(Builder& builder);
 
   // The whole storage as one dimension, in PyTorch's order, and where that starts.
-  Expr ReadStorage(Builder& builder, Symbols& symbols, Size* offset);
+  Expr ReadStorage(Builder& builder, Symbols& symbols, SymInt* offset);
 
   // Whether no other tensor shares its storage.
   bool is_alone() const { return storage_.use_count() == 1; }
@@ -66,8 +66,8 @@ bool HaveSameLayout(const TensorMeta& a, const TensorMeta& b, Symbols& symbols);
 
 // Conditions on the sizes of a run: that a tensor's memory cannot serve for its new shape, and for
 // the same shape with other strides.
-Size ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbols);
-Size LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbols);
+SymInt ReshapeCopies(const TensorMeta& from, const TensorMeta& to, Symbols& symbols);
+SymInt LayoutsDiffer(const TensorMeta& from, const TensorMeta& to, Symbols& symbols);
 
 // Gives `base` with the elements that `view` selects from it replaced.
 Expr WriteThrough(Expr base, Expr view, Expr contents);

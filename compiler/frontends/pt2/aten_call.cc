@@ -26,7 +26,7 @@ DType Promote(DType a, DType b) {
 
 }  // namespace
 
-int64_t FixedValue(const Size& size) {
+int64_t FixedValue(const SymInt& size) {
   if (!size.is_constant()) Unsupported(Text("it needs a fixed number where it has ", size));
   return size.constant();
 }
@@ -84,7 +84,7 @@ Expr Scope::Operand(const Argument& argument, DType type) const {
   if (!number.is_float) return builder.Integer(number.value, type);
   if (number.value.is_constant()) return builder.Real(DoubleOf(number.value.constant()), type);
   return Cast(builder.Emit(ops::kSizeValue, {}, DType::kFloat64, {},
-                           ops::SizeValueAttrs<Size>{number.value}),
+                           ops::SizeValueAttrs<SymInt>{number.value}),
               type);
 }
 
@@ -160,7 +160,7 @@ List<Expr> AtenCall::tensors(Name name) {
   return list;
 }
 
-Size AtenCall::size(Name name, const Size& fallback) {
+SymInt AtenCall::size(Name name, const SymInt& fallback) {
   const Dims list = sizes(name);
   if (list.size() > 1) Unsupported(Text("'", name, "' is a list"));
   return list.empty() ? fallback : list[0];
@@ -183,7 +183,7 @@ Dims AtenCall::sizes(Name name) {
 Dims AtenCall::sizes(Name name, size_t count, const Dims& fallback) {
   Dims list = sizes(name);
   if (list.empty()) list = fallback;
-  if (list.size() == 1) list.assign(count, Size(list[0]));
+  if (list.size() == 1) list.assign(count, SymInt(list[0]));
   if (list.size() != count) Unsupported(Text("'", name, "' has ", list.size(), " entries"));
   return list;
 }
@@ -207,7 +207,7 @@ int AtenCall::axis(Name name, int rank, int64_t fallback) {
 
 List<int> AtenCall::axes(Name name, int rank) {
   List<int> list;
-  for (const Size& axis : sizes(name)) list.push_back(WrapAxis(FixedValue(axis), rank));
+  for (const SymInt& axis : sizes(name)) list.push_back(WrapAxis(FixedValue(axis), rank));
   return list;
 }
 

@@ -80,7 +80,7 @@ class AtenCall {
   Expr vector() { return WithRank(self(), 1); }
   List<Expr> tensors(Name name);
 
-  Size size(Name name, const Size& fallback = 0);
+  SymInt size(Name name, const SymInt& fallback = 0);
   Dims sizes(Name name);
   // One for each of `count` dimensions, where a single one stands for all.
   Dims sizes(Name name, size_t count, const Dims& fallback);
@@ -113,7 +113,7 @@ class AtenCall {
   std::set<std::string> asked_;
 };
 
-int64_t FixedValue(const Size& size);
+int64_t FixedValue(const SymInt& size);
 int WrapAxis(int64_t axis, int rank);
 
 }  // namespace tallow::compiler

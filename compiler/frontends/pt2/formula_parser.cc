@@ -15,9 +15,11 @@ namespace {
 
 using Numbers = std::vector<Number>;
 
-Size Bits(const Number& x) { return x.is_float ? x.value : Size::Apply(SizeOp::ToFloat, x.value); }
+SymInt Bits(const Number& x) {
+  return x.is_float ? x.value : SymInt::Apply(SizeOp::ToFloat, x.value);
+}
 Number FloatOp(SizeOp op, const Number& a, const Number& b) {
-  return {Size::Apply(op, Bits(a), Bits(b)), true};
+  return {SymInt::Apply(op, Bits(a), Bits(b)), true};
 }
 bool AnyFloat(const Number& a, const Number& b) { return a.is_float || b.is_float; }
 
@@ -31,7 +33,7 @@ Number Negate(const Number& x) { return Multiply(x, {-1}); }
 Number Subtract(const Number& a, const Number& b) { return Add(a, Negate(b)); }
 Number Divide(const Number& a, const Number& b) { return FloatOp(SizeOp::FloatDivide, a, b); }
 Number Floor(const Number& x) {
-  return x.is_float ? Number{Size::Apply(SizeOp::FloatFloor, x.value)} : x;
+  return x.is_float ? Number{SymInt::Apply(SizeOp::FloatFloor, x.value)} : x;
 }
 Number Ceil(const Number& x) { return Negate(Floor(Negate(x))); }
 Number FloorDivide(const Number& a, const Number& b) {
@@ -73,8 +75,8 @@ Number NotEqual(const Number& a, const Number& b) { return Not(Equal(a, b)); }
 // Exact for the bits of floats too, as one of the two products is zero.
 Number Choose(const Number& condition, const Number& a, const Number& b) {
   const bool is_float = AnyFloat(a, b);
-  const auto part = [&](const Size& factor, const Number& x) {
-    return is_float ? Size::Unsimplified(SizeOp::Multiply, factor, Bits(x)) : factor * x.value;
+  const auto part = [&](const SymInt& factor, const Number& x) {
+    return is_float ? SymInt::Unsimplified(SizeOp::Multiply, factor, Bits(x)) : factor * x.value;
   };
   return {part(condition.value, a) + part(1 - condition.value, b), is_float};
 }

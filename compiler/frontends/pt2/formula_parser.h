@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/ir/size.h"
+#include "compiler/ir/sym_int.h"
 
 namespace tallow::compiler {
 
@@ -14,7 +14,7 @@ namespace tallow::compiler {
 struct Number {
   static Number Float(double value);
 
-  Size value;  // the bits of a float
+  SymInt value;  // the bits of a float
   bool is_float = false;
 };
 

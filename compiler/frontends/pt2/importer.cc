@@ -62,7 +62,8 @@ class MethodImporter {
       }
       AddInput(weight);
       std::vector<InputRange>& ranges = method_.input_ranges.emplace_back();
-      for (const Size& size : method_.graph.inputs.back()->shape) ranges.push_back({size.bounds()});
+      for (const SymInt& size : method_.graph.inputs.back()->shape)
+        ranges.push_back({size.bounds()});
     }
   }
 
@@ -190,7 +191,7 @@ class MethodImporter {
     Node select;
     select.op = &ops::kAsStrided;
     const Dims strides = symbols_.Shape(meta.strides);
-    const Size offset = symbols_.Evaluate(meta.offset).value;
+    const SymInt offset = symbols_.Evaluate(meta.offset).value;
     select.ints = Encode(*select.op, AsStridedAttrsOf(offset, strides)).ints;
     select.inputs = {
         builder_.module().NewValue(meta.type(), {static_cast<int64_t>(bytes.size()) / width})};
@@ -274,8 +275,8 @@ class MethodImporter {
   std::pair<int64_t, int64_t> ExtentOf(const TensorMeta& meta) {
     const Dims sizes = symbols_.Shape(meta.sizes);
     const Dims strides = symbols_.Shape(meta.strides);
-    const Size first = symbols_.Evaluate(meta.offset).value;
-    Size end = first + 1;
+    const SymInt first = symbols_.Evaluate(meta.offset).value;
+    SymInt end = first + 1;
     for (size_t i = 0; i < sizes.size(); ++i) end = end + (sizes[i] - 1) * strides[i];
     const int64_t width = ElementBytes(meta.type());
     return {FixedValue(first * width), FixedValue(end * width)};

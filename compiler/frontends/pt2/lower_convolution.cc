@@ -35,11 +35,11 @@ Results LowerConvolution(AtenCall& call) {
   const Dims padding = is_named ? Dims(spatial, 0) : call.sizes("padding", spatial, {0});
   const Dims extra = call.sizes("output_padding", spatial, {0});
   const Expr x = ImageOf(call, "input", spatial);
-  const Size groups = call.size("groups", 1);
+  const SymInt groups = call.size("groups", 1);
   Window window;
   for (int i = 0; i < spatial; ++i) {
-    const Size& kernel = weight.size(i + 2);
-    const Size total =
+    const SymInt& kernel = weight.size(i + 2);
+    const SymInt total =
         is_named && call.text("padding") == "same" ? dilation[i] * (kernel - 1) : padding[i] * 2;
     window.push_back({kernel, stride[i], dilation[i], total / 2,
                       total - total / 2 - (transposed ? extra[i] : 0)});
@@ -71,13 +71,14 @@ Results LowerPool(AtenCall& call) {
     const bool counts_padding = call.flag("count_include_pad", true);
     const int64_t divisor = call.integer("divisor_override");
     if (divisor < 0) x = -x;
-    pooling.divisor = divisor != 0     ? Max(divisor, -Size(divisor))
+    pooling.divisor = divisor != 0     ? Max(divisor, -SymInt(divisor))
                       : counts_padding ? ops::kCountWithPadding
                                        : ops::kCountInside;
   }
   Window window;
   for (int i = 0; i < spatial; ++i) {
-    const ops::SlidingAxis<Size> axis = {kernel[i], stride[i], dilation[i], padding[i], padding[i]};
+    const ops::SlidingAxis<SymInt> axis = {kernel[i], stride[i], dilation[i], padding[i],
+                                           padding[i]};
     window.push_back(call.flag("ceil_mode") ? InCeilMode(axis, x.size(i - spatial - 1)) : axis);
   }
   return Restored(call, Pool(x, pooling, window), spatial);
@@ -92,14 +93,14 @@ Results LowerAdaptivePool(AtenCall& call) {
 
 // For each of the kernel's taps and each window, its pixel in the padded image.
 struct Columns {
-  Columns(AtenCall& call, const Size& height, const Size& width)
+  Columns(AtenCall& call, const SymInt& height, const SymInt& width)
       : padding(call.sizes("padding", 2, {})) {
     const Dims kernel = call.sizes("kernel_size", 2, {});
     const Dims dilation = call.sizes("dilation", 2, {});
     const Dims stride = call.sizes("stride", 2, {});
     padded = {height + padding[0] * 2, width + padding[1] * 2};
     const auto along = [&](int i) {
-      const Size windows = (padded[i] - dilation[i] * (kernel[i] - 1) - 1) / stride[i] + 1;
+      const SymInt windows = (padded[i] - dilation[i] * (kernel[i] - 1) - 1) / stride[i] + 1;
       return AlongAxis(call.builder().Iota(kernel[i]) * dilation[i], i, 4) +
              AlongAxis(call.builder().Iota(windows) * stride[i], i + 2, 4);
     };
@@ -126,7 +127,7 @@ Results LowerImageToColumns(AtenCall& call) {
 Results LowerColumnsToImage(AtenCall& call) {
   const Dims size = call.sizes("output_size", 2, {});
   const Columns columns(call, size[0], size[1]);
-  const Size planes = Count(call.shape(), 0, call.shape().size() - 2);
+  const SymInt planes = Count(call.shape(), 0, call.shape().size() - 2);
   const Expr x = Reshape(call.promoted("self"), {planes, columns.pixels.size(0)});
   const Expr sums = IndexPut(Full(call.builder(), {planes, Count(columns.padded)}, 0, x.type()),
                              {columns.pixels}, x, 1, ops::kCombineAdd);

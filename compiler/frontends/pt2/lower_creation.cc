@@ -14,9 +14,9 @@ Results LowerFull(AtenCall& call) {
 
 Results LowerArange(AtenCall& call) {
   const DType type = IsFloat(call.type()) ? DType::kFloat64 : DType::kInt64;
-  const Size step = call.has_shape() ? 0 : call.size("step", 1);
-  const Size count = call.has_shape() ? call.shape().at(0)
-                                      : Max(-((call.size("start") - call.size("end")) / step), 0);
+  const SymInt step = call.has_shape() ? 0 : call.size("step", 1);
+  const SymInt count = call.has_shape() ? call.shape().at(0)
+                                        : Max(-((call.size("start") - call.size("end")) / step), 0);
   call.ignore({"end"});
   Expr x = Cast(call.builder().Iota(count), type);
   if (call.has("step")) x = x * call.operand("step", type);
@@ -25,7 +25,7 @@ Results LowerArange(AtenCall& call) {
 
 // The second half counts back from the end, so that both ends are exact.
 Expr EvenSteps(AtenCall& call, DType type) {
-  const Size steps = call.size("steps");
+  const SymInt steps = call.size("steps");
   const Expr start = Cast(call.operand("start", call.type()), type);
   const Expr end = Cast(call.operand("end", call.type()), type);
   const Expr index = Cast(call.builder().Iota(steps), type);
@@ -44,8 +44,8 @@ Results LowerLogspace(AtenCall& call) {
 
 Results LowerWindow(AtenCall& call) {
   constexpr double kTurn = 6.283185307179586476925;
-  const Size length = call.size("window_length");
-  const Size period = length - (call.flag("periodic", true) ? 0 : 1);
+  const SymInt length = call.size("window_length");
+  const SymInt period = length - (call.flag("periodic", true) ? 0 : 1);
   const bool is_hann = call.name() == "hann_window";
   const double alpha = call.real("alpha", is_hann ? 0.5 : 0.54);
   const double beta = call.real("beta", is_hann ? 0.5 : 0.46);
@@ -68,13 +68,13 @@ Lowerings CreationLowerings() {
       {"logspace", LowerLogspace},
       {"eye",
        [](AtenCall& c) -> Results {
-         const Size rows = c.size("n");
+         const SymInt rows = c.size("n");
          return Unsqueeze(c.builder().Iota(rows), 1) == c.builder().Iota(c.size("m", rows));
        }},
       {"one_hot",
        [](AtenCall& c) -> Results {
          const Expr x = c.self();
-         Size classes = c.size("num_classes", -1);
+         SymInt classes = c.size("num_classes", -1);
          if (classes == -1)
            classes = c.builder().Bind(Reduce(ops::kMax, Flatten(x), {0}) + 1, {0, kUnbounded});
          // Through an index, so that a class out of range is an error as in PyTorch.

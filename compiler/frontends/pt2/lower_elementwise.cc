@@ -161,7 +161,7 @@ Results LowerElu(AtenCall& call) {
 Results LowerGlu(AtenCall& call) {
   const Expr x = Input(call);
   const int axis = call.axis("dim", x.rank(), -1);
-  const Size half = call.shape().at(axis);
+  const SymInt half = call.shape().at(axis);
   return Slice(x, axis, 0, half) * Apply(ops::kSigmoid, Slice(x, axis, half, half));
 }
 

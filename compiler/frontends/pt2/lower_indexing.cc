@@ -186,7 +186,7 @@ Results LowerEmbeddingBag(AtenCall& call) {
   Builder& builder = call.builder();
   const Expr indices = call.operand("indices", DType::kInt64);
   const Expr offsets = call.operand("offsets", DType::kInt64);
-  const Size bags = offsets.size(0) - (call.flag("include_last_offset") ? 1 : 0);
+  const SymInt bags = offsets.size(0) - (call.flag("include_last_offset") ? 1 : 0);
   const int64_t mode = call.integer("mode");
   Expr rows = Embedding(call.promoted("weight"), indices);
   if (call.has("per_sample_weights"))
@@ -195,7 +195,7 @@ Results LowerEmbeddingBag(AtenCall& call) {
                               Like(offsets, 1), 0, ops::kCombineAdd);
   Expr bag = Apply(ops::kCumSum, Slice(marks, 0, 0, indices.size(0)), ops::AxisAttrs{0}) - 1;
   // Padding goes to a spare bag.
-  Size padding = call.size("padding_idx", -1);
+  SymInt padding = call.size("padding_idx", -1);
   if (call.name() == "embedding_bag" && call.has("padding_idx"))
     padding = padding % call.tensor("weight").size(0);
   bag = Where(indices == padding, Like(bag, bags), bag);

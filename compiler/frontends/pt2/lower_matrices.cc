@@ -48,7 +48,7 @@ Results LowerBilinear(AtenCall& call) {
   const Expr weight = call.promoted("weight");
   const Expr first = call.promoted("input1");
   const Expr second = call.promoted("input2");
-  const Size rows = Count(first.shape(), 0, first.rank() - 1);
+  const SymInt rows = Count(first.shape(), 0, first.rank() - 1);
   const Expr partial = Linear(Reshape(second, {rows, weight.size(2)}),
                               Reshape(weight, {Count(weight.shape(), 0, 2), weight.size(2)}));
   const Expr result = call.Shaped(Matmul(Reshape(partial, {rows, weight.size(0), weight.size(1)}),

@@ -39,9 +39,9 @@ Results LowerRepeatInterleave(AtenCall& call) {
   Builder& builder = call.builder();
   Expr counts = Flatten(call.operand("repeats", DType::kInt64));
   if (x) counts = Expand(counts, {x.size(axis)});
-  const Size total = call.has("output_size")
-                         ? call.size("output_size")
-                         : builder.Bind(Reduce(ops::kSum, counts, {0}), {0, kUnbounded});
+  const SymInt total = call.has("output_size")
+                           ? call.size("output_size")
+                           : builder.Bind(Reduce(ops::kSum, counts, {0}), {0, kUnbounded});
   // A mark where each run ends, summed up, numbers the runs.
   const Expr ends = Apply(ops::kCumSum, counts, ops::AxisAttrs{0});
   const Expr marks = IndexPut(Full(builder, {total + 1}, 0, DType::kInt64), {ends}, Like(ends, 1),
@@ -63,8 +63,8 @@ Results LowerRoll(AtenCall& call) {
   Expr x = axes.empty() ? Flatten(call.self()) : call.vector();
   if (axes.empty()) axes = {0};
   for (size_t i = 0; i < axes.size(); ++i) {
-    const Size size = x.size(axes[i]);
-    const Size shift = shifts.at(i) % Max(size, 1);
+    const SymInt size = x.size(axes[i]);
+    const SymInt shift = shifts.at(i) % Max(size, 1);
     if (shift == 0) continue;
     x = Concat({Slice(x, axes[i], size - shift, shift), Slice(x, axes[i], 0, size - shift)},
                axes[i]);
@@ -85,19 +85,19 @@ Results LowerTriangle(AtenCall& call) {
   const Expr x = call.self();
   const Expr above =
       call.builder().Iota(x.size(-1)) - Unsqueeze(call.builder().Iota(x.size(-2)), 1);
-  const Size diagonal = call.size("diagonal");
+  const SymInt diagonal = call.size("diagonal");
   return Where(call.name() == "tril" ? above <= diagonal : above >= diagonal, x, Like(x, 0));
 }
 
 Results LowerPixelShuffle(AtenCall& call) {
   const Expr x = call.self();
-  const Size factor = call.size(call.argument_name(1));
+  const SymInt factor = call.size(call.argument_name(1));
   const bool grows = call.name() == "pixel_shuffle";
   const Dims small = grows ? x.shape() : call.shape();
   const size_t rank = small.size();
-  const Size images = Count(small, 0, rank - 3) * (small.at(rank - 3) / (factor * factor));
-  const Size& height = small[rank - 2];
-  const Size& width = small[rank - 1];
+  const SymInt images = Count(small, 0, rank - 3) * (small.at(rank - 3) / (factor * factor));
+  const SymInt& height = small[rank - 2];
+  const SymInt& width = small[rank - 1];
   return call.Shaped(
       grows ? Permute(Reshape(x, {images, factor, factor, height, width}), {0, 3, 1, 4, 2})
             : Permute(Reshape(x, {images, height, factor, width, factor}), {0, 2, 4, 1, 3}));
@@ -105,14 +105,14 @@ Results LowerPixelShuffle(AtenCall& call) {
 
 Results LowerResize(AtenCall& call) {
   call.ignore({"size", "the_template"});
-  Size offset;
+  SymInt offset;
   const Expr storage = call.scope()
                            .Ref(call.get("self"))
                            ->ReadStorage(call.builder(), call.scope().symbols, &offset);
-  const Size start =
+  const SymInt start =
       call.scope().symbols.Evaluate(call.scope().Meta(call.get("self")).offset).value - offset;
   const Expr x = Slice(storage, 0, start, storage.size(0) - start);
-  const Size count = Count(call.shape());
+  const SymInt count = Count(call.shape());
   const Expr kept = Slice(x, 0, 0, Min(count, x.size(0)));
   return call.Shaped(Pad(kept, {0, count - kept.size(0)}, Like(x, 0)));
 }
@@ -126,7 +126,7 @@ PadMode PadModeOf(const std::string& name) {
 }
 
 Expr PadLastAxes(Expr x, const Dims& amounts, PadMode mode, Expr fill) {
-  List<ops::Padding<Size>> padding(x.rank());
+  List<ops::Padding<SymInt>> padding(x.rank());
   for (size_t i = 0; i < amounts.size() / 2; ++i)
     padding[WrapAxis(-1 - static_cast<int>(i), x.rank())] = {amounts[2 * i], amounts[2 * i + 1]};
   return PadWithMode(x, padding, mode, fill);

@@ -22,7 +22,7 @@ Results LowerLayerNorm(AtenCall& call) {
   return WithStatistics(call, result, rows, {rows.rank() - 1}, epsilon);
 }
 
-Results NormalizeGroups(AtenCall& call, Expr x, const Size& groups) {
+Results NormalizeGroups(AtenCall& call, Expr x, const SymInt& groups) {
   const double epsilon = call.real("eps", 1e-5);
   const Expr result = GroupNorm(x, groups, call.wide("weight"), call.wide("bias"), epsilon);
   return WithStatistics(call, result, SplitIntoGroups(x, groups), {2}, epsilon);

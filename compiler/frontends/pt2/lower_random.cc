@@ -9,7 +9,7 @@ namespace {
 
 // ShiftRight keeps the sign.
 Expr HighBits(Expr x, int count) {
-  return Apply(ops::kShiftRight, x, Like(x, 64 - count)) & Size((int64_t{1} << count) - 1);
+  return Apply(ops::kShiftRight, x, Like(x, 64 - count)) & SymInt((int64_t{1} << count) - 1);
 }
 
 // The next 64-bit words of the SplitMix64 sequence.
@@ -18,7 +18,7 @@ Expr DrawWords(AtenCall& call, const Dims& shape) {
   if (counter == nullptr) Unsupported("it draws random numbers inside cond or while_loop");
   const Expr drawn = counter->Read(call.builder());
   counter->Write(drawn + Count(shape));
-  const auto word = [](uint64_t bits) { return Size(static_cast<int64_t>(bits)); };
+  const auto word = [](uint64_t bits) { return SymInt(static_cast<int64_t>(bits)); };
   const auto stir = [](Expr x, int shift) {
     return Apply(ops::kBitwiseXor, x, HighBits(x, 64 - shift));
   };
@@ -52,7 +52,7 @@ Results LowerNormal(AtenCall& call) {
 }
 
 Results LowerPermutation(AtenCall& call) {
-  const Size count = call.size("n");
+  const SymInt count = call.size("n");
   return ArgSort(DrawWords(call, {count}), 0, false, count);
 }
 

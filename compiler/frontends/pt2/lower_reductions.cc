@@ -8,8 +8,8 @@ namespace {
 
 Expr Input(AtenCall& call) { return WithRank(call.promoted(call.argument_name(0)), 1); }
 
-Size CountAlong(Expr x, const List<int>& axes) {
-  Size count = 1;
+SymInt CountAlong(Expr x, const List<int>& axes) {
+  SymInt count = 1;
   for (const int axis : axes) count = count * x.size(axis);
   return count;
 }
@@ -132,7 +132,7 @@ Results LowerDiff(AtenCall& call) {
   }
   Expr x = Concat(parts, axis);
   for (int64_t i = 0; i < order && x.size(axis) != 0; ++i) {
-    const Size length = x.size(axis) - 1;
+    const SymInt length = x.size(axis) - 1;
     x = Slice(x, axis, 1, length) - Slice(x, axis, 0, length);
   }
   return x;
@@ -151,7 +151,7 @@ Results LowerSort(AtenCall& call) {
 Results LowerKthValue(AtenCall& call) {
   const Expr x = call.vector();
   const int axis = call.axis("dim", x.rank(), -1);
-  const Size k = call.size("k");
+  const SymInt k = call.size("k");
   return Picked(call, x, Slice(ArgSort(x, axis, false, k), axis, k - 1, 1), axis);
 }
 

@@ -23,7 +23,7 @@ std::optional<double> GivenScale(AtenCall& call, int from_last) {
 }
 
 // Whether PyTorch finds the nearest elements with its general kernel.
-Size UsesGeneralKernel(AtenCall& call) {
+SymInt UsesGeneralKernel(AtenCall& call) {
   const Dims shape = call.shape();
   if (shape.size() == 3) return 1;
   Symbols& symbols = call.scope().symbols;
@@ -31,13 +31,13 @@ Size UsesGeneralKernel(AtenCall& call) {
   const Dims sizes = symbols.Shape(input.sizes);
   const Dims strides = symbols.Shape(input.strides);
   bool is_channels_last = true;
-  Size expected = 1;
+  SymInt expected = 1;
   for (size_t i = sizes.size(); i > 0; --i) {
     const size_t axis = i == sizes.size() ? 1 : i == 1 ? 0 : i;
     is_channels_last &= sizes[axis].hint() == 1 || strides[axis].hint() == expected.hint();
     expected = expected * sizes[axis];
   }
-  const Size is_large = shape.size() == 4 ? IsLess(128, shape[2] + shape[3]) : 1;
+  const SymInt is_large = shape.size() == 4 ? IsLess(128, shape[2] + shape[3]) : 1;
   return is_channels_last ? Min(is_large, IsLess(shape[1], 4)) : is_large;
 }
 
@@ -47,7 +47,7 @@ Results LowerUpsample(AtenCall& call) {
   if (!IsFloat(call.type()) && !call.name_has("nearest")) Unsupported("it interpolates integers");
   Expr x = Cast(call.self(), IsFloat(call.type()) ? ComputeType(call.type()) : DType::kFloat32);
   const Dims shape = call.shape();
-  ops::ResizeAttrs<Size> attrs = {0, mode, call.flag("align_corners")};
+  ops::ResizeAttrs<SymInt> attrs = {0, mode, call.flag("align_corners")};
   if (call.name_has("nearest")) attrs.is_general = UsesGeneralKernel(call);
   for (attrs.axis = x.rank() - 1; attrs.axis >= 2; --attrs.axis) {
     attrs.scale_factor = GivenScale(call, std::min(x.rank() - 1 - attrs.axis, 2));

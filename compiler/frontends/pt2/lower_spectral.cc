@@ -50,7 +50,7 @@ Expr FromPolar(Expr magnitude, Expr angle) {
   return PairsToComplex(Pairs(real, magnitude * Apply(ops::kSin, angle)));
 }
 
-Expr Resized(Expr x, int axis, const Size& length) {
+Expr Resized(Expr x, int axis, const SymInt& length) {
   const Expr kept = Slice(x, axis, 0, Min(length, x.size(axis)));
   return Pad(kept, WithSize(Dims(x.shape().size() * 2, 0), axis * 2 + 1, length - kept.size(axis)),
              Like(x, 0));
@@ -61,9 +61,9 @@ Expr Transform(Expr pairs, int axis, bool inverse) {
 }
 
 // The whole spectrum of a real signal, from its first half.
-Expr Mirrored(Expr pairs, int axis, const Size& length) {
+Expr Mirrored(Expr pairs, int axis, const SymInt& length) {
   const Expr half = Resized(pairs, axis, length / 2 + 1);
-  const Size rest = length - half.size(axis);
+  const SymInt rest = length - half.size(axis);
   return Concat({half, Conjugate(Slice(half, axis, rest, rest, -1))}, axis);
 }
 
@@ -86,7 +86,7 @@ Expr Compute(AtenCall& call, const Spectrum& spectrum) {
   Expr x = Self(call);
   for (size_t i = 0; i < spectrum.axes.size(); ++i) {
     const int axis = spectrum.axes[i];
-    const Size& length = spectrum.lengths.at(i);
+    const SymInt& length = spectrum.lengths.at(i);
     x = Transform(gives_real && axis == last ? Mirrored(x, axis, length) : Resized(x, axis, length),
                   axis, spectrum.inverse && !conjugates);
   }
@@ -140,13 +140,13 @@ Results LowerCoreFft(AtenCall& call) {
 }
 
 // The window, centred in a frame.
-Expr FrameWindow(AtenCall& call, const Size& frame) {
-  const Size length = call.size("win_length", frame);
+Expr FrameWindow(AtenCall& call, const SymInt& frame) {
+  const SymInt length = call.size("win_length", frame);
   if (call.has("window") && IsComplex(call, call.get("window")))
     Unsupported("its window is complex");
   const Expr window = call.has("window") ? call.operand("window", DType::kFloat32)
                                          : Full(call.builder(), {length}, 1, DType::kFloat32);
-  const Size left = (frame - length) / 2;
+  const SymInt left = (frame - length) / 2;
   return Pad(window, {left, frame - length - left}, Like(window, 0));
 }
 
@@ -155,7 +155,7 @@ Results LowerStft(AtenCall& call) {
   if (IsComplex(call, call.get("self")) || call.self().type() != DType::kFloat32)
     Unsupported("its signal is not float32");
   if (call.flag("align_to_window")) Unsupported("align_to_window is not supported");
-  const Size frame = call.size("n_fft");
+  const SymInt frame = call.size("n_fft");
   Expr x = call.self();
   if (call.flag("center", call.overload() == "center")) {
     x = PadLastAxes(x, {frame / 2, frame / 2}, PadModeOf(call.text("pad_mode", "reflect")),
@@ -175,8 +175,8 @@ Results LowerInverseStft(AtenCall& call) {
   call.ignore({"length"});
   if (call.flag("return_complex")) Unsupported("its result is complex");
   Builder& builder = call.builder();
-  const Size frame = call.size("n_fft");
-  const Size hop = call.size("hop_length", frame / 4);
+  const SymInt frame = call.size("n_fft");
+  const SymInt hop = call.size("hop_length", frame / 4);
   Expr pairs = Transpose(WithRank(Self(call), 4), 1, 2);
   if (call.flag("onesided", pairs.size(2) != frame)) pairs = Mirrored(pairs, 2, frame);
   const Expr window = FrameWindow(call, frame);
@@ -184,14 +184,14 @@ Results LowerInverseStft(AtenCall& call) {
       call.flag("normalized") ? Apply(ops::kSqrt, Like(window, frame)) : Like(window, frame);
   const Expr frames = Real(Transform(pairs, 2, true)) * (window / scale);
   const Expr positions = Unsqueeze(builder.Iota(frames.size(1)) * hop, 1) + builder.Iota(frame);
-  const Size total = (frames.size(1) - 1) * hop + frame;
-  const auto overlap = [&](const Size& batch, Expr parts) {
+  const SymInt total = (frames.size(1) - 1) * hop + frame;
+  const auto overlap = [&](const SymInt& batch, Expr parts) {
     return IndexPut(Full(builder, {batch, total}, 0, DType::kFloat32), {positions}, parts, 1,
                     ops::kCombineAdd);
   };
   const Expr sums = overlap(frames.size(0), frames);
   const Expr signal = sums / overlap(1, window * window);
-  const Size start = call.flag("center", true) ? frame / 2 : 0;
+  const SymInt start = call.flag("center", true) ? frame / 2 : 0;
   return call.Shaped(Resized(Slice(signal, 1, start, total - start), 1, call.shape().back()));
 }
 

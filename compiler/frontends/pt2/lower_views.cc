@@ -6,13 +6,13 @@ namespace {
 
 Expr SliceView(AtenCall& call, Expr x) {
   const int axis = call.axis("dim", x.rank());
-  const Size start = SliceEnd(call.size("start"), x.size(axis));
-  const Size end = SliceEnd(call.size("end", x.size(axis)), x.size(axis));
-  const Size step = call.size("step", 1);
-  const Size length = (Max(end - start, 0) + step - 1) / step;
+  const SymInt start = SliceEnd(call.size("start"), x.size(axis));
+  const SymInt end = SliceEnd(call.size("end", x.size(axis)), x.size(axis));
+  const SymInt step = call.size("step", 1);
+  const SymInt length = (Max(end - start, 0) + step - 1) / step;
   if (call.name() != "slice" || !call.has_shape()) return Slice(x, axis, start, length, step);
   // PyTorch's own formula is the simpler, but takes each size for 2 or more.
-  const Size recorded = call.shape().at(axis);
+  const SymInt recorded = call.shape().at(axis);
   call.builder().Guard(IsEqual(length, recorded),
                        Text("a slice of ", x.size(axis), " has the length ", recorded));
   return Slice(x, axis, start, recorded, step);
@@ -54,7 +54,7 @@ Results LowerSqueeze(AtenCall& call) {
   const auto ones = std::count_if(axes.begin(), axes.end(), [&](int a) { return x.size(a) == 1; });
   const bool all_others_stay = x.rank() - ones == static_cast<int>(call.shape().size());
   for (const int axis : axes) {
-    const Size& size = x.size(axis);
+    const SymInt& size = x.size(axis);
     if (!size.is_constant() && (all_others_stay || size.hint() != 1))
       call.builder().Guard(1 - IsEqual(size, 1), Text(size, " != 1, as it goes through squeeze"));
   }
@@ -64,9 +64,9 @@ Results LowerSqueeze(AtenCall& call) {
 Results LowerAsStrided(AtenCall& call) {
   TensorRef& ref = *call.scope().Ref(call.get("self"));
   Symbols& symbols = call.scope().symbols;
-  Size start;
+  SymInt start;
   const Expr storage = ref.ReadStorage(call.builder(), symbols, &start);
-  const Size offset = call.size("storage_offset", symbols.Evaluate(ref.meta().offset).value);
+  const SymInt offset = call.size("storage_offset", symbols.Evaluate(ref.meta().offset).value);
   const Expr view = AsStrided(storage, offset - start, call.sizes("size"), call.sizes("stride"));
   if (call.name() == "as_strided") return view;
   const Expr written = WriteThrough(storage, view, call.operand("src", storage.type()));
@@ -80,9 +80,9 @@ Results LowerSplit(AtenCall& call) {
   const int axis = call.axis("dim", x.rank());
   const Dims lengths = call.sizes("split_sizes");
   List<Expr> parts;
-  Size start = 0;
+  SymInt start = 0;
   for (size_t i = 0; i < call.results().size(); ++i) {
-    Size length = 1;
+    SymInt length = 1;
     if (call.name() != "unbind")
       length = call.has_shape(i) ? call.shape(i).at(axis) : lengths.at(i);
     const Expr part = Slice(x, axis, start, length);

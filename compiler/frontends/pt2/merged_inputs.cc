@@ -14,7 +14,7 @@ void RequireEqual(const Argument& first, const Argument& second, Scope& scope) {
   const Expr a = Flatten(scope.Ref(first)->Read(scope.builder));
   const Expr b = Flatten(scope.Ref(second)->Read(scope.builder));
   const Expr differ = Cast((a != b) & ((a == a) | (b == b)), DType::kInt64);
-  const Size count = scope.builder.Bind(Reduce(ops::kSum, differ, {0}), {0, kUnbounded});
+  const SymInt count = scope.builder.Bind(Reduce(ops::kSum, differ, {0}), {0, kUnbounded});
   scope.builder.Guard(IsEqual(count, 0), Text(first.text, " equals ", second.text,
                                               ", as one tensor was the example for both"));
 }

@@ -171,7 +171,7 @@ Expr NodeImporter::Conform(Expr value, const TensorMeta& meta) {
   const Dims shape = symbols.Shape(meta.sizes);
   bool agrees = shape.size() == value.shape().size();
   for (size_t i = 0; i < rank; ++i) {
-    const Size& own = value.shape()[i];
+    const SymInt& own = value.shape()[i];
     agrees &= own.hint() == shape[i].hint() || own.depends_on_data() || shape[i].depends_on_data();
     builder_.Guard(IsEqual(own, shape[i]), Text(own, " == ", shape[i]));
   }

@@ -35,7 +35,7 @@ class NodeImporter {
   bool ImportScalarNode(const ExportedNode& node, const std::string& target);
   void ImportItem(AtenCall& call);
   void ImportArithmetic(const ExportedNode& node, const std::string& function);
-  void ImportAssertion(const Size& condition);
+  void ImportAssertion(const SymInt& condition);
 
   // In control_flow.cc.
   bool ImportControlFlow(const ExportedNode& node, const std::string& target);

@@ -20,8 +20,8 @@ bool NodeImporter::ImportScalarNode(const ExportedNode& node, const std::string&
   return true;
 }
 
-void NodeImporter::ImportAssertion(const Size& condition) {
-  for (const Size& count : scope_.symbols.assumed_plural) {
+void NodeImporter::ImportAssertion(const SymInt& condition) {
+  for (const SymInt& count : scope_.symbols.assumed_plural) {
     if (condition == IsEqual(IsLess(count, 2), 0)) return;
   }
   const Origin& origin = builder_.module().origins[builder_.debug_handle()];
@@ -52,7 +52,7 @@ void NodeImporter::ImportArithmetic(const ExportedNode& node, const std::string&
   if (!is_int) {
     scope_.numbers[node.outputs[0].text] = *own;
   } else if (!scope_.symbols.Correct(formula, *own)) {
-    const Size recorded = scope_.symbols.Evaluate(formula).value;
+    const SymInt recorded = scope_.symbols.Evaluate(formula).value;
     builder_.Guard(IsEqual(own->value, recorded), Text(own->value, " == ", recorded));
   }
 }

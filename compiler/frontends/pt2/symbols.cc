@@ -19,7 +19,7 @@ struct LinearForm {
 
 std::optional<LinearForm> AsLinear(const std::string& text) {
   const Number number = ParseFormula(
-      text, [](const std::string& name) { return Number{Size::Of({name, {}, 0, false})}; });
+      text, [](const std::string& name) { return Number{SymInt::Of({name, {}, 0, false})}; });
   const std::vector<Term>& terms = number.value.terms();
   if (number.is_float || terms.size() != 1 || terms[0].factors.size() != 1 ||
       terms[0].factors[0]->op != SizeOp::Symbol || terms[0].coefficient < 1) {
@@ -57,7 +57,7 @@ Number Symbols::Evaluate(const Formula& formula) {
   }
   Number number = found->second;
   if (formula.kind == Argument::kFloat && !number.is_float) {
-    number = {Size::Apply(SizeOp::ToFloat, number.value), true};
+    number = {SymInt::Apply(SizeOp::ToFloat, number.value), true};
   }
   return number;
 }
@@ -72,7 +72,8 @@ Dims Symbols::Shape(const std::vector<Formula>& sizes) {
   Dims shape;
   for (const Formula& size : sizes) {
     const Number number = Evaluate(size);
-    shape.push_back(number.is_float ? Size::Apply(SizeOp::FloatFloor, number.value) : number.value);
+    shape.push_back(number.is_float ? SymInt::Apply(SizeOp::FloatFloor, number.value)
+                                    : number.value);
   }
   return shape;
 }
@@ -101,10 +102,11 @@ bool Symbols::TryBind(const InputSize& size, bool allow_derived, Method& method,
   if (size.dimension >= 0) {
     root = Relaxed(root);
     // The least value for which the size is not negative.
-    root.min = std::max(root.min, -(Size(linear->shift) / linear->scale).constant());
+    root.min = std::max(root.min, -(SymInt(linear->shift) / linear->scale).constant());
   }
-  const Interval bounds = (Size::Of({"", root, 0, false}) * linear->scale + linear->shift).bounds();
-  const Size symbol = Size::Of({size.name, bounds, size.formula->hint.value_or(2), false});
+  const Interval bounds =
+      (SymInt::Of({"", root, 0, false}) * linear->scale + linear->shift).bounds();
+  const SymInt symbol = SymInt::Of({size.name, bounds, size.formula->hint.value_or(2), false});
   method.bindings.push_back({symbol, size.input, size.dimension});
   Define(linear->symbol, {(symbol - linear->shift) / linear->scale});
   *range = {bounds, linear->scale};
@@ -172,7 +174,7 @@ void Symbols::AddGuards(Builder& builder) {
   // Ranges of derived sizes, such as 2*s0.
   for (const auto& [text, range] : program_.ranges) {
     if (text.find_first_of("*+-/") == std::string::npos) continue;
-    const Size size = Evaluate({text, {}}).value;
+    const SymInt size = Evaluate({text, {}}).value;
     if (size.depends_on_data()) continue;
     if (range.max < kUnbounded)
       builder.Guard(IsLess(size, range.max + 1), Text(size, " <= ", range.max));

@@ -46,7 +46,7 @@ class Symbols {
   std::vector<InputRange> BindInputs(const std::vector<InputSize>& sizes, Method& method);
 
   // Counts that PyTorch takes for 2 or more, though the model has not asked for that.
-  std::vector<Size> assumed_plural;
+  std::vector<SymInt> assumed_plural;
 
   // Adds the conditions that PyTorch recorded beside the graph.
   void AddGuards(Builder& builder);

@@ -11,22 +11,22 @@ Expr ToChannelsLast(Expr x);
 Expr ToChannelsFirst(Expr x, int spatial_rank);
 // From [in, out / groups, kernel...], as transposed convolutions often have it, to [out, in /
 // groups, kernel...].
-Expr SwapChannels(Expr weight, const Size& groups);
+Expr SwapChannels(Expr weight, const SymInt& groups);
 
 // For the last spatial dimensions.
-using Window = List<ops::SlidingAxis<Size>>;
+using Window = List<ops::SlidingAxis<SymInt>>;
 
 // Pads the end of an axis, so that a last window which begins within the input counts too.
-ops::SlidingAxis<Size> InCeilMode(ops::SlidingAxis<Size> axis, const Size& input);
+ops::SlidingAxis<SymInt> InCeilMode(ops::SlidingAxis<SymInt> axis, const SymInt& input);
 
 // The weight is [out, kernel..., in / groups], and the bias is optional.
-Expr Convolution(Expr x, Expr weight, Expr bias, const Size& groups, const Window& window);
-Expr TransposedConvolution(Expr x, Expr weight, Expr bias, const Size& groups,
+Expr Convolution(Expr x, Expr weight, Expr bias, const SymInt& groups, const Window& window);
+Expr TransposedConvolution(Expr x, Expr weight, Expr bias, const SymInt& groups,
                            const Window& window);
 
 struct Pooling {
   const Operator& op;  // kMaxPool or kAveragePool
-  Size divisor = ops::kCountInside;
+  SymInt divisor = ops::kCountInside;
   bool with_indices = false;  // a second result has each maximum's pixel
 };
 List<Expr> Pool(Expr x, const Pooling& pooling, const Window& window);

@@ -13,14 +13,14 @@ Expr Scatter(Expr x, Expr index, Expr updates, int axis, ops::Combine combine) {
                           x.shape(), ops::ScatterAttrs{axis, combine});
 }
 
-Expr FirstTruePositions(Expr mask, const Size& count) {
+Expr FirstTruePositions(Expr mask, const SymInt& count) {
   return mask.builder().Emit(ops::kNonzero, {mask}, DType::kInt64, {count});
 }
 
 Expr FlatTruePositions(Expr mask) {
   const Expr flat = Flatten(Cast(mask, DType::kBool));
-  const Size count = mask.builder().Bind(Reduce(ops::kSum, Cast(flat, DType::kInt64), {0}),
-                                         {0, std::max<int64_t>(flat.size(0).bounds().max, 0)});
+  const SymInt count = mask.builder().Bind(Reduce(ops::kSum, Cast(flat, DType::kInt64), {0}),
+                                           {0, std::max<int64_t>(flat.size(0).bounds().max, 0)});
   return FirstTruePositions(flat, count);
 }
 
@@ -40,7 +40,7 @@ Expr ArgExtreme(Expr x, int axis, bool largest) {
                           DType::kInt64, WithSize(x.shape(), axis, 1), ops::AxisAttrs{axis});
 }
 
-Expr ArgSort(Expr x, int axis, bool descending, const Size& count) {
+Expr ArgSort(Expr x, int axis, bool descending, const SymInt& count) {
   return x.builder().Emit(ops::kArgSort, {Cast(x, ComputeType(x.type()))}, DType::kInt64,
                           WithSize(x.shape(), axis, count), ops::ArgSortAttrs{axis, descending});
 }

@@ -11,7 +11,7 @@ Expr Embedding(Expr table, Expr indices);
 Expr Scatter(Expr x, Expr index, Expr updates, int axis, ops::Combine combine);
 
 // The flat positions of the first `count` true elements, filled up with -1.
-Expr FirstTruePositions(Expr mask, const Size& count);
+Expr FirstTruePositions(Expr mask, const SymInt& count);
 // These two end a stage. The second gives an index for each dimension of the mask.
 Expr FlatTruePositions(Expr mask);
 List<Expr> TruePositions(Expr mask);
@@ -19,7 +19,7 @@ List<Expr> TruePositions(Expr mask);
 // The axis stays, with size 1.
 Expr ArgExtreme(Expr x, int axis, bool largest);
 // The first `count` positions in a stable order where NaN is largest.
-Expr ArgSort(Expr x, int axis, bool descending, const Size& count);
+Expr ArgSort(Expr x, int axis, bool descending, const SymInt& count);
 // The positions of the boxes that survive non-maximum suppression, best first. It ends a stage.
 Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap);
 

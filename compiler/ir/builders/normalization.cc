@@ -38,11 +38,11 @@ Expr NormalizeLastAxes(const Operator& op, Expr x, int count, Expr weight, Expr 
                  x.shape());
 }
 
-Expr SplitIntoGroups(Expr x, const Size& groups) {
+Expr SplitIntoGroups(Expr x, const SymInt& groups) {
   return Reshape(x, {x.size(0), groups, x.size(1) / Max(groups, 1) * Count(x.shape(), 2)});
 }
 
-Expr GroupNorm(Expr x, const Size& groups, Expr weight, Expr bias, double epsilon) {
+Expr GroupNorm(Expr x, const SymInt& groups, Expr weight, Expr bias, double epsilon) {
   const Expr normal = Apply(ops::kLayerNorm, SplitIntoGroups(x, groups), ops::NormAttrs{epsilon});
   return ScaleChannels(Reshape(normal, x.shape()), weight, bias);
 }

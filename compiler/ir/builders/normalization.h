@@ -15,8 +15,8 @@ Expr MergeLastAxes(Expr x, int count);
 Expr NormalizeLastAxes(const Operator& op, Expr x, int count, Expr weight, Expr bias,
                        double epsilon);
 // As [batch, groups, the rest].
-Expr SplitIntoGroups(Expr x, const Size& groups);
-Expr GroupNorm(Expr x, const Size& groups, Expr weight, Expr bias, double epsilon);
+Expr SplitIntoGroups(Expr x, const SymInt& groups);
+Expr GroupNorm(Expr x, const SymInt& groups, Expr weight, Expr bias, double epsilon);
 // With given statistics.
 Expr BatchNorm(Expr x, Expr mean, Expr variance, Expr weight, Expr bias, double epsilon);
 

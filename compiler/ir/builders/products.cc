@@ -64,7 +64,7 @@ Labelled Contract(Labelled a, Labelled b, const std::string& kept) {
   std::copy_if(b.labels.begin(), b.labels.end(), std::back_inserter(right),
                [&](char l) { return !a.Has(l); });
   for (const char label : batch + summed) {
-    const Size size = BroadcastShape({a.x.size(a.Find(label))}, {b.x.size(b.Find(label))})[0];
+    const SymInt size = BroadcastShape({a.x.size(a.Find(label))}, {b.x.size(b.Find(label))})[0];
     for (Labelled* side : {&a, &b})
       side->x = Expand(side->x, WithSize(side->x.shape(), side->Find(label), size));
   }
@@ -140,8 +140,8 @@ Expr Attention(Expr query, Expr key, Expr value, Expr mask, const ops::Attention
                           BroadcastShape(leading(key, count), leading(value, count)));
   };
   const Dims batch = common(rank - 3);
-  const Size own_heads = leading(query, rank - 2).back();
-  const Size heads = own_heads == 1 ? common(rank - 2).back() : own_heads;
+  const SymInt own_heads = leading(query, rank - 2).back();
+  const SymInt heads = own_heads == 1 ? common(rank - 2).back() : own_heads;
   const auto with_one_batch = [&](Expr x, bool is_query) {
     x = WithRank(x, rank);
     if (!is_query && Count(x.shape(), 0, rank - 3) == 1)

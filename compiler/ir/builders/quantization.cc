@@ -37,7 +37,7 @@ std::optional<Scale> AsInt8Scale(DType levels, double scale, int64_t zero_point)
 }
 
 Expr QuantizeBytes(Expr x, DType type, Scale scale, int64_t min, int64_t max) {
-  const auto level = [&](int64_t own) { return (Size(own) - OffsetOf(type)).constant(); };
+  const auto level = [&](int64_t own) { return (SymInt(own) - OffsetOf(type)).constant(); };
   const Expr q = Quantize(x, scale, level(min), level(max));
   return type == DType::kUInt8 ? Flipped(q, type) : q;
 }

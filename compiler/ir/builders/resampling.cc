@@ -2,7 +2,7 @@
 
 namespace tallow::compiler {
 
-Expr Resize(Expr x, const Size& size, const ops::ResizeAttrs<Size>& attrs) {
+Expr Resize(Expr x, const SymInt& size, const ops::ResizeAttrs<SymInt>& attrs) {
   return x.builder().Emit(ops::kResize, {x}, x.type(), WithSize(x.shape(), attrs.axis, size),
                           attrs);
 }

@@ -17,11 +17,11 @@ bool AllFinite(const void* data, int64_t count) {
 
 }  // namespace
 
-const Tensor& GraphCall::Operand(const Call& call, uint32_t id) const {
+const Tensor& GraphCall::Operand(const KernelContext& call, uint32_t id) const {
   return id < graph_.input_count() ? call.input(id) : call.output(id - graph_.input_count());
 }
 
-Status GraphCall::Prepare(const Call& call) {
+Status GraphCall::Prepare(const KernelContext& call) {
   Diagnostic& diagnostic = call.diagnostic();
   TALLOW_VERIFY(call.input_count() == graph_.input_count() &&
                 call.output_count() == graph_.output_count() &&
@@ -156,7 +156,7 @@ Status GraphCall::ReserveOwnMemory() {
   return {};
 }
 
-Status GraphCall::Run(const Call& call) {
+Status GraphCall::Run(const KernelContext& call) {
   frame_.diagnostic = &call.diagnostic();
   frame_.scratch = call.scratch<void>();
   frame_.cancelled = call.frame->cancelled;
@@ -173,7 +173,7 @@ Status GraphCall::Run(const Call& call) {
   return RunKernels(call);
 }
 
-Status GraphCall::RunXnnpack(const Call& call, bool* is_right) {
+Status GraphCall::RunXnnpack(const KernelContext& call, bool* is_right) {
   if (runtime_.MoveScratch(call.scratch<void>()) || !is_set_up_) {
     is_set_up_ = false;
     TALLOW_TRY(Translate(xnn_setup_runtime_v2(runtime_.get(), externals_.size(), externals_.data()),
@@ -182,7 +182,7 @@ Status GraphCall::RunXnnpack(const Call& call, bool* is_right) {
   }
   size_t next = 0;
   for (uint32_t i = 0; i < calls_.size(); ++i) {
-    const Call& node = calls_[i];
+    const KernelContext& node = calls_[i];
     if (call.IsCancelled()) return {};
     if (NeedsFiniteInput(node) && !runtime_.computes_in_halves() &&
         !AllFinite(runtime_.DataOf(node.input_ids[0]), node.input(0).count())) {
@@ -200,7 +200,7 @@ Status GraphCall::RunXnnpack(const Call& call, bool* is_right) {
   return {};
 }
 
-Status GraphCall::RunKernels(const Call& call) {
+Status GraphCall::RunKernels(const KernelContext& call) {
   for (uint32_t i = 0; i < calls_.size() && !call.IsCancelled(); ++i) {
     if (HasWork(calls_[i])) TALLOW_TRY(kernels_[i](calls_[i]));
     if (call.frame->observer != nullptr) call.frame->observer->NodeEnded(i, calls_[i]);

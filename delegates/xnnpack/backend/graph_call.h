@@ -24,8 +24,8 @@ class GraphCall final : public DelegateCall {
   GraphCall(const Environment& environment, const schema::xnnpack::Graph& graph)
       : environment_(environment), graph_(graph), provider_(environment.weights.packed_store()) {}
 
-  Status Prepare(const Call& call) override;
-  Status Run(const Call& call) override;
+  Status Prepare(const KernelContext& call) override;
+  Status Run(const KernelContext& call) override;
 
  private:
   Status Allocate(Diagnostic& diagnostic);
@@ -36,14 +36,14 @@ class GraphCall final : public DelegateCall {
   Status CheckInferredShapes();
   Status ChooseKernels();
   Status ReserveOwnMemory();
-  Status RunXnnpack(const Call& call, bool* is_right);
-  Status RunKernels(const Call& call);
+  Status RunXnnpack(const KernelContext& call, bool* is_right);
+  Status RunKernels(const KernelContext& call);
   // It is another in the child of a fork.
   pthreadpool_t Pool() const {
     return static_cast<pthreadpool_t>(frame_.threads != nullptr ? frame_.threads->native()
                                                                 : nullptr);
   }
-  const Tensor& Operand(const Call& call, uint32_t id) const;
+  const Tensor& Operand(const KernelContext& call, uint32_t id) const;
   const NodeKind& KindAt(uint32_t node) const { return KindOf(graph_.nodes()->Get(node)->op()); }
   bool IsInternal(uint32_t id) const {
     return id >= externals_.size() && graph_.values()->Get(id)->constant() == 0;
@@ -57,7 +57,7 @@ class GraphCall final : public DelegateCall {
   Array<int64_t> sizes_;
   Array<Tensor> tensors_;
   Array<uint32_t> output_ids_;
-  Array<Call> calls_;
+  Array<KernelContext> calls_;
   Array<xnn_external_value> externals_;
   Array<KernelFunction> kernels_;
   uint64_t own_scratch_ = 0;

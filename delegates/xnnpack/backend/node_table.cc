@@ -17,20 +17,22 @@
 namespace tallow::xnnpack {
 namespace {
 
-uint32_t In(const Call& call, size_t index = 0) {
+uint32_t In(const KernelContext& call, size_t index = 0) {
   return index < call.input_count() ? call.input_ids[index] : XNN_INVALID_VALUE_ID;
 }
-uint32_t Out(const Call& call) { return call.output_ids[0]; }
-float SlopeOf(const Call& call) {
+uint32_t Out(const KernelContext& call) { return call.output_ids[0]; }
+float SlopeOf(const KernelContext& call) {
   return static_cast<float>(ops::Decode<ops::LeakyReluAttrs>(call).negative_slope);
 }
 
-int64_t GroupsOf(const Call& call) { return ops::Decode<ops::ConvolutionAttrs>(call).groups; }
+int64_t GroupsOf(const KernelContext& call) {
+  return ops::Decode<ops::ConvolutionAttrs>(call).groups;
+}
 
 // Of a clamp or a layer. Int8 tensors have the scale 1, as their layers' weights carry the ratios
 // of the real ones.
 struct Range {
-  explicit Range(const Call& call) {
+  explicit Range(const KernelContext& call) {
     auto bounds = ops::Decode<ops::Bounds>(call);  // the first floats of each
     if (call.output().type == DType::kInt8) {
       const ops::Int8Range range = ops::Decode<ops::QuantizedLayerAttrs>(call).range;
@@ -52,7 +54,7 @@ struct Dims {
 };
 
 template <xnn_unary_operator kType>
-xnn_status DefineUnary(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineUnary(xnn_subgraph_t subgraph, const KernelContext& call) {
   xnn_unary_params params = {};
   if (kType == xnn_unary_clamp) params.clamp = {Range(call).min, Range(call).max};
   if (kType == xnn_unary_leaky_relu) params.leaky_relu = {SlopeOf(call)};
@@ -60,12 +62,12 @@ xnn_status DefineUnary(xnn_subgraph_t subgraph, const Call& call) {
 }
 
 template <xnn_binary_operator kType>
-xnn_status DefineBinary(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineBinary(xnn_subgraph_t subgraph, const KernelContext& call) {
   return xnn_define_binary(subgraph, kType, nullptr, In(call), In(call, 1), Out(call), 0);
 }
 
 template <xnn_reduce_operator kType>
-xnn_status DefineReduction(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineReduction(xnn_subgraph_t subgraph, const KernelContext& call) {
   Dims axes;
   size_t count = 0;
   const auto [first, end] = ops::Decode<ops::ReduceAttrs>(call);
@@ -74,20 +76,20 @@ xnn_status DefineReduction(xnn_subgraph_t subgraph, const Call& call) {
                                   XNN_FLAG_KEEP_DIMS);
 }
 
-xnn_status DefineReshape(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineReshape(xnn_subgraph_t subgraph, const KernelContext& call) {
   const Shape& shape = call.output().shape;
   return xnn_define_static_reshape(subgraph, shape.rank, Dims(shape).values, In(call), Out(call),
                                    0);
 }
 
-xnn_status DefinePermute(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefinePermute(xnn_subgraph_t subgraph, const KernelContext& call) {
   const auto order = ops::Decode<ops::PermuteAttrs>(call).order;
   Dims axes;
   std::copy(order.begin(), order.end(), axes.values);
   return xnn_define_static_transpose(subgraph, order.size(), axes.values, In(call), Out(call), 0);
 }
 
-xnn_status DefineSlice(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineSlice(xnn_subgraph_t subgraph, const KernelContext& call) {
   const Shape& shape = call.output().shape;
   Dims offsets;
   const auto slice = ops::Decode<ops::SliceAttrs>(call);
@@ -96,7 +98,7 @@ xnn_status DefineSlice(xnn_subgraph_t subgraph, const Call& call) {
                                  Out(call), 0);
 }
 
-xnn_status DefinePad(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefinePad(xnn_subgraph_t subgraph, const KernelContext& call) {
   if (call.input(0).shape == call.output().shape) return DefineReshape(subgraph, call);
   const auto padding = ops::Decode<ops::PadAttrs>(call).padding;
   Dims before;
@@ -109,7 +111,7 @@ xnn_status DefinePad(xnn_subgraph_t subgraph, const Call& call) {
                                         *call.input(1).as<float>(), In(call), Out(call), 0);
 }
 
-xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
+xnn_status DefineConcat(xnn_subgraph_t subgraph, const KernelContext& c) {
   switch (c.input_count()) {
     case 2:
       return xnn_define_concatenate2(subgraph, ops::AxisOf(c), In(c), In(c, 1), Out(c), 0);
@@ -124,18 +126,18 @@ xnn_status DefineConcat(xnn_subgraph_t subgraph, const Call& c) {
   }
 }
 
-xnn_status DefineLinear(xnn_subgraph_t subgraph, const Call& c) {
+xnn_status DefineLinear(xnn_subgraph_t subgraph, const KernelContext& c) {
   return xnn_define_fully_connected(subgraph, Range(c).min, Range(c).max, In(c), In(c, 1), In(c, 2),
                                     Out(c), 0);
 }
 
-xnn_status DefineMatmul(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineMatmul(xnn_subgraph_t subgraph, const KernelContext& call) {
   return xnn_define_batch_matrix_multiply(
       subgraph, In(call), In(call, 1), Out(call),
       ops::Decode<ops::MatmulAttrs>(call).b_is_transposed ? XNN_FLAG_TRANSPOSE_B : 0);
 }
 
-xnn_status DefineConvolution(xnn_subgraph_t subgraph, const Call& c) {
+xnn_status DefineConvolution(xnn_subgraph_t subgraph, const KernelContext& c) {
   const auto [z, y, x] = ops::Window(c).axes;
   const Shape& weight = c.input(1).shape;
   const int64_t groups = GroupsOf(c);
@@ -145,7 +147,7 @@ xnn_status DefineConvolution(xnn_subgraph_t subgraph, const Call& c) {
                                    In(c, 1), In(c, 2), Out(c), 0);
 }
 
-xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const Call& c) {
+xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const KernelContext& c) {
   const auto [z, y, x] = ops::Window(c).axes;
   const Shape& weight = c.input(1).shape;
   const int64_t groups = GroupsOf(c);
@@ -156,14 +158,14 @@ xnn_status DefineTransposedConvolution(xnn_subgraph_t subgraph, const Call& c) {
       Range(c).min, Range(c).max, In(c), In(c, 1), In(c, 2), Out(c), 0);
 }
 
-xnn_status DefineMaxPool(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineMaxPool(xnn_subgraph_t subgraph, const KernelContext& call) {
   const auto [z, y, x] = ops::Window(call).axes;
   return xnn_define_max_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
                                    x.kernel, y.stride, x.stride, 1, 1, -INFINITY, INFINITY,
                                    In(call), Out(call), 0);
 }
 
-xnn_status DefineAveragePool(xnn_subgraph_t subgraph, const Call& call) {
+xnn_status DefineAveragePool(xnn_subgraph_t subgraph, const KernelContext& call) {
   const auto [z, y, x] = ops::Window(call).axes;
   return xnn_define_average_pooling_2d(subgraph, y.before, x.after, y.after, x.before, y.kernel,
                                        x.kernel, y.stride, x.stride, -INFINITY, INFINITY, In(call),
@@ -171,7 +173,7 @@ xnn_status DefineAveragePool(xnn_subgraph_t subgraph, const Call& call) {
 }
 
 // XNNPACK rounds each row as a whole.
-xnn_status DefineDynamicLinear(xnn_subgraph_t subgraph, const Call& c) {
+xnn_status DefineDynamicLinear(xnn_subgraph_t subgraph, const KernelContext& c) {
   uint32_t rounded = XNN_INVALID_VALUE_ID;
   const Shape& shape = c.input(0).shape;
   xnn_status status = xnn_define_dynamically_quantized_tensor_value(
@@ -184,20 +186,20 @@ xnn_status DefineDynamicLinear(xnn_subgraph_t subgraph, const Call& c) {
                                     In(c, ops::DynamicLinear::kBias), Out(c), 0);
 }
 
-const char* BoundsLimit(const Call& call) {
+const char* BoundsLimit(const KernelContext& call) {
   return Range(call).min < Range(call).max ? nullptr : "XNNPACK needs a min below the max";
 }
 
-const char* SlopeLimit(const Call& call) {
+const char* SlopeLimit(const KernelContext& call) {
   return std::isfinite(SlopeOf(call)) ? nullptr : "XNNPACK needs a finite slope";
 }
 
-const char* SliceLimit(const Call& call) {
+const char* SliceLimit(const KernelContext& call) {
   return ops::Decode<ops::SliceAttrs>(call).step == 1 ? nullptr
                                                       : "XNNPACK has no slice with a step";
 }
 
-const char* PadLimit(const Call& call) {
+const char* PadLimit(const KernelContext& call) {
   return call.input(1).data != nullptr ? nullptr : "XNNPACK pads only with a constant";
 }
 
@@ -210,40 +212,42 @@ const char* LengthLimit(int64_t length, int64_t most) {
   return length <= most ? nullptr : "XNNPACK loses digits in long sums";
 }
 
-const char* SumLimit(const Call& call) {
+const char* SumLimit(const KernelContext& call) {
   return LengthLimit(call.input(0).count() / call.output().count(), kMostTerms);
 }
 
 // Its kernels flush a step on the way to each weight, so chances below e^-80 are wrong.
-const char* SoftmaxLimit(const Call& /*call*/) { return "XNNPACK's softmax loses its tail"; }
+const char* SoftmaxLimit(const KernelContext& /*call*/) {
+  return "XNNPACK's softmax loses its tail";
+}
 
-const char* MatmulLimit(const Call& call) {
+const char* MatmulLimit(const KernelContext& call) {
   return LengthLimit(call.input(0).shape.back(), 4 * kMostTerms);
 }
 
-const char* LayerLimit(const Call& call) {
+const char* LayerLimit(const KernelContext& call) {
   const Tensor& weight = call.input(1);
   const int64_t products = IsFloat(weight.type) ? weight.count() / weight.shape[0] : 0;
   const char* limit = LengthLimit(products, kMostProducts);
   return limit != nullptr ? limit : BoundsLimit(call);
 }
 
-const char* WeightsLimit(const Call& call) {
+const char* WeightsLimit(const KernelContext& call) {
   for (size_t i = 1; i < call.input_count(); ++i) {
     if (call.input(i).data == nullptr) return "XNNPACK needs constant weights";
   }
   return LayerLimit(call);
 }
 
-const char* LinearLimit(const Call& call) {
+const char* LinearLimit(const KernelContext& call) {
   return call.input(1).type == DType::kFloat32 ? LayerLimit(call) : WeightsLimit(call);
 }
 
-const char* ConvolutionLimit(const Call& call) {
+const char* ConvolutionLimit(const KernelContext& call) {
   return call.input(0).rank() != 4 ? "XNNPACK has no 3-D convolution" : WeightsLimit(call);
 }
 
-const char* DynamicLinearLimit(const Call& call) {
+const char* DynamicLinearLimit(const KernelContext& call) {
   const ops::DynamicLinear layer(call);
   if (layer.epilogue.activation != ops::kNoActivation ||
       call.input_count() > ops::DynamicLinear::kAddend)
@@ -252,21 +256,21 @@ const char* DynamicLinearLimit(const Call& call) {
   return WeightsLimit(call);
 }
 
-const char* QuantizedLimit(const Call& call) {
+const char* QuantizedLimit(const KernelContext& call) {
   if (call.input_count() > kResidual || call.output().type != DType::kInt8)
     return "XNNPACK lacks what is fused into it";
   return call.op == &ops::kQuantizedLinear ? WeightsLimit(call) : ConvolutionLimit(call);
 }
 
 // The shape functions of layers have checked the types of their weights.
-bool HasType(const NodeKind& kind, const Call& call, size_t operand) {
+bool HasType(const NodeKind& kind, const KernelContext& call, size_t operand) {
   const DType type = operand < call.input_count() ? call.input(operand).type : call.output().type;
   return type == DType::kFloat32 || kind.limit == QuantizedLimit ||
          kind.op == &ops::kDynamicLinear ||
          (type == DType::kFloat16 && operand == 1 && call.input(0).type == DType::kFloat32);
 }
 
-const char* TransposedConvolutionLimit(const Call& call) {
+const char* TransposedConvolutionLimit(const KernelContext& call) {
   for (const ops::WindowAxis& axis : ops::Window(call).axes) {
     // Below that, its sizes underflow.
     if (axis.output < axis.stride) return "XNNPACK needs an output as large as the stride";
@@ -275,7 +279,7 @@ const char* TransposedConvolutionLimit(const Call& call) {
   return ConvolutionLimit(call);
 }
 
-const char* PoolLimit(const Call& call) {
+const char* PoolLimit(const KernelContext& call) {
   if (call.input(0).rank() != 4) return "XNNPACK has no 3-D pooling";
   if (call.output_count() > 1) return "XNNPACK gives no indices";
   const ops::Window window(call);
@@ -288,7 +292,7 @@ const char* PoolLimit(const Call& call) {
   return window.axes[1].kernel * window.axes[2].kernel > 1 ? nullptr : "XNNPACK has no 1x1 pooling";
 }
 
-const char* AveragePoolLimit(const Call& call) {
+const char* AveragePoolLimit(const KernelContext& call) {
   const auto [z, y, x] = ops::Window(call).axes;
   const int64_t divisor = ops::Decode<ops::PoolAttrs>(call).divisor;
   const bool counts_inside = divisor == ops::kCountInside ||
@@ -345,7 +349,7 @@ constexpr auto kSelectedKinds = [] {
 
 const NodeKind& KindOf(schema::xnnpack::Op op) { return kSelectedKinds[static_cast<size_t>(op)]; }
 
-bool NeedsFiniteInput(const Call& call) {
+bool NeedsFiniteInput(const KernelContext& call) {
   const auto is = [&](schema::xnnpack::Op op) { return call.op == KindOf(op).op; };
   if (is(schema::xnnpack::Op::DynamicLinear)) return true;  // it rounds them to int8
   const bool convolves = is(schema::xnnpack::Op::Convolution);
@@ -361,7 +365,7 @@ bool NeedsFiniteInput(const Call& call) {
   return is_depthwise ? taps != 9 && taps != 25 : weight.back() % 4 != 0;
 }
 
-const char* FindLimit(const NodeKind& kind, const Call& call) {
+const char* FindLimit(const NodeKind& kind, const KernelContext& call) {
   for (size_t i = 0; i <= call.input_count(); ++i) {
     const Tensor& tensor = i < call.input_count() ? call.input(i) : call.output();
     if (!HasType(kind, call, i)) return "XNNPACK is used only for float32 and quantized layers";

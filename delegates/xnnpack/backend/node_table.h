@@ -11,18 +11,18 @@ struct NodeKind {
   // Its shape function checks the node, and its kernel runs what XNNPACK cannot.
   const Operator* op;
   // The call's tensor ids are XNNPACK's value ids. Null if the limit always holds.
-  xnn_status (*define)(xnn_subgraph_t subgraph, const Call& call);
+  xnn_status (*define)(xnn_subgraph_t subgraph, const KernelContext& call);
   // Null, or what XNNPACK lacks for this call. Only constants have data when it is asked.
-  const char* (*limit)(const Call& call) = nullptr;
+  const char* (*limit)(const KernelContext& call) = nullptr;
 };
 
 // Its op is null if this build leaves it out.
 const NodeKind& KindOf(schema::xnnpack::Op op);
 
 // Null if XNNPACK gives the right answer for a call that has passed its shape function.
-const char* FindLimit(const NodeKind& kind, const Call& call);
+const char* FindLimit(const NodeKind& kind, const KernelContext& call);
 
 // Whether XNNPACK would lose NaN or infinity in the call's first input, or spread them too far.
-bool NeedsFiniteInput(const Call& call);
+bool NeedsFiniteInput(const KernelContext& call);
 
 }  // namespace tallow::xnnpack

@@ -12,7 +12,7 @@ namespace {
 bool PacksWeights(const Operator* op) { return op->cost != nullptr; }
 
 // All that decides the weights that XNNPACK packs for a node.
-PackingKey KeyOf(const Call& call) {
+PackingKey KeyOf(const KernelContext& call) {
   const size_t bias = call.op == &ops::kDynamicLinear ? ops::DynamicLinear::kBias : 2;
   PackingKey key = {call.op->name, call.input(1),
                     call.input_count() > bias ? call.input(bias).data : nullptr};
@@ -37,7 +37,7 @@ Status Translate(xnn_status status, const char* action, Diagnostic& diagnostic) 
 }
 
 Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> tensors,
-                        Span<const Call> calls) {
+                        Span<const KernelContext> calls) {
   xnn_subgraph_t created = nullptr;
   // Reserving an id for each value lets them keep their own.
   TALLOW_TRY(
@@ -45,7 +45,7 @@ Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> 
   subgraph_.reset(created);
   TALLOW_TRY(forms_.Reset(allocator_, tensors.size(), diagnostic_));
   TALLOW_TRY(keys_.Reset(allocator_, calls.size(), diagnostic_));
-  for (const Call& call : calls) TALLOW_TRY(Describe(call));
+  for (const KernelContext& call : calls) TALLOW_TRY(Describe(call));
   for (uint32_t id = 0; id < tensors.size(); ++id) {
     uint32_t flags = 0;
     if (id < graph.input_count() + graph.output_count()) {
@@ -57,7 +57,7 @@ Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> 
     TALLOW_TRY(Translate(DefineValue(id, flags), "take a tensor", diagnostic_));
   }
   for (uint32_t i = 0; i < calls.size(); ++i) {
-    const Call& call = calls[i];
+    const KernelContext& call = calls[i];
     if (const Status status = Translate(KindOf(graph.nodes()->Get(i)->op()).define(get(), call),
                                         "take a node", diagnostic_);
         !status.ok()) {
@@ -71,7 +71,7 @@ Status Subgraph::Define(const schema::xnnpack::Graph& graph, Span<const Tensor> 
   return {};
 }
 
-Status Subgraph::Describe(const Call& call) {
+Status Subgraph::Describe(const KernelContext& call) {
   has_other_weights_ |=
       PacksWeights(call.op) && call.op != &ops::kMatmul && call.input(1).type != DType::kFloat16;
   if (call.op->Has(kIsQuantizedLayer)) return DescribeQuantized(call);
@@ -95,7 +95,7 @@ Status Subgraph::DescribePlain(uint32_t id, const Tensor& tensor) {
   return {};
 }
 
-Status Subgraph::DescribeQuantized(const Call& call) {
+Status Subgraph::DescribeQuantized(const KernelContext& call) {
   const ops::QuantizedLayer layer(call);
   Form& parameters = forms_[call.input_ids[2]];
   TALLOW_TRY(parameters.floats.Reserve(allocator_, layer.filters, diagnostic_));
@@ -111,7 +111,7 @@ Status Subgraph::DescribeQuantized(const Call& call) {
                nullptr);
 }
 
-Status Subgraph::DescribeDynamic(const Call& call) {
+Status Subgraph::DescribeDynamic(const KernelContext& call) {
   using Layer = ops::DynamicLinear;
   const Layer layer(call);
   const Tensor weight = {

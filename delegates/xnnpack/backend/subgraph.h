@@ -17,7 +17,7 @@ class Subgraph {
 
   // The calls have passed their shape functions and limits.
   Status Define(const schema::xnnpack::Graph& graph, Span<const Tensor> tensors,
-                Span<const Call> calls);
+                Span<const KernelContext> calls);
 
   xnn_subgraph_t get() const { return subgraph_.get(); }
   Span<const ServedKey> keys() const { return {keys_.data(), key_count_}; }
@@ -35,10 +35,10 @@ class Subgraph {
     Array<float> floats;  // its widened elements, or its scales
   };
 
-  Status Describe(const Call& call);
+  Status Describe(const KernelContext& call);
   Status DescribePlain(uint32_t id, const Tensor& tensor);
-  Status DescribeQuantized(const Call& call);
-  Status DescribeDynamic(const Call& call);
+  Status DescribeQuantized(const KernelContext& call);
+  Status DescribeDynamic(const KernelContext& call);
   Status Claim(uint32_t id, const Tensor& tensor, xnn_datatype type, int32_t zero_point,
                const void* scales);
   xnn_status DefineValue(uint32_t id, uint32_t flags);

@@ -81,7 +81,7 @@ uint32_t BlobBuilder::ConstantId(const compiler::Data& data) {
 
 std::vector<uint32_t> BlobBuilder::SizeIds(const compiler::Dims& sizes) {
   std::vector<uint32_t> ids;
-  for (const compiler::Size& size : sizes) {
+  for (const compiler::SymInt& size : sizes) {
     const auto [entry, is_new] = size_ids_.try_emplace(size.text(), result_.ints.size());
     if (is_new) result_.ints.push_back(size);
     ids.push_back(entry->second);

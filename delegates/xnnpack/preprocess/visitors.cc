@@ -27,7 +27,7 @@ std::string WhyNoVisit(const compiler::Node& node) {
   }
   // Each new value would pack the weights again.
   const bool is_convolution = node.Has(kHasWindow) && node.Has(kIsLayer | kIsQuantizedLayer);
-  const auto is_fixed = [](const compiler::Size& size) { return size.is_constant(); };
+  const auto is_fixed = [](const compiler::SymInt& size) { return size.is_constant(); };
   if (is_convolution && !std::all_of(node.ints.begin(), node.ints.end(), is_fixed)) {
     return "its padding or stride depends on the input's size";
   }

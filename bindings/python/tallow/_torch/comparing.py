@@ -16,7 +16,7 @@ from tallow._errors import explain
 from tallow._executor import Executor
 from tallow._program import Program
 from tallow._sources import example_call, pytorch_step
-from tallow._torch import graphs, harm, taps
+from tallow._torch import graphs, sensitivity, taps
 from tallow._torch.exporting import export
 
 _FULL_PRECISION_TOLERANCE = 1e-4
@@ -164,7 +164,7 @@ def compare_model(model: Any, example_inputs: Any, options: Mapping[str, Any]) -
             return max(output_errors(compilation, skipped).values(), default=0.0)
 
         layers = taps.layers(compilation.sources[0].program)
-        found.harm = harm.rank(layers, request["quantize_skip"], trial)
-        skipped, found.error_with_skip = harm.suggest(list(found.harm), found.error, trial)
+        found.harm = sensitivity.rank(layers, request["quantize_skip"], trial)
+        skipped, found.error_with_skip = sensitivity.suggest(list(found.harm), found.error, trial)
         found.quantize_skip = request["quantize_skip"] + skipped
     return found

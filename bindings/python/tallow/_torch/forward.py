@@ -17,7 +17,7 @@ from tallow._errors import INPUT_SHAPE, Error, explain
 from tallow._just_in_time import holders, warn_once
 from tallow._patterns import passes_of
 from tallow._program import Program
-from tallow._torch import log, survey, weights
+from tallow._torch import guards, log, weights
 from tallow._torch.cache import digest
 from tallow._torch.runner import Runner
 from tallow._torch.settings import cache_of, refuse_calibration, threads_of, trusts_weights
@@ -89,7 +89,7 @@ class Forward:
         holders.add(self)
 
     def forget(self) -> None:
-        self._survey: survey.Survey | None = None
+        self._survey: guards.Survey | None = None
         self._programs: dict[str, list[_Compiled]] = {}  # by the kind of call
         self._plans: dict[Any, tuple[_Compiled, Runner]] = {}  # by that and the shapes
 
@@ -118,12 +118,12 @@ class Forward:
             )
         return leaf
 
-    def _current_survey(self) -> survey.Survey:
+    def _current_survey(self) -> guards.Survey:
         old = self._survey
         if old is not None and old.is_current():
             return old
         rewrites = [(p.name, p.text, p.search, p.replacement) for p in self._patterns]
-        new = survey.Survey((self._function, rewrites, self._options.get("decompositions")))
+        new = guards.Survey((self._function, rewrites, self._options.get("decompositions")))
         if old is not None and (
             old.fingerprint != new.fingerprint or [*map(id, old.tensors)] != [*map(id, new.tensors)]
         ):
@@ -143,7 +143,7 @@ class Forward:
             )
 
     def _first_call(
-        self, found: survey.Survey, key: Any, leaves: list[Any], nesting: Any, inputs: list[Any]
+        self, found: guards.Survey, key: Any, leaves: list[Any], nesting: Any, inputs: list[Any]
     ) -> Any:
         """With these shapes. The programs' own guards say whether one of them serves."""
         kind = key[0]
@@ -171,7 +171,7 @@ class Forward:
         known.append(compiled)
         return results
 
-    def _current_survey_anew(self) -> survey.Survey:
+    def _current_survey_anew(self) -> guards.Survey:
         """A tensor may have taken another type or shape in place, as by model.half()."""
         self._survey = None
         return self._current_survey()
@@ -184,12 +184,12 @@ class Forward:
         self._plans[key] = compiled, runner
         return results
 
-    def _note_key(self, found: survey.Survey, kind: str, number: int) -> str:
+    def _note_key(self, found: guards.Survey, kind: str, number: int) -> str:
         plugins = (_contents(path) for path in self._plugins())
         facts = [found.fingerprint, kind, str(number), str(self._request)]
         return self._cache.key(itertools.chain(facts, plugins))
 
-    def _program_key(self, found: survey.Survey, note_key: str, note: Any) -> str:
+    def _program_key(self, found: guards.Survey, note_key: str, note: Any) -> str:
         frozen = (t for position, t in enumerate(found.tensors) if position not in note["written"])
         return self._cache.key(itertools.chain([note_key, str(note)], map(weights.hash_of, frozen)))
 
@@ -197,13 +197,13 @@ class Forward:
         return [bytes(path) for path in self._request["plugins"]]
 
     def _cached(
-        self, found: survey.Survey, kind: str, known: list[_Compiled]
+        self, found: guards.Survey, kind: str, known: list[_Compiled]
     ) -> Iterator[_Compiled]:
         """Adds the cache's further programs for this kind of call to the known ones."""
         while True:
             key = self._note_key(found, kind, len(known))
             note = self._cache.find_note(key)
-            if note is None or not survey.are_unchanged(note["sources"]):
+            if note is None or not guards.are_unchanged(note["sources"]):
                 return
             program = self._cache.find_program(self._program_key(found, key, note), self._plugins())
             if program is None:
@@ -212,10 +212,10 @@ class Forward:
             yield known[-1]
 
     def _keep(
-        self, found: survey.Survey, kind: str, number: int, program: Program, terms: Terms
+        self, found: guards.Survey, kind: str, number: int, program: Program, terms: Terms
     ) -> None:
         if key := self._note_key(found, kind, number):
-            note = {"sources": survey.source_files(), **terms}
+            note = {"sources": guards.source_files(), **terms}
             self._cache.keep_program(self._program_key(found, key, note), program)
             self._cache.keep_note(key, note)
 

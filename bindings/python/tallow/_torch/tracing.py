@@ -10,8 +10,8 @@ from tallow._compile import compile_with
 from tallow._errors import UNSUPPORTED_MODEL, Error, explain
 from tallow._program import Program
 from tallow._torch.exporting import export
+from tallow._torch.guards import Survey
 from tallow._torch.storages import lifted_tensors
-from tallow._torch.survey import Survey
 
 
 class Terms(TypedDict):

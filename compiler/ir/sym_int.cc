@@ -1,4 +1,4 @@
-#include "compiler/ir/size.h"
+#include "compiler/ir/sym_int.h"
 
 #include <algorithm>
 #include <map>
@@ -62,9 +62,9 @@ Interval BoundsOf(SizeOp op, Interval a, Interval b) {
   }
 }
 
-std::string TextOf(SizeOp op, const Size& left, const Size& right) {
+std::string TextOf(SizeOp op, const SymInt& left, const SymInt& right) {
   const auto infix = [&](const char* sign) {
-    const auto wrapped = [](const Size& size) {
+    const auto wrapped = [](const SymInt& size) {
       const bool simple = size.terms().size() + (size.constant() != 0 ? 1 : 0) <= 1 &&
                           size.text().find('*') == std::string::npos;
       return simple ? size.text() : Text("(", size, ")");
@@ -93,7 +93,7 @@ std::string TextOf(const std::vector<FactorPtr>& factors) {
   return text;
 }
 
-uint32_t DepthOf(const Size& size) {
+uint32_t DepthOf(const SymInt& size) {
   uint32_t depth = 0;
   for (const Term& term : size.terms()) {
     for (const FactorPtr& factor : term.factors) depth = std::max(depth, factor->depth);
@@ -101,7 +101,7 @@ uint32_t DepthOf(const Size& size) {
   return depth;
 }
 
-std::vector<Term> AllTerms(const Size& size) {
+std::vector<Term> AllTerms(const SymInt& size) {
   std::vector<Term> terms = size.terms();
   if (size.constant() != 0) terms.push_back({size.constant(), {}});
   return terms;
@@ -109,11 +109,11 @@ std::vector<Term> AllTerms(const Size& size) {
 
 }  // namespace
 
-Size Size::Of(const Symbol& symbol) {
+SymInt SymInt::Of(const Symbol& symbol) {
   return Sum(0, {{1, {std::make_shared<Factor>(Factor{SizeOp::Symbol, 0, 0, symbol})}}});
 }
 
-Size Size::Unsimplified(SizeOp op, const Size& left, const Size& right) {
+SymInt SymInt::Unsimplified(SizeOp op, const SymInt& left, const SymInt& right) {
   const Symbol facts = {TextOf(op, left, right), BoundsOf(op, left.bounds(), right.bounds()),
                         Lenient(op, left.hint(), right.hint()),
                         left.depends_on_data() || right.depends_on_data()};
@@ -122,7 +122,7 @@ Size Size::Unsimplified(SizeOp op, const Size& left, const Size& right) {
   return Sum(0, {{1, {std::make_shared<Factor>(Factor{op, left, right, facts, depth})}}});
 }
 
-Size Size::Sum(int64_t constant, std::vector<Term> terms) {
+SymInt SymInt::Sum(int64_t constant, std::vector<Term> terms) {
   std::map<std::string, Term> merged;
   for (Term& term : terms) {
     if (term.factors.empty()) {
@@ -140,12 +140,12 @@ Size Size::Sum(int64_t constant, std::vector<Term> terms) {
     kSizeTerms.Check(terms.size() + term.factors.size());
     if (term.coefficient != 0) terms.push_back(std::move(term));
   }
-  Size result = constant;
+  SymInt result = constant;
   if (!terms.empty()) result.terms_ = std::make_shared<std::vector<Term>>(std::move(terms));
   return result;
 }
 
-Size Size::Product(const Size& left, const Size& right) {
+SymInt SymInt::Product(const SymInt& left, const SymInt& right) {
   kSizeTerms.Check(left.terms().size() * right.terms().size());
   std::vector<Term> terms;
   for (const Term& a : AllTerms(left)) {
@@ -158,7 +158,7 @@ Size Size::Product(const Size& left, const Size& right) {
 }
 
 // Takes out the terms that the divisor goes into exactly.
-Size Size::Divide(SizeOp op, const Size& left, const Size& right) {
+SymInt SymInt::Divide(SizeOp op, const SymInt& left, const SymInt& right) {
   const std::vector<Term> divisors = AllTerms(right);
   if (divisors.size() != 1 || divisors[0].coefficient < 0) return Unsimplified(op, left, right);
   const Term& divisor = divisors[0];
@@ -178,14 +178,14 @@ Size Size::Divide(SizeOp op, const Size& left, const Size& right) {
       rest.push_back(term);
     }
   }
-  const Size remainder = Sum(0, std::move(rest));
+  const SymInt remainder = Sum(0, std::move(rest));
   const Interval range = remainder.bounds();
   const bool small = remainder == 0 || (range.min >= 0 && range.max < right.bounds().min);
   if (op == SizeOp::Modulo) return small ? remainder : Unsimplified(op, remainder, right);
   return Sum(0, std::move(whole)) + (small ? 0 : Unsimplified(op, remainder, right));
 }
 
-Size Size::Apply(SizeOp op, const Size& left, const Size& right) {
+SymInt SymInt::Apply(SizeOp op, const SymInt& left, const SymInt& right) {
   if (left.is_constant() && right.is_constant()) return Exact(op, left.constant_, right.constant_);
   switch (op) {
     case SizeOp::Add: {
@@ -219,12 +219,12 @@ Size Size::Apply(SizeOp op, const Size& left, const Size& right) {
   return left.text() < right.text() ? Unsimplified(op, right, left) : Unsimplified(op, left, right);
 }
 
-const std::vector<Term>& Size::terms() const {
+const std::vector<Term>& SymInt::terms() const {
   static const std::vector<Term> none;
   return terms_ != nullptr ? *terms_ : none;
 }
 
-Interval Size::bounds() const {
+Interval SymInt::bounds() const {
   Interval total = {Saturated(constant_), Saturated(constant_)};
   for (const Term& term : terms()) {
     Interval product = {term.coefficient, term.coefficient};
@@ -234,7 +234,7 @@ Interval Size::bounds() const {
   return total;
 }
 
-int64_t Size::hint() const {
+int64_t SymInt::hint() const {
   int64_t total = constant_;
   for (const Term& term : terms()) {
     int64_t product = term.coefficient;
@@ -246,7 +246,7 @@ int64_t Size::hint() const {
   return total;
 }
 
-bool Size::depends_on_data() const {
+bool SymInt::depends_on_data() const {
   for (const Term& term : terms()) {
     for (const FactorPtr& factor : term.factors) {
       if (factor->facts.depends_on_data) return true;
@@ -255,7 +255,7 @@ bool Size::depends_on_data() const {
   return false;
 }
 
-void Size::CollectSymbols(std::vector<std::string>* names) const {
+void SymInt::CollectSymbols(std::vector<std::string>* names) const {
   for (const Term& term : terms()) {
     for (const FactorPtr& factor : term.factors) {
       if (factor->op == SizeOp::Symbol) names->push_back(factor->facts.name);
@@ -265,7 +265,7 @@ void Size::CollectSymbols(std::vector<std::string>* names) const {
   }
 }
 
-std::string Size::text() const {
+std::string SymInt::text() const {
   if (is_constant()) return std::to_string(constant_);
   std::string text;
   for (const Term& term : AllTerms(*this)) {
@@ -285,13 +285,13 @@ std::string Size::text() const {
   return text;
 }
 
-bool Size::operator==(const Size& other) const {
+bool SymInt::operator==(const SymInt& other) const {
   if (constant_ != other.constant_ || is_constant() != other.is_constant()) return false;
   return terms_ == other.terms_ || text() == other.text();
 }
 
-Size Count(const Dims& dims, size_t first, size_t last) {
-  Size count = 1;
+SymInt Count(const Dims& dims, size_t first, size_t last) {
+  SymInt count = 1;
   for (size_t i = first; i < std::min(last, dims.size()); ++i) count = count * dims[i];
   return count;
 }

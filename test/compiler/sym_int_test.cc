@@ -4,12 +4,12 @@
 namespace tallow::test {
 namespace {
 
-using compiler::Size;
+using compiler::SymInt;
 
-Size S() { return Size::Of({"s", {1, 100}, 7, false}); }
-Size T() { return Size::Of({"t", {0, compiler::kUnbounded}, 3, false}); }
+SymInt S() { return SymInt::Of({"s", {1, 100}, 7, false}); }
+SymInt T() { return SymInt::Of({"t", {0, compiler::kUnbounded}, 3, false}); }
 
-Size Parse(const std::string& text) {
+SymInt Parse(const std::string& text) {
   return compiler::ParseFormula(
              text,
              [](const std::string& name) {
@@ -18,7 +18,7 @@ Size Parse(const std::string& text) {
       .value;
 }
 
-TEST(Size, EqualExpressionsHaveOneForm) {
+TEST(SymInt, EqualExpressionsHaveOneForm) {
   EXPECT_EQ((S() + 1) * (T() + 2), T() * S() + 2 + T() + S() * 2);
   EXPECT_EQ(S() * T() * 6 / (S() * 3), T() * 2);
   EXPECT_EQ((S() * 4 + 7) % 2, 1);
@@ -27,7 +27,7 @@ TEST(Size, EqualExpressionsHaveOneForm) {
   EXPECT_NE(S() / 2 * 2, S());
 }
 
-TEST(Size, HasBounds) {
+TEST(SymInt, HasBounds) {
   EXPECT_EQ(((S() - 3) / 2).bounds().min, -1);
   EXPECT_EQ(((S() - 3) / 2).bounds().max, 48);
   EXPECT_EQ((S() * T() - 5).bounds().max, compiler::kUnbounded);
