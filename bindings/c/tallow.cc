@@ -1,13 +1,8 @@
 #include "tallow/tallow.h"
 
-#include <cstdlib>
 #include <cstring>
 
 #include "bindings/c/handles.h"
-#include "bindings/c/packer_sources.h"
-#include "kernels/cpu/features.h"
-#include "runtime/executor/size_arithmetic.h"
-#include "runtime/platform/fresh_seed.h"
 
 namespace schema = tallow::schema;
 using tallow::Diagnostic;
@@ -57,28 +52,6 @@ Status ReadOptions(const Options* given, Diagnostic& diagnostic, Options* option
   return {};
 }
 
-uint64_t HashOfPath(const char* path) {
-  char full[PATH_MAX];
-  if (path == nullptr || realpath(path, full) == nullptr) return 0;
-  return tallow::QuickChecksum(tallow::BytesOf(&full[0], std::strlen(full)));
-}
-
-Status OpenStore(tallow_program& owner, const char* path, const tallow_program_options& options,
-                 Diagnostic& diagnostic) {
-  constexpr uint64_t kDefaultCacheBytes = uint64_t{2} << 30;
-  const tallow::Container& container = owner.program->file().container();
-  TALLOW_TRY(tallow::New<tallow::PackedWeights>(Heap(), diagnostic, &owner.packed,
-                                                container.sections[tallow::schema::kWeightSection],
-                                                &owner.file));
-  owner.program->set_packed_store(owner.packed.get());
-  if (options.cache_dir == nullptr) return {};
-  const int64_t packers[] = {tallow::kPackerSources, tallow::simd::Cpu()};
-  return owner.packed->UseCache(
-      {options.cache_dir, options.cache_size != 0 ? options.cache_size : kDefaultCacheBytes,
-       tallow::BytesOf(&container.checksums), tallow::BytesOf(&packers), HashOfPath(path)},
-      diagnostic);
-}
-
 // `open` gives the program its bytes. The path may be null.
 Status Load(tallow::FunctionRef<Status(tallow_program&)> open, const char* path,
             const tallow_program_options* given, Diagnostic& diagnostic, tallow_program** result) {
@@ -90,61 +63,16 @@ Status Load(tallow::FunctionRef<Status(tallow_program&)> open, const char* path,
   Owned<tallow_program> program;
   TALLOW_TRY(tallow::New<tallow_program>(Heap(), diagnostic, &program));
   TALLOW_TRY(open(*program));
-  if (!program->file.bytes().empty()) program->bytes = program->file.bytes();
-  TALLOW_TRY(
-      program->plugin_registry.Assemble({options.plugins, options.plugin_count}, diagnostic));
-  const Status status = tallow::Program::LoadUnchecked(
-      program->bytes, program->plugin_registry.registry(), Heap(), diagnostic, &program->program);
-  if (!status.ok() && path != nullptr) diagnostic.Append("\n  file:  {}", path);
-  TALLOW_TRY(status);
-  TALLOW_TRY(OpenStore(*program, path, options, diagnostic));
+  TALLOW_TRY(program->Load(path, options, diagnostic));
   *result = program.release();
   return {};
-}
-
-const char* MethodName(const char* method) { return method != nullptr ? method : "forward"; }
-
-Status FindMethod(const tallow_program* program, const char* name, Diagnostic& diagnostic,
-                  const schema::Method** method) {
-  TALLOW_TRY(Require(diagnostic, program));
-  TALLOW_TRY(program->CheckUnchanged(diagnostic));
-  uint32_t index = 0;
-  TALLOW_TRY(program->program->file().FindMethod(MethodName(name), diagnostic, &index));
-  *method = program->program->root().methods()->Get(index);
-  return {};
-}
-
-template <typename Port>
-tallow_tensor_info Describe(const schema::Method& method, const Port& port, uint32_t value_id) {
-  const schema::Value& value = *method.values()->Get(value_id);
-  tallow_tensor_info info = {port.name()->c_str(), value.type(),      0, {},
-                             port.scale(),         port.zero_point(), 0};
-  for (const uint32_t id : *value.shape()) {
-    const schema::Size& size = *method.sizes()->Get(id);
-    info.sizes[info.rank++] = size.op() == schema::SizeOp::Constant ? tallow::ConstantOf(size) : -1;
-  }
-  return info;
 }
 
 tallow_error* DescribePort(bool is_input, const tallow_program* program, const char* name,
                            size_t index, tallow_tensor_info* info) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require(diagnostic, info));
-    const schema::Method* method = nullptr;
-    TALLOW_TRY(FindMethod(program, name, diagnostic, &method));
-    const size_t count = is_input ? method->inputs()->size() : method->outputs()->size();
-    if (index >= count) {
-      return TALLOW_FAIL(diagnostic, kBadCall, "method '{}' has {} {}(s), so none has the index {}",
-                         MethodName(name), count, is_input ? "input" : "output", index);
-    }
-    const auto i = static_cast<uint32_t>(index);
-    if (is_input) {
-      *info = Describe(*method, *method->inputs()->Get(i), i);
-      info->is_mutated = method->inputs()->Get(i)->mutated() ? 1 : 0;
-    } else {
-      *info = Describe(*method, *method->outputs()->Get(i), method->outputs()->Get(i)->value());
-    }
-    return Status();
+    TALLOW_TRY(Require(diagnostic, program, info));
+    return program->DescribePort(is_input, name, index, diagnostic, info);
   });
 }
 
@@ -235,9 +163,9 @@ const void* tallow_program_bytes(const tallow_program* program, size_t* size) {
 tallow_error* tallow_program_method(const tallow_program* program, const char* method,
                                     tallow_method_info* info) {
   return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require(diagnostic, info));
+    TALLOW_TRY(Require(diagnostic, program, info));
     const schema::Method* found = nullptr;
-    TALLOW_TRY(FindMethod(program, method, diagnostic, &found));
+    TALLOW_TRY(program->FindMethod(method, diagnostic, &found));
     *info = {found->inputs()->size(), found->outputs()->size(), found->signature()->c_str()};
     return Status();
   });
@@ -261,15 +189,12 @@ tallow_error* tallow_executor_create(const tallow_program* program,
     *executor = nullptr;
     tallow_executor_options read;
     TALLOW_TRY(ReadOptions(options, diagnostic, &read));
-    TALLOW_TRY(program->CheckUnchanged(diagnostic));
-    TALLOW_TRY(program->CheckWeights(diagnostic));
+
     Owned<tallow_executor> created;
     TALLOW_TRY(tallow::New<tallow_executor>(Heap(), diagnostic, &created, *program));
     const tallow::Session* partner =
         read.threads_of != nullptr ? &read.threads_of->session : nullptr;
-    if (read.memory_limit != 0) created->session.LimitMemory(read.memory_limit);
-    TALLOW_TRY(created->session.Start(read.threads, diagnostic, partner));
-    created->session.executor().Seed(read.seed != nullptr ? *read.seed : tallow::FreshSeed());
+    TALLOW_TRY(program->Start(created->session, read, partner, diagnostic));
     *executor = created.release();
     return Status();
   });
@@ -286,19 +211,15 @@ tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
     TALLOW_TRY(Require(diagnostic, executor));
     if (input_count > 0) TALLOW_TRY(Require(diagnostic, inputs));
     if (output_count > 0) TALLOW_TRY(Require(diagnostic, outputs));
-    TALLOW_TRY(executor->session.Run(
-        MethodName(method), {inputs, input_count}, {outputs, output_count}, diagnostic,
-        [&] { return executor->program->CheckUnchanged(diagnostic); }));
-    executor->program->packed->Save();
-    return Status();
+    return executor->program->Run(executor->session, method, {inputs, input_count},
+                                  {outputs, output_count}, diagnostic);
   });
 }
 
 tallow_error* tallow_executor_reset(tallow_executor* executor) {
   return Attempt([&](Diagnostic& diagnostic) {
     TALLOW_TRY(Require(diagnostic, executor));
-    TALLOW_TRY(executor->program->CheckUnchanged(diagnostic));
-    return executor->session.Reset(diagnostic);
+    return executor->program->Reset(executor->session, diagnostic);
   });
 }
 

@@ -21,6 +21,26 @@ void TakeOverAccess(int descriptor, const struct stat& old) {
   fchmod(descriptor, old.st_mode & (keeps_group ? 0777 : 0707));
 }
 
+// To a file that does not exist yet. False if the links run in a circle, or the path is too long.
+bool FollowLinks(const char* path, char (&result)[PATH_MAX]) {
+  constexpr int kMostLinks = 40;
+  char link[PATH_MAX];
+  for (int i = 0; i < kMostLinks; ++i) {
+    const char* slash = i > 0 && path[0] != '/' ? std::strrchr(result, '/') : nullptr;
+    const size_t folder = slash != nullptr ? slash + 1 - result : 0;
+    const size_t bytes = std::strlen(path) + 1;
+    errno = ENAMETOOLONG;
+    if (folder + bytes > PATH_MAX) return false;
+    std::memcpy(result + folder, path, bytes);
+    const ssize_t length = readlink(result, link, sizeof(link) - 1);
+    if (length < 0) return true;
+    link[length] = '\0';
+    path = link;
+  }
+  errno = ELOOP;
+  return false;
+}
+
 }  // namespace
 
 AtomicFile::~AtomicFile() {
@@ -40,7 +60,8 @@ Status AtomicFile::Open(const char* path, Diagnostic& diagnostic, Access access)
     return descriptor_ >= 0 ? Status() : Fail(diagnostic);
   }
   // Through a symbolic link, it is the target that gets replaced.
-  if (realpath(path, resolved_) == nullptr) std::snprintf(resolved_, sizeof(resolved_), "%s", path);
+  if (realpath(path, resolved_) == nullptr && !FollowLinks(path, resolved_))
+    return Fail(diagnostic);
   const unsigned mode = replaces || access == Access::kOwnerOnly ? 0600 : 0666;
   // Where it can, the file has no name until it is whole, so that a kill leaves nothing behind.
   // Android does not let apps give it one.

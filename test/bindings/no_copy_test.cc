@@ -1,5 +1,5 @@
 // Watches the addresses that kernels and XNNPACK are given.
-#include "bindings/c/session.h"
+#include "api/session.h"
 #include "delegates/xnnpack/backend/backend.h"
 #include "test/test_model.h"
 

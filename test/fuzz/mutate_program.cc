@@ -83,7 +83,7 @@ void ListSizes(const schema::Method& method, Fields& fields) {
 
 void List(const schema::Method& method, Fields& fields) {
   using namespace schema;  // NOLINT(google-build-using-namespace)
-  for (const SymInt* size : *method.sizes()) {
+  for (const Size* size : *method.sizes()) {
     for (int i = 0; i < 3; ++i) fields.Add("formula", reinterpret_cast<const uint32_t*>(size) + i);
   }
   for (const Buffer* buffer : *method.buffers()) {

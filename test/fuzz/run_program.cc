@@ -2,8 +2,8 @@
 #include <filesystem>
 #include <iterator>
 
+#include "api/report/report.h"
 #include "bindings/c/handles.h"
-#include "bindings/c/report/report.h"
 #include "test/fuzz/fuzzers.h"
 #include "test/test_model.h"
 

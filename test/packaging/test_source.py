@@ -126,7 +126,7 @@ def test_clang_accepts_the_sources_for_32_bit_arm(source):
     flags = build_for("armv7", source) / "CMakeFiles/tallow_runtime.dir/flags.make"
     words = shlex.split(" ".join(re.findall(r"^CXX_\w+ = (.*)", flags.read_text(), re.M)))
     words.remove("-mfp16-format=ieee")
-    folders = ("runtime", "kernels", "delegates", "bindings/c")
+    folders = ("runtime", "kernels", "delegates", "api", "bindings/c")
     files = [path for folder in folders for path in (source / folder).rglob("*.cc")]
     output_of(
         "clang++", "--target=armv7-linux-gnueabihf", "-std=c++17", "-fsyntax-only", *words, *files

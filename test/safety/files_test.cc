@@ -1,7 +1,7 @@
 // Files that are damaged, or made to do harm.
 #include <cstring>
 
-#include "bindings/c/report/report.h"
+#include "api/report/report.h"
 #include "compiler/emit/emit.h"
 #include "test/safety/loaded.h"
 

@@ -132,6 +132,16 @@ def test_a_replaced_file_keeps_its_mode(mode):
         assert mode_of("m.tlw") == mode
 
 
+def test_a_link_leads_to_a_file_that_is_not_there_yet():
+    os.mkdir("store")
+    os.symlink("store/next", "m.tlw"), os.symlink("real.tlw", "store/next")
+    save()
+    assert os.path.islink("m.tlw") and sorted(os.listdir("store")) == ["next", "real.tlw"]
+    os.symlink("circle", "circle")
+    with pytest.raises(tallow.Error, match="cannot write 'circle'"):
+        save("circle")
+
+
 def test_caches_are_private(tmp_path):
     save(), run(cache_dir="packed/inner")
     tallow.compile_forward(nn.Linear(256, 2), cache_dir="traced")(X)
@@ -155,15 +165,10 @@ def test_the_cache_keeps_to_its_size_and_drops_old_versions(tmp_path):
     assert set(os.listdir("cache")) == names
 
 
-def test_files_are_written_where_links_are_forbidden(tmp_path, monkeypatch):
+def test_files_are_written_where_links_are_forbidden(tmp_path):
     source = '#include <cerrno>\nextern "C" int linkat() { errno = EACCES; return -1; }\n'
     (tmp_path / "deny.cc").write_text(source)
     denial = {"LD_PRELOAD": str(build(tmp_path / "deny.so", "-shared", "-fPIC", "deny.cc"))}
-
-    def deny(*_, **__):
-        raise PermissionError
-
-    monkeypatch.setattr(os, "link", deny)
     expected = save()
     np.save("x.npy", X.numpy())
     cli("run", "m.tlw", "x.npy", "-o", "out", env=os.environ | denial)

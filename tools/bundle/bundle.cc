@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "bindings/c/report/report.h"
+#include "api/report/report.h"
 #include "compiler/ir/failure.h"
 #include "tools/bundle/amalgam.h"
 #include "tools/bundle/interface.h"

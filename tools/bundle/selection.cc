@@ -1,6 +1,6 @@
 #include "tools/bundle/selection.h"
 
-#include "bindings/c/report/report.h"
+#include "api/report/report.h"
 #include "compiler/ir/failure.h"
 #include "delegates/xnnpack/backend/backend.h"
 #include "kernels/cpu/fast_kernels.h"

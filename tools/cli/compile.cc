@@ -1,8 +1,10 @@
+#include "api/compile.h"
+
+#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <optional>
 
-#include "bindings/c/compile_with_progress.h"
 #include "compiler/ir/failure.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
@@ -12,7 +14,7 @@ namespace tallow::cli {
 namespace {
 
 void CheckReply(int32_t status, char* text) {
-  const std::unique_ptr<char, void (*)(char*)> owner(text, tallow_reply_free);
+  const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
   if (text == nullptr) throw std::bad_alloc();
   if (status != 0)
     throw compiler::Failure(static_cast<Error>(status), Json::parse(text).at("error"));

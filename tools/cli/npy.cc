@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "bindings/c/session.h"
+#include "api/session.h"
 #include "compiler/formats/npy.h"
 #include "compiler/ir/failure.h"
 #include "runtime/core/half.h"

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "bindings/c/report/report.h"
+#include "api/report/report.h"
 
 namespace tallow::cli {
 

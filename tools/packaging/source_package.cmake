@@ -33,7 +33,7 @@ add_compile_options(-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-
   $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 include(third_party/dependencies.cmake)
 
-file(GLOB_RECURSE sources runtime/*.cc kernels/*.cc delegates/*.cc bindings/c/*.cc)
+file(GLOB_RECURSE sources runtime/*.cc kernels/*.cc delegates/*.cc api/*.cc bindings/c/*.cc)
 tallow_objects(tallow_runtime ${sources})
 target_compile_features(tallow_runtime PRIVATE cxx_std_17)
 target_compile_options(tallow_runtime PRIVATE -fno-exceptions -fno-rtti -ffp-contract=off)
@@ -44,7 +44,7 @@ list(FILTER sources INCLUDE REGEX /kernels/portable/)
 set_source_files_properties(${sources} PROPERTIES
   COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;-ftree-vectorize")
 if(TALLOW_SELECTION)
-  set_source_files_properties(bindings/c/built_in.cc delegates/xnnpack/backend/node_table.cc
+  set_source_files_properties(api/built_in.cc delegates/xnnpack/backend/node_table.cc
     PROPERTIES COMPILE_DEFINITIONS "TALLOW_SELECTION=\"${TALLOW_SELECTION}\"")
 endif()
 

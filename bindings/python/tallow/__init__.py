@@ -5,11 +5,13 @@ program.save("model.tlw")
 result = tallow.Executor(tallow.load("model.tlw"))(x)
 """
 
-from tallow._comparison import Comparison, compare
+from tallow._compare import compare
+from tallow._comparison import Comparison
 from tallow._compile import compile
 from tallow._errors import Error
 from tallow._executor import Executor
-from tallow._just_in_time import compile_forward, reset
+from tallow._holders import reset
+from tallow._just_in_time import compile_forward
 from tallow._patterns import PatternPass
 from tallow._program import Program, TensorInfo, load
 

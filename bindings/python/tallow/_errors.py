@@ -1,5 +1,8 @@
 """The one exception that Tallow raises."""
 
+import contextlib
+from collections.abc import Iterator
+
 # From runtime/core/errors.def.
 FILE_ACCESS = 1
 DAMAGED_FILE = 3
@@ -23,3 +26,16 @@ class Error(Exception):
 
 def explain(what: str, cause: str, fix: str, code: int = BAD_CALL) -> Error:
     return Error(f"{what}\n  cause: {cause}\n  fix:   {fix}", code)
+
+
+@contextlib.contextmanager
+def pytorch_step(action: str, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).strip()}".replace("\n", "\n         ")
+        raise explain(
+            f"PyTorch cannot {action} the model", cause, fix, UNSUPPORTED_MODEL
+        ) from error

@@ -117,6 +117,7 @@ def runtime() -> ctypes.CDLL:
             "executor_run": run,
             "private_run_until_interrupted": run,
             "private_checksums": (None, pointer, pointer, c_size_t, pointer),
+            "private_write_file": (ctypes.c_int, c_char_p, pointer, c_size_t, ctypes.c_int),
             "executor_reset": (pointer, pointer),
             "executor_cancel": (None, pointer),
         },
@@ -168,6 +169,15 @@ def quick_hash(address: int, size: int) -> bytes:
     result = ctypes.create_string_buffer(16)
     _compiler().tallow_private_hash(address, size, result)
     return result.raw
+
+
+def write_atomically(path: bytes, contents: Any, is_private: bool = False) -> None:
+    """Of bytes or a ctypes array. What was at the path stays, unless all goes well.
+
+    Raises an OSError.
+    """
+    if number := runtime().tallow_private_write_file(path, contents, len(contents), is_private):
+        raise OSError(number, os.strerror(number))
 
 
 def encode_path(path: PathLike) -> bytes:

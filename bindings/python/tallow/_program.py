@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tallow import _files, _native, _options
+from tallow import _native, _options
 from tallow._errors import DAMAGED_FILE, FILE_ACCESS, explain
 
 
@@ -56,7 +56,7 @@ class Program:
     def save(self, path: _native.PathLike) -> None:
         """Writes the .tlw file. What was at the path stays, unless all goes well."""
         try:
-            _files.write_atomically(_native.encode_path(path), self._contents())
+            _native.write_atomically(_native.encode_path(path), self._contents())
         except OSError as error:
             raise explain(
                 f"cannot write '{os.fsdecode(path)}': {error.strerror}",

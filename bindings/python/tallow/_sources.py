@@ -1,29 +1,15 @@
 """The part of compiling that needs PyTorch: tracing, saving and decomposing."""
 
-import contextlib
 import copy
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tallow import _native
 from tallow._decompositions import decomposition_of, is_kept_whole, operator_named, table_of
-from tallow._errors import UNSUPPORTED_MODEL, Error, explain
-
-
-@contextlib.contextmanager
-def pytorch_step(action: str, fix: str) -> Iterator[None]:
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {str(error).strip()}".replace("\n", "\n         ")
-        raise explain(
-            f"PyTorch cannot {action} the model", cause, fix, UNSUPPORTED_MODEL
-        ) from error
+from tallow._errors import explain, pytorch_step
 
 
 class Source:

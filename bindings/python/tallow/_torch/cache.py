@@ -15,16 +15,16 @@ from typing import Any
 
 import torch
 
-from tallow import _files, _native
+from tallow import _native
 from tallow._errors import Error
-from tallow._just_in_time import warn_once
+from tallow._holders import warn_once
 from tallow._program import Program
 from tallow._torch import log
 
 DEFAULT_BYTES = 4 << 30
 _BLOCK_BYTES = 4096  # the least that a file takes
 _ABANDONED_SECONDS = 3600
-_OWN_NAME = re.compile(rb"[0-9a-f]{64}\.(tlw|json)(\.[0-9a-f]{8}\.part)?")
+_OWN_NAME = re.compile(rb"[0-9a-f]{64}\.(tlw|json)(\.[0-9]+-[0-9]+\.part)?")
 
 
 def default_folder() -> Path:
@@ -103,7 +103,7 @@ class Cache:
         try:
             os.makedirs(self._folder, 0o700, exist_ok=True)
             name = f"{key}.{suffix}".encode()
-            _files.write_atomically(os.path.join(self._folder, name), contents, is_private=True)
+            _native.write_atomically(os.path.join(self._folder, name), contents, is_private=True)
             self._use(key, suffix)
             _trim(self._folder, self._limit)
         except OSError as error:
@@ -121,7 +121,7 @@ def _trim(folder: bytes, limit: int) -> None:
         with contextlib.suppress(FileNotFoundError):
             files.append((os.stat(os.path.join(folder, name)), name))
     for status, name in sorted(files, key=lambda file: -file[0].st_mtime_ns):
-        if name.endswith(_files.PARTIAL_SUFFIX):
+        if name.endswith(b".part"):
             is_unwanted = time.time() - status.st_mtime > _ABANDONED_SECONDS
         else:
             limit -= max(status.st_size, _BLOCK_BYTES)

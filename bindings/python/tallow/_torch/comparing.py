@@ -12,10 +12,10 @@ from torch.utils import _pytree as pytree
 from tallow import _options
 from tallow._comparison import Comparison, Place
 from tallow._compile import Compilation, compile_with, prepared
-from tallow._errors import explain
+from tallow._errors import explain, pytorch_step
 from tallow._executor import Executor
 from tallow._program import Program
-from tallow._sources import example_call, pytorch_step
+from tallow._sources import example_call
 from tallow._torch import graphs, sensitivity, taps
 from tallow._torch.exporting import export
 

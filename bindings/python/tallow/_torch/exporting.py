@@ -9,7 +9,7 @@ from unittest import mock
 import torch
 from torch.utils import _pytree as pytree
 
-from tallow._sources import pytorch_step
+from tallow._errors import pytorch_step
 from tallow._torch import probing
 from tallow._torch.snapshot import Snapshot, keeping_contents
 from tallow._torch.weights import is_plain

@@ -7,7 +7,7 @@ import torch
 from torch.fx import GraphModule
 
 from tallow._errors import BAD_CALL, Error
-from tallow._just_in_time import warn_once
+from tallow._holders import warn_once
 
 
 def fall_back(module: GraphModule, reason: Error, way: str) -> Callable[..., Any]:

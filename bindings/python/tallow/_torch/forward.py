@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 
 from tallow import _options
 from tallow._errors import INPUT_SHAPE, Error, explain
-from tallow._just_in_time import holders, warn_once
+from tallow._holders import holders, warn_once
 from tallow._patterns import passes_of
 from tallow._program import Program
 from tallow._torch import guards, log, weights

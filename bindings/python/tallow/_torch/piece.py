@@ -13,7 +13,7 @@ from torch.fx import GraphModule, Node
 
 from tallow._compile import call_compiler
 from tallow._errors import Error
-from tallow._just_in_time import holders
+from tallow._holders import holders
 from tallow._program import Program
 from tallow._torch import archive, log, weights
 from tallow._torch.fallback import fall_back

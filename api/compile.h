@@ -5,7 +5,8 @@
 
 namespace tallow {
 
-// tallow_compile, for the command line, which links it in.
+// These take and give what tallow/compiler.h describes. The caller frees the reply with std::free.
+int32_t Inspect(Bytes model, bool checks_weights, char** reply);
 int32_t CompileWithProgress(const char* request, Span<const tallow_plugin* const> plugins,
                             const compiler::Progress& progress, char** reply);
 

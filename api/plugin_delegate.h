@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bindings/c/plugins.h"
+#include "api/plugins.h"
 #include "compiler/partition/delegate.h"
 
 namespace tallow {

@@ -1,4 +1,4 @@
-#include "bindings/c/report/memory.h"
+#include "api/report/memory.h"
 
 #include <map>
 #include <numeric>

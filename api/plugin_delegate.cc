@@ -1,4 +1,4 @@
-#include "bindings/c/plugin_delegate.h"
+#include "api/plugin_delegate.h"
 
 #include <deque>
 #include <unordered_map>

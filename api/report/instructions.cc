@@ -1,6 +1,6 @@
-#include "bindings/c/report/instructions.h"
+#include "api/report/instructions.h"
 
-#include "bindings/c/report/memory.h"
+#include "api/report/memory.h"
 #include "delegates/xnnpack/backend/backend.h"
 #include "delegates/xnnpack/backend/node_table.h"
 #include "delegates/xnnpack/backend/verify_blob.h"

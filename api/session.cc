@@ -1,8 +1,8 @@
-#include "bindings/c/session.h"
+#include "api/session.h"
 
 #include <cstring>
 
-#include "bindings/c/overlap.h"
+#include "api/overlap.h"
 #include "runtime/executor/input_checks.h"
 
 namespace tallow {

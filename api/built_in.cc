@@ -1,4 +1,4 @@
-#include "bindings/c/built_in.h"
+#include "api/built_in.h"
 
 #include <iterator>
 

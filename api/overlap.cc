@@ -1,4 +1,4 @@
-#include "bindings/c/overlap.h"
+#include "api/overlap.h"
 
 #include <cstdlib>
 

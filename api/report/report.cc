@@ -1,7 +1,7 @@
-#include "bindings/c/report/report.h"
+#include "api/report/report.h"
 
-#include "bindings/c/report/instructions.h"
-#include "bindings/c/report/memory.h"
+#include "api/report/instructions.h"
+#include "api/report/memory.h"
 #include "compiler/ir/failure.h"
 #include "runtime/platform/heap.h"
 

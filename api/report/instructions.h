@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "bindings/c/report/report.h"
+#include "api/report/report.h"
 
 namespace tallow::report {
 

@@ -1,14 +1,15 @@
-#include "bindings/c/plugins.h"
+#include "api/plugins.h"
 
 #include <dlfcn.h>
 
 #include <climits>
+#include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-#include "bindings/c/built_in.h"
-#include "bindings/c/session.h"
+#include "api/built_in.h"
+#include "api/session.h"
 #include "kernels/cpu/features.h"
 #include "runtime/platform/heap.h"
 
@@ -30,6 +31,10 @@ Status RefusePlugin(const char* problem, Diagnostic& diagnostic) {
                          TALLOW_FIX("correct the plugin, and pass it only once"),
                      problem);
 }
+
+// The struct as it was first released. A member that is added later may be read only from a plugin
+// whose struct_size reaches it.
+constexpr size_t kFirstPluginBytes = offsetof(tallow_plugin, delegate_count) + sizeof(size_t);
 
 class PluginDelegateCall final : public DelegateCall {
  public:
@@ -143,7 +148,7 @@ Status PluginRegistry::Assemble(Span<const tallow_plugin* const> plugins, Diagno
   size_t operators = 0;
   size_t delegates = 0;
   for (const tallow_plugin* plugin : plugins) {
-    if (plugin == nullptr || plugin->struct_size < sizeof(tallow_plugin)) {
+    if (plugin == nullptr || plugin->struct_size < kFirstPluginBytes) {
       return RefusePlugin("is null or has no struct_size", diagnostic);
     }
     operators += plugin->operator_count;
