@@ -54,9 +54,10 @@ struct Resampler {
     } else if (mode == kBicubic) {
       first = Floor(source) - 1;
       const T fraction = Clamped<T>(source - static_cast<T>(first + 1), 0, 1);
-      for (count = 0; count < kCubicTaps; ++count) {
-        weights[count] = CubicWeight<T>(fraction + 1 - static_cast<T>(count), -0.75);
-      }
+      // Adding 1 and taking it away again would lose the fraction's last digits.
+      const T distances[kCubicTaps] = {fraction + 1, fraction, 1 - fraction, (1 - fraction) + 1};
+      for (count = 0; count < kCubicTaps; ++count)
+        weights[count] = CubicWeight<T>(distances[count], -0.75);
     } else {
       AimAntialiased(centre);
     }
