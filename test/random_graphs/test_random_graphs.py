@@ -15,6 +15,9 @@ def test_a_quick_slice(first):
 
 def test_the_large_graphs_reach_the_fast_paths():
     graphs = [graph for graph in map(Graph, range(400)) if graph.is_large]
+    # Under one graph in a hundred has an image that is large enough for a stack.
+    rare = map(Graph, range(400, 2000))
+    graphs += [graph for graph in rare if graph.calls[0][0].shape[:2] == (1, 16)]
     report = programs_of(export([g for g in graphs if g.dynamic_axis is None]))[0].report()
     assert report["bytes"]["winograd_extra"] > 0
     assert {"convolution_stack", "fused_convolution", "chain", "resize"} <= set(kernels(report))
