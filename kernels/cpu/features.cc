@@ -79,10 +79,12 @@ CpuFeatures Cpu() { return TheState().cpu; }
 
 Status CheckCpuMask(Diagnostic& diagnostic) {
   if (TheState().mask.is_known) return {};
+  const char* text = std::getenv("TALLOW_CPU_DISABLE");
   const Status status = TALLOW_FAIL(
       diagnostic, kBadCall,
-      "TALLOW_CPU_DISABLE names a feature that Tallow does not know"  //
-      TALLOW_CAUSE("the name is misspelt") TALLOW_FIX("separate some of these by commas:"));
+      "TALLOW_CPU_DISABLE={} names a feature that Tallow does not know"  //
+      TALLOW_CAUSE("the name is misspelt") TALLOW_FIX("separate some of these by commas:"),
+      text != nullptr ? text : "");
   for (const char* name : kCpuFeatureNames) diagnostic.Append(" {}", name);
   return status;
 }
