@@ -23,7 +23,7 @@ class Latency:
         return statistics.median(self.times[name])
 
     def speedups(self) -> list[float]:
-        """The quartiles of the fastest peer's time over Tallow's."""
+        """The fastest peer's time over Tallow's, between its quartiles."""
         return speedups(self.times, "Tallow")
 
     def cells(self, runtimes: list[str]) -> list[str]:

@@ -97,13 +97,14 @@ def take_turns(
 
 
 def ratios(times: Times, name: str, base: str) -> list[float]:
-    """The quartiles of one runtime's time over another's, turn by turn."""
+    """One runtime's median over another's, between the quartiles of their ratios turn by turn."""
     pairs = zip(times[name], times[base], strict=True)
-    return statistics.quantiles([a / b for a, b in pairs], n=4)
+    low, _, high = statistics.quantiles([a / b for a, b in pairs], n=4)
+    return [low, statistics.median(times[name]) / statistics.median(times[base]), high]
 
 
 def speedups(times: Times, own: str) -> list[float]:
-    """The quartiles of the fastest peer's time over that of `own`."""
+    """The `ratios` of the fastest peer to `own`."""
     peers = (name for name in times if not name.startswith("Tallow"))
     return ratios(times, min(peers, key=lambda name: statistics.median(times[name])), own)
 
