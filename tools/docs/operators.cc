@@ -1,4 +1,5 @@
 // Prints docs/operators.md from the tables that the compiler and the runtime use.
+#include <algorithm>
 #include <iostream>
 
 #include "compiler/frontends/pt2/lowering.h"
@@ -30,10 +31,13 @@ void PrintRow(const Operator& op) {
   node.op = &op;
   bool is_delegated = xnnpack::FindVisitor(node).has_value();
   for (const compiler::Rule& rule : xnnpack::Passes()) is_delegated |= rule.op == &op;
-  bool has_simd = false;
-  for (const FastKernel* kernel : simd::kFastKernels) has_simd |= kernel->Serves(op);
+  std::vector<std::string> paths;
+  if (is_delegated) paths.emplace_back("XNNPACK");
+  const auto serves = [&](const FastKernel* kernel) { return kernel->Serves(op); };
+  if (std::any_of(std::begin(simd::kFastKernels), std::end(simd::kFastKernels), serves))
+    paths.emplace_back("SIMD");
   std::cout << "| `" << op.name << "` | " << (op.types == kAnyType ? "all" : compiler::Join(types))
-            << " | " << (is_delegated ? "XNNPACK" : "") << (has_simd ? "SIMD" : "") << " |\n";
+            << " | " << compiler::Join(paths) << " |\n";
 }
 
 void PrintPage() {
@@ -58,7 +62,8 @@ void PrintPage() {
   PrintNames(complex);
   std::cout << "## What they become\n\nThe compiler casts other types to these. The fast paths are "
                "for float32 and int8. Each operator's operands\n"
-               "are described at its definition in `kernels/portable/`.\n\n| Operator | Types | "
+               "are described at its definition in `kernels/portable/`, and its attributes in "
+               "`kernels/ops/`.\n\n| Operator | Types | "
                "Fast path |\n|---|---|---|\n";
   for (const Operator* op : ops::All()) PrintRow(*op);
 }
