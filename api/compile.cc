@@ -2,12 +2,11 @@
 
 #include <cstring>
 
-#include "api/plugin_delegate.h"
 #include "api/report/report.h"
+#include "api/targets.h"
 #include "compiler/compile.h"
 #include "compiler/frontends/refusals.h"
 #include "compiler/ir/output_path.h"
-#include "delegates/xnnpack/preprocess/delegate.h"
 #include "nlohmann/json.hpp"
 #include "runtime/platform/heap.h"
 
@@ -25,27 +24,6 @@ std::string PathOf(const Json& path) {
   if (path.is_string()) return path;
   const auto bytes = path.get<std::vector<uint8_t>>();
   return {bytes.begin(), bytes.end()};
-}
-
-std::unique_ptr<compiler::Delegate> MakeDelegate(const std::string& name, const Json& request,
-                                                 const PluginRegistry& plugin_registry,
-                                                 compiler::Quantization& quantization) {
-  if (name == "xnnpack") {
-    auto specs = request.value("delegate_options", std::map<std::string, std::string>());
-    // Only XNNPACK computes in float16.
-    if (quantization.precision == compiler::Precision::kFloat16) specs.emplace("prefer", "xnnpack");
-    auto delegate = std::make_unique<xnnpack::Delegate>(specs);
-    quantization.suits_xnnpack = !delegate->DefersToKernels();
-    return delegate;
-  }
-  Strings known = {"xnnpack", "none"};
-  for (const PluginBackend& backend : plugin_registry.plugin_backends()) {
-    if (name == backend.name) return std::make_unique<PluginDelegate>(backend);
-    known.emplace_back(backend.name);
-  }
-  throw Failure(Error::kBadCall, Text("there is no delegate '", name, "'"),
-                "the name is misspelt, or its plugin was not given",
-                "choose from: " + compiler::Join(known));
 }
 
 template <typename Choices>
@@ -98,13 +76,10 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
   options.quantization.min_cosine = request.value("min_cosine", options.quantization.min_cosine);
   options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
   options.import.state_as_inputs = request.value("_state_as_inputs", false);
-  std::vector<std::unique_ptr<compiler::Delegate>> delegates;
-  std::istringstream names(request.value("delegate", "xnnpack"));
-  for (std::string name; std::getline(names >> std::ws, name, ',');) {
-    if (name == "none") continue;
-    delegates.push_back(MakeDelegate(name, request, plugin_registry, options.quantization));
-    options.delegates.push_back(delegates.back().get());
-  }
+  const Targets targets(request.value("delegate", "xnnpack"),
+                        request.value("delegate_options", std::map<std::string, std::string>()),
+                        options.quantization.precision, plugin_registry.plugin_backends());
+  options.targets = targets.all();
   std::vector<compiler::Source> sources;
   for (const Json& source : request.at("sources")) {
     sources.push_back({PathOf(source.at("path")), source.value("method", ""),

@@ -216,8 +216,9 @@ Status PluginRegistry::Add(const tallow_delegate& delegate, size_t index, Diagno
 
 Registry PluginRegistry::registry() const {
   const char* portable = std::getenv("TALLOW_PORTABLE");
-  if (portable != nullptr && std::strcmp(portable, "1") == 0) return {operators_, {}, backends_};
-  return {operators_, BuiltIn().fast_kernels, backends_};
+  if (portable != nullptr && std::strcmp(portable, "1") == 0)
+    return {operators_, {}, backends_, simd::Cpu()};
+  return {operators_, BuiltIn().fast_kernels, backends_, simd::Cpu()};
 }
 
 Span<const Operator* const> PluginRegistry::custom_operators() const {

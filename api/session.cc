@@ -1,5 +1,6 @@
 #include "api/session.h"
 
+#include <cstdlib>
 #include <cstring>
 
 #include "api/overlap.h"
@@ -59,6 +60,11 @@ tallow_tensor ExportTensor(const Tensor& tensor) {
   return result;
 }
 
+const char* RequestedBody() {
+  const char* name = std::getenv("TALLOW_BODY");
+  return name != nullptr && *name != '\0' ? name : nullptr;
+}
+
 Status Session::Start(int threads, Diagnostic& diagnostic, const Session* partner) {
   if (partner != nullptr) {
     threads_.Share(partner->threads_);
@@ -87,7 +93,7 @@ Status Session::Create(Diagnostic& diagnostic) {
   TALLOW_TRY(tensors_.Reset(budget_, inputs, diagnostic));
   TALLOW_TRY(input_slots_.Reset(budget_, inputs, diagnostic));
   TALLOW_TRY(output_slots_.Reset(budget_, outputs, diagnostic));
-  return Executor::Create(program_, budget_, {&threads_, this, {}, &budget_}, diagnostic,
+  return Executor::Create(program_, budget_, {&threads_, this, {}, &budget_, body_}, diagnostic,
                           &executor_);
 }
 

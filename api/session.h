@@ -14,13 +14,17 @@ namespace tallow {
 Status ImportTensor(const tallow_tensor& from, Diagnostic& diagnostic, Tensor* to);
 tallow_tensor ExportTensor(const Tensor& tensor);
 
+// What TALLOW_BODY names, or null.
+const char* RequestedBody();
+
 class Session final : private OutputMemory {
  public:
   // Outputs that it allocates come from `allocator` too.
   Session(const Program& program, Allocator& allocator)
       : program_(program), allocator_(allocator), budget_(allocator) {}
 
-  // Before Start.
+  // These two come before Start.
+  void InsistOnBody(const char* name) { body_ = name; }
   void LimitMemory(uint64_t bytes) { budget_.set_limit(bytes); }
 
   // With a `partner`, it runs on that one's threads.
@@ -55,6 +59,7 @@ class Session final : private OutputMemory {
   const Program& program_;
   Allocator& allocator_;
   Budget budget_;
+  const char* body_ = RequestedBody();
   Threads threads_;
   Owned<Executor> executor_;
   std::atomic<bool> is_busy_{false};

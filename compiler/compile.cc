@@ -1,11 +1,11 @@
 #include "compiler/compile.h"
 
+#include "compiler/bodies.h"
 #include "compiler/emit/emit.h"
 #include "compiler/frontends/import.h"
 #include "compiler/ir/dim_order.h"
 #include "compiler/ir/failure.h"
 #include "compiler/ir/output_path.h"
-#include "compiler/partition/partition.h"
 #include "compiler/passes/passes.h"
 
 namespace tallow::compiler {
@@ -39,17 +39,10 @@ void CompileModule(Module& module, const Options& options, const std::string& ou
   UseDefaultDimOrder(module);
   PrepareQuantization(module, options.quantization);
   Optimize(module);
-  QuantizeActivations(module, options.quantization);
-  if (options.delegates.empty()) QuantizeWeights(module, options.quantization);
   Sections sections;
-  for (const Delegate* delegate : options.delegates) {
-    if (delegate->DefersToKernels()) FuseForKernels(module, !options.prefers_size);
-    if (delegate == options.delegates.front()) QuantizeWeights(module, options.quantization);
-    module.progress(Text("partitioning for ", delegate->backend().name));
-    Partition(module, *delegate, options.disabled_ops, sections.weights);
-  }
+  const Bodies bodies = MakeBodies(module, options, sections.weights);
   module.progress("planning memory");
-  Emit(module, options.order, options.strip, sections);
+  Emit(module, options.order, options.strip, sections, bodies);
   module.progress("writing the file");
   WriteFile(sections, output);
 }

@@ -9,11 +9,13 @@
 #include "compiler/partition/delegate.h"
 #include "compiler/plan/order.h"
 #include "compiler/quantize/quantize.h"
+#include "compiler/target.h"
 
 namespace tallow::compiler {
 
 struct Options {
-  std::vector<const Delegate*> delegates;  // each gets what those before it leave
+  // Best first. The last is the base body, which has no delegate and no condition.
+  std::vector<Target> targets = {{}};
   std::set<std::string> disabled_ops;
   Span<const Operator* const> custom_operators;  // named as under torch.ops
   bool strip = false;

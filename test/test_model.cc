@@ -4,14 +4,16 @@
 #include <cstring>
 #include <fstream>
 
+#include "api/targets.h"
 #include "delegates/xnnpack/backend/backend.h"
 #include "kernels/cpu/fast_kernels.h"
+#include "kernels/cpu/features.h"
 
 namespace tallow::test {
 
 Registry FullRegistry() {
   static constexpr const Backend* kBackends[] = {&xnnpack::kBackend};
-  return {ops::All(), simd::kFastKernels, kBackends};
+  return {ops::All(), simd::kFastKernels, kBackends, simd::Cpu()};
 }
 
 xnnpack::Delegate EagerXnnpack() {
@@ -59,11 +61,12 @@ compiler::Graph& TestModel::Finish(const std::vector<Expr>& outputs) {
 
 File TestModel::Compile(bool with_xnnpack, const compiler::Quantization& quantization) {
   const std::string path = testing::TempDir() + "/model.tlw";
-  const xnnpack::Delegate delegate = EagerXnnpack();
+  const Targets targets(with_xnnpack ? "xnnpack" : "none", {{"prefer", "xnnpack"}},
+                        quantization.precision, {});
   compiler::Options options;
-  if (with_xnnpack) options.delegates = {&delegate};
+  options.targets = targets.all();
   options.quantization = quantization;
-  options.quantization.suits_xnnpack = with_xnnpack;
+
   CompileModule(module, options, path);
   return ReadFile(path);
 }
@@ -92,6 +95,18 @@ std::vector<std::vector<float>> RunOnce(const File& file, std::vector<Floats> in
     outputs.push_back(ValuesOf(executor->output(0, i)));
   }
   return outputs;
+}
+
+bool IsAllDelegated(const File& file) {
+  ProgramFile opened;
+  compiler::ThrowIfFails(
+      [&](Diagnostic& diagnostic) { return opened.Open(file, Heap(), diagnostic); });
+  const auto& steps =
+      *opened.body(opened.root().bodies() != nullptr ? opened.root().methods()->size() : 0)
+           .code->instructions();
+  return std::all_of(steps.begin(), steps.end(), [](const schema::Instruction* step) {
+    return step->kind() == schema::InstructionKind::Delegate;
+  });
 }
 
 File ReadFile(const std::string& path) {

@@ -61,6 +61,9 @@ std::vector<float> ValuesOf(const Tensor& tensor);
 // Loads the file, and runs it once.
 std::vector<std::vector<float>> RunOnce(const File& file, std::vector<Floats> inputs);
 
+// Whether the first method's first body calls no kernel.
+bool IsAllDelegated(const File& file);
+
 File ReadFile(const std::string& path);
 // Makes a new file, as the old one may be mapped.
 void WriteFile(const std::string& path, const File& file);

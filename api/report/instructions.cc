@@ -39,10 +39,10 @@ struct Flow {
 
 class Walk {
  public:
-  Walk(const ProgramFile& program, uint32_t method, Tally& tally)
+  Walk(const ProgramFile& program, uint32_t body, Tally& tally)
       : program_(program),
-        method_(*program.root().methods()->Get(method)),
-        debug_(program.debug() != nullptr ? program.debug()->methods()->Get(method) : nullptr),
+        method_(*program.body(body).code),
+        debug_(program.debug_of(body)),
         tally_(tally),
         sizes_(ExampleSizes(method_)),
         writers_(method_.buffers()->size(), kNobody) {}
@@ -200,8 +200,8 @@ class Walk {
 
 }  // namespace
 
-Json DescribeInstructions(const ProgramFile& program, uint32_t method, Tally& tally) {
-  return Walk(program, method, tally).Run();
+Json DescribeInstructions(const ProgramFile& program, uint32_t body, Tally& tally) {
+  return Walk(program, body, tally).Run();
 }
 
 }  // namespace tallow::report

@@ -15,6 +15,6 @@ struct Tally {
   std::map<std::string, uint64_t> module_bytes;
 };
 
-Json DescribeInstructions(const ProgramFile& program, uint32_t method, Tally& tally);
+Json DescribeInstructions(const ProgramFile& program, uint32_t body, Tally& tally);
 
 }  // namespace tallow::report

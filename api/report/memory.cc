@@ -85,9 +85,10 @@ Sizes LiveBytes(const schema::Method& method, const Sizes& sizes) {
   return live;
 }
 
-uint64_t WinogradBytes(const schema::Program& program) {
+uint64_t WinogradBytes(const schema::Program& program,
+                       const std::vector<const schema::Method*>& bodies) {
   std::map<std::pair<uint64_t, int64_t>, uint64_t> packed;  // by place and tile
-  for (const schema::Method* method : *program.methods()) {
+  for (const schema::Method* method : bodies) {
     const Sizes sizes = FixedSizes(*method);
     for (const schema::Instruction* instruction : *method->instructions()) {
       if (instruction->kind() != schema::InstructionKind::Kernel) continue;

@@ -19,6 +19,7 @@ Sizes ExampleSizes(const schema::Method& method);
 Sizes LiveBytes(const schema::Method& method, const Sizes& sizes);
 
 // What the packed weights of Winograd's algorithm take beyond the plain ones.
-uint64_t WinogradBytes(const schema::Program& program);
+uint64_t WinogradBytes(const schema::Program& program,
+                       const std::vector<const schema::Method*>& bodies);
 
 }  // namespace tallow::report

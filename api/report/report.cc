@@ -2,7 +2,9 @@
 
 #include "api/report/instructions.h"
 #include "api/report/memory.h"
+#include "api/session.h"
 #include "compiler/ir/failure.h"
+#include "kernels/cpu/features.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow::report {
@@ -73,19 +75,53 @@ Json KeptInFloat(const schema::Debug* debug) {
   return entries;
 }
 
-Json DescribeMethod(const ProgramFile& program, uint32_t index, Tally& tally) {
+Json DescribeBody(const ProgramFile& program, const Body& body, Tally& tally) {
+  Json features = Json::array();
+  for (size_t bit = 0; bit < 32; ++bit) {
+    if ((body.cpu_features >> bit & 1) != 0)
+      features.push_back(bit < std::size(kCpuFeatureNames) ? kCpuFeatureNames[bit] : "unknown");
+  }
+  const int64_t arena = body.code->fixed_arena_bytes();
+  return {{"name", body.name},
+          {"cpu_features", features},
+          {"max_arena_bytes", arena < 0 ? Json() : Json(arena)},
+          {"peak_live_bytes", PeakLiveBytes(*body.code)},
+          {"instructions", DescribeInstructions(program, body.id, tally)}};
+}
+
+// The one that this machine would take, if it has all delegates.
+Body PreferredBody(const ProgramFile& program, uint32_t method) {
+  Body preferred = program.body(method);
+  program.OfferBodies(method, simd::Cpu(), RequestedBody(), [&](const Body& body) {
+    preferred = body;
+    return true;
+  });
+  return preferred;
+}
+
+// The first tally is of the preferred bodies.
+Json DescribeMethod(const ProgramFile& program, uint32_t index, Tally& tally, Tally& others) {
   const schema::Method& method = *program.root().methods()->Get(index);
   Json outputs = Json::array();
   for (const schema::Output* output : *method.outputs()) {
     outputs.push_back(DescribeTensor(*output, *method.values()->Get(output->value())));
   }
-  const int64_t arena = method.fixed_arena_bytes();
-  return {{"name", method.name()->str()},
-          {"inputs", DescribeInputs(method)},
-          {"outputs", outputs},
-          {"max_arena_bytes", arena < 0 ? Json() : Json(arena)},
-          {"peak_live_bytes", PeakLiveBytes(method)},
-          {"instructions", DescribeInstructions(program, index, tally)}};
+  const Body preferred = PreferredBody(program, index);
+  Json entry = {{"name", method.name()->str()},
+                {"inputs", DescribeInputs(method)},
+                {"outputs", outputs},
+                {"body", preferred.name}};
+  Json bodies = Json::array();
+  program.OfferBodies(index, [&](const Body& body) {
+    others.constants.clear();
+    bodies.push_back(DescribeBody(program, body, body.id == preferred.id ? tally : others));
+    for (const char* key : {"max_arena_bytes", "peak_live_bytes", "instructions"}) {
+      if (body.id == preferred.id) entry[key] = bodies.back()[key];
+    }
+    return false;
+  });
+  entry["bodies"] = std::move(bodies);
+  return entry;
 }
 
 }  // namespace
@@ -100,6 +136,9 @@ void OpenModel(Bytes model, bool checks_weights, ProgramFile& file) {
 Json Describe(Bytes model, bool checks_weights) {
   ProgramFile program;
   OpenModel(model, checks_weights, program);
+  std::vector<const schema::Method*> preferred;
+  for (uint32_t i = 0; i < program.root().methods()->size(); ++i)
+    preferred.push_back(PreferredBody(program, i).code);
   const Bytes* sections = program.container().sections;
   Json report = {{"format_version", program.container().format_version},
                  {"bytes",
@@ -108,7 +147,7 @@ Json Describe(Bytes model, bool checks_weights) {
                    {"constants", sections[schema::kWideConstantSection].size() +
                                      sections[schema::kWeightSection].size()},
                    {"debug", sections[schema::kDebugSection].size()},
-                   {"winograd_extra", WinogradBytes(program.root())}}},
+                   {"winograd_extra", WinogradBytes(program.root(), preferred)}}},
                  {"weights", Json::array()},
                  {"patterns", Json::object()},
                  {"kept_in_float", KeptInFloat(program.debug())},
@@ -122,8 +161,9 @@ Json Describe(Bytes model, bool checks_weights) {
     report["state"].push_back({{"name", state->name()->str()}, {"bytes", state->bytes()}});
   }
   Tally tally;
+  Tally others;
   for (uint32_t i = 0; i < program.root().methods()->size(); ++i) {
-    report["methods"].push_back(DescribeMethod(program, i, tally));
+    report["methods"].push_back(DescribeMethod(program, i, tally, others));
   }
   report["weights"] = HeaviestFirst(tally.module_bytes);
   return report;

@@ -105,7 +105,7 @@ class MethodEmitter {
 
   uint32_t BufferId(const Value* root) {
     if (!root->constant) return buffer_ids_[plan_.root_buffers.at(root)];
-    const bool wide = ElementBytes(root->type) == 8;
+    const bool wide = IsWide(root->type);
     ConstantPool& pool = wide ? parts_.sections.wide_constants : parts_.sections.weights;
     return EmitBuffer({wide ? BufferKind::WideConstant : BufferKind::Weight, root->bytes(),
                        pool.Add(*root->constant)});

@@ -33,7 +33,7 @@ Pieces PiecesOf(const ConstantPool& pool) {
 // The first piece is the header, which this fills in.
 Pieces LayOut(const Sections& sections, schema::Header& header) {
   std::memcpy(header.magic, schema::kMagic, sizeof(header.magic));
-  header.format_version = schema::kFormatVersion;
+  header.format_version = sections.oldest_reader;
   Pieces file = {BytesOf(&header)};
   header.file_bytes = sizeof(header);
   const auto append = [&](Bytes piece) {

@@ -14,6 +14,10 @@ Data Data::Allocate(size_t bytes, uint8_t** contents) {
 
 std::string Value::Describe() const { return Text(TypeName(type), " [", Join(shape), "]"); }
 
+bool State::StartsAsZeros() const {
+  return std::all_of(initial.bytes.begin(), initial.bytes.end(), [](uint8_t b) { return b == 0; });
+}
+
 std::string Origin::ModuleName() const {
   if (further_modules.empty()) return module_path;
   std::string shared = module_path.substr(0, module_path.rfind('.') + 1);

@@ -159,6 +159,8 @@ struct Method {
 };
 
 struct State {
+  bool StartsAsZeros() const;
+
   std::string name;
   Data initial;
 };
@@ -172,7 +174,7 @@ class Module {
   Value* NewValue(DType type, Dims shape);
   // Becomes the producer of its outputs.
   Node* NewNode(Node node);
-  // Copies all methods into this module, which is empty. Gives the original of each value.
+  // Replaces this module's methods with copies of the other's. Gives the original of each value.
   std::unordered_map<const Value*, const Value*> CopyFrom(const Module& other);
   // Notes that the node with the first debug handle has taken on the work of the second.
   void JoinOrigins(uint32_t first, uint32_t second);
@@ -215,6 +217,15 @@ void ForEachGraph(GraphType& graph, const Function& function) {
   function(graph);
   for (Node* node : graph.nodes) {
     for (Graph& block : node->blocks) ForEachGraph<GraphType>(block, function);
+  }
+}
+
+template <typename Function>
+void ForEachNode(const Module& module, const Function& function) {
+  for (const Method& method : module.methods) {
+    ForEachGraph(method.graph, [&](const Graph& graph) {
+      for (const Node* node : graph.nodes) function(*node);
+    });
   }
 }
 

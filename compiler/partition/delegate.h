@@ -24,10 +24,6 @@ class Delegate {
   // Empty if the delegate takes this kernel node.
   virtual std::string WhyNot(const Node& node) const = 0;
 
-  // Whether it runs on the CPU and leaves to Tallow's kernels what they do better. Their fusions
-  // then come before its partitions.
-  virtual bool DefersToKernels() const { return false; }
-
   // False for a node that it should take only along with the one that makes its input.
   virtual bool IsWorthAPartition(const Node& /*node*/) const { return true; }
 

@@ -140,12 +140,13 @@ bool MergeProjections(Builder& b, std::vector<Operand>& operands, size_t first) 
   return true;
 }
 
-Expr ReadInPlace(Builder& b, const Node& node) {
+Expr ReadInPlace(Builder& b, const Node& node, bool merges_weights) {
   std::vector<Operand> operands;
   for (const int i : {ops::kQuery, ops::kKey, ops::kValue}) operands.emplace_back(node.inputs[i]);
-  if (!MergeProjections(b, operands, ops::kQuery) && !MergeProjections(b, operands, ops::kKey) &&
-      std::none_of(operands.begin(), operands.end(),
-                   [](const Operand& x) { return x.SavesACopy(); })) {
+  const bool has_merged = merges_weights && (MergeProjections(b, operands, ops::kQuery) ||
+                                             MergeProjections(b, operands, ops::kKey));
+  if (!has_merged && std::none_of(operands.begin(), operands.end(),
+                                  [](const Operand& x) { return x.SavesACopy(); })) {
     return {};
   }
   std::vector<Expr> inputs = InputsOf(b, node);
@@ -165,6 +166,9 @@ Expr ReadInPlace(Builder& b, const Node& node) {
 
 }  // namespace
 
-Rules AttentionViewRules() { return {{"read_in_place", &ops::kAttention, ReadInPlace}}; }
+Rules AttentionViewRules(bool merges_weights) {
+  return {{"read_in_place", &ops::kAttention,
+           [=](Builder& b, const Node& node) { return ReadInPlace(b, node, merges_weights); }}};
+}
 
 }  // namespace tallow::compiler

@@ -19,8 +19,8 @@ void Optimize(Module& module) {
   RunRules(module, "views", {ViewRules()});
 }
 
-void FuseForKernels(Module& module, bool may_grow) {
-  RunRules(module, "attention views", {AttentionViewRules()});
+void FuseForKernels(Module& module, bool may_grow, bool merges_weights) {
+  RunRules(module, "attention views", {AttentionViewRules(merges_weights)});
   if (may_grow) RunRules(module, "winograd", {WinogradRules(module)});
   RunRules(module, "layer fusion", {LayerFusionRules()});
   RunRules(module, "stacks and chains", {StackRules(), ChainRules()});

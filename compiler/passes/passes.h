@@ -23,7 +23,7 @@ Rules AttentionPatternRules();
 Rules NormPatternRules();
 
 // These make operators that only Tallow's own kernels have.
-Rules AttentionViewRules();
+Rules AttentionViewRules(bool merges_weights);
 Rules WinogradRules(const Module& module);
 Rules LayerFusionRules();
 Rules StackRules();
@@ -35,7 +35,8 @@ void RunRules(Module& module, const char* name, std::initializer_list<Rules> fam
 // What serves every delegate and every device.
 void Optimize(Module& module);
 
-// What serves the SIMD kernels. If it `may_grow`, it trades memory for speed.
-void FuseForKernels(Module& module, bool may_grow);
+// What serves the SIMD kernels. If it `may_grow`, it trades memory for speed. If it
+// `merges_weights`, it may make one weight of several.
+void FuseForKernels(Module& module, bool may_grow, bool merges_weights);
 
 }  // namespace tallow::compiler

@@ -123,11 +123,12 @@ struct Score {
 class Search {
  public:
   Search(Module& module, const Quantization& quantization, const std::vector<Sample>& samples,
-         const Activations& activations)
+         const Activations& activations, bool fuses_residuals)
       : module_(module),
         quantization_(quantization),
         samples_(FirstSamples(samples)),
-        activations_(activations) {
+        activations_(activations),
+        fuses_residuals_(fuses_residuals) {
     std::set<uint32_t> seen = {0};
     for (const Method& method : module.methods) {
       const Placement placement(module, method, quantization);
@@ -168,15 +169,11 @@ class Search {
   Score Compare(size_t count) {
     module_.progress(Text("comparing with float, trial ", ++trials_));
     Module copy;
-    Activations activations;
-    for (const auto& [own, original] : copy.CopyFrom(module_)) {
-      if (const auto found = activations_.find(original); found != activations_.end())
-        activations[own] = found->second;
-    }
+    const Activations activations = CopyWithActivations(module_, activations_, copy);
     for (size_t i = count; i < candidates_.size(); ++i)
       copy.origins[candidates_[i]].keeps_precision = true;
     for (Method& method : copy.methods) ExposeLastFloats(method);
-    RoundActivations(copy, quantization_, activations);
+    RoundActivations(copy, quantization_, activations, fuses_residuals_);
     Trial trial(copy);
     std::map<std::pair<size_t, size_t>, Difference> differences;
     auto expected = expected_.begin();
@@ -243,6 +240,7 @@ class Search {
   const Quantization& quantization_;
   const std::vector<Sample> samples_;
   const Activations& activations_;
+  bool fuses_residuals_;
   std::vector<uint32_t> candidates_;          // debug handles, in the order of their nodes
   std::vector<std::vector<float>> expected_;  // each result of each sample
   std::map<size_t, Score> scores_;
@@ -252,8 +250,9 @@ class Search {
 }  // namespace
 
 void CheckAccuracy(Module& module, const Quantization& quantization,
-                   const std::vector<Sample>& samples, const Activations& activations) {
-  Search(module, quantization, samples, activations).Run();
+                   const std::vector<Sample>& samples, const Activations& activations,
+                   bool fuses_residuals) {
+  Search(module, quantization, samples, activations, fuses_residuals).Run();
 }
 
 }  // namespace tallow::compiler

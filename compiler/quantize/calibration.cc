@@ -120,6 +120,16 @@ class Distribution {
 
 }  // namespace
 
+Activations CopyWithActivations(const Module& module, const Activations& activations,
+                                Module& copy) {
+  Activations copied;
+  for (const auto& [own, original] : copy.CopyFrom(module)) {
+    if (const auto found = activations.find(original); found != activations.end())
+      copied[own] = found->second;
+  }
+  return copied;
+}
+
 Activations Calibrate(Module& module, const std::vector<Sample>& samples, const ValueSet& watched,
                       const ValueSet& rounded) {
   Trial trial(module);

@@ -18,6 +18,9 @@ struct Activation {
 
 using Activations = std::unordered_map<const Value*, Activation>;
 
+// Copies a module, and gives the activations by the values of the copy.
+Activations CopyWithActivations(const Module& module, const Activations& activations, Module& copy);
+
 // For the values that are `watched`. NaN or infinity is an error in those that are `rounded`.
 Activations Calibrate(Module& module, const std::vector<Sample>& samples, const ValueSet& watched,
                       const ValueSet& rounded);

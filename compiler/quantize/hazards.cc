@@ -100,7 +100,7 @@ const char* FindWeightHazard(const Value& weight, Precision precision, bool is_u
 }
 
 // The weights that the mode would round, or null.
-const Value* RoundedWeights(const Node& node, Precision precision) {
+const Value* WeightsToRound(const Node& node, Precision precision) {
   const bool halves = precision == Precision::kFloat16;
   if (IsEmbedding(node)) return node.inputs[0];
   if (precision == Precision::kInt8) return nullptr;  // its layers are judged by the samples
@@ -160,7 +160,7 @@ void SpareFragileLayers(Module& module, Precision precision) {
       ValueSet wide;
       FindWideRanges(graph, wide);
       for (const Node* node : graph.nodes) {
-        const Value* weight = RoundedWeights(*node, precision);
+        const Value* weight = WeightsToRound(*node, precision);
         if (weight == nullptr || KeepsPrecision(module, *node) || !IsFiniteConstant(*weight))
           continue;
         const bool is_table = weight == node->inputs[0];

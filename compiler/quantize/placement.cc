@@ -6,8 +6,9 @@
 
 namespace tallow::compiler {
 
-Placement::Placement(const Module& module, const Method& method, const Quantization& quantization)
-    : fuses_residuals_(!quantization.suits_xnnpack) {
+Placement::Placement(const Module& module, const Method& method, const Quantization& quantization,
+                     bool fuses_residuals)
+    : fuses_residuals_(fuses_residuals) {
   const Graph& graph = method.graph;
   const auto add_float = [&](const Value* value) {
     if (quantization.int8_io && value->type == DType::kFloat32 && !value->constant)
@@ -119,10 +120,10 @@ void Placement::Apply(Module& module, Method& method, const Activations& activat
 }
 
 void RoundActivations(Module& module, const Quantization& quantization,
-                      const Activations& activations) {
+                      const Activations& activations, bool fuses_residuals) {
   for (Method& method : module.methods)
-    Placement(module, method, quantization).Apply(module, method, activations);
-  RunRules(module, "integers", {IntegerRules(true, !quantization.suits_xnnpack)});
+    Placement(module, method, quantization, fuses_residuals).Apply(module, method, activations);
+  RunRules(module, "integers", {IntegerRules(true, fuses_residuals)});
 }
 
 }  // namespace tallow::compiler

@@ -11,7 +11,8 @@ namespace tallow::compiler {
 
 class Placement {
  public:
-  Placement(const Module& module, const Method& method, const Quantization& quantization);
+  Placement(const Module& module, const Method& method, const Quantization& quantization,
+            bool fuses_residuals = true);
 
   // Those that need a scale.
   std::vector<const Value*> values() const;
@@ -37,6 +38,6 @@ class Placement {
 
 // Places and applies for all methods, and makes the integer operators.
 void RoundActivations(Module& module, const Quantization& quantization,
-                      const Activations& activations);
+                      const Activations& activations, bool fuses_residuals);
 
 }  // namespace tallow::compiler

@@ -36,18 +36,18 @@ bool Covers(const std::string& pattern, const std::string& path) {
                 "use a name from model.named_modules(), or a pattern such as '*.lm_head'");
 }
 
-bool HasRounding(const Module& module) {
+bool HasOperator(const Module& module, const Operator& op) {
   bool found = false;
-  for (const Method& method : module.methods) {
-    ForEachGraph(method.graph, [&](const Graph& graph) {
-      for (const Node* node : graph.nodes)
-        found |= node->op == &ops::kDequantize || node->op == &ops::kRoundToRange;
-    });
-  }
+  ForEachNode(module, [&](const Node& node) { found |= node.op == &op; });
   return found;
 }
 
-void QuantizeStatically(Module& module, const Quantization& quantization) {
+bool HasRounding(const Module& module) {
+  return HasOperator(module, ops::kDequantize) || HasOperator(module, ops::kRoundToRange);
+}
+
+Activations CalibrateAndCheck(Module& module, const Quantization& quantization,
+                              bool has_plain_sums) {
   if (HasRounding(module)) {
     throw Failure(Error::kBadCall, "the model is quantized already",
                   "it has operators that dequantize", "compile it without a mode");
@@ -56,9 +56,13 @@ void QuantizeStatically(Module& module, const Quantization& quantization) {
   ValueSet rounded;
   // Once some operators stay in float, any value beside the others may have to be rounded.
   ValueSet watched;
+  bool has_residuals = false;
   for (const Method& method : module.methods) {
     const Placement placement(module, method, quantization);
-    for (const Value* value : placement.values()) rounded.insert(value);
+    const std::vector<const Value*> values =
+        Placement(module, method, quantization, !has_plain_sums).values();
+    has_residuals |= values.size() != placement.values().size();
+    rounded.insert(values.begin(), values.end());
     watched.insert(method.graph.inputs.begin(), method.graph.inputs.end());
     for (const Node* node : method.graph.nodes) {
       if (!placement.IsInteger(*node)) continue;
@@ -69,8 +73,9 @@ void QuantizeStatically(Module& module, const Quantization& quantization) {
   watched.insert(rounded.begin(), rounded.end());
   Activations activations = Calibrate(module, samples, watched, rounded);
   SpareFragileActivations(module, quantization, activations);
-  CheckAccuracy(module, quantization, samples, activations);
-  RoundActivations(module, quantization, activations);
+  CheckAccuracy(module, quantization, samples, activations, true);
+  if (has_residuals) CheckAccuracy(module, quantization, samples, activations, false);
+  return activations;
 }
 
 [[noreturn]] void RefuseInt8Io(const std::string& what) {
@@ -137,12 +142,22 @@ void PrepareQuantization(Module& module, const Quantization& quantization) {
   }
 }
 
-void QuantizeActivations(Module& module, const Quantization& quantization) {
+bool HasStaticInt8(const Module& module, const Quantization& quantization) {
+  return quantization.precision == Precision::kInt8 || HasOperator(module, ops::kQuantize);
+}
+
+Activations ChooseScales(Module& module, const Quantization& quantization, bool has_plain_sums) {
   SpareFragileLayers(module, quantization.precision);
+  if (quantization.precision != Precision::kInt8) return {};
+  return CalibrateAndCheck(module, quantization, has_plain_sums);
+}
+
+void QuantizeActivations(Module& module, const Quantization& quantization,
+                         const Activations& activations, bool fuses_residuals) {
   if (quantization.precision == Precision::kInt8) {
-    QuantizeStatically(module, quantization);
+    RoundActivations(module, quantization, activations, fuses_residuals);
   } else if (HasRounding(module)) {
-    RunRules(module, "integers", {IntegerRules(false, !quantization.suits_xnnpack)});
+    RunRules(module, "integers", {IntegerRules(false, fuses_residuals)});
   }
   for (Method& method : module.methods) {
     if (!quantization.int8_io) break;

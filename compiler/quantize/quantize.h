@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
+#include "compiler/quantize/calibration.h"
+#include "compiler/quantize/rounding.h"
 
 namespace tallow::compiler {
 
@@ -25,8 +27,7 @@ struct Quantization {
   std::vector<std::string> skipped;  // modules, by name or wildcard pattern
   std::string calibration;           // the path of an .npz or .npy file
   bool int8_io = false;
-  // XNNPACK has no residual in a layer, and no negative scale for 4-bit weights.
-  bool suits_xnnpack = false;
+
   // Static int8 is refused if its results are less like the float ones.
   double min_cosine = 0.9;
 };
@@ -34,11 +35,27 @@ struct Quantization {
 // Checks the options, and marks the origins of the modules that are skipped.
 void PrepareQuantization(Module& module, const Quantization& quantization);
 
-// After Optimize: finds what must stay in float, calibrates for static int8, and turns the pairs of
-// quantize and dequantize, its own or the model's, into integer operators.
-void QuantizeActivations(Module& module, const Quantization& quantization);
+// Whether the module will have static int8 layers, by its mode or because it came so.
+bool HasStaticInt8(const Module& module, const Quantization& quantization);
+
+// After Optimize, for all bodies: finds what must stay in float, and calibrates for static int8.
+// With `has_plain_sums`, some body will not fuse residuals, and so rounds more often.
+Activations ChooseScales(Module& module, const Quantization& quantization, bool has_plain_sums);
+
+// Turns the pairs of quantize and dequantize, its own or the model's, into integer operators.
+void QuantizeActivations(Module& module, const Quantization& quantization,
+                         const Activations& activations, bool fuses_residuals);
+
+// What has been rounded for one body, and serves the next. Each method has its own copy of a
+// weight, so weights are known by their contents.
+struct RoundedWeights {
+  using Identity = std::pair<uint64_t, std::string>;
+
+  std::map<Identity, ByteWeights> bytes;
+  std::map<Identity, NibbleWeights> nibbles;
+};
 
 // After the fusions of float layers, for the modes that change only weights.
-void QuantizeWeights(Module& module, const Quantization& quantization);
+void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded);
 
 }  // namespace tallow::compiler

@@ -62,14 +62,13 @@ float NibbleOf(float x, float factor) {
 
 // Tries some scales round the one that makes the extreme weight -8, and fits the best to the levels
 // that it gives.
-float BestScale(const float (&group)[kGroup], bool may_negate) {
+float BestScale(const float (&group)[kGroup]) {
   const float extreme = Extreme(group);
   if (std::fabs(extreme) < kLeastScale) return kLeastScale;
   float best = 0;
   float best_fit = 0;
   for (const float reach : {7.0F, 7.4F, 7.7F, 8.0F, 8.3F, 8.6F, 9.0F}) {
-    const float factor =
-        may_negate ? -reach / extreme : (extreme > 0 ? reach - 1 : reach) / std::fabs(extreme);
+    const float factor = -reach / extreme;
     float levels[kGroup];
     for (int64_t i = 0; i < kGroup; ++i) levels[i] = NibbleOf(group[i], factor);
     const float cross = ops::Dot(levels, group, kGroup);
@@ -100,7 +99,7 @@ std::optional<ByteWeights> ByteWeights::Recovered(const Value& weight,
   });
 }
 
-NibbleWeights::NibbleWeights(const Value& weight, bool may_negate_scales)
+NibbleWeights::NibbleWeights(const Value& weight)
     : groups((weight.shape[1].constant() + kGroup - 1) / kGroup) {
   const int64_t rows = weight.shape[0].constant();
   const int64_t depth = weight.shape[1].constant();
@@ -111,8 +110,7 @@ NibbleWeights::NibbleWeights(const Value& weight, bool may_negate_scales)
     for (int64_t k = 0; k < depth; k += kGroup) {
       float group[kGroup] = {};
       std::copy_n(&ElementsOf<float>(weight)[row * depth + k], std::min(kGroup, depth - k), group);
-      const float factor =
-          1 / static_cast<float>(all_scales.emplace_back(BestScale(group, may_negate_scales)));
+      const float factor = 1 / static_cast<float>(all_scales.emplace_back(BestScale(group)));
       const auto level = [&](int64_t i) {
         return static_cast<int>(NibbleOf(group[i], factor)) + 8;
       };

@@ -23,7 +23,7 @@ struct ByteWeights {
 
 // A matrix in the 4-bit form of ops::DynamicLinear.
 struct NibbleWeights {
-  NibbleWeights(const Value& weight, bool may_negate_scales);
+  explicit NibbleWeights(const Value& weight);
 
   int64_t groups;
   Data weights;

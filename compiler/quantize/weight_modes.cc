@@ -27,8 +27,7 @@ Value TableOf(const Node& embedding) {
   return table;
 }
 
-// Each method has its own copy of a weight, so weights are known by their contents.
-using Identity = std::pair<uint64_t, std::string>;
+using Identity = RoundedWeights::Identity;
 Identity IdentityOf(const Value& weight) {
   return {Checksum(BytesOf(ElementsOf<uint8_t>(weight).data(), ElementsOf<uint8_t>(weight).size())),
           weight.Describe()};
@@ -36,8 +35,8 @@ Identity IdentityOf(const Value& weight) {
 
 class IntegerWeights {
  public:
-  IntegerWeights(const Module& module, const Quantization& quantization)
-      : quantization_(quantization) {
+  IntegerWeights(const Module& module, const Quantization& quantization, RoundedWeights& rounded)
+      : quantization_(quantization), rounded_(rounded) {
     for (const Method& method : module.methods) {
       ForEachGraph(method.graph, [&](const Graph& graph) {
         for (const Node* node : graph.nodes) {
@@ -70,8 +69,7 @@ class IntegerWeights {
       return DynamicLinear(b, node, b(node.inputs[0]), Bytes(weight));
     }
     const NibbleWeights& nibbles =
-        nibbles_.try_emplace(IdentityOf(weight), weight, !quantization_.suits_xnnpack)
-            .first->second;
+        rounded_.nibbles.try_emplace(IdentityOf(weight), weight).first->second;
     const SymInt& filters = weight.shape[0];
     return DynamicLinear(
         b, node, b(node.inputs[0]),
@@ -82,15 +80,14 @@ class IntegerWeights {
 
  private:
   const ByteWeights& Bytes(const Value& weight) {
-    const auto [entry, is_new] = bytes_.try_emplace(IdentityOf(weight));
+    const auto [entry, is_new] = rounded_.bytes.try_emplace(IdentityOf(weight));
     if (is_new) entry->second = ByteWeights::Rounded(weight);
     return entry->second;
   }
 
   const Quantization& quantization_;
+  RoundedWeights& rounded_;
   std::set<Identity> tables_;
-  std::map<Identity, ByteWeights> bytes_;
-  std::map<Identity, NibbleWeights> nibbles_;
 };
 
 // How many of the inputs from 1 on are weights that may be halves.
@@ -130,11 +127,11 @@ void HalveWeights(Module& module, DType type) {
 
 }  // namespace
 
-void QuantizeWeights(Module& module, const Quantization& quantization) {
+void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded) {
   if (quantization.precision == Precision::kFull) return;
   if (quantization.precision == Precision::kFloat16) return HalveWeights(module, DType::kFloat16);
   if (quantization.precision == Precision::kBFloat16) return HalveWeights(module, DType::kBFloat16);
-  IntegerWeights weights(module, quantization);
+  IntegerWeights weights(module, quantization, rounded);
   const auto linear = [&](Builder& b, const Node& node) { return weights.Linear(b, node); };
   Rules rules = {{"quantize_embedding", &ops::kIndex,
                   [&](Builder& b, const Node& node) { return weights.Embedding(b, node); }}};

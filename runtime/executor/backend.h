@@ -8,6 +8,12 @@
 
 namespace tallow {
 
+// Such a failure, while loading or making an executor, moves on to the method's next body.
+inline bool IsUnavailable(Status status) {
+  return status.error() == Error::kMissingOperator || status.error() == Error::kNewerFile ||
+         status.error() == Error::kDelegateFailed;
+}
+
 // The weight section, which blobs refer to by offset.
 class Weights {
  public:

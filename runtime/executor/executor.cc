@@ -19,18 +19,40 @@ Status Executor::Create(const Program& program, Allocator& allocator,
   }
   created->Reset();
 
-  TALLOW_TRY(resources.sessions.Reset(allocator, root.backends()->size(), diagnostic));
-  for (uint32_t i = 0; i < resources.sessions.size(); ++i) {
-    TALLOW_TRY(program.store(i).OpenSession(allocator, options.threads, diagnostic,
-                                            &resources.sessions[i]));
-  }
+  if (!kIsFirmware)
+    TALLOW_TRY(resources.sessions.Reset(allocator, root.backends()->size(), diagnostic));
 
   TALLOW_TRY(created->plans_.Reset(allocator, root.methods()->size(), diagnostic));
   for (uint32_t i = 0; i < created->plans_.size(); ++i) {
-    TALLOW_TRY(created->plans_[i].Initialize(resources, i, diagnostic));
+    TALLOW_TRY(created->ChooseBody(i, diagnostic));
   }
   *executor = std::move(created);
   return {};
+}
+
+Status Executor::ChooseBody(uint32_t method, Diagnostic& diagnostic) {
+  if (kIsFirmware) return plans_[method].Initialize(resources_, method, diagnostic);
+  const Program& program = resources_.program;
+  const char* name = resources_.options.body;
+  Status status;
+  const bool has_ended =
+      program.file().OfferBodies(method, program.registry().cpu, name, [&](const Body& body) {
+        if (!program.IsLinked(body.id)) return false;
+        status = plans_[method].Initialize(resources_, body.id, diagnostic);
+        return !IsUnavailable(status);
+      });
+  if (has_ended || !status.ok()) return status;
+  status = TALLOW_FAIL(
+      diagnostic, kBadCall,
+      "the model has no body '{}' that can run here"  //
+      TALLOW_CAUSE("TALLOW_BODY asks for one that the file lacks, or whose delegate is missing")
+          TALLOW_FIX("unset it, or choose from:"),
+      name);
+  program.file().OfferBodies(method, [&](const Body& body) {
+    if (program.IsLinked(body.id)) diagnostic.Append(" {}", body.name);
+    return false;
+  });
+  return status;
 }
 
 Status Executor::Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic) {

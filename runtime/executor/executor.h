@@ -33,6 +33,9 @@ class Executor {
     return plans_[method].output(index);
   }
 
+  // The one that was chosen when the executor was made.
+  Body body(uint32_t method) const { return resources_.program.file().body(plans_[method].body()); }
+
   // The memory that it has taken for intermediate results and scratch, apart from that of later
   // stages.
   size_t working_bytes() const { return resources_.arena.size(); }
@@ -51,6 +54,8 @@ class Executor {
   void Cancel() { resources_.cancelled.store(true, std::memory_order_relaxed); }
 
  private:
+  Status ChooseBody(uint32_t method, Diagnostic& diagnostic);
+
   Resources resources_;
   Array<Plan> plans_;
   uint64_t seed_ = 0;

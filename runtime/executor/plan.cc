@@ -134,8 +134,7 @@ Status Plan::ExplainFullState(Status status, const KernelContext& call) const {
 }
 
 Status Plan::Locate(Status status, uint32_t instruction) const {
-  if (!status.ok())
-    resources_->program.file().AppendOrigin(method_index_, instruction, diagnostic());
+  if (!status.ok()) resources_->program.file().AppendOrigin(body_, instruction, diagnostic());
   return status;
 }
 

@@ -31,6 +31,8 @@ struct ExecutorOptions {
   Span<uint8_t> fixed_arena = {};
   // Pays for the weights that this executor packs into the program's store.
   Budget* budget = nullptr;
+  // Insists on the body of this name. It is read only while the executor is made.
+  const char* body = nullptr;
 };
 
 // What the methods of one executor share.
@@ -46,7 +48,7 @@ struct Resources {
   Array<uint8_t> arena;
   Observer* observer = nullptr;
   Array<Array<uint8_t>> states;
-  Array<Owned<BackendSession>> sessions;
+  Array<Owned<BackendSession>> sessions;  // null until a body needs one
   std::atomic<bool> cancelled{false};
 };
 
@@ -67,7 +69,8 @@ class Plan {
            counts.values * sizeof(uint32_t) + counts.stages * kDataAlignment;
   }
 
-  Status Initialize(Resources& resources, uint32_t method, Diagnostic& diagnostic);
+  Status Initialize(Resources& resources, uint32_t body, Diagnostic& diagnostic);
+  uint32_t body() const { return body_; }
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
 
   // Frees the arenas of its later stages.
@@ -138,7 +141,7 @@ class Plan {
 
   Resources* resources_ = nullptr;
   const schema::Method* method_ = nullptr;
-  uint32_t method_index_ = 0;
+  uint32_t body_ = 0;
   uint32_t prepared_stages_ = 0;
   const uint8_t* prepared_arena_ = nullptr;
   size_t prepared_arena_bytes_ = 0;

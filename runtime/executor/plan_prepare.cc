@@ -18,12 +18,12 @@ Status RefuseLayout(Diagnostic& diagnostic) {
 
 }  // namespace
 
-Status Plan::Initialize(Resources& resources, uint32_t method, Diagnostic& diagnostic) {
+Status Plan::Initialize(Resources& resources, uint32_t body, Diagnostic& diagnostic) {
   const schema::Program& root = resources.program.root();
   Allocator& allocator = resources.allocator;
   resources_ = &resources;
-  method_ = root.methods()->Get(method);
-  method_index_ = method;
+  method_ = resources.program.file().body(body).code;
+  body_ = body;
   TALLOW_TRY(sizes_.Reset(allocator, method_->sizes()->size(), diagnostic));
   TALLOW_TRY(blocks_.Reset(allocator, method_->buffers()->size(), diagnostic));
   TALLOW_TRY(tensors_.Reset(allocator, method_->values()->size(), diagnostic));
@@ -44,8 +44,11 @@ Status Plan::Initialize(Resources& resources, uint32_t method, Diagnostic& diagn
     steps_[i].jump_target = instruction.target();
     if (kIsFirmware || instruction.kind() != InstructionKind::Delegate) continue;
     const schema::Blob& blob = *root.blobs()->Get(instruction.target());
-    TALLOW_TRY(resources.sessions[blob.backend()]->Instantiate(View(blob.data()), diagnostic,
-                                                               &steps_[i].delegate));
+    Owned<BackendSession>& session = resources.sessions[blob.backend()];
+    if (session == nullptr)
+      TALLOW_TRY(resources.program.store(blob.backend())
+                     .OpenSession(allocator, resources.options.threads, diagnostic, &session));
+    TALLOW_TRY(session->Instantiate(View(blob.data()), diagnostic, &steps_[i].delegate));
   }
 
   if (!resources.has_fixed_arena()) return skyline_.Reset(allocator, steps_.size() + 1, diagnostic);

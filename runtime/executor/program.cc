@@ -1,6 +1,7 @@
 #include "runtime/executor/program.h"
 
 #include <cstring>
+#include <utility>
 
 #include "runtime/executor/flatbuffer.h"
 
@@ -37,39 +38,74 @@ Status Program::LoadUnchecked(Bytes file, const Registry& registry, Allocator& a
 
 Status Program::Link(Allocator& allocator, Diagnostic& diagnostic) {
   TALLOW_TRY(operators_.Reset(allocator, root().operators()->size(), diagnostic));
-  for (uint32_t i = 0; i < operators_.size(); ++i) {
-    const char* name = root().operators()->Get(i)->c_str();
-    operators_[i] = FindByName(registry_.operators, name);
-    if (operators_[i] == nullptr) {
-      return TALLOW_FAIL(
-          diagnostic, kMissingOperator,
-          "the model needs the operator '{}', which this runtime lacks"  //
-          TALLOW_CAUSE(
-              "it is a custom operator, the runtime was built for other models, or a newer Tallow "
-              "compiled this one")
-              TALLOW_FIX(
-                  "load the model with its plugin, add it to tallow select, or upgrade Tallow"),
-          name);
-    }
+  if (kIsFirmware) {
+    for (uint32_t i = 0; i < operators_.size(); ++i) TALLOW_TRY(LinkOperator(i, diagnostic));
+    return root().blobs()->size() == 0 ? Status()
+                                       : LinkBlob(*root().blobs()->Get(0), allocator, diagnostic);
   }
+  Array<Verdict> blobs;
+  TALLOW_TRY(blobs.Reset(allocator, root().blobs()->size(), diagnostic));
   TALLOW_TRY(stores_.Reset(allocator, root().backends()->size(), diagnostic));
-  for (uint32_t i = 0; i < stores_.size(); ++i) {
-    const char* name = root().backends()->Get(i)->c_str();
-    const Backend* backend = FindByName(registry_.backends, name);
-    if (backend == nullptr) {
-      return TALLOW_FAIL(
-          diagnostic, kMissingOperator,
-          "the model needs the delegate '{}', which this runtime lacks"  //
-          TALLOW_CAUSE("it is in a plugin, or this build leaves it out, as firmware does")
-              TALLOW_FIX("load its plugin, or compile the model with --delegate none"),
-          name);
-    }
-    TALLOW_TRY(backend->open(*backend, *this, allocator, diagnostic, &stores_[i]));
-  }
-  for (const schema::Blob* blob : *root().blobs()) {
-    TALLOW_TRY(stores_[blob->backend()]->Verify(View(blob->data()), diagnostic));
+  TALLOW_TRY(is_linked_.Reset(allocator, file_.body_count(), diagnostic));
+  for (uint32_t method = 0; method < root().methods()->size(); ++method) {
+    Status status;
+    bool has_body = false;
+    const bool is_fatal = file_.OfferBodies(method, [&](const Body& body) {
+      status = LinkBody(*body.code, {blobs.data(), blobs.size()}, allocator, diagnostic);
+      is_linked_[body.id] = status.ok() ? 1 : 0;
+      has_body |= status.ok();
+      return !status.ok() && !IsUnavailable(status);
+    });
+    if (is_fatal || !has_body) return status;
   }
   return {};
+}
+
+Status Program::LinkBody(const schema::Method& code, Span<Verdict> blobs, Allocator& allocator,
+                         Diagnostic& diagnostic) {
+  for (const schema::Instruction* instruction : *code.instructions()) {
+    const uint32_t target = instruction->target();
+    if (instruction->kind() == schema::InstructionKind::Kernel)
+      TALLOW_TRY(LinkOperator(target, diagnostic));
+    if (instruction->kind() != schema::InstructionKind::Delegate ||
+        blobs[target] == Verdict::kAccepted)
+      continue;
+    if (std::exchange(blobs[target], Verdict::kRefused) == Verdict::kRefused)
+      return TALLOW_FAIL(diagnostic, kDelegateFailed, "a delegate has refused a part of the model");
+    TALLOW_TRY(LinkBlob(*root().blobs()->Get(target), allocator, diagnostic));
+    blobs[target] = Verdict::kAccepted;
+  }
+  return {};
+}
+
+Status Program::LinkOperator(uint32_t index, Diagnostic& diagnostic) {
+  const char* name = root().operators()->Get(index)->c_str();
+  if (operators_[index] == nullptr) operators_[index] = FindByName(registry_.operators, name);
+  if (operators_[index] != nullptr) return {};
+  return TALLOW_FAIL(
+      diagnostic, kMissingOperator,
+      "the model needs the operator '{}', which this runtime lacks"  //
+      TALLOW_CAUSE(
+          "it is a custom operator, the runtime was built for other models, or a newer Tallow "
+          "compiled this one")
+          TALLOW_FIX("load the model with its plugin, add it to tallow select, or upgrade Tallow"),
+      name);
+}
+
+Status Program::LinkBlob(const schema::Blob& blob, Allocator& allocator, Diagnostic& diagnostic) {
+  const char* name = root().backends()->Get(blob.backend())->c_str();
+  const Backend* backend = kIsFirmware ? nullptr : FindByName(registry_.backends, name);
+  if (backend == nullptr) {
+    return TALLOW_FAIL(
+        diagnostic, kMissingOperator,
+        "the model needs the delegate '{}', which this runtime lacks"  //
+        TALLOW_CAUSE("it is in a plugin, or this build leaves it out, as firmware does")
+            TALLOW_FIX("load its plugin, or compile the model with --delegate none"),
+        name);
+  }
+  Owned<BackendStore>& store = stores_[blob.backend()];
+  if (store == nullptr) TALLOW_TRY(backend->open(*backend, *this, allocator, diagnostic, &store));
+  return store->Verify(View(blob.data()), diagnostic);
 }
 
 const void* Program::Find(uint64_t offset, uint64_t bytes) const {

@@ -26,6 +26,9 @@ class Program final : public Weights {
   const ProgramFile& file() const { return file_; }
   const schema::Program& root() const { return file_.root(); }
   const Registry& registry() const { return registry_; }
+  // Whether this runtime has all that a body calls. Each method has such a body.
+  bool IsLinked(uint32_t body) const { return kIsFirmware || is_linked_[body] != 0; }
+  // These two are for what a linked body calls.
   const Operator& op(uint32_t index) const { return *operators_[index]; }
   BackendStore& store(uint32_t backend) const { return *stores_[backend]; }
 
@@ -38,13 +41,20 @@ class Program final : public Weights {
   Span<const FastKernel* const> fast_kernels() const override { return registry_.fast_kernels; }
 
  private:
+  enum class Verdict : uint8_t { kUnknown, kAccepted, kRefused };
+
   Status Link(Allocator& allocator, Diagnostic& diagnostic);
+  Status LinkOperator(uint32_t index, Diagnostic& diagnostic);
+  Status LinkBody(const schema::Method& code, Span<Verdict> blobs, Allocator& allocator,
+                  Diagnostic& diagnostic);
+  Status LinkBlob(const schema::Blob& blob, Allocator& allocator, Diagnostic& diagnostic);
 
   Registry registry_;
   ProgramFile file_;
   PackedStore* packed_store_ = nullptr;
   Array<const Operator*> operators_;
   Array<Owned<BackendStore>> stores_;
+  Array<uint8_t> is_linked_;
 };
 
 }  // namespace tallow

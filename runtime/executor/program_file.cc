@@ -1,5 +1,6 @@
 #include "runtime/executor/program_file.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/executor/flatbuffer.h"
@@ -67,13 +68,51 @@ Status ProgramFile::FindMethod(const char* name, Diagnostic& diagnostic, uint32_
   return status;
 }
 
-void ProgramFile::AppendOrigin([[maybe_unused]] uint32_t method,
+Body ProgramFile::body(uint32_t id) const {
+  const uint32_t methods = root_->methods()->size();
+  if (kIsFirmware || id < methods) return {id, kBaseBody, 0, root_->methods()->Get(id)};
+  const schema::Body& extra = *root_->bodies()->Get(id - methods);
+  return {id, extra.name()->c_str(), extra.cpu_features(), extra.code()};
+}
+
+const schema::MethodDebug* ProgramFile::debug_of(uint32_t body) const {
+  if (debug_ == nullptr) return nullptr;
+  const uint32_t methods = root_->methods()->size();
+  return kIsFirmware || body < methods ? debug_->methods()->Get(body)
+                                       : debug_->bodies()->Get(body - methods);
+}
+
+bool ProgramFile::OfferBodies(uint32_t method, FunctionRef<bool(const Body&)> take) const {
+  if (extra_body_count() > 0) {
+    const auto& extras = *root_->bodies();
+    auto at = std::partition_point(extras.begin(), extras.end(), [&](const schema::Body* extra) {
+      return extra->method() < method;
+    });
+    for (; at != extras.end() && at->method() == method; ++at) {
+      if (take(body(root_->methods()->size() + static_cast<uint32_t>(at - extras.begin()))))
+        return true;
+    }
+  }
+  return take(body(method));
+}
+
+bool ProgramFile::OfferBodies(uint32_t method, CpuFeatures cpu, const char* name,
+                              FunctionRef<bool(const Body&)> take) const {
+  if (name != nullptr)
+    return OfferBodies(
+        method, [&](const Body& own) { return std::strcmp(own.name, name) == 0 && take(own); });
+  return OfferBodies(method,
+                     [&](const Body& own) { return HasAll(cpu, own.cpu_features) && take(own); }) ||
+         OfferBodies(method,
+                     [&](const Body& own) { return !HasAll(cpu, own.cpu_features) && take(own); });
+}
+
+void ProgramFile::AppendOrigin([[maybe_unused]] uint32_t body,
                                [[maybe_unused]] uint32_t instruction,
                                [[maybe_unused]] Diagnostic& diagnostic) const {
 #ifndef TALLOW_NO_MESSAGES
   if (debug_ == nullptr) return;
-  const auto& handles =
-      *debug_->methods()->Get(method)->instructions()->Get(instruction)->handles();
+  const auto& handles = *debug_of(body)->instructions()->Get(instruction)->handles();
   if (handles.size() == 0) return;
   const schema::Origin& origin = *debug_->origins()->Get(handles[0]);
   diagnostic.Append(handles.size() == 1 ? "\n  at:    {} {}" : "\n  after: {} {}",

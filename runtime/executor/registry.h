@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/core/cpu_features.h"
 #include "runtime/executor/backend.h"
 #include "runtime/executor/fast_kernel.h"
 
@@ -10,6 +11,7 @@ struct Registry {
   Span<const Operator* const> operators;
   Span<const FastKernel* const> fast_kernels = {};
   Span<const Backend* const> backends = {};
+  CpuFeatures cpu = 0;  // picks among the bodies
 };
 
 }  // namespace tallow

@@ -171,6 +171,28 @@ Status VerifyMethod(const schema::Program& program, const schema::Method& method
   return VerifyInterface(method, diagnostic);
 }
 
+// Callers go by the base body's inputs and outputs.
+Status VerifyBodies(const schema::Program& program, Allowance& allowance, Diagnostic& diagnostic) {
+  uint32_t previous = 0;
+  for (const schema::Body* body : *program.bodies()) {
+    TALLOW_VERIFY(body->method() >= previous && body->method() < program.methods()->size());
+    previous = body->method();
+    const schema::Method& base = *program.methods()->Get(body->method());
+    const schema::Method& own = *body->code();
+    TALLOW_TRY(VerifyMethod(program, own, allowance, diagnostic));
+    TALLOW_VERIFY(own.inputs()->size() == base.inputs()->size() &&
+                  own.outputs()->size() == base.outputs()->size());
+    for (uint32_t i = 0; i < own.inputs()->size(); ++i)
+      TALLOW_VERIFY(own.inputs()->Get(i)->mutated() == base.inputs()->Get(i)->mutated());
+    const auto type_of = [](const schema::Method& method, uint32_t output) {
+      return method.values()->Get(method.outputs()->Get(output)->value())->type();
+    };
+    for (uint32_t i = 0; i < own.outputs()->size(); ++i)
+      TALLOW_VERIFY(type_of(own, i) == type_of(base, i));
+  }
+  return {};
+}
+
 }  // namespace
 
 Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t weight_bytes,
@@ -188,16 +210,26 @@ Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t we
   for (const schema::Method* method : *program.methods()) {
     TALLOW_TRY(VerifyMethod(program, *method, allowance, diagnostic));
   }
-  return {};
+  if (kIsFirmware || program.bodies() == nullptr) return {};
+  return VerifyBodies(program, allowance, diagnostic);
 }
 
 Status VerifyDebug(const schema::Debug& debug, size_t own_bytes, const schema::Program& program,
                    Diagnostic& diagnostic) {
   Allowance allowance = {own_bytes / 4};
-  TALLOW_VERIFY(debug.methods()->size() == program.methods()->size());
-  for (uint32_t i = 0; i < debug.methods()->size(); ++i) {
-    const auto& instructions = *debug.methods()->Get(i)->instructions();
-    TALLOW_VERIFY(instructions.size() == program.methods()->Get(i)->instructions()->size());
+  const auto count = [](const auto* list) {
+    return kIsFirmware || list == nullptr ? 0 : list->size();
+  };
+  const uint32_t methods = program.methods()->size();
+  TALLOW_VERIFY(debug.methods()->size() == methods &&
+                count(debug.bodies()) == count(program.bodies()));
+  for (uint32_t i = 0; i < methods + count(debug.bodies()); ++i) {
+    const bool is_base = kIsFirmware || i < methods;
+    const auto& instructions =
+        *(is_base ? debug.methods()->Get(i) : debug.bodies()->Get(i - methods))->instructions();
+    const schema::Method* code =
+        is_base ? program.methods()->Get(i) : program.bodies()->Get(i - methods)->code();
+    TALLOW_VERIFY(instructions.size() == code->instructions()->size());
     for (const schema::InstructionDebug* instruction : instructions) {
       TALLOW_VERIFY(allowance.Spend(View(instruction->handles()).size()));
       TALLOW_VERIFY(AllBelow(View(instruction->handles()), debug.origins()->size()));

@@ -24,10 +24,7 @@ void ExpectAsOnTheKernels(const Layer& layer) {
     return model.Compile(with_xnnpack);
   };
   const File files[] = {compile(true), compile(false)};
-  Diagnostic diagnostic;
-  ProgramFile opened;
-  ASSERT_OK(opened.Open(files[0], Heap(), diagnostic), diagnostic);
-  ASSERT_EQ(opened.root().operators()->size(), 0U);  // all of it is delegated
+  ASSERT_TRUE(IsAllDelegated(files[0]));
   const Shape shape = {1, kSide, kSide, kChannels};
   for (const float special : {NAN, INFINITY, -INFINITY, -1e30F}) {
     std::vector<float> x = Wave(shape.Count());

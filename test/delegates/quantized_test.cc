@@ -31,10 +31,7 @@ void ExpectNearTheFloatResult(Precision precision, float tolerance, float size_o
   quantization.precision = precision;
   const File file = model.Compile(true, quantization);
 
-  Diagnostic diagnostic;
-  ProgramFile opened;
-  ASSERT_OK(opened.Open(file, Heap(), diagnostic), diagnostic);
-  EXPECT_EQ(opened.root().operators()->size(), 0U);  // all of it is delegated
+  EXPECT_TRUE(IsAllDelegated(file));
   const std::vector<float> actual = RunOnce(file, {{{kRows, kDepth}, x}})[0];
   double error = 0;
   double size = 0;

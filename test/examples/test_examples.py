@@ -10,7 +10,7 @@ import tallow
 from examples.plugin import model as plugin_model
 from test.commands import build, cli, cli_error, output_of
 from test.reports import instructions
-from test.support import ALL_ON_XNNPACK, EXAMPLES, assert_close
+from test.support import ALL_ON_XNNPACK, EXAMPLES, Function, assert_close
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,19 @@ def test_a_plugin_in_python(plugin, tmp_path):
     executor = tallow.Executor(tallow.load(tmp_path / "model.tlw", plugins=[plugin]))
     for x in (torch.randn(4), torch.randn(100)):
         assert_close(executor(x), plugin_model.Model()(x))
+
+
+def test_without_its_delegate_a_model_runs_on_the_next_body(plugin, tmp_path, monkeypatch):
+    x, path = torch.randn(9), tmp_path / "model.tlw"
+    model = Function(lambda x: x.sin().cos() * 3)
+    program = tallow.compile(model, (x,), delegate="waves", plugins=[plugin])
+    assert instructions(program.report(), "delegate")
+    program.save(path)
+    assert_close(tallow.Executor(tallow.load(path))(x), model(x))
+    assert "body waves: cannot run here" in cli("bench", path).stdout
+    monkeypatch.setenv("TALLOW_BODY", "waves")
+    with pytest.raises(tallow.Error, match="choose from: base"):
+        tallow.Executor(tallow.load(path))
 
 
 def test_a_plugin_on_the_command_line(plugin, tmp_path, monkeypatch):

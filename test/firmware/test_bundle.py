@@ -11,7 +11,7 @@ from torch import nn
 import tallow
 from test.commands import cli, cli_error, output_of
 from test.firmware.support import bundle
-from test.support import ALL_ON_XNNPACK, Function, assert_close
+from test.support import ALL_ON_XNNPACK, ROOT, Function, assert_close
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 
@@ -208,6 +208,19 @@ def test_names_from_the_model_cannot_become_code(tmp_path):
     assert Built(tmp_path, "model_3___").library.model_3____run_____error__x_
 
 
+def test_a_bundle_keeps_only_the_base_body(tmp_path):
+    model, x = nn.Sequential(nn.Linear(32, 32), nn.Tanh()), torch.randn(2, 32)
+    sizes = []
+    for name, options in {"aa": ALL_ON_XNNPACK, "bb": {"delegate": "none"}}.items():
+        tallow.compile(model, (x,), **options).save(tmp_path / f"{name}.tlw")
+        cli("bundle", tmp_path / f"{name}.tlw", "-o", tmp_path / name)
+        sizes.append(sum(file.stat().st_size for file in (tmp_path / name).glob("*.cc")))
+    assert sizes[0] < 1.05 * sizes[1]
+    built, y = Built(tmp_path, "aa"), torch.zeros(2, 32)
+    assert built.init() == built("run", x, y) == 0
+    assert_close(y, model(x))
+
+
 def test_refusals(tmp_path):
     model, x, path, folder = (
         nn.Linear(4, 3),
@@ -215,7 +228,7 @@ def test_refusals(tmp_path):
         tmp_path / "m.tlw",
         tmp_path / "out",
     )
-    tallow.compile(model, (x,), **ALL_ON_XNNPACK).save(path)
+    path.write_bytes((ROOT / "test/formats/version_1_xnnpack.tlw").read_bytes())
     assert "--delegate none" in cli_error("bundle", path, "-o", folder)
     tallow.compile(model, (x,), [{0: torch.export.Dim("n")}], delegate="none").save(path)
     assert "max for every Dim" in cli_error("bundle", path, "-o", folder)

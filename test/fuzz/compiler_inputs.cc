@@ -1,4 +1,5 @@
 // The compiler's parsers. Any exception is a refusal, as the C ABI makes an error of it.
+#include "api/targets.h"
 #include "compiler/compile.h"
 #include "compiler/formats/npy.h"
 #include "compiler/frontends/pt2/formula_parser.h"
@@ -21,14 +22,16 @@ void Attempt(const Function& function) {
 
 void CompileArchive(Bytes file) {
   using compiler::Precision;
-  static const xnnpack::Delegate kDelegates[] = {xnnpack::Delegate(), test::EagerXnnpack()};
+
   constexpr Precision kPrecisions[] = {Precision::kFull, Precision::kFull, Precision::kInt4,
                                        Precision::kInt8Dynamic, Precision::kFloat16};
   const uint64_t choice = QuickChecksum(file);
   compiler::Options options;
-  options.delegates = {&kDelegates[choice % 2]};
+
   options.quantization.precision = kPrecisions[choice % std::size(kPrecisions)];
-  options.quantization.suits_xnnpack = choice % 2 == 1;
+  const Targets targets("xnnpack", {{"prefer", choice % 2 == 0 ? "fastest" : "xnnpack"}},
+                        options.quantization.precision, {});
+  options.targets = targets.all();
   Attempt([&] { compiler::Compile({{PathOf(file), ""}}, options, "/dev/null"); });
 }
 

@@ -152,7 +152,12 @@ void Mutate(File& file, bool of_blobs, Random& random) {
     ChangeBytes(opened.container().sections[random.Below(2) * random.Below(schema::kSectionCount)]);
   } else {
     Fields fields;
-    for (const schema::Method* method : *opened.root().methods()) {
+    for (uint32_t id = 0; id < opened.body_count(); ++id) {
+      const schema::Method* method = opened.body(id).code;
+      if (const uint32_t bases = opened.root().methods()->size(); id >= bases && !of_blobs) {
+        for (const auto field : {schema::Body::VT_METHOD, schema::Body::VT_CPU_FEATURES})
+          fields.Add<uint32_t>("body", opened.root().bodies()->Get(id - bases), field);
+      }
       ListSizes(*method, fields);
       if (!of_blobs) List(*method, fields);
     }

@@ -122,7 +122,9 @@ void RunEach(Bytes file, InstructionKind kind) {
   Turns pool(3);
   const Deadline deadline([&] { pool.cancelled = true; });
   const auto variant = static_cast<uint32_t>(QuickChecksum(file) % 6);
-  for (const schema::Method* method : *program->root().methods()) {
+  for (uint32_t id = 0; id < program->file().body_count(); ++id) {
+    if (!program->IsLinked(id)) continue;
+    const schema::Method* method = program->file().body(id).code;
     const std::vector<int64_t> sizes = SizesOf(*method);
     for (const schema::Instruction* instruction : *method->instructions()) {
       if (instruction->kind() != kind || pool.cancelled) continue;

@@ -176,7 +176,21 @@ TEST(Program, NamesWhatThisRuntimeLacks) {
             Error::kMissingOperator);
   EXPECT_THAT(diagnostic.text(), HasSubstr("'linear'"));
   EXPECT_FALSE(Program::Load(SmallModel(true), {few}, Heap(), diagnostic, &program).ok());
-  EXPECT_THAT(diagnostic.text(), HasSubstr("--delegate none"));
+  EXPECT_THAT(diagnostic.text(), HasSubstr("'linear'"));
+}
+
+TEST(Program, WithoutTheDelegateItTakesTheBaseBody) {
+  const File file = SmallModel(true);
+  Diagnostic diagnostic;
+  for (const bool has_delegate : {true, false}) {
+    Registry registry = FullRegistry();
+    if (!has_delegate) registry.backends = {};
+    Owned<Program> program;
+    Owned<Executor> executor;
+    ASSERT_OK(Program::Load(file, registry, Heap(), diagnostic, &program), diagnostic);
+    ASSERT_OK(Executor::Create(*program, Heap(), {}, diagnostic, &executor), diagnostic);
+    EXPECT_STREQ(executor->body(0).name, has_delegate ? "xnnpack" : "base");
+  }
 }
 
 TEST(Program, RefusesANewerFormatAndAChangedProgram) {
@@ -185,7 +199,7 @@ TEST(Program, RefusesANewerFormatAndAChangedProgram) {
   file[sizeof(schema::Header) + 100] ^= 1;
   EXPECT_EQ(loaded.Start(file, Heap()).error(), Error::kDamagedFile);
   EXPECT_THAT(loaded.diagnostic.text(), HasSubstr("checksum"));
-  ++file[offsetof(schema::Header, format_version)];
+  file[offsetof(schema::Header, format_version)] = schema::kFormatVersion + 1;
   EXPECT_EQ(loaded.Start(file, Heap()).error(), Error::kNewerFile);
 }
 

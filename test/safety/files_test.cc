@@ -53,6 +53,28 @@ TEST(Files, NoKernelMayWriteOverWhatItReads) {
   EXPECT_THAT(MessageOf([&] { RunOnce(file, {{{64}, {}}}); }), HasSubstr("over another"));
 }
 
+TEST(Files, ABodyMustGiveItsMethodsOutputs) {
+  TestModel model;
+  const Expr x = model.Input({64});
+  model.Finish({Apply(ops::kTanh, x) * x});
+  const File sound = model.Compile(true);
+  const auto message_after = [&](const auto& change) {
+    File file = sound;
+    Diagnostic diagnostic;
+    ProgramFile opened;
+    EXPECT_TRUE(opened.Open(file, Heap(), diagnostic).ok());
+    change(*opened.root().bodies()->Get(0)->code());
+    Reseal(file);
+    return MessageOf([&] { report::Describe(file, false); });
+  };
+  EXPECT_EQ(message_after([](const schema::Method&) {}), "nothing was thrown");
+  const auto drop_output = [](const schema::Method& code) {
+    const uint32_t none = 0;
+    std::memcpy(const_cast<uint8_t*>(code.outputs()->Data()) - sizeof(none), &none, sizeof(none));
+  };
+  EXPECT_THAT(message_after(drop_output), HasSubstr("malformed"));
+}
+
 // 100,000 tables that share a vector of as many entries.
 File Amplified(bool with_strings) {
   constexpr uint32_t kCount = 100000;
@@ -70,7 +92,7 @@ File Amplified(bool with_strings) {
                                  list(flatbuffers::Offset<Guard>(), 0), 1, 0, 0, kCount);
   const auto method = CreateMethod(
       builder, text, list(input, with_strings ? kCount / 4 : 0),
-      list(flatbuffers::Offset<Output>(), 0), builder.CreateVectorOfStructs(std::vector<SymInt>(1)),
+      list(flatbuffers::Offset<Output>(), 0), builder.CreateVectorOfStructs(std::vector<Size>(1)),
       list(flatbuffers::Offset<Buffer>(), 0), list(flatbuffers::Offset<Value>(), 0),
       list(instruction, kCount), list(stage, 1), 0, text);
   builder.Finish(CreateProgram(builder, list(text, 1), list(text, 0),

@@ -33,7 +33,8 @@ class Emulator:
         qemu = ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
         printed = subprocess.check_output(
             [*qemu, "-plugin", self._plugin, self._program, "bench", model, "--threads", "1"],
-            env=os.environ | {"TALLOW_PORTABLE": str(int(portable))},
+            env=os.environ
+            | {"TALLOW_PORTABLE": str(int(portable)), "TALLOW_BODY": "" if portable else "base"},
             text=True,
         )
         return Counter({name: int(total) for total, name in map(str.split, printed.splitlines())})

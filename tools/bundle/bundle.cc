@@ -5,6 +5,7 @@
 #include "api/report/report.h"
 #include "compiler/ir/failure.h"
 #include "tools/bundle/amalgam.h"
+#include "tools/bundle/base_body.h"
 #include "tools/bundle/interface.h"
 
 namespace tallow::bundle {
@@ -86,6 +87,7 @@ std::map<std::string, std::string> MakeBundle(Bytes model, const std::string& na
   CheckName(name);
   ProgramFile file;
   report::OpenModel(model, true, file);
+  if (file.root().bodies() != nullptr) return MakeBundle(KeepBaseBody(file), name);
   const Needs needs = FindNeeds(file.root());
   if (std::max<uint64_t>(model.size(), needs.arena_bytes) > kMostBytes) {
     throw Failure(Error::kUnsupportedModel, "the model or its arena is larger than 1 GiB",

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/executor/operator.h"
+#include "schema/program_generated.h"
 
 namespace tallow::bundle {
 
@@ -14,9 +15,19 @@ class Selection {
   std::string Header() const;
 
  private:
-  std::set<std::string> operators_;
-  std::set<const FastKernel*> kernels_;
-  uint64_t xnnpack_nodes_ = 0;  // a bit for each kind
+  // What the bodies use that some kind of CPU may prefer.
+  struct Parts {
+    void Add(const schema::Program& program, const schema::Method& code);
+    std::string Definitions() const;
+
+    std::set<std::string> operators;
+    std::set<const FastKernel*> kernels;
+    uint64_t xnnpack_nodes = 0;  // a bit for each kind
+  };
+
+  Parts x86_;
+  Parts arm64_;
+  Parts others_;
 };
 
 }  // namespace tallow::bundle

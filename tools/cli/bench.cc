@@ -39,6 +39,35 @@ double Milliseconds(const Function& function) {
       .count();
 }
 
+// The median of each body, or null for one that cannot run here. They take turns, as a phone's
+// speed drifts with its heat.
+Json CompareBodies(Model& model, const Tensors& inputs, size_t runs) {
+  const Json all = model.Describe().at("bodies");
+  if (all.size() < 2) return Json::array();
+  std::vector<std::unique_ptr<Model>> models(all.size());
+  std::vector<std::vector<double>> times(all.size());
+  for (size_t run = 0; run <= runs; ++run) {
+    for (size_t i = 0; i < all.size(); ++i) {
+      try {
+        if (run == 0) models[i] = std::make_unique<Model>(model, all[i].at("name"));
+        if (models[i] == nullptr) continue;
+        models[i]->Reset();
+        const double time = Milliseconds([&] { models[i]->Call(inputs); });
+        if (run > 0) times[i].push_back(time);
+      } catch (const compiler::Failure&) {
+        models[i].reset();
+      }
+    }
+  }
+  Json bodies = Json::array();
+  for (size_t i = 0; i < all.size(); ++i) {
+    std::sort(times[i].begin(), times[i].end());
+    bodies.push_back({{"name", all[i].at("name")},
+                      {"median_ms", models[i] != nullptr ? Json(times[i][runs / 2]) : Json()}});
+  }
+  return bodies;
+}
+
 }  // namespace
 
 void Bench(const CallArguments& arguments, const BenchArguments& options) {
@@ -73,13 +102,21 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
     if (!options.trace.empty()) profile.WriteTrace(options.trace);
     if (options.profile) steps = profile.Steps();
   }
+  progress->Show("timing each body");
+  const Json bodies = CompareBodies(model, inputs, std::min(times.size(), kMostProfiledRuns));
   progress.reset();
   if (options.json) {
-    Json result = {{"method", arguments.method}, {"threads", threads},
-                   {"runs", times.size()},       {"load_ms", load},
-                   {"first_run_ms", first},      {"min_ms", times[0]},
-                   {"median_ms", median},        {"p90_ms", slow},
-                   {"working_bytes", working}};
+    Json result = {{"method", arguments.method},
+                   {"threads", threads},
+                   {"runs", times.size()},
+                   {"load_ms", load},
+                   {"first_run_ms", first},
+                   {"min_ms", times[0]},
+                   {"median_ms", median},
+                   {"p90_ms", slow},
+                   {"working_bytes", working},
+                   {"body", model.body()},
+                   {"bodies", bodies}};
     if (options.profile) result["profile"] = steps;
     std::cout << report::Dump(result, 2) << '\n';
     return;
@@ -90,6 +127,15 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
             << ") over " << times.size() << " runs on " << Counted(threads, "thread") << "\nload "
             << load << " ms, first run " << first << " ms, working memory " << Readable(working)
             << '\n';
+  for (const Json& body : bodies) {
+    std::cout << "body " << Plain(body.at("name")) << ": ";
+    if (body.at("median_ms").is_null()) {
+      std::cout << "cannot run here\n";
+    } else {
+      std::cout << body["median_ms"].get<double>()
+                << (body["name"] == model.body() ? " ms, the one that runs here\n" : " ms\n");
+    }
+  }
 }
 
 }  // namespace tallow::cli

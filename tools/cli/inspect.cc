@@ -30,12 +30,19 @@ void PrintTensor(const char* role, const Json& tensor) {
             << (tensor.value("mutated", false) ? ", written back\n" : "\n");
 }
 
-void PrintArena(const Json& method) {
-  const Json& arena = method.at("max_arena_bytes");
+void PrintConditions(const Json& body, bool is_preferred) {
+  const auto features = body.at("cpu_features").get<std::vector<std::string>>();
+  std::cout << ' ' << Heading("body " + Plain(body.at("name"))) << ", for "
+            << (features.empty() ? "any CPU" : compiler::Join(features, " and "))
+            << (is_preferred ? " (this machine's choice)\n" : "\n");
+}
+
+void PrintArena(const Json& body) {
+  const Json& arena = body.at("max_arena_bytes");
   std::cout << "  arena: "
             << (arena.is_null() ? "grows with the inputs" : "at most " + Readable(arena));
   const Json* fullest = nullptr;
-  for (const Json& instruction : method.at("instructions")) {
+  for (const Json& instruction : body.at("instructions")) {
     const Json& live = instruction.at("live_bytes");
     if (live.is_number() && live > (fullest != nullptr ? fullest->at("live_bytes") : Json(0)))
       fullest = &instruction;
@@ -144,9 +151,12 @@ void PrintReport(const Json& report, const InspectArguments& arguments) {
     std::cout << Heading("method " + Plain(method.at("name"))) << '\n';
     for (const Json& input : method.at("inputs")) PrintTensor("takes ", input);
     for (const Json& output : method.at("outputs")) PrintTensor("gives ", output);
-    PrintArena(method);
-    PrintDelegates(method.at("instructions"));
-    PrintKernels(method.at("instructions"));
+    for (const Json& body : method.at("bodies")) {
+      if (method["bodies"].size() > 1) PrintConditions(body, body.at("name") == method.at("body"));
+      PrintArena(body);
+      PrintDelegates(body.at("instructions"));
+      PrintKernels(body.at("instructions"));
+    }
   }
 }
 

@@ -25,14 +25,36 @@ Model::Model(const CallArguments& arguments) : arguments_(arguments) {
       arguments.cache_dir.empty() ? nullptr : arguments.cache_dir.c_str(), arguments.cache_size};
   tallow_program* program = nullptr;
   Check(tallow_program_load(arguments.model.c_str(), &load, &program));
-  program_.reset(program);
+  program_.reset(program, tallow_program_free);
   Check(tallow_program_method(program, arguments.method.c_str(), &info_));
-  const tallow_executor_options options = {sizeof(options), arguments.threads, nullptr,
-                                           arguments.memory_limit,
-                                           arguments.seed ? &*arguments.seed : nullptr};
+  const tallow_executor_options options = Options();
   tallow_executor* executor = nullptr;
   Check(tallow_executor_create(program, &options, &executor));
   executor_.reset(executor);
+}
+
+Model::Model(const Model& first, const std::string& body)
+    : arguments_(first.arguments_), info_(first.info_), program_(first.program_) {
+  compiler::ThrowIfFails([&](Diagnostic& diagnostic) {
+    Owned<tallow_executor> created;
+    TALLOW_TRY(New<tallow_executor>(Heap(), diagnostic, &created, *program_));
+    executor_.reset(created.release());
+    executor_->session.InsistOnBody(body.c_str());
+    return program_->Start(executor_->session, Options(), &first.executor_->session, diagnostic);
+  });
+}
+
+tallow_executor_options Model::Options() const {
+  return {sizeof(tallow_executor_options), arguments_.threads, nullptr, arguments_.memory_limit,
+          arguments_.seed ? &*arguments_.seed : nullptr};
+}
+
+const char* Model::body() const {
+  uint32_t index = 0;
+  compiler::ThrowIfFails([&](Diagnostic& diagnostic) {
+    return program_->program->file().FindMethod(arguments_.method.c_str(), diagnostic, &index);
+  });
+  return executor().body(index).name;
 }
 
 Json Model::Describe() const {
@@ -40,8 +62,12 @@ Json Model::Describe() const {
   const auto* bytes = static_cast<const uint8_t*>(tallow_program_bytes(program_.get(), &size));
   const Json methods = report::Describe({bytes, size}, false).at("methods");
   const auto is_called = [&](const Json& method) { return method.at("name") == arguments_.method; };
-  const auto method = std::find_if(methods.begin(), methods.end(), is_called);
-  return *method;  // the constructor has found it
+  Json method =
+      *std::find_if(methods.begin(), methods.end(), is_called);  // the constructor has found it
+  for (Json& own : method.at("bodies")) {
+    if (own.at("name") == body()) method.at("instructions") = std::move(own.at("instructions"));
+  }
+  return method;
 }
 
 Tensors Model::ReadInputs() const {
@@ -81,6 +107,6 @@ Tensors Model::Call(const Tensors& inputs) {
   return outputs;
 }
 
-Executor& Model::executor() { return executor_->session.executor(); }
+Executor& Model::executor() const { return executor_->session.executor(); }
 
 }  // namespace tallow::cli

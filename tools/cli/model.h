@@ -14,17 +14,23 @@ class Model {
  public:
   explicit Model(const CallArguments& arguments);
 
-  // The called method's part of the report.
+  // The same program and threads, with another body. Throws if that cannot run here.
+  Model(const Model& first, const std::string& body);
+
+  // The called method's part of the report, with the instructions of the body that runs.
   Json Describe() const;
   Tensors ReadInputs() const;
   Tensors Call(const Tensors& inputs);
   void Reset() { Check(tallow_executor_reset(executor_.get())); }
-  Executor& executor();
+  Executor& executor() const;
+  const char* body() const;
 
  private:
+  tallow_executor_options Options() const;
+
   const CallArguments& arguments_;
   tallow_method_info info_ = {};
-  std::unique_ptr<tallow_program, void (*)(tallow_program*)> program_{nullptr, tallow_program_free};
+  std::shared_ptr<tallow_program> program_;
   std::unique_ptr<tallow_executor, void (*)(tallow_executor*)> executor_{nullptr,
                                                                          tallow_executor_free};
 };

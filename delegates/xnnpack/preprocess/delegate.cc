@@ -25,7 +25,7 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
         throw Failure(Error::kBadCall, Text("the XNNPACK delegate cannot prefer '", value, "'"),
                       "the name is misspelt", "choose from: fastest, xnnpack");
       }
-      defers_ = value == "fastest";
+      if (value == "xnnpack" && specs.count("only") == 0) share_ = Share::kAll;
       continue;
     }
     if (key == "only") {
@@ -33,7 +33,7 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
         throw Failure(Error::kBadCall, Text("the XNNPACK delegate cannot take only '", value, "'"),
                       "the name is misspelt", "choose from: dynamic_linear");
       }
-      takes_only_dynamic_ = true;
+      share_ = Share::kDynamicLinear;
       continue;
     }
     if (key != "passes") {
@@ -51,7 +51,7 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
       selected.insert(name);
     }
   }
-  defers_ &= !takes_only_dynamic_;
+
   for (const compiler::Rule& rule : Passes()) {
     if (selected.count(rule.name) != 0) rules_.push_back(rule);
   }
@@ -60,12 +60,14 @@ Delegate::Delegate(const std::map<std::string, std::string>& specs) {
 const Backend& Delegate::backend() const { return kBackend; }
 
 bool Delegate::IsWorthAPartition(const compiler::Node& node) const {
-  return !defers_ || IsHeavy(node);
+  return share_ != Share::kFasterOnAvx2 || IsHeavy(node);
 }
 
 // A node is taken if all that the passes make of it has a visitor.
 std::string Delegate::WhyNot(const compiler::Node& node) const {
-  if (takes_only_dynamic_ && node.op != &ops::kDynamicLinear)
+  if (share_ == Share::kInt8Layers && !node.Has(kIsQuantizedLayer))
+    return "this body gives XNNPACK only the int8 layers";
+  if (share_ == Share::kDynamicLinear && node.op != &ops::kDynamicLinear)
     return "the delegate is limited to dynamically quantized linear layers";
   if (node.Has(kIsFused)) return "Tallow's own kernel is faster, by fusion or Winograd";
   compiler::Module scratch;
@@ -87,7 +89,7 @@ std::string Delegate::WhyNot(const compiler::Node& node) const {
   for (const compiler::Node* part : graph.nodes) {
     if (std::string reason = WhyNoVisit(*part); !reason.empty()) return reason;
   }
-  const char* slow_spot = defers_ ? FindSlowSpot(node) : nullptr;
+  const char* slow_spot = share_ == Share::kFasterOnAvx2 ? FindSlowSpot(node) : nullptr;
   return slow_spot != nullptr ? slow_spot : "";
 }
 

@@ -15,17 +15,21 @@ class Delegate final : public compiler::Delegate {
   // "dynamic_linear".
   explicit Delegate(const std::map<std::string, std::string>& specs = {});
 
+  // What it takes, of all that it can run.
+  enum class Share : uint8_t { kAll, kDynamicLinear, kFasterOnAvx2, kInt8Layers };
+  Share share() const { return share_; }
+  void set_share(Share share) { share_ = share; }
+
   const Backend& backend() const override;
   std::string WhyNot(const compiler::Node& node) const override;
-  bool DefersToKernels() const override { return defers_; }
+
   bool IsWorthAPartition(const compiler::Node& node) const override;
   compiler::Preprocessed Preprocess(compiler::Module& module, compiler::Graph& partition,
                                     compiler::ConstantPool& weights) const override;
 
  private:
   compiler::Rules rules_;
-  bool defers_ = true;
-  bool takes_only_dynamic_ = false;
+  Share share_ = Share::kFasterOnAvx2;
 };
 
 }  // namespace tallow::xnnpack
