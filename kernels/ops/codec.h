@@ -44,8 +44,6 @@ inline constexpr bool
 template <typename Self>
 class Codec {
  public:
-  constexpr explicit Codec(Traits traits) : traits_(traits) {}
-
   constexpr bool Has(Trait trait) const { return (traits_ & trait) != 0; }
 
   template <typename... Fields>
@@ -54,6 +52,9 @@ class Codec {
   }
 
  private:
+  friend Self;
+  constexpr explicit Codec(Traits traits) : traits_(traits) {}
+
   constexpr Self& self() { return static_cast<Self&>(*this); }
 
   template <typename T>

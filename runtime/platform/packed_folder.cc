@@ -111,7 +111,8 @@ void TrimPackedFolder(const char* path, uint64_t origin, uint64_t most_bytes) {
   int versions = 0;
   for (const Neighbour& file : others) {
     const bool is_outdated = file.is_earlier_version && ++versions > 1;
-    if (!is_outdated && (kept_bytes += file.bytes) <= most_bytes) continue;
+    if (!is_outdated) kept_bytes += file.bytes;
+    if (!is_outdated && kept_bytes <= most_bytes) continue;
     std::memcpy(name, file.name, sizeof(file.name));
     unlink(other);
   }

@@ -39,10 +39,12 @@ namespace tallow::simd {
 
 #define TALLOW_DECLARE(target, name) namespace target { extern const TALLOW_TYPE name; }
 #define TALLOW_ADDRESS(target, name) &target::name,
+// NOLINTBEGIN(bugprone-macro-parentheses): `table` is a name, not an expression.
 #define TALLOW_TABLE(table, ROWS)                                      \
   ROWS(TALLOW_DECLARE)                                                 \
   constexpr const TALLOW_TYPE* kAll##ROWS[] = {ROWS(TALLOW_ADDRESS)};   \
   Span<const TALLOW_TYPE* const> table = kAll##ROWS;
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 #define TALLOW_TYPE GemmKernel
