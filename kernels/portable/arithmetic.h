@@ -66,7 +66,8 @@ template <typename T>
 T CubicWeight(T distance, T a) {
   const T x = std::fabs(distance);
   if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? ((a * x - 5 * a) * x + 8 * a) * x - 4 * a : 0;
+  // The terms cancel, so this rounds where PyTorch does.
+  return x < 2 ? std::fma(a * x - 5 * a, x, 8 * a) * x - 4 * a : 0;
 }
 
 template <typename T>

@@ -37,8 +37,8 @@ struct Resampler {
   // Sets `first`, `count` and the weights for one output position.
   void Aim(int64_t position) {
     const auto at = static_cast<T>(position);
-    const T centre = scale * (at + T(0.5));
-    const T source = align_corners ? scale * at : centre - T(0.5);
+
+    const T source = align_corners ? scale * at : std::fma(scale, at + T(0.5), T(-0.5));
     count = 1;
     weights[0] = 1;
     if (mode == kNearest || mode == kNearestExact) {
@@ -59,7 +59,7 @@ struct Resampler {
       for (count = 0; count < kCubicTaps; ++count)
         weights[count] = CubicWeight<T>(distances[count], -0.75);
     } else {
-      AimAntialiased(centre);
+      AimAntialiased(scale * (at + T(0.5)));
     }
   }
 

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import randn
 from torch.export import Dim
 
-from test.support import MAIN_WAYS, check
+import tallow
+from test.support import MAIN_WAYS, Function, check, compile_way, export
 
 ROWS = ({0: Dim.AUTO},)
 
@@ -25,6 +26,15 @@ def test_the_nearest_element_in_each_of_pytorchs_kernels(mode, dtype, tmp_path):
         return [F.interpolate(x, scale_factor=f, mode=mode) for x in images for f in factors]
 
     check(resize, tuple(x.to(dtype) for x in images), tmp_path, ways=MAIN_WAYS, tolerance=0)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("way", MAIN_WAYS)
+def test_the_smallest_weights_of_resizing_show_beside_an_outlier(mode, way):
+    model = Function(lambda x: F.interpolate(x, scale_factor=(1, 2.03), mode=mode))
+    x = torch.eye(64)[4:60].reshape(1, 56, 1, 64) * 1e20
+    executor = tallow.Executor(compile_way(export(model, (x,)), way))
+    torch.testing.assert_close(executor(x), model(x), rtol=1e-5, atol=0)
 
 
 @pytest.mark.parametrize("size", [(5, 3), (5, 6), (9, 3)])
