@@ -96,7 +96,7 @@ def _first_result(name: str, cache: str) -> float:
     start = time.perf_counter()
     result = tallow.compile_forward(model, cache_dir=cache)(*inputs)
     seconds = time.perf_counter() - start
-    check_output(model(*inputs).detach().numpy(), result.numpy())
+    check_output(model(*inputs).detach().numpy(), "Tallow", result.numpy())
     return seconds
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import statistics
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +12,9 @@ import numpy as np
 
 import tallow
 from tools.bench import real_data, turns
-from tools.bench.files import Files, prepare
+from tools.bench.files import Files
 from tools.bench.runtimes import RUNTIMES, Inputs, Runner, load_openvino
 
-_CASES = (
-    ("resnet18", "int8"),
-    ("resnet50", "int8"),
-    ("minilm_128", "int8-dynamic"),
-    ("resnet50", "bf16"),
-    ("minilm_128", "bf16"),
-)
 COLUMNS = (
     "Model",
     "Runtime",
@@ -32,7 +26,6 @@ COLUMNS = (
     "Over Tallow's, 1",
     "Over Tallow's, 2",
 )
-_PEERS = ["ONNX Runtime", "OpenVINO", "LiteRT", "ncnn"]
 
 
 @dataclass(frozen=True)
@@ -55,22 +48,18 @@ def _cpu_has(*flags: str) -> bool:
     return not set(Path("/proc/cpuinfo").read_text().split()).isdisjoint(flags)
 
 
-def cases(models: Sequence[str]) -> list[tuple[str, str]]:
-    """The models with their modes. bf16 is left out where the CPU cannot multiply it."""
-    return [
-        (model, mode)
-        for model, mode in _CASES
-        if model in models and (mode != "bf16" or _cpu_has("avx512_bf16"))
-    ]
+def modes(model: str) -> list[str]:
+    """bf16 is left out where the CPU cannot multiply it."""
+    integers = "int8-dynamic" if model.startswith("minilm") else "int8"
+    return [integers, "bf16"] if _cpu_has("avx512_bf16", "amx_bf16") else [integers]
 
 
-def _takes_images(model: str) -> bool:
-    return model.startswith("resnet")
-
-
-def _samples(model: str, half: int) -> list[Inputs]:
-    if _takes_images(model):
-        return [[image] for image in real_data.photographs(half, 8 if half == 0 else 3)]
+def _samples(model: str, files: Files, half: int) -> list[Inputs]:
+    shape = files.inputs[0].shape
+    if len(shape) == 4:
+        return [[image] for image in real_data.photographs(half, 8 if half == 0 else 3, shape[-1])]
+    if model != "minilm_128":
+        sys.exit(f"error: {model} has no real samples; give image models or minilm_128")
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
@@ -86,7 +75,9 @@ def _samples(model: str, half: int) -> list[Inputs]:
 
 def _quantize_tallow(source: Path, target: Path, mode: str, samples: list[Inputs]) -> None:
     calibration = samples if mode == "int8" else None
-    tallow.compile(source.with_suffix(".pt2"), quantize=mode, calibration=calibration).save(target)
+    # Untrained models lose more than Tallow would let pass. The table shows how much.
+    options = {"calibration": calibration, "min_cosine": -1} if calibration else {}
+    tallow.compile(source.with_suffix(".pt2"), quantize=mode, **options).save(target)
 
 
 def _quantize_onnx(source: Path, target: Path, mode: str, samples: list[Inputs]) -> None:
@@ -136,7 +127,7 @@ _QUANTIZERS: dict[str, Callable[[Path, Path, str, list[Inputs]], None]] = {
 
 
 def _vectors(entry: _Entry, samples: list[Inputs]) -> np.ndarray:
-    """The logits, or the mean of the tokens' states."""
+    """The whole result, or the mean of the tokens' states."""
     inputs = [array.copy() for array in samples[0]]
     run = entry.load(inputs, 2)
     vectors = []
@@ -144,20 +135,20 @@ def _vectors(entry: _Entry, samples: list[Inputs]) -> np.ndarray:
         for slot, array in zip(inputs, sample, strict=True):
             slot[...] = array
         result = np.array(run())[0]
-        vectors.append(result if result.ndim == 1 else result[sample[1][0] == 1].mean(0))
+        vectors.append(result.ravel() if len(sample) == 1 else result[sample[1][0] == 1].mean(0))
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 def _quantized_entries(model: str, mode: str, files: Files) -> Iterator[_Entry]:
     """Tallow's comes first."""
-    samples = _samples(model, 0)
-    for runtime in ["Tallow"] if mode == "bf16" else _QUANTIZERS:
+    samples = _samples(model, files, 0)
+    for runtime in ["Tallow"] if mode == "bf16" else filter(files.paths.get, _QUANTIZERS):
         source = files.paths[runtime]
         path = source.with_name(f"{mode}{source.suffix}")
         if runtime == "Tallow" or not path.exists():
             _QUANTIZERS[runtime](source, path, mode, samples)
         yield _Entry(runtime, "int8" if runtime == "OpenVINO" else mode, path)
-    if mode == "bf16":
+    if mode == "bf16" and "OpenVINO" in files.paths:
         yield _Entry("OpenVINO", mode, files.paths["OpenVINO"])
 
 
@@ -167,13 +158,11 @@ def _megabytes(path: Path) -> str:
 
 
 def measure(
-    model: str, mode: str, threads: Sequence[int], rounds: int, cache: Path
+    model: str, mode: str, files: Files, threads: Sequence[int], rounds: int
 ) -> Iterator[list[str]]:
-    runtimes = [p for p in _PEERS if p != "ncnn" or _takes_images(model)]
-    files = prepare(model, ["Tallow", *(["OpenVINO"] if mode == "bf16" else runtimes)], cache)
     quantized = list(_quantized_entries(model, mode, files))
     plain, *peers = (_Entry(runtime, "fp32", path) for runtime, path in files.paths.items())
-    samples = _samples(model, 1)
+    samples = _samples(model, files, 1)
     reference = _vectors(plain, samples)
     all_times = []
     for count in threads:
@@ -181,7 +170,7 @@ def measure(
             entry.name: functools.partial(entry.load, samples[0], count)
             for entry in (*quantized, plain, *peers)
         }
-        all_times.append(turns.take_turns(model, loaders, rounds, lambda _: None))
+        all_times.append(turns.take_turns(model, loaders, rounds, lambda *_: None))
     fastest = {
         min((statistics.median(times[p.name]), p.name) for p in peers if p.name in times)[1]
         for times in all_times

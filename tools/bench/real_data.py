@@ -4,7 +4,6 @@ import pydoc_data.topics
 import re
 
 import numpy as np
-import skimage
 
 _PHOTOGRAPHS = (
     "astronaut",
@@ -20,8 +19,10 @@ _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def photographs(half: int, crops: int) -> np.ndarray:
-    """Normalised crops [n, 1, 3, 224, 224]. The two halves, 0 and 1, share no photograph."""
+def photographs(half: int, crops: int, size: int = 224) -> np.ndarray:
+    """Normalised crops [n, 1, 3, size, size]. The two halves, 0 and 1, share no photograph."""
+    import skimage
+
     random = np.random.default_rng(half)
     images = []
     for name in _PHOTOGRAPHS[half::2]:
@@ -30,7 +31,9 @@ def photographs(half: int, crops: int) -> np.ndarray:
         for _ in range(crops):
             side = int(min(image.shape[:2]) * random.uniform(0.5, 1))
             top, left = (random.integers(size - side + 1) for size in image.shape[:2])
-            crop = skimage.transform.resize(image[top : top + side, left : left + side], (224, 224))
+            crop = skimage.transform.resize(
+                image[top : top + side, left : left + side], (size, size)
+            )
             images.append(((crop - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None])
     return np.ascontiguousarray(images, np.float32)
 

@@ -25,6 +25,8 @@ class Runtime:
     load: Callable[[Path, Inputs, int, Path | None], Runner]
     # Imported before a start-up is timed.
     modules: tuple[str, ...]
+    # If so, `convert` is given the path of the ONNX file in place of the model.
+    from_onnx: bool = False
 
 
 def _convert_tallow(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
@@ -194,6 +196,38 @@ def _load_ncnn(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> 
     return run
 
 
+def _convert_mnn(source: Any, inputs: tuple[Any, ...], path: Path) -> None:
+    # MNN's own wrapper of this function reports each use to a server.
+    import _tools
+
+    _tools.mnnconvert(["", "-f", "ONNX", "--modelFile", source, "--MNNModel", str(path)])
+    if not path.exists():
+        raise RuntimeError("MNN's converter wrote nothing")
+
+
+def _load_mnn(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
+    import MNN
+
+    config = {"backend": 0, "precision": "high", "numThread": threads}
+    manager = MNN.nn.create_runtime_manager((config,))
+    module = MNN.nn.load_module_from_file(
+        str(path), [], [], runtime_manager=manager, shape_mutable=False
+    )
+    # The converter narrows int64 inputs.
+    arrays = [x.astype(np.int32) if x.dtype == np.int64 else x for x in inputs]
+    types = [MNN.expr.int if x.dtype == np.int32 else MNN.expr.float for x in arrays]
+
+    def run() -> Any:
+        given = [
+            MNN.expr.const(x, x.shape, MNN.expr.NCHW, kind)
+            for x, kind in zip(arrays, types, strict=True)
+        ]
+        return np.array(MNN.expr.convert(module.forward(given)[0], MNN.expr.NCHW).read())
+
+    run.manager = manager  # type: ignore[attr-defined]  # the module does not keep it alive
+    return run
+
+
 RUNTIMES = {
     "Tallow": Runtime("tallow", ".tlw", _convert_tallow, _load_tallow, ("tallow",)),
     "ONNX Runtime": Runtime("onnxruntime", ".onnx", _convert_onnx, _load_onnx, ("onnxruntime",)),
@@ -213,4 +247,5 @@ RUNTIMES = {
         ("ai_edge_litert.interpreter", "ai_edge_litert.compiled_model"),
     ),
     "ncnn": Runtime("ncnn", ".ncnn.param", _convert_ncnn, _load_ncnn, ("ncnn",)),
+    "MNN": Runtime("mnn", ".mnn", _convert_mnn, _load_mnn, ("MNN",), from_onnx=True),
 }

@@ -68,16 +68,16 @@ def take_turns(
     model: str,
     loaders: dict[str, Loader],
     rounds: int,
-    check: Callable[[np.ndarray], None],
+    check: Callable[[str, np.ndarray], None],
     before_round: Callable[[], None] = lambda: None,
 ) -> Times:
-    """A peer is left out if `check` raises a ValueError on its output."""
+    """A peer is left out if `check` raises a ValueError on its name and output."""
     workers: dict[str, _Worker] = {}
     try:
         for name, load in loaders.items():
             workers[name] = _Worker(load)
             try:
-                check(workers[name].first_output())
+                check(name, workers[name].first_output())
             except (ValueError, EOFError) as error:
                 message = f"{name} cannot run {model}: {str(error) or 'it crashed'}"
                 if name.startswith("Tallow"):
