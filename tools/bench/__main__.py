@@ -7,8 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tools.bench import backends, latency, memory, startup
-from tools.bench.files import MODELS, Files, prepare
+from tools.bench.files import Files, prepare
 from tools.bench.runtimes import RUNTIMES
+from tools.bench.suites import SUITES
 
 Prepared = dict[str, Files]
 
@@ -34,7 +35,8 @@ def _latency(prepared: Prepared, arguments: argparse.Namespace) -> None:
             _row(results[-1].cells(arguments.runtimes))
     for threads in arguments.threads:
         speedups = [result.speedups()[1] for result in results if result.threads == threads]
-        print(f"\nGeometric mean on {threads}: {statistics.geometric_mean(speedups):.2f}")
+        print(f"\nGeometric mean on {threads}: {statistics.geometric_mean(speedups):.2f}", end="")
+        print(f", the least {min(speedups):.2f}")
     print(f"\nOne core's peak: {statistics.median(result.peak for result in results):.0f} GFLOP/s")
     if arguments.chart:
         from tools.bench.chart import draw
@@ -43,11 +45,11 @@ def _latency(prepared: Prepared, arguments: argparse.Namespace) -> None:
 
 
 def _startup(prepared: Prepared, arguments: argparse.Namespace) -> None:
-    _head("Model", "Runtime", "Start-up ms", "Private MB")
+    _head("Model", "Runtime", "First result ms", "Start-up ms", "Private MB")
     for model, files in prepared.items():
         results = startup.measure(files, arguments.threads[0], arguments.rounds)
-        for name, (milliseconds, megabytes) in results.items():
-            _row((model, name, f"{milliseconds:.1f}", f"{megabytes:.1f}"))
+        for name, figures in results.items():
+            _row((model, name, *(f"{figure:.1f}" for figure in figures)))
 
 
 def _memory(prepared: Prepared, arguments: argparse.Namespace) -> None:
@@ -82,15 +84,16 @@ def _backend(arguments: argparse.Namespace) -> None:
         _row((model, f"{cold:.2f}", f"{warm:.2f}", f"{cold / warm:.0f}"))
 
 
-def _quantized(arguments: argparse.Namespace) -> None:
+def _quantized(prepared: Prepared, arguments: argparse.Namespace) -> None:
     from tools.bench import quantized
 
     _head(*quantized.COLUMNS)
-    for model, mode in quantized.cases(arguments.models):
-        for row in quantized.measure(
-            model, mode, arguments.threads, max(arguments.rounds, 2), arguments.cache
-        ):
-            _row(row)
+    for model, files in prepared.items():
+        for mode in quantized.modes(model):
+            for row in quantized.measure(
+                model, mode, files, arguments.threads, max(arguments.rounds, 2)
+            ):
+                _row(row)
 
 
 def _language(arguments: argparse.Namespace) -> None:
@@ -133,19 +136,42 @@ def _scale(_: argparse.Namespace) -> None:
     _head("Ten times the", "Compile s", "Compile MB", "Load and run s", "Load and run MB")
     for row in scale.growth():
         _row(row)
+    _head("Calibration samples", "Peak MB")
+    for samples, megabytes in scale.calibration_memory():
+        _row((f"{samples:,}", f"{megabytes:.1f}"))
     _head("Runs", "Private MB")
     for runs, megabytes in scale.memory_over_runs():
         _row((f"{runs:,}", f"{megabytes:.2f}"))
 
 
-MEASURES = {"latency": _latency, "startup": _startup, "memory": _memory, "costs": _costs}
+def _operators(arguments: argparse.Namespace) -> None:
+    from tools.bench import operators
+
+    _head(*operators.COLUMNS)
+    results = []
+    for result in operators.sweep(arguments.operators, arguments.rounds):
+        results.append(result)
+        _row(result.cells())
+    ratios = [ratio for result in results for ratio in result.ratios]
+    flagged = sum(result.flag != "" for result in results)
+    print(f"\nThe median ratio is {statistics.median(ratios):.2f}, the worst {max(ratios):.2f}.")
+    print(f"{flagged} of {len(results)} are flagged.")
+
+
+MEASURES = {
+    "latency": _latency,
+    "startup": _startup,
+    "memory": _memory,
+    "costs": _costs,
+    "quantized": _quantized,
+}
 # These start from the PyTorch model, and not from converted files.
 MEASURES_IN_PYTORCH = {
     "backend": _backend,
-    "quantized": _quantized,
     "language": _language,
     "instructions": _instructions,
     "scale": _scale,
+    "operators": _operators,
 }
 
 
@@ -153,7 +179,8 @@ def main() -> None:
     peers = list(RUNTIMES)[1:]
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     parser.add_argument("--measure", choices=[*MEASURES, *MEASURES_IN_PYTORCH], default="latency")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=[*SUITES, *SUITES["all"]], default=["all"])
+    parser.add_argument("--operators", nargs="+", default=[], help="the cases of that measure")
     parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=10, help="turns that each runtime gets")
@@ -161,6 +188,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peak", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    arguments.models = [model for name in arguments.models for model in SUITES.get(name, [name])]
     arguments.runtimes = ["Tallow", *arguments.peers]
 
     if arguments.measure in MEASURES_IN_PYTORCH:

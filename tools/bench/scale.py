@@ -22,9 +22,22 @@ def _layers(count: int, width: int = WIDTH) -> nn.Module:
     return nn.Sequential(*(kinds[i % 3]() for i in range(count)))
 
 
+class _History(nn.Module):
+    """All the layers' results live until the end."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.layer = nn.Linear(WIDTH, WIDTH)
+        self.count = count
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.stack([x := self.layer(x).tanh() for _ in range(self.count)])
+
+
 # From a factor to a model, its width, and the number of methods that are made of it.
 JOBS: dict[str, Callable[[int], tuple[nn.Module, int, int]]] = {
     "nodes": lambda factor: (_layers(1500 * factor), WIDTH, 1),
+    "live tensors": lambda factor: (_History(500 * factor), WIDTH, 1),
     "methods": lambda factor: (_layers(30), WIDTH, 50 * factor),
     "weights": lambda factor: (_layers(6 * factor, 2048), 2048, 1),
 }
@@ -67,6 +80,30 @@ def growth() -> Iterator[list[str]]:
                 compiling = _cost("compile", *sources, "-o", path)
                 costs.append(compiling + _cost("run", path, folder / "x.npy", "-o", folder, *flags))
         yield [name, *(f"{few:.3g} to {many:.3g}" for few, many in zip(*costs, strict=True))]
+
+
+def calibration_memory() -> Iterator[tuple[int, float]]:
+    """The peak resident MB of a compile, by the number of samples."""
+    model = nn.Sequential(nn.Conv2d(3, 8, 3, 4), nn.ReLU(), nn.Conv2d(8, 8, 3))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, x = Path(temporary), torch.randn(1, 3, 224, 224)
+        torch.export.save(torch.export.export(model, (x,)), folder / "model.pt2")
+        for count in (100, 1000):
+            np.savez(folder / "samples.npz", torch.randn(count, *x.shape).numpy())
+            flags = ["--quantize", "int8", "--calibration", folder / "samples.npz"]
+            command = [
+                "tallow",
+                "compile",
+                folder / "model.pt2",
+                "-o",
+                folder / "model.tlw",
+                *flags,
+            ]
+            # A child's peak starts at its parent's, so a small program starts it.
+            timed = subprocess.run(
+                ["/usr/bin/time", "-f", "%M", *map(str, command)], capture_output=True, check=True
+            )
+            yield count, int(timed.stderr.split()[-1]) * 1024 / 1e6
 
 
 def memory_over_runs() -> Iterator[tuple[int, float]]:

@@ -25,7 +25,7 @@ def private_megabytes() -> float:
 
 def _start(
     name: str, path: Path, inputs: Inputs, threads: int, cache: Path | None
-) -> tuple[float, float]:
+) -> tuple[float, ...]:
     for module in RUNTIMES[name].modules:
         importlib.import_module(module)
     memory = private_megabytes()
@@ -35,13 +35,13 @@ def _start(
         run()
         marks.append(time.perf_counter())
     first, *steady = (after - before for before, after in itertools.pairwise(marks))
-    return (first - statistics.median(steady)) * 1000, private_megabytes() - memory
+    return first * 1000, (first - statistics.median(steady)) * 1000, private_megabytes() - memory
 
 
-def measure(files: Files, threads: int, rounds: int) -> dict[str, tuple[float, float]]:
-    """Each runtime's median milliseconds and megabytes."""
+def measure(files: Files, threads: int, rounds: int) -> dict[str, list[float]]:
+    """Each runtime's median milliseconds to the first result and of start-up, and megabytes."""
     context = multiprocessing.get_context("spawn")
-    samples: dict[str, list[tuple[float, float]]] = {}
+    samples: dict[str, list[tuple[float, ...]]] = {}
     # Beside the models, as the usual temporary folder may be in memory.
     with tempfile.TemporaryDirectory(dir=files.paths["Tallow"].parent) as folder:
         entries = [(name, name, Path(folder, name)) for name in files.paths]
@@ -57,6 +57,6 @@ def measure(files: Files, threads: int, rounds: int) -> dict[str, tuple[float, f
                         samples.setdefault(label, []).append(job.result())
     # The first round filled the caches.
     return {
-        label: (statistics.median(t for t, _ in rest), statistics.median(m for _, m in rest))
+        label: [statistics.median(figures) for figures in zip(*rest, strict=True)]
         for label, (_, *rest) in samples.items()
     }
