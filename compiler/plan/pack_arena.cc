@@ -8,11 +8,84 @@
 namespace tallow::compiler {
 namespace {
 
+// Ranges of offsets, in which neighbours have become one.
+class Ranges {
+ public:
+  void Add(uint64_t begin, uint64_t end) {
+    auto at = begins_.lower_bound(begin);
+    for (; at != begins_.end() && at->second <= end; at = begins_.erase(at)) {
+      begin = std::min(begin, at->second);
+      end = std::max(end, at->first);
+    }
+    begins_.emplace_hint(at, end, begin);
+  }
+
+  // The lowest offset from this one on at which so many bytes are free.
+  uint64_t FirstGap(uint64_t offset, uint64_t bytes) const {
+    for (auto at = begins_.upper_bound(offset); at != begins_.end() && at->second < offset + bytes;
+         ++at) {
+      offset = at->first;
+    }
+    return offset;
+  }
+
+ private:
+  std::map<uint64_t, uint64_t> begins_;  // by their ends
+};
+
+// What is taken of the arena at which steps, as a segment tree over the steps. So a buffer meets a
+// few merged ranges, and not each of the thousands that may live beside it.
+class Occupancy {
+ public:
+  explicit Occupancy(size_t steps) : steps_(steps), nodes_(2 * steps) {}
+
+  // Takes the lowest gap that is free throughout the buffer's life.
+  uint64_t Place(const Buffer& buffer, uint64_t bytes) {
+    std::vector<std::pair<Node*, bool>> met;
+    Find(buffer, 0, 0, steps_, met);
+    uint64_t offset = 0;
+    for (size_t i = 0, agreeing = 0; agreeing < met.size(); i = (i + 1) % met.size()) {
+      const auto [node, is_covered] = met[i];
+      const uint64_t gap = (is_covered ? node->ever : node->always).FirstGap(offset, bytes);
+      agreeing = gap == offset ? agreeing + 1 : 1;
+      offset = gap;
+    }
+    for (const auto& [node, is_covered] : met) {
+      node->ever.Add(offset, offset + bytes);
+      if (is_covered) node->always.Add(offset, offset + bytes);
+    }
+    return offset;
+  }
+
+ private:
+  // `always` has the buffers that cover this node but not its parent. `ever` has those below it
+  // too.
+  struct Node {
+    Ranges always;
+    Ranges ever;
+  };
+
+  // Lists the nodes that the buffer's life meets, and whether it covers each.
+  void Find(const Buffer& buffer, size_t node, size_t first, size_t end,
+            std::vector<std::pair<Node*, bool>>& met) {
+    if (buffer.first_use >= end || buffer.last_use < first) return;
+    const bool is_covered = buffer.first_use <= first && end - 1 <= buffer.last_use;
+    met.emplace_back(&nodes_[node], is_covered);
+    if (is_covered) return;
+    const size_t middle = (first + end) / 2;
+    Find(buffer, node + 1, first, middle, met);
+    Find(buffer, node + 2 * (middle - first), middle, end, met);
+  }
+
+  size_t steps_;
+  std::vector<Node> nodes_;
+};
+
 // Places the largest buffers first, each in the lowest gap among those that live at the same time.
 std::vector<uint64_t> Pack(const MemoryPlan& plan, const std::vector<uint64_t>& sizes) {
   std::vector<size_t> order;
   for (size_t i = 0; i < sizes.size(); ++i) {
-    if (plan.buffers[i].in_arena()) order.push_back(i);
+    if (sizes[i] > 0) order.push_back(i);
   }
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
     return std::pair(sizes[b], plan.buffers[a].first_use) <
@@ -20,22 +93,9 @@ std::vector<uint64_t> Pack(const MemoryPlan& plan, const std::vector<uint64_t>& 
   });
 
   std::vector<uint64_t> offsets(sizes.size());
-  std::vector<std::vector<size_t>> live_at(plan.schedule.end() + 1);
-  for (const size_t index : order) {
-    const Buffer& buffer = plan.buffers[index];
-    std::multimap<uint64_t, uint64_t> taken;
-    for (uint32_t at = buffer.first_use; at <= buffer.last_use; ++at) {
-      for (const size_t other : live_at[at]) {
-        const bool met_before = at > buffer.first_use && plan.buffers[other].first_use < at;
-        if (!met_before) taken.emplace(offsets[other], offsets[other] + sizes[other]);
-      }
-      live_at[at].push_back(index);
-    }
-    for (const auto& [begin, end] : taken) {
-      if (offsets[index] + sizes[index] <= begin) break;
-      offsets[index] = std::max(offsets[index], end);
-    }
-  }
+  Occupancy occupancy(plan.schedule.end() + 1);
+  for (const size_t index : order)
+    offsets[index] = occupancy.Place(plan.buffers[index], sizes[index]);
   return offsets;
 }
 

@@ -72,7 +72,9 @@ Status Plan::BindMovableValues(const Stage& stage) {
       const uint32_t value = method_->outputs()->Get(i)->value();
       if (value < stage.begin.values || value >= stage.end.values) continue;
       void* memory = nullptr;
-      TALLOW_TRY(outputs->Provide(i, tensors_[value], diagnostic(), &memory));
+      const Status status = outputs->Provide(i, tensors_[value], diagnostic(), &memory);
+      if (!kIsFirmware && status.error() == Error::kOutOfMemory) return LocateWriter(status, value);
+      TALLOW_TRY(status);
       blocks_[method_->values()->Get(value)->buffer()].data = static_cast<uint8_t*>(memory);
     }
   }
@@ -131,6 +133,16 @@ Status Plan::ExplainFullState(Status status, const KernelContext& call) const {
       TALLOW_CAUSE("if it is a cache, it is full")
           TALLOW_FIX("start again from position 0, or export the model with a longer cache"),
       state.name()->c_str(), call.output().shape);
+}
+
+Status Plan::LocateWriter(Status status, uint32_t value) const {
+  const auto buffer_of = [&](uint32_t id) { return method_->values()->Get(id)->buffer(); };
+  for (uint32_t i = 0; i < steps_.size(); ++i) {
+    for (const uint32_t id : steps_[i].call.output_ids) {
+      if (buffer_of(id) == buffer_of(value)) return Locate(status, i);
+    }
+  }
+  return status;
 }
 
 Status Plan::Locate(Status status, uint32_t instruction) const {

@@ -6,6 +6,7 @@
 
 #include "runtime/core/memory.h"
 #include "runtime/executor/program.h"
+#include "runtime/executor/skyline.h"
 #include "runtime/executor/verifier.h"
 
 namespace tallow {
@@ -71,6 +72,8 @@ class Plan {
 
   Status Initialize(Resources& resources, uint32_t body, Diagnostic& diagnostic);
   uint32_t body() const { return body_; }
+  // Whether a delegate reads an input, and so perhaps kTensorPadding bytes past its end.
+  bool reads_past_inputs() const { return reads_past_inputs_; }
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
 
   // Frees the arenas of its later stages.
@@ -119,6 +122,7 @@ class Plan {
   Status Execute(Stage& stage);
   Status ExplainFullState(Status status, const KernelContext& call) const;
   Status Locate(Status status, uint32_t instruction) const;
+  Status LocateWriter(Status status, uint32_t value) const;
 
   Status ListMovableValues(Stage& stage);
   Status Prepare(uint32_t stage);
@@ -142,6 +146,7 @@ class Plan {
   Resources* resources_ = nullptr;
   const schema::Method* method_ = nullptr;
   uint32_t body_ = 0;
+  bool reads_past_inputs_ = false;
   uint32_t prepared_stages_ = 0;
   const uint8_t* prepared_arena_ = nullptr;
   size_t prepared_arena_bytes_ = 0;
@@ -152,7 +157,7 @@ class Plan {
   Array<Tensor> tensors_;
   Array<Step> steps_;
   Array<Stage> stages_;
-  Array<uint64_t> skyline_;
+  Skyline skyline_;
 };
 
 }  // namespace tallow
