@@ -6,12 +6,23 @@
 #include "api/compile.h"
 
 #define XXH_INLINE_ALL
+#include "compiler/ir/failure.h"
 #include "xxhash.h"
 
 int32_t tallow_compile(const char* request, const tallow_plugin* const* plugins,
                        size_t plugin_count, char** reply) {
   return tallow::CompileWithProgress(request, {plugins, plugins != nullptr ? plugin_count : 0},
                                      nullptr, reply);
+}
+
+// For the Python package, and in no header. Another thread may set the flag, to stop it.
+extern "C" TALLOW_API int32_t tallow_private_compile_until(const char* request, const int32_t* stop,
+                                                           char** reply) {
+  const auto check = [stop](const std::string& /*step*/) {
+    if (__atomic_load_n(stop, __ATOMIC_RELAXED) != 0)
+      throw tallow::compiler::Failure(tallow::Error::kCancelled, "the compile was stopped");
+  };
+  return tallow::CompileWithProgress(request, {}, check, reply);
 }
 
 int32_t tallow_inspect(const void* data, size_t size, int32_t check, char** reply) {

@@ -59,7 +59,9 @@ Header ParseHeader(std::string_view text, const std::string& name) {
   return header;
 }
 
-NumpyArray ParseNpy(Bytes file, const std::string& name) {
+NumpyArray ParseNpy(const Data& entry, const std::shared_ptr<const MappedFile>& mapped,
+                    const std::string& name) {
+  const Bytes file = entry.bytes;
   const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
   if (text.substr(0, kNpyMagic.size()) != kNpyMagic) {
     Refuse(name, Text("it is not a .npy or .npz file, but ", IdentifyFile(file).description),
@@ -78,6 +80,8 @@ NumpyArray ParseNpy(Bytes file, const std::string& name) {
   const int width = ElementBytes(tensor.type);
   ops::Strided source = ops::Contiguous(tensor);
   source.data = const_cast<uint8_t*>(file.data()) + start + length;
+  if (!header.is_fortran && !header.is_big_endian)
+    return {{source.data, tensor.type, tensor.shape}, entry.owner, mapped};
   for (int i = 0; header.is_fortran && i < tensor.rank(); ++i)
     source.strides[i] = tensor.shape.Count(0, i) * width;
   uint8_t* contents = nullptr;
@@ -87,20 +91,28 @@ NumpyArray ParseNpy(Bytes file, const std::string& name) {
   for (size_t at = 0; header.is_big_endian && at < tensor.bytes(); at += width) {
     std::reverse(tensor.as<uint8_t>() + at, tensor.as<uint8_t>() + at + width);
   }
-  return {tensor, data.owner};
+  return {tensor, data.owner, mapped};
 }
 
 }  // namespace
 
+std::vector<uint8_t> NumpyArray::Copy() const {
+  std::vector<uint8_t> bytes(tensor.as<uint8_t>(), tensor.as<uint8_t>() + tensor.bytes());
+  // The system maps the pages around those that are read too.
+  file->Release(file->bytes());
+  return bytes;
+}
+
 std::map<std::string, NumpyArray> ReadArrays(const std::string& path) {
   const auto file = std::make_shared<MappedFile>();
   ThrowIfFails([&](Diagnostic& diagnostic) { return file->Open(path.c_str(), diagnostic); });
-  if (!IsZipFile(file->bytes())) return {{"", ParseNpy(file->bytes(), path)}};
+  if (!IsZipFile(file->bytes())) return {{"", ParseNpy({file, file->bytes()}, file, path)}};
   ZipArchive archive(file, path);
   std::map<std::string, NumpyArray> arrays;
   for (const auto& [entry, position] : archive.entries()) {
     arrays[entry.substr(0, entry.rfind(".npy"))] =
-        ParseNpy(archive.Read(entry).bytes, Text(path, ":", entry));
+        ParseNpy(archive.Read(entry, false), file, Text(path, ":", entry));
+    file->Release(file->bytes());
   }
   return arrays;
 }

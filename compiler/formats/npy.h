@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "compiler/ir/graph.h"
+#include "runtime/platform/mapped_file.h"
 
 namespace tallow::compiler {
 
@@ -14,10 +15,14 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 inline constexpr std::string_view kNpyTypeCodes[kTypeCount] = {"f4", "f8", "f2", "V2", "i8",
                                                                "i4", "i2", "i1", "u1", "b1"};
 
-// Contiguous, in the machine's byte order, and with kTensorPadding after it.
+// Contiguous, and in the machine's byte order. It may lie in its file, unaligned, so that it takes
+// no memory until it is copied.
 struct NumpyArray {
+  std::vector<uint8_t> Copy() const;
+
   Tensor tensor;
   std::shared_ptr<const void> owner;
+  std::shared_ptr<const MappedFile> file;
 };
 
 // The arrays of an .npz file by name, or that of a .npy file under the empty name.

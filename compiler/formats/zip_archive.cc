@@ -20,7 +20,8 @@ ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path)
   if (status != UNZ_END_OF_LIST_OF_FILE) FailDamaged(kBadContents);
 }
 
-Data ZipArchive::Read(const std::string& name) {
+Data ZipArchive::Read(const std::string& name, bool is_aligned) {
+  constexpr uint64_t kCheckedAtOnce = 4 << 20;
   const auto entry = entries_.find(name);
   if (entry == entries_.end()) FailDamaged("it lacks " + name);
   const unz64_file_pos position = {entry->second.directory_position, entry->second.number};
@@ -38,8 +39,8 @@ Data ZipArchive::Read(const std::string& name) {
   limit.Check(unzipped_bytes_ += bytes);
 
   Data data;
-  if (info.compression_method == 0 && offset % 8 == 0 &&
-      FitsWithin(offset, bytes + kTensorPadding, file.size())) {
+  if (info.compression_method == 0 && (offset % 8 == 0 || !is_aligned) &&
+      FitsWithin(offset, bytes + (is_aligned ? kTensorPadding : 0), file.size())) {
     data = {file_, {file.data() + offset, bytes}};
   } else {
     uint8_t* contents = nullptr;
@@ -53,7 +54,14 @@ Data ZipArchive::Read(const std::string& name) {
   }
   unzCloseCurrentFile(zip_.get());
   // PyTorch writes 0 when it is told to skip checksums.
-  if (info.crc != 0 && crc32_z(0, data.bytes.data(), bytes) != info.crc) {
+  uLong crc = 0;
+  for (uint64_t done = 0; info.crc != 0 && done < bytes; done += kCheckedAtOnce) {
+    const Bytes part = {data.bytes.data() + done,
+                        static_cast<size_t>(std::min(kCheckedAtOnce, bytes - done))};
+    crc = crc32_z(crc, part.data(), part.size());
+    if (!is_aligned) file_->Release(part);
+  }
+  if (crc != info.crc) {
     FailDamaged("the checksum of " + name + " is wrong");
   }
   return data;

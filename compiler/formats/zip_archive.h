@@ -22,7 +22,8 @@ class ZipArchive {
   ZipArchive& operator=(const ZipArchive&) = delete;
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
-  Data Read(const std::string& name);
+  // Without `is_aligned`, any stored entry stays where it lies, and has no padding after it.
+  Data Read(const std::string& name, bool is_aligned = true);
   [[noreturn]] void FailDamaged(const std::string& detail) const;
 
  private:

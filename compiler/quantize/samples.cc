@@ -18,15 +18,20 @@ std::string Describe(const Tensor& tensor) {
   throw Failure(Error::kBadCall, "the calibration data " + what, cause, fix);
 }
 
-void CheckContents(const NumpyArray& array, const Value& input) {
+void CheckType(const NumpyArray& array, const Value& input) {
   const Tensor& tensor = array.tensor;
   if (tensor.type != input.type) {
     Refuse(Text("for '", input.name, "' is ", Describe(tensor)),
            "the model takes " + input.Describe(), "convert it, for example with astype");
   }
-  const float* floats = tensor.as<float>();
-  if (tensor.type == DType::kFloat32 &&
-      !std::all_of(floats, floats + tensor.count(), [](float x) { return std::isfinite(x); })) {
+}
+
+void CheckFinite(const NumpyArray& sample, const Value& input) {
+  if (input.type != DType::kFloat32) return;
+  const std::vector<uint8_t> bytes = sample.Copy();
+  const auto* floats = reinterpret_cast<const float*>(bytes.data());
+  if (!std::all_of(floats, floats + sample.tensor.count(),
+                   [](float x) { return std::isfinite(x); })) {
     Refuse(Text("for '", input.name, "' holds NaN or infinity"), "no scale fits such a number",
            "leave out those samples, or mend what made them");
   }
@@ -54,7 +59,8 @@ std::vector<NumpyArray> Split(const NumpyArray& array, const Value& input) {
            "the model takes " + input.Describe(),
            "stack such inputs along a new first dimension, or join them along the batch");
   }
-  std::vector<NumpyArray> parts(count, {{nullptr, array.tensor.type, shape}, array.owner});
+  std::vector<NumpyArray> parts(count,
+                                {{nullptr, array.tensor.type, shape}, array.owner, array.file});
   for (int64_t i = 0; i < count; ++i)
     parts[i].tensor.data = array.tensor.as<uint8_t>() + i * parts[i].tensor.bytes();
   return parts;
@@ -94,9 +100,11 @@ std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_
     for (const std::string& key : keys) {
       const size_t stream =
           streams.emplace(key.substr(0, key.rfind('/')), streams.size()).first->second;
-      CheckContents(arrays.at(key), input);
-      for (NumpyArray& part : Split(arrays.at(key), input))
+      CheckType(arrays.at(key), input);
+      for (NumpyArray& part : Split(arrays.at(key), input)) {
+        CheckFinite(part, input);
         samples.push_back({std::move(part), stream});
+      }
     }
     if (!samples.empty()) return samples;
   }

@@ -52,8 +52,7 @@ Status Trial::Attempt(const Sample& sample, Diagnostic& diagnostic) {
   std::vector<Tensor> inputs;
   for (const NumpyArray& array : sample.inputs) {
     Tensor& input = inputs.emplace_back(array.tensor);
-    input.data =
-        input_copies_.emplace_back(input.as<uint8_t>(), input.as<uint8_t>() + input.bytes()).data();
+    input.data = input_copies_.emplace_back(array.Copy()).data();
     if (watch) watch(module_.methods[method_].graph.inputs[inputs.size() - 1], input);
   }
   return executor_->Run(method_, inputs, diagnostic);

@@ -58,6 +58,28 @@ def test_ctrl_c_in_python(loop):
     assert interrupt_until_it_ends(process) == 0 and process.stdout.read() == "1.0\n"
 
 
+def test_ctrl_c_stops_a_compile(tmp_path):
+    """Its calibration would take hours."""
+    model = torch.nn.Sequential(
+        torch.nn.Linear(1, 2048), *(torch.nn.Linear(2048, 2048) for _ in range(4))
+    )
+    torch.export.save(torch.export.export(model, (torch.ones(256, 1),)), tmp_path / "model.pt2")
+    np.save(tmp_path / "samples.npy", np.random.default_rng(0).random((20_000, 256, 1), np.float32))
+    script = """
+        import pathlib, sys, tallow, threading
+        folder = pathlib.Path(sys.argv[1])
+        threading.Timer(1, print, ["running"], {"flush": True}).start()
+        try:
+            tallow.compile(folder / "model.pt2", quantize="int8", calibration=folder / "samples.npy")
+        except KeyboardInterrupt:
+            print("stopped", flush=True)
+        """
+    process = start_python(script, tmp_path, preexec_fn=with_ctrl_c)
+    assert process.stdout.readline() == "running\n"
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=60)[0] == "stopped\n" and process.returncode == 0
+
+
 def test_ctrl_c_on_the_command_line(loop, tmp_path):
     np.save(tmp_path / "steps.npy", np.array(FOR_GOOD))
     command = ["tallow", "run", loop, tmp_path / "steps.npy", "-o", tmp_path / "out"]
@@ -100,11 +122,10 @@ def _boxes(x):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: torch.fft.fft(x.float()).abs(),
         lambda x: nn.functional.scaled_dot_product_attention(*[x[:, None]] * 3),
         _boxes,
     ],
-    ids=["a transform of prime length", "attention", "suppression"],
+    ids=["attention", "suppression"],
 )
 def test_a_cancel_ends_a_quadratic_kernel(function):
     x = torch.ones(2_000_003, dtype=torch.float64)

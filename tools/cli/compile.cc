@@ -56,7 +56,10 @@ void Compile(const CompileArguments& arguments) {
   if (arguments.min_cosine) request["min_cosine"] = *arguments.min_cosine;
   std::optional<ProgressLine> progress(std::in_place, "compiling");
   const int32_t status = CompileWithProgress(
-      report::Dump(request).c_str(), {}, [&](const std::string& step) { progress->Show(step); },
+      report::Dump(request).c_str(), {},
+      [&](const std::string& step) {
+        if (!step.empty()) progress->Show(step);
+      },
       &reply);
   progress.reset();
   CheckReply(status, reply);

@@ -13,8 +13,15 @@ using compiler::Text;
 
 std::map<std::string, OwnedTensor> ReadArrays(const std::string& path) {
   std::map<std::string, OwnedTensor> tensors;
-  for (const auto& [name, array] : compiler::ReadArrays(path))
-    tensors[name] = {ExportTensor(array.tensor), array.owner};
+  for (const auto& [name, array] : compiler::ReadArrays(path)) {
+    // Aligned and padded, as it is not in its file.
+    uint8_t* contents = nullptr;
+    Tensor tensor = array.tensor;
+    const compiler::Data data = compiler::Data::Allocate(tensor.bytes(), &contents);
+    std::copy_n(tensor.as<uint8_t>(), tensor.bytes(), contents);
+    tensor.data = contents;
+    tensors[name] = {ExportTensor(tensor), data.owner};
+  }
   return tensors;
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,24 @@ from tallow._sources import Source
 def as_file(option: Any, has_methods: bool, sources: Sequence[Source], folder: str) -> bytes:
     if isinstance(option, str | bytes | os.PathLike):
         return _native.encode_path(option)
-    arrays: dict[str, Any] = {}
+    path = os.path.join(folder, "calibration.npz")
+    # One at a time, so that an iterator's samples need never be in memory together.
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in _entries(option, has_methods, sources):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, np.asarray(array, order="C"))
+        if not archive.filelist:
+            raise explain(
+                "the calibration data has no sample",
+                "it is empty, or is an iterator that has been used up",
+                "give some dozens of real inputs",
+            )
+    return os.fsencode(path)
+
+
+def _entries(
+    option: Any, has_methods: bool, sources: Sequence[Source]
+) -> Iterator[tuple[str, Any]]:
     for source in sources:
         samples = (
             option.get(source.name, ()) if has_methods and isinstance(option, Mapping) else option
@@ -27,16 +45,7 @@ def as_file(option: Any, has_methods: bool, sources: Sequence[Source], folder: s
                 stream += 1
                 continue
             for name, array in _named_arrays(sample, source.program):
-                arrays[f"{prefix}{name}/{stream}/{number}"] = array
-    if not arrays:
-        raise explain(
-            "the calibration data has no sample",
-            "it is empty, or is an iterator that has been used up",
-            "give some dozens of real inputs",
-        )
-    path = os.path.join(folder, "calibration.npz")
-    np.savez(path, **arrays)
-    return os.fsencode(path)
+                yield f"{prefix}{name}/{stream}/{number}", array
 
 
 def _is_tensor(value: Any) -> bool:

@@ -1,8 +1,11 @@
 """From a PyTorch model to a Program."""
 
 import contextlib
+import ctypes
+import functools
 import json
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -106,5 +109,18 @@ def prepared(
 
 
 def call_compiler(request: dict[str, Any], sources: list[Any]) -> tuple[Error | None, Any]:
-    text = json.dumps(request | {"sources": sources})
-    return _native.call_compiler("compile", text.encode(), None, 0)
+    """On a thread of its own, as Python acts on Ctrl-C only once a call has returned."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    text = json.dumps(request | {"sources": sources}).encode()
+    stop = ctypes.c_int32(0)
+    call = functools.partial(
+        _native.call_compiler, "private_compile_until", text, ctypes.byref(stop)
+    )
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(call).result()
+        finally:
+            stop.value = 1

@@ -129,7 +129,7 @@ def _compiler() -> ctypes.CDLL:
     return _open(
         "libtallow_compiler.so",
         {
-            "compile": (c_int32, c_char_p, c_void_p, c_size_t, c_void_p),
+            "private_compile_until": (c_int32, c_char_p, c_void_p, c_void_p),
             "inspect": (c_int32, c_void_p, c_size_t, c_int32, c_void_p),
             "reply_free": (None, c_void_p),
             "private_hash": (None, c_void_p, c_size_t, c_void_p),
