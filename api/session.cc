@@ -23,13 +23,13 @@ ops::Strided LayoutOf(const tallow_tensor& given, const Tensor& tensor) {
   return layout;
 }
 
-bool IsUsableInPlace(const tallow_tensor& given, const Tensor& tensor) {
+bool IsUsableInPlace(const tallow_tensor& given, const Tensor& tensor, size_t padding) {
   const ops::Strided own = LayoutOf(given, tensor);
   const ops::Strided contiguous = ops::Contiguous(tensor);
   return std::equal(own.strides, own.strides + kMaxRank, contiguous.strides) &&
          given.data != nullptr &&
          reinterpret_cast<uintptr_t>(given.data) % ElementBytes(tensor.type) == 0 &&
-         given.capacity >= tensor.bytes() + kTensorPadding;
+         (padding == 0 || given.capacity >= tensor.bytes() + padding);
 }
 
 Status RefuseBusy(Diagnostic& diagnostic) {
@@ -76,11 +76,17 @@ Status Session::Start(int threads, Diagnostic& diagnostic, const Session* partne
 
 Status Session::Explain(Status status, Diagnostic& diagnostic) {
   if (!budget_.TakeRefusal() || status.ok()) return status;
-  return TALLOW_FAIL(diagnostic, kOutOfMemory,
-                     "the model needs more than the executor's memory limit of {} bytes"  //
-                     TALLOW_CAUSE("the limit covers tensors, state, packed weights and new outputs")
-                         TALLOW_FIX("raise the limit, or use smaller inputs"),
-                     budget_.limit());
+  const Diagnostic first = diagnostic;
+  status =
+      TALLOW_FAIL(diagnostic, kOutOfMemory,
+                  "the model needs more than the executor's memory limit of {} bytes"  //
+                  TALLOW_CAUSE("the limit covers tensors, state, packed weights and new outputs")
+                      TALLOW_FIX("raise the limit, or use smaller inputs"),
+                  budget_.limit());
+  for (const char* mark : {"\n  at: ", "\n  after: "}) {
+    if (const char* origin = std::strstr(first.text(), mark)) diagnostic.Append("{}", origin);
+  }
+  return status;
 }
 
 Status Session::Create(Diagnostic& diagnostic) {
@@ -149,7 +155,8 @@ Status Session::RunAlone(uint32_t method, Diagnostic& diagnostic) {
   for (uint32_t i = 0; i < inputs_.size(); ++i) {
     if (description.inputs()->Get(i)->mutated()) TALLOW_TRY(CheckApart(description, i, diagnostic));
   }
-  for (uint32_t i = 0; i < inputs_.size(); ++i) TALLOW_TRY(Stage(i, diagnostic));
+  for (uint32_t i = 0; i < inputs_.size(); ++i)
+    TALLOW_TRY(Stage(i, executor_->input_padding(method), diagnostic));
   TALLOW_TRY(executor_->Run(method, {tensors_.data(), inputs_.size()}, diagnostic));
   CopyBack(method);
   return {};
@@ -168,7 +175,7 @@ Status Session::CheckApart(const schema::Method& method, uint32_t written,
   return {};
 }
 
-Status Session::Stage(size_t index, Diagnostic& diagnostic) {
+Status Session::Stage(size_t index, size_t padding, Diagnostic& diagnostic) {
   const tallow_tensor& given = inputs_[index];
   Tensor& tensor = tensors_[index];
   Slot& slot = input_slots_[index];
@@ -180,7 +187,7 @@ Status Session::Stage(size_t index, Diagnostic& diagnostic) {
                        "input {} has a capacity of {} bytes, but {} {} needs {}", index,
                        given.capacity, tensor.type, tensor.shape, tensor.bytes());
   }
-  slot.is_copied = !IsUsableInPlace(given, tensor);
+  slot.is_copied = !IsUsableInPlace(given, tensor, padding);
   if (!slot.is_copied) return {};
   TALLOW_TRY(slot.copy.Reserve(budget_, tensor.bytes() + kTensorPadding, diagnostic));
   tensor.data = slot.copy.data();
@@ -204,7 +211,8 @@ Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagno
   output.data = given.data;
   slot.is_copied = false;
   if (given.data == nullptr) {
-    if (!budget_.Charge(output.capacity)) return Status(Error::kOutOfMemory);  // Explain says why
+    if (!budget_.Charge(output.capacity))
+      return TALLOW_FAIL(diagnostic, kOutOfMemory, "cannot allocate {} bytes", output.capacity);
     slot.allocated_bytes = output.capacity;
     TALLOW_TRY(AllocateElements(allocator_, output.capacity, 1, diagnostic, &output.data));
     std::memset(static_cast<uint8_t*>(output.data) + tensor.bytes(), 0, kTensorPadding);
@@ -222,7 +230,8 @@ Status Session::Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagno
   const auto overlaps = [&](const tallow_tensor& other) {
     return &other != &output && Overlap(output.data, tensor.bytes(), other.data, other.capacity);
   };
-  slot.is_copied = !IsUsableInPlace(output, tensor) || OverlapsInput(output.data, tensor.bytes()) ||
+  slot.is_copied = !IsUsableInPlace(output, tensor, kTensorPadding) ||
+                   OverlapsInput(output.data, tensor.bytes()) ||
                    std::any_of(outputs_.begin(), outputs_.end(), overlaps);
   if (slot.is_copied)
     TALLOW_TRY(slot.copy.Reserve(budget_, tensor.bytes() + kTensorPadding, diagnostic));

@@ -49,7 +49,7 @@ class Session final : private OutputMemory {
   Status Create(Diagnostic& diagnostic);
   Status RunAlone(uint32_t method, Diagnostic& diagnostic);
   Status CheckApart(const schema::Method& method, uint32_t written, Diagnostic& diagnostic) const;
-  Status Stage(size_t index, Diagnostic& diagnostic);
+  Status Stage(size_t index, size_t padding, Diagnostic& diagnostic);
   Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
                  void** memory) override;
   bool OverlapsInput(const void* data, size_t bytes) const;

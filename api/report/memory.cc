@@ -104,6 +104,16 @@ uint64_t WinogradBytes(const schema::Program& program,
       const schema::Buffer& weight = *method->buffers()->Get(value.buffer());
       const int64_t kernels =
           sizes[weight.bytes()].value_or(0) / 9 / ElementBytes(static_cast<DType>(value.type()));
+      int64_t tiles = 1;
+      const auto* shape =
+          method->values()
+              ->Get(instruction->outputs()->size() > 0 ? instruction->outputs()->Get(0) : inputs[0])
+              ->shape();
+      for (uint32_t i = 0; i + 1 < shape->size(); ++i) {
+        const int64_t size = std::min<int64_t>(sizes[shape->Get(i)].value_or(1 << 10), 1 << 10);
+        tiles = std::min<int64_t>(tiles * (i == 0 ? size : (size + tile - 1) / tile), 1 << 20);
+      }
+      if (!ops::StoresWinogradPoints(tiles, kernels)) continue;
       // Int8 weights are transformed into int16.
       packed[{weight.location(), tile}] =
           kernels *

@@ -23,8 +23,12 @@ class Executor {
            const ExecutorOptions& options)
       : resources_(program, allocator, options) {}
 
-  // Inputs are used in place. Where the program has a delegate, kTensorPadding bytes must be
-  // readable after each. Prepares the method if shapes have changed, and otherwise allocates
+  // How many bytes must be readable after each input.
+  size_t input_padding(uint32_t method) const {
+    return plans_[method].reads_past_inputs() ? kTensorPadding : 0;
+  }
+
+  // Inputs are used in place. Prepares the method if shapes have changed, and otherwise allocates
   // nothing.
   Status Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic);
 

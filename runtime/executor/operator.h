@@ -158,6 +158,8 @@ enum Trait : uint32_t {
   kHasInt8Form = 1 << 18,
   // A static int8 layer, with QuantizedLayerAttrs.
   kIsQuantizedLayer = 1 << 19,
+  // On bytes or bools, it gives what it would on wider integers.
+  kStaysInRange = 1 << 20,
 };
 using Traits = uint32_t;
 

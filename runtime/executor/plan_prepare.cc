@@ -43,6 +43,10 @@ Status Plan::Initialize(Resources& resources, uint32_t body, Diagnostic& diagnos
                       View(instruction.ints()), View(instruction.floats())};
     steps_[i].jump_target = instruction.target();
     if (kIsFirmware || instruction.kind() != InstructionKind::Delegate) continue;
+    for (const uint32_t id : steps_[i].call.input_ids) {
+      const uint32_t buffer = method_->values()->Get(id)->buffer();
+      reads_past_inputs_ |= method_->buffers()->Get(buffer)->kind() == BufferKind::Input;
+    }
     const schema::Blob& blob = *root.blobs()->Get(instruction.target());
     Owned<BackendSession>& session = resources.sessions[blob.backend()];
     if (session == nullptr)
@@ -100,19 +104,33 @@ Status Plan::Prepare(uint32_t index) {
   TALLOW_TRY(CheckCancelled());
   TALLOW_TRY(PlaceValues(stage));
   uint64_t scratch_end = 0;
+  // If the arena cannot be had, the instruction that asks most of it is named.
+  uint64_t most_bytes = 0;
+  uint32_t greediest = 0;
   for (uint32_t i = stage.begin.instructions; i < stage.end.instructions; ++i) {
     TALLOW_TRY(CheckCancelled());
     frame_.scratch_bytes = 0;
     TALLOW_TRY(Locate(PrepareStep(i), i));
     // An instruction's scratch lies on top of the buffers that live while it runs.
     steps_[i].scratch_offset =
-        resources_->has_fixed_arena() ? FixedScratchOffset(*method_) : skyline_[i];
+        resources_->has_fixed_arena() ? FixedScratchOffset(*method_) : skyline_.Height(i, i);
     frame_.scratch_bytes = std::min<uint64_t>(frame_.scratch_bytes, INT64_MAX / 2);
     TALLOW_TRY(CheckOverlaps(stage, steps_[i]));
+    if (!kIsFirmware) {
+      uint64_t bytes = frame_.scratch_bytes;
+      for (const uint32_t id : steps_[i].call.output_ids) {
+        const bool is_own =
+            IsInArena(*method_->buffers()->Get(method_->values()->Get(id)->buffer()));
+        bytes += is_own ? tensors_[id].bytes() : 0;
+      }
+      if (bytes > most_bytes) greediest = i;
+      most_bytes = std::max(most_bytes, bytes);
+    }
     if (frame_.scratch_bytes == 0) continue;
     scratch_end = std::max(scratch_end, steps_[i].scratch_offset + frame_.scratch_bytes);
   }
-  return BindArena(stage, std::max(buffers_end, scratch_end) + kTensorPadding);
+  const Status status = BindArena(stage, std::max(buffers_end, scratch_end) + kTensorPadding);
+  return most_bytes > 0 ? Locate(status, greediest) : status;
 }
 
 Status Plan::EvaluateSizes(uint32_t index) {
@@ -174,17 +192,16 @@ Status Plan::PlaceBuffers(Stage& stage) {
 uint64_t Plan::StackBuffers(const Stage& stage) {
   constexpr uint64_t kTooHigh = uint64_t{1} << 62;  // no allocation succeeds, and no sum overflows
   uint64_t height = 0;
-  std::fill(skyline_.begin(), skyline_.end(), 0);
+  if (!resources_->has_fixed_arena()) skyline_.Clear();
   for (uint32_t i = stage.begin.buffers; i < stage.end.buffers && !resources_->cancelled; ++i) {
     const schema::Buffer& buffer = *method_->buffers()->Get(i);
     if (!IsInArena(buffer)) continue;
     Block& block = blocks_[i];
     block.offset = std::min(buffer.location(), kTooHigh);
     if (!resources_->has_fixed_arena()) {
-      uint64_t* first = &skyline_[buffer.first_use()];
-      uint64_t* last = &skyline_[buffer.last_use()] + 1;
-      block.offset = std::min(*std::max_element(first, last), kTooHigh);
-      std::fill(first, last, RoundUp(block.offset + block.bytes, kDataAlignment));
+      block.offset = std::min(skyline_.Height(buffer.first_use(), buffer.last_use()), kTooHigh);
+      skyline_.Raise(buffer.first_use(), buffer.last_use(),
+                     RoundUp(block.offset + block.bytes, kDataAlignment));
     }
     height = std::max(height, block.offset + block.bytes);
   }

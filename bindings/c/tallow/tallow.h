@@ -15,7 +15,7 @@ extern "C" {
 
 #define TALLOW_VERSION "0.1.0"
 #define TALLOW_MAX_RANK 8
-/* A tensor is used in place if its capacity leaves this many bytes after its elements. */
+/* A tensor is always used in place if its capacity leaves this many bytes after its elements. */
 #define TALLOW_PADDING 16
 
 /* Of the library, which may be newer than this header. */

@@ -108,7 +108,24 @@ class Signature:
             names + [f"argument {i}" for i in range(len(names), count)] + (keywords.keys or [])
         )
 
+        # Most models take a few tensors, and such calls go a shorter way.
+        self._is_flat = (
+            all(tree.kind is None for tree in self._trees)
+            and len(self._trees) == len(self._input_leaves)
+            and all(
+                leaf.get("index") == index and leaf["kind"] != "int" and not mutated[index]
+                for index, leaf in enumerate(self._input_leaves)
+            )
+        )
+
     def pack(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _tensors.Inputs:
+        if self._is_flat and not kwargs and len(args) == len(self._names):
+            inputs = _tensors.Inputs(len(args))
+            for index, value in enumerate(args):
+                if not inputs.set_plain(index, value):
+                    inputs.set(index, value, f"'{self._names[index]}'", False)
+            return inputs
+
         named = self._names[len(args) :]
         if len(args) > len(self._names) or set(kwargs) != set(named):
             raise explain(

@@ -1,6 +1,7 @@
 """Between NumPy arrays or torch tensors and the C ABI's tensors."""
 
 import ctypes
+import struct
 import sys
 from typing import Any
 
@@ -15,18 +16,25 @@ _DTYPES = [np.dtype("int16" if name == "bfloat16" else name) for name in _native
 _CODES = {dtype: code for code, dtype in enumerate(_DTYPES) if code != _BFLOAT16}
 
 
+_TYPE_STRINGS = [dtype.str for dtype in _DTYPES]
+# The fields of a Tensor up to its last size, for each rank. That is quicker than one at a time.
+_HEADS = [struct.Struct(f"PNii{rank}q") for rank in range(_native.MAX_RANK + 1)]
+_TENSOR_BYTES = ctypes.sizeof(_native.Tensor)
+
+
 class _Result:
     """Memory from a run, which lives as long as the arrays that view it."""
 
     def __init__(self, tensor: _native.Tensor) -> None:
-        self._address: int = tensor.data
+        address, capacity, code, rank, *sizes = _HEADS[-1].unpack_from(tensor)
+        self._address: int = address
         self._free = _native.runtime().tallow_tensor_free
-        self.end: int = tensor.data + tensor.capacity
+        self.end: int = address + capacity
         self.__array_interface__ = {
             "version": 3,
-            "data": (tensor.data, False),
-            "shape": tuple(tensor.sizes[: tensor.rank]),
-            "typestr": _DTYPES[tensor.type].str,
+            "data": (address, False),
+            "shape": tuple(sizes[:rank]),
+            "typestr": _TYPE_STRINGS[code],
         }
 
     def __del__(self) -> None:
@@ -40,6 +48,20 @@ class Inputs:
         self.views = (_native.Tensor * count)()
         self.uses_torch = False
         self._kept: list[object] = []
+
+    def set_plain(self, index: int, value: Any) -> bool:
+        """The same as `set` for an input that is only read, if it is a contiguous array of its own."""
+        if type(value) is not np.ndarray or value.base is not None or not value.flags.carray:
+            return False
+        code = _CODES.get(value.dtype)
+        if code is None or not 0 < value.ndim <= _native.MAX_RANK or value.size == 0:
+            return False
+        address = ctypes.addressof(ctypes.c_char.from_buffer(value))
+        _HEADS[value.ndim].pack_into(
+            self.views, index * _TENSOR_BYTES, address, 0, code, value.ndim, *value.shape
+        )
+        self._kept.append(value)
+        return True
 
     def set(self, index: int, value: Any, name: str, mutated: bool) -> None:
         torch = sys.modules.get("torch")
