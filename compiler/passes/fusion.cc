@@ -105,6 +105,30 @@ Expr FusePadding(Builder& b, const Node& node) {
   return Rebuild(b, node, inputs, node.output()->shape, attrs);
 }
 
+// A convolution loses the outer taps that only ever meet padding, as a wide dilation's do.
+Expr DropIdleTaps(Builder& b, const Node& node) {
+  auto attrs = Decode<ops::LayerAttrs>(node);
+  std::vector<Expr> inputs = InputsOf(b, node);
+  for (int i = 0; i < attrs.window.size(); ++i) {
+    auto& axis = attrs.window[i];
+    const SymInt& size = node.inputs[0]->shape[1 + i];
+    const SymInt first_reach = (node.output()->shape[1 + i] - 1) * axis.stride - axis.before;
+    const SymInt last_start = axis.extent() - 1 - axis.before - size;
+    const auto is_at_least_0 = [](const SymInt& x) { return x.bounds().min >= 0; };
+    const bool drops_first =
+        is_at_least_0(-first_reach - 1) && is_at_least_0(axis.before - axis.dilation);
+    const bool drops_last = is_at_least_0(last_start) && is_at_least_0(axis.after - axis.dilation);
+    if (!(drops_first || drops_last) || !is_at_least_0(axis.kernel - 2)) continue;
+    if (node.inputs[1]->uses > 1 || !IsFiniteConstant(*node.inputs[1])) return {};
+    SymInt& padding = drops_first ? axis.before : axis.after;
+    padding = padding - axis.dilation;
+    axis.kernel = axis.kernel - 1;
+    inputs[1] = Slice(inputs[1], 1 + i, drops_first ? 1 : 0, axis.kernel);
+    return Rebuild(b, node, inputs, node.output()->shape, attrs);
+  }
+  return {};
+}
+
 // linear(flatten(permute(x)), w) -> linear(flatten(x), w with its columns in that order)
 Expr FoldPermute(Builder& b, const Node& node) {
   const Node* flatten = MadeOnlyBy(node.inputs[0], ops::kReshape);
@@ -135,7 +159,8 @@ Rules FusionRules() {
           {"fuse_clamp", &ops::kClamp, FuseClamp},
           {"hoist_permute", &ops::kPermute, HoistPermute},
           {"fold_permute", &ops::kLinear, FoldPermute},
-          {"fuse_padding", &ops::kConvolution, FusePadding}};
+          {"fuse_padding", &ops::kConvolution, FusePadding},
+          {"drop_idle_taps", &ops::kConvolution, DropIdleTaps}};
 }
 
 }  // namespace tallow::compiler

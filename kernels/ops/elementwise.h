@@ -57,11 +57,14 @@ struct ChainStep {
     c(op, a, b, parameters[0], parameters[1]);
   }
 
+  // The third operand of kWhere, which has no parameters.
+  double c() const { return parameters[0]; }
+
   int op = 0;  // an ElementOp
   // These count the chain's inputs, and then the results of the steps before.
   int a = 0;
   int b = 0;
-  double parameters[2] = {};  // the floats of its operator
+  double parameters[2] = {};  // the first floats of its operator; a third is 1
 };
 
 }  // namespace tallow::ops

@@ -32,11 +32,8 @@ void ForEachBroadcastRow(const KernelContext& call, FunctionRef<void(const Row&)
 
 namespace {
 
-// Any byte but 0 is a true bool.
-template <typename T>
-T Bits(T x) {
-  return std::is_same_v<T, uint8_t> ? x != 0 : x;
-}
+constexpr TypeSet kCheapTypes = kNumbers | kUnsigned;
+constexpr TypeSet kShifted = kIntegers | SetOf(DType::kUInt8);
 
 Status CheckComparison(const KernelContext& call) {
   TALLOW_REQUIRE(call, HaveOneType(call));
@@ -76,6 +73,8 @@ T FlooredRest(T a, T b) {
 template <typename T>
 T FlooredQuotient(T a, T b) {
   if (b == 0) return Quotient(a, b);
+  if constexpr (std::is_integral_v<T>)
+    return b == -1 ? Quotient(a, b) : a / b - (RoundsDown<T>(a % b, b) ? 1 : 0);
   const T rest = TruncatedRest(a, b);
   const T quotient = Quotient<T>(a - rest, b) - (RoundsDown(rest, b) ? 1 : 0);
   if constexpr (std::is_floating_point_v<T>) {
@@ -152,26 +151,32 @@ Status RunWhere(const KernelContext& call) {
                           },                                                                 \
                           kElementwise | (traits)}
 
-#define TALLOW_COMPARISON(id, name, ...)                                                        \
-  const Operator k##id = {                                                                      \
-      name,        kNumbers, {2}, CheckComparison, TALLOW_BINARY_KERNEL(kNumbers, __VA_ARGS__), \
-      kElementwise}
+#define TALLOW_COMPARISON(id, name, ...)                                  \
+  const Operator k##id = {name,                                           \
+                          kCheapTypes,                                    \
+                          {2},                                            \
+                          CheckComparison,                                \
+                          TALLOW_BINARY_KERNEL(kCheapTypes, __VA_ARGS__), \
+                          kElementwise | kStaysInRange}
 
-TALLOW_BINARY(Add, "add", kNumbers, kIsSmooth | kHasInt8Form, Plus(a, b));
-TALLOW_BINARY(Subtract, "subtract", kNumbers, kIsSmooth | kHasInt8Form, Minus(a, b));
-TALLOW_BINARY(Multiply, "multiply", kNumbers, kIsSmooth | kKeepsRange | kHasInt8Form, Times(a, b));
+TALLOW_BINARY(Add, "add", kCheapTypes, kIsSmooth | kHasInt8Form, Plus(a, b));
+TALLOW_BINARY(Subtract, "subtract", kCheapTypes, kIsSmooth | kHasInt8Form, Minus(a, b));
+TALLOW_BINARY(Multiply, "multiply", kCheapTypes, kIsSmooth | kKeepsRange | kHasInt8Form,
+              Times(a, b));
 TALLOW_BINARY(Power, "power", kNumbers, 0, Raised(a, b));
-TALLOW_BINARY(Maximum, "maximum", kNumbers, kIsSmooth | kKeepsRange, Larger(a, b));
-TALLOW_BINARY(Minimum, "minimum", kNumbers, kIsSmooth, Smaller(a, b));
+TALLOW_BINARY(Maximum, "maximum", kCheapTypes, kIsSmooth | kKeepsRange | kStaysInRange,
+              Larger(a, b));
+TALLOW_BINARY(Minimum, "minimum", kCheapTypes, kIsSmooth | kStaysInRange, Smaller(a, b));
 TALLOW_BINARY(Atan2, "atan2", kFloats, 0, std::atan2(a, b));
 TALLOW_BINARY(CopySign, "copy_sign", kFloats, 0, std::copysign(a, b));
 TALLOW_BINARY(Hypot, "hypot", kFloats, 0, std::hypot(a, b));
 
-TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kBools, 0, (Bits(a) & Bits(b)));
-TALLOW_BINARY(BitwiseOr, "bitwise_or", kIntegers | kBools, 0, Bits(a) | Bits(b));
-TALLOW_BINARY(BitwiseXor, "bitwise_xor", kIntegers | kBools, 0, Bits(a) ^ Bits(b));
-TALLOW_BINARY(ShiftLeft, "shift_left", kIntegers, 0, IsShift(b) ? Wrapping(a) << b : 0);
-TALLOW_BINARY(ShiftRight, "shift_right", kIntegers, 0, a >> (IsShift(b) ? b : sizeof(a) * 8 - 1));
+TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kUnsigned, kStaysInRange, (a & b));
+TALLOW_BINARY(BitwiseOr, "bitwise_or", kIntegers | kUnsigned, kStaysInRange, a | b);
+TALLOW_BINARY(BitwiseXor, "bitwise_xor", kIntegers | kUnsigned, kStaysInRange, a ^ b);
+TALLOW_BINARY(ShiftLeft, "shift_left", kShifted, 0, IsShift(b) ? Wrapping(a) << b : 0);
+TALLOW_BINARY(ShiftRight, "shift_right", kShifted, kStaysInRange,
+              IsShift(b) ? a >> b : a >> (sizeof(a) * 8 - 1) >> 1);
 
 TALLOW_DIVISION(Divide, "divide", kKeepsRange, Quotient);
 TALLOW_DIVISION(FloorDivide, "floor_divide", 0, FlooredQuotient);

@@ -33,7 +33,14 @@ void ForEachBroadcastRow(const KernelContext& call, FunctionRef<void(const Row&)
 template <TypeSet kTypes, typename Function>
 Status MapPairs(const KernelContext& call, const Function& function) {
   return Dispatch<kTypes>(call.input(0).type, [&](auto zero) {
-    ForEachBroadcastRow(call, [&](const Row& row) { MapRow<decltype(zero)>(row, function); });
+    using T = decltype(zero);
+    if constexpr (std::is_same_v<T, uint8_t>) {
+      // Any byte but 0 is a true bool.
+      const auto on_bools = [&](T a, T b) { return function(T{a != 0}, T{b != 0}) != 0; };
+      if (call.input(0).type == DType::kBool)
+        return ForEachBroadcastRow(call, [&](const Row& row) { MapRow<T>(row, on_bools); });
+    }
+    ForEachBroadcastRow(call, [&](const Row& row) { MapRow<T>(row, function); });
   });
 }
 

@@ -1,5 +1,7 @@
 // Elements pass through the widest float or integer, so the code grows with the number of types and
 // not with its square.
+#include "kernels/portable/cast.h"
+
 #include <cmath>
 
 #include "kernels/operators.h"
@@ -76,15 +78,20 @@ Status CheckCast(const KernelContext& call) {
 }
 
 Status RunCast(const KernelContext& call) {
-  if (IsFloat(call.input(0).type)) {
-    CastThrough<double>(call.input(0), call.output());
-  } else {
-    CastThrough<int64_t>(call.input(0), call.output());
-  }
+  ConvertPortably({call.input(0).data, call.input(0).type, call.output().data, call.output().type,
+                   call.output().count()});
   return {};
 }
 
 }  // namespace
+
+void ConvertPortably(const Conversion& conversion) {
+  const Tensor from = {
+      const_cast<void*>(conversion.from), conversion.from_type, {conversion.count}};
+  (IsFloat(from.type)
+       ? CastThrough<double>
+       : CastThrough<int64_t>)(from, {conversion.to, conversion.to_type, from.shape});
+}
 
 const Operator kCast = {"cast", kAnyType, {1}, CheckCast, RunCast, kElementwise | kKeepsRange};
 

@@ -1,12 +1,13 @@
 #include "kernels/portable/chain.h"
 
 #include <iterator>
+#include <utility>
 
 #include "kernels/portable/shapes.h"
-#include "kernels/portable/strided.h"
 
 // These bring the steps' operators into a bundle.
 #include "kernels/portable/binary.h"
+#include "kernels/portable/special.h"
 #include "kernels/portable/unary.h"
 
 namespace tallow::ops {
@@ -14,153 +15,93 @@ namespace {
 
 // Firmware may define it with a bit for each ElementOp that its model uses.
 #ifndef TALLOW_BUILT_ELEMENT_OPS
-#define TALLOW_BUILT_ELEMENT_OPS UINT32_MAX
+#define TALLOW_BUILT_ELEMENT_OPS UINT64_MAX
 #endif
 
-#define TALLOW_ADDRESS(name) \
-  (TALLOW_BUILT_ELEMENT_OPS >> static_cast<int>(ElementOp::k##name) & 1) != 0 ? &k##name : nullptr,
+#define TALLOW_ADDRESS(name)                                                                       \
+  (uint64_t{TALLOW_BUILT_ELEMENT_OPS} >> static_cast<int>(ElementOp::k##name) & 1) != 0 ? &k##name \
+                                                                                        : nullptr,
 constexpr const Operator* kElementOperators[] = {TALLOW_ELEMENT_OPS(TALLOW_ADDRESS)};
 #undef TALLOW_ADDRESS
 
+static_assert(std::size(kElementOperators) <= 64);
+
 constexpr int64_t kBlock = sizeof(void*) == 8 ? 512 : 32;
-constexpr int64_t kBlocksPerTask = 32;
 
 int StepCount(const KernelContext& call) {
   return call.op == &kChain ? CountRecords<ChainStep>(call) : 1;
 }
 
-int64_t ScratchPerThread(const KernelContext& call) {
-  return (static_cast<int64_t>(call.input_count()) + StepCount(call) - 1) * kBlock;
+bool NeedsCast(const Tensor& tensor) {
+  return kBuiltTypes != SetOf(DType::kFloat32) && tensor.type != DType::kFloat32;
 }
 
-// The output's dimensions from the inside out, merged where all inputs allow it. A block is part of
-// one row of the first, or several whole rows.
-class Blocks {
- public:
-  explicit Blocks(const KernelContext& call)
-      : call_(call), inputs_(static_cast<int>(call.input_count())) {
-    const Shape& shape = call.output().shape;
-    Strided layouts[kMaxChainInputs];
-    for (int k = 0; k < inputs_; ++k) layouts[k] = Broadcast(call.input(k), shape.rank);
-    for (int dimension = shape.rank - 1; dimension >= 0; --dimension) {
-      if (shape[dimension] == 1) continue;
-      const auto stride = [&](int k) {
-        return layouts[k].strides[dimension] / static_cast<int64_t>(sizeof(float));
-      };
-      bool merges = loops_ > 0;
-      for (int k = 0; merges && k < inputs_; ++k) {
-        merges = stride(k) == strides_[k][loops_ - 1] * sizes_[loops_ - 1];
-      }
-      for (int k = 0; !merges && k < inputs_; ++k) strides_[k][loops_] = stride(k);
-      sizes_[merges ? loops_ - 1 : loops_++] *= shape[dimension];
-    }
-    rows_per_block_ = std::max<int64_t>(kBlock / sizes_[0], 1);
-    blocks_per_row_ = (sizes_[0] + kBlock - 1) / kBlock;
-    blocks_per_plane_ = (sizes_[1] + rows_per_block_ - 1) / rows_per_block_ * blocks_per_row_;
-    count_ = shape.Count() / (sizes_[0] * sizes_[1]) * blocks_per_plane_;
+// Each step but the last has a block of scratch, and so has each cast.
+BlockSizes SizesOfChain(const KernelContext& call) {
+  int64_t blocks = StepCount(call) - (NeedsCast(call.output()) ? 0 : 1);
+  for (size_t i = 0; i < call.input_count(); ++i) blocks += NeedsCast(call.input(i)) ? 1 : 0;
+  return {kBlock, blocks * kBlock};
+}
+
+ElementStep DescribeStep(const KernelContext& call, int index, const float* const* operands) {
+  if (call.op != &kChain) {
+    ElementStep step = {static_cast<ElementOp>(FindElementOp(call.op)),
+                        operands[0],
+                        operands[call.input_count() - 1],
+                        nullptr,
+                        0,
+                        {}};
+    std::copy(call.floats.begin(), call.floats.end(), step.parameters);
+    return step;
   }
+  const auto step = DecodeRecord<ChainStep>(call, index);
+  const auto op = static_cast<ElementOp>(step.op);
+  return {op,
+          operands[step.a],
+          operands[step.b],
+          nullptr,
+          0,
+          {static_cast<float>(step.parameters[0]), static_cast<float>(step.parameters[1]), 1},
+          op == ElementOp::kWhere ? operands[static_cast<int>(step.c())] : nullptr};
+}
 
-  int64_t count() const { return count_; }
-
-  void Run(int64_t first, int64_t last, float* scratch, StepFunction take_step) const {
-    Gathered gathered[kMaxChainInputs] = {};
-    for (int64_t block = first; block < last; ++block) {
-      const int64_t plane = block / blocks_per_plane_;
-      const int64_t row = block % blocks_per_plane_ / blocks_per_row_ * rows_per_block_;
-      const int64_t column = block % blocks_per_row_ * kBlock;
-      const int64_t rows = std::min(rows_per_block_, sizes_[1] - row);
-      const int64_t columns = std::min(kBlock, sizes_[0] - column);
-      const float* operands[kMaxChainInputs + kMaxChainSteps] = {};
-      for (int k = 0; k < inputs_; ++k) {
-        const float* start = PlaneOf(k, plane) + row * strides_[k][1] + column * strides_[k][0];
-        operands[k] = Gather(k, start, rows, columns, scratch + k * kBlock, gathered[k]);
-      }
-      float* output = call_.output().as<float>() + (plane * sizes_[1] + row) * sizes_[0] + column;
-      for (int step = 0, steps = StepCount(call_); step < steps; ++step) {
-        float* result = step + 1 == steps ? output : scratch + (inputs_ + step) * kBlock;
-        take_step(Describe(step, operands, result, rows * columns));
-        operands[inputs_ + step] = result;
-      }
-    }
+// The operators themselves take or give bools.
+bool TakeLogicalStep(const ElementStep& step) {
+  if (step.op < ElementOp::kEqual || step.op > ElementOp::kWhere) return false;
+  for (int64_t i = 0; i < step.count; ++i) {
+    const float a = step.a[i];
+    const float b = step.b[i];
+    const bool holds = step.op == ElementOp::kEqual      ? a == b
+                       : step.op == ElementOp::kNotEqual ? a != b
+                       : step.op == ElementOp::kLess     ? a < b
+                                                         : a <= b;
+    step.output[i] = step.op == ElementOp::kWhere ? (a != 0 ? b : step.c[i]) : holds;
   }
-
- private:
-  // What an input's scratch holds. A broadcast input often serves the next block as it is.
-  struct Gathered {
-    const float* start;
-    int64_t count;
-  };
-
-  const float* PlaneOf(int input, int64_t plane) const {
-    const float* start = call_.input(input).as<float>();
-    for (int loop = 2; loop < loops_; plane /= sizes_[loop++]) {
-      start += plane % sizes_[loop] * strides_[input][loop];
-    }
-    return start;
-  }
-
-  const float* Gather(int input, const float* start, int64_t rows, int64_t columns, float* scratch,
-                      Gathered& gathered) const {
-    const int64_t* strides = strides_[input];
-    if (strides[0] == 1 && (rows == 1 || strides[1] == columns)) return start;
-    if (gathered.start == start && gathered.count >= rows * columns) return scratch;
-    gathered = {start, rows * columns};
-    for (int64_t row = 0; row < rows; ++row, start += strides[1]) {
-      if (strides[0] == 1) {
-        std::copy_n(start, columns, scratch + row * columns);
-      } else {
-        std::fill_n(scratch + row * columns, columns, *start);
-      }
-    }
-    return scratch;
-  }
-
-  ElementStep Describe(size_t index, const float* const* operands, float* result,
-                       int64_t count) const {
-    ChainStep step = {0, 0, inputs_ - 1};
-    if (call_.op == &kChain) {
-      step = DecodeRecord<ChainStep>(call_, index);
-    } else {
-      step.op = FindElementOp(call_.op);
-      std::copy(call_.floats.begin(), call_.floats.end(), step.parameters);
-    }
-    return {static_cast<ElementOp>(step.op),
-            operands[step.a],
-            operands[step.b],
-            result,
-            count,
-            {static_cast<float>(step.parameters[0]), static_cast<float>(step.parameters[1])}};
-  }
-
-  const KernelContext& call_;
-  int inputs_;
-  int loops_ = 0;
-  int64_t sizes_[kMaxRank] = {1, 1, 1, 1, 1, 1, 1, 1};
-  int64_t strides_[kMaxChainInputs][kMaxRank] = {};  // in elements
-  int64_t rows_per_block_;
-  int64_t blocks_per_row_;
-  int64_t blocks_per_plane_;
-  int64_t count_;
-};
+  return true;
+}
 
 Status CheckChain(const KernelContext& call) {
-  TALLOW_REQUIRE(call, HasWholeRecords<ChainStep>(call) && HaveOneType(call));
+  TALLOW_REQUIRE(call,
+                 HasWholeRecords<ChainStep>(call) && Contains(kBuiltTypes, call.output().type));
   for (int i = 0; i < StepCount(call); ++i) {
     const auto step = DecodeRecord<ChainStep>(call, i);
     const int known = static_cast<int>(call.input_count()) + i;
     TALLOW_REQUIRE(call, ElementOperator(step.op) != nullptr);
     TALLOW_REQUIRE(call, std::min(step.a, step.b) >= 0 && std::max(step.a, step.b) < known);
+    TALLOW_REQUIRE(call, step.op != static_cast<int>(ElementOp::kWhere) ||
+                             (step.c() >= 0 && step.c() < known));
   }
   Shape shape;
   for (size_t i = 0; i < call.input_count(); ++i) {
+    TALLOW_REQUIRE(call, Contains(kBuiltTypes, call.input(i).type));
     TALLOW_REQUIRE(call, BroadcastInto(call.input(i).shape, &shape));
   }
   ReserveChainScratch(call);
-  return call.ExpectOutput(DType::kFloat32, shape);
+  return call.ExpectOutput(call.output().type, shape);
 }
 
 Status RunPortableChain(const KernelContext& call) {
-  RunChain(call, TakePortableStep);
+  RunChain(call, {TakePortableStep, ConvertPortably});
   return {};
 }
 
@@ -177,13 +118,14 @@ const Operator* ElementOperator(int64_t number) {
 }
 
 void TakePortableStep(const ElementStep& step) {
+  if (TakeLogicalStep(step)) return;
   const Operator& op = *kElementOperators[static_cast<int>(step.op)];
   const auto tensor = [&](const float* data) {
     return Tensor{const_cast<float*>(data), DType::kFloat32, {step.count}};
   };
   const Tensor tensors[] = {tensor(step.a), tensor(step.b), tensor(step.output)};
   constexpr uint32_t kIds[] = {0, 1, 2};
-  const double parameters[] = {step.parameters[0], step.parameters[1]};
+  const double parameters[] = {step.parameters[0], step.parameters[1], step.parameters[2]};
   Frame frame = {tensors};
   // On float32, none of these can fail.
   static_cast<void>(op.run({&frame,
@@ -195,21 +137,39 @@ void TakePortableStep(const ElementStep& step) {
 }
 
 void ReserveChainScratch(const KernelContext& call) {
-  call.ReserveScratch(call.thread_count() * ScratchPerThread(call) * sizeof(float));
+  ReserveBlockScratch(call, SizesOfChain(call));
 }
 
-void RunChain(const KernelContext& call, StepFunction take_step) {
-  const Blocks blocks(call);
-  call.ParallelFor(
-      (blocks.count() + kBlocksPerTask - 1) / kBlocksPerTask, [&](int thread, int64_t task) {
-        blocks.Run(task * kBlocksPerTask, std::min((task + 1) * kBlocksPerTask, blocks.count()),
-                   call.scratch<float>() + thread * ScratchPerThread(call), take_step);
-      });
+void RunChain(const KernelContext& call, ChainFunctions functions) {
+  const auto inputs = static_cast<int>(call.input_count());
+  const int steps = StepCount(call);
+  const Tensor& output = call.output();
+  ForEachBlock(call, SizesOfChain(call), [&](const ElementBlock& block) {
+    const float* operands[kMaxChainInputs + kMaxChainSteps];
+    float* spare = block.scratch;
+    for (int k = 0; k < inputs; ++k) {
+      operands[k] = static_cast<const float*>(block.inputs[k]);
+      if (!NeedsCast(call.input(k))) continue;
+      functions.convert({block.inputs[k], call.input(k).type, spare, DType::kFloat32, block.count});
+      operands[k] = std::exchange(spare, spare + kBlock);
+    }
+    for (int index = 0; index < steps; ++index) {
+      ElementStep step = DescribeStep(call, index, operands);
+      const bool is_final = index + 1 == steps && !NeedsCast(output);
+      step.output =
+          is_final ? static_cast<float*>(block.output) : std::exchange(spare, spare + kBlock);
+      step.count = block.count;
+      functions.take_step(step);
+      operands[inputs + index] = step.output;
+    }
+    if (NeedsCast(output))
+      functions.convert({spare - kBlock, DType::kFloat32, block.output, output.type, block.count});
+  });
 }
 
 // The inputs broadcast.
-const Operator kChain = Define<ChainStep>("chain", SetOf(DType::kFloat32),
-                                          {{1, kMaxChainInputs}, 1, {1, kMaxChainSteps}},
-                                          CheckChain, RunPortableChain, kElementwise | kIsFused);
+const Operator kChain =
+    Define<ChainStep>("chain", kAnyType, {{1, kMaxChainInputs}, 1, {1, kMaxChainSteps}}, CheckChain,
+                      RunPortableChain, kElementwise | kIsFused);
 
 }  // namespace tallow::ops

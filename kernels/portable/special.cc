@@ -1,4 +1,6 @@
-// Special functions that the C library lacks. They are computed in double precision.
+// They are computed in double precision.
+#include "kernels/portable/special.h"
+
 #include <cmath>
 
 #include "kernels/operators.h"
@@ -9,7 +11,9 @@ namespace {
 
 constexpr double kPi = 3.141592653589793238463;
 
-// The modified Bessel function of order 0 or 1, by its power series, whose terms are all positive.
+}  // namespace
+
+// By its power series, whose terms are all positive.
 double BesselI(int order, double x) {
   double total = 1;
   double term = 1;
@@ -26,10 +30,12 @@ double Digamma(double x) {
     total = -kPi / std::tan(kPi * (x - std::trunc(x)));
     x = 1 - x;
   }
-  while (x < 20) total -= 1 / x++;
+  if (x < 1) total -= 1 / x++;
+  for (; x < 12; x += 2) total -= (2 * x + 1) / (x * (x + 1));
   const double z = 1 / (x * x);
+  const double rest = 1.0 / 240 - z * (1.0 / 132 - z * 691 / 32760);
   return total + std::log(x) - 0.5 / x -
-         z * (1.0 / 12 - z * (1.0 / 120 - z * (1.0 / 252 - z / 240)));
+         z * (1.0 / 12 - z * (1.0 / 120 - z * (1.0 / 252 - z * rest)));
 }
 
 // Newton's method, from a start that has the right growth towards 1.
@@ -45,8 +51,6 @@ double InverseErf(double y) {
   }
   return std::copysign(x, y);
 }
-
-}  // namespace
 
 TALLOW_UNARY(BesselI0, "bessel_i0", kFloats, 0, BesselI(0, x));
 TALLOW_UNARY(BesselI1, "bessel_i1", kFloats, 0, BesselI(1, x));

@@ -86,6 +86,21 @@ void CopyStrided(const Shape& shape, const Strided& to, const Strided& from, int
   });
 }
 
+void RepeatElement(const void* element, int element_bytes, int64_t count, void* to) {
+  DispatchWidth(element_bytes, [&](auto value) {
+    constexpr int64_t kWidth = sizeof(value);
+    // A fixed number of them becomes a few vector stores.
+    constexpr int64_t kAtOnce = kIsFirmware ? 1 : 64 / kWidth;
+    std::memcpy(&value, element, kWidth);
+    auto* at = static_cast<uint8_t*>(to);
+    int64_t left = count;
+    for (; left >= kAtOnce; left -= kAtOnce, at += kAtOnce * kWidth) {
+      for (int64_t i = 0; i < kAtOnce; ++i) std::memcpy(at + i * kWidth, &value, kWidth);
+    }
+    for (int64_t i = 0; i < left; ++i) std::memcpy(at + i * kWidth, &value, kWidth);
+  });
+}
+
 void CopyContents(const Tensor& to, const Tensor& from) {
   if (to.data != from.data && to.count() > 0) std::memmove(to.data, from.data, to.bytes());
 }

@@ -42,6 +42,9 @@ void ForEachRow(const Shape& shape, std::initializer_list<Strided> operands,
 
 void CopyStrided(const Shape& shape, const Strided& to, const Strided& from, int element_bytes);
 
+// Writes `count` copies of an element.
+void RepeatElement(const void* element, int element_bytes, int64_t count, void* to);
+
 // Does nothing when the two are the same memory.
 void CopyContents(const Tensor& to, const Tensor& from);
 

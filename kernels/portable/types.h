@@ -9,11 +9,13 @@
 
 namespace tallow::ops {
 
-// Arithmetic has only these types. The compiler casts narrower ones.
+// Most arithmetic has only these types. The compiler casts narrower ones.
 inline constexpr TypeSet kFloats = SetOf(DType::kFloat32) | SetOf(DType::kFloat64);
 inline constexpr TypeSet kIntegers = SetOf(DType::kInt32) | SetOf(DType::kInt64);
 inline constexpr TypeSet kNumbers = kFloats | kIntegers;
 inline constexpr TypeSet kBools = SetOf(DType::kBool);
+// Images and masks are large, so the cheapest operators take them as they are.
+inline constexpr TypeSet kUnsigned = SetOf(DType::kUInt8) | kBools;
 
 // Calls the function with a zero of the type's C++ type. A bool is a uint8_t, as a caller's memory
 // may hold any byte.
@@ -43,8 +45,8 @@ Status Dispatch(DType type, const Function& function) {
   if constexpr (Contains(kWanted, DType::kInt8)) {
     if (type == DType::kInt8) return call(int8_t{});
   }
-  if constexpr (Contains(kWanted, DType::kBool)) {
-    if (type == DType::kBool) return call(uint8_t{});
+  if constexpr ((kWanted & kUnsigned) != 0) {
+    if (Contains(kUnsigned, type)) return call(uint8_t{});
   }
   return Status(Error::kInternal);  // CheckCall lets no other type through
 }

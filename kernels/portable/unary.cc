@@ -22,7 +22,7 @@ T Magnitude(T x) {
 }  // namespace
 
 TALLOW_UNARY(Abs, "abs", kNumbers, kIsSmooth | kKeepsRange, Magnitude(x));
-TALLOW_UNARY(Negate, "negate", kNumbers, kIsSmooth, Negated(x));
+TALLOW_UNARY(Negate, "negate", kNumbers | SetOf(DType::kUInt8), kIsSmooth, Negated(x));
 
 TALLOW_UNARY(Ceil, "ceil", kFloats, 0, std::ceil(x));
 TALLOW_UNARY(Floor, "floor", kFloats, 0, std::floor(x));

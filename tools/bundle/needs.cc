@@ -59,9 +59,9 @@ std::map<uint32_t, Bounds> BoundsOfSymbols(const schema::Method& method) {
   return symbols;
 }
 
-uint32_t ElementOpsOf(const KernelContext& call) {
-  uint32_t bits = 0;
-  const auto add = [&](int64_t number) { bits |= number >= 0 ? 1U << number : 0; };
+uint64_t ElementOpsOf(const KernelContext& call) {
+  uint64_t bits = 0;
+  const auto add = [&](int64_t number) { bits |= number >= 0 ? uint64_t{1} << number : 0; };
   if (call.op == &ops::kChain) {
     for (int i = 0; i < ops::CountRecords<ops::ChainStep>(call); ++i)
       add(ops::DecodeRecord<ops::ChainStep>(call, i).op);

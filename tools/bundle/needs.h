@@ -25,7 +25,7 @@ struct Needs {
   std::vector<const Operator*> operators;
   std::vector<MethodNeeds> methods;
   TypeSet types = 0;
-  uint32_t element_ops = 0;  // a bit for each ops::ElementOp
+  uint64_t element_ops = 0;  // a bit for each ops::ElementOp
   bool has_dsp_kernels = false;
   uint64_t arena_bytes = 0;  // with the scratch of the portable kernels and of the DSP ones
 };

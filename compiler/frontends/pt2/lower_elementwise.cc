@@ -182,7 +182,8 @@ Expr Softplus(Expr x, double beta = 1, double threshold = 20) {
 Lowerings ElementwiseLowerings() {
   using C = AtenCall&;
   return {
-      {"abs absolute", Unary<ops::kAbs>},
+      {"abs absolute",
+       [](C c) -> Results { return c.type() == DType::kUInt8 ? c.self() : Unary<ops::kAbs>(c); }},
       {"neg negative", Unary<ops::kNegate>},
       {"acos arccos", Unary<ops::kAcos>},
       {"acosh arccosh", Unary<ops::kAcosh>},
@@ -234,6 +235,9 @@ Lowerings ElementwiseLowerings() {
       {"sign sgn",
        [](C c) -> Results {
          const Expr x = Input(c);
+         if (!IsFloat(x.type()))
+           return ClampTo(x, c.type() == DType::kUInt8 || c.type() == DType::kBool ? -HUGE_VAL : -1,
+                          1);
          return Cast(x > 0, x.type()) - Cast(x < 0, x.type());
        }},
       {"signbit",
