@@ -165,7 +165,8 @@ struct State {
   Data initial;
 };
 
-// Hears of each step of long work as it begins.
+// Hears of each step of long work as it begins, and of an empty one while that goes on. It may
+// throw, to stop the work.
 using Progress = std::function<void(const std::string& step)>;
 
 // Owns all values and nodes.

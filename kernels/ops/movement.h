@@ -83,6 +83,20 @@ struct PadAttrs {
   FixedList<Padding<Int>, kMaxRank> padding = {};  // for each dimension
 };
 
+// How a tensor goes on past its ends. Stored in files.
+enum EdgeMode : uint8_t { kMirror, kRepeatEdge, kWrap };
+
+template <typename Int = int64_t>
+struct PadEdgesAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(mode, pad);
+  }
+
+  int mode = kMirror;
+  PadAttrs<Int> pad = {};
+};
+
 struct IndexAttrs {
   template <typename Codec>
   constexpr void Fields(Codec& c) {

@@ -52,6 +52,24 @@ struct ArgSortAttrs {
   bool descending = false;
 };
 
+struct SearchAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(right);
+  }
+
+  bool right = false;  // whether an equal bound comes before a value
+};
+
+struct DistanceAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(order);
+  }
+
+  double order = 2;  // of the norm
+};
+
 struct FftAttrs {
   template <typename Codec>
   constexpr void Fields(Codec& c) {

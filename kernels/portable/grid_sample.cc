@@ -82,18 +82,23 @@ void SamplePoint(const KernelContext& call, const GridSampleAttrs& attrs, int64_
                       shape[shape.rank - 1 - i]);
   }
   const auto& [x, y, z] = axes;
-  for (int64_t plane = image * shape[1]; plane < (image + 1) * shape[1]; ++plane) {
-    T sum = 0;
-    for (int k = 0; k < z.count; ++k) {
-      for (int j = 0; j < y.count; ++j) {
-        const int64_t line = plane * pixels + (z.positions[k] * y.size + y.positions[j]) * x.size;
-        for (int i = 0; i < x.count; ++i) {
-          sum += call.input(0).as<T>()[line + x.positions[i]] * x.weights[i] * y.weights[j] *
-                 z.weights[k];
-        }
+  int64_t offsets[4 * 4 * 4];
+  T weights[4 * 4 * 4];
+  int count = 0;
+  for (int k = 0; k < z.count; ++k) {
+    for (int j = 0; j < y.count; ++j) {
+      for (int i = 0; i < x.count; ++i, ++count) {
+        offsets[count] = (z.positions[k] * y.size + y.positions[j]) * x.size + x.positions[i];
+        weights[count] = x.weights[i] * y.weights[j] * z.weights[k];
       }
     }
-    call.output().as<T>()[plane * points + point % points] = sum;
+  }
+  const T* input = call.input(0).as<T>() + image * shape[1] * pixels;
+  T* output = call.output().as<T>() + image * shape[1] * points + point % points;
+  for (int64_t plane = 0, planes = shape[1]; plane < planes; ++plane) {
+    T sum = 0;
+    for (int i = 0; i < count; ++i) sum += input[plane * pixels + offsets[i]] * weights[i];
+    output[plane * points] = sum;
   }
 }
 

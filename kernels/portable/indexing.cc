@@ -11,8 +11,17 @@
 namespace tallow::ops {
 namespace {
 
-// Visits a run of elements: where it is in the indexed tensor, and in the tensor of picks.
-using RunVisitor = FunctionRef<void(int64_t indexed, int64_t picked, int64_t count)>;
+// Some runs of `length` elements, which follow each other in the tensor of picks.
+struct Runs {
+  static constexpr int64_t kMost = sizeof(void*) == 8 ? 512 : 16;
+
+  int64_t indexed;         // where they are in the indexed tensor, but for their offsets
+  const int64_t* offsets;  // of each
+  int64_t picked;          // where the first is in the tensor of picks
+  int64_t count;
+  int64_t length;
+};
+using RunVisitor = FunctionRef<void(const Runs& runs)>;
 using Walk = Status (*)(const KernelContext& call, RunVisitor visit);
 
 Status RefuseIndex(const KernelContext& call, int64_t index, int64_t size) {
@@ -64,17 +73,25 @@ Status WalkIndices(const KernelContext& call, RunVisitor visit) {
   Shape positions;
   BroadcastIndices(call, kFirst, &positions);
   const int64_t count = positions.Count();
-  for (int64_t position = 0; position < count; ++position) {
-    int64_t row = 0;
+  int64_t offsets[Runs::kMost];
+  for (int64_t first = 0; first < count && !call.IsCancelled(); first += Runs::kMost) {
+    const int64_t runs = std::min(Runs::kMost, count - first);
+    std::fill_n(offsets, runs, 0);
     for (int k = 0; k < indexed; ++k) {
+      const Tensor& indices = call.input(kFirst + k);
+      const bool is_whole = indices.count() == count;
       const int64_t size = shape[axis + k];
-      const int64_t index = BroadcastElement(call.input(kFirst + k), positions, position);
-      if (index >= size || index < (wraps ? -size : 0)) return RefuseIndex(call, index, size);
-      row = row * size + (index < 0 ? index + size : index);
+      const int64_t stride = shape.Count(axis + k + 1, shape.rank);
+      for (int64_t i = 0; i < runs; ++i) {
+        const int64_t index = is_whole ? indices.as<int64_t>()[first + i]
+                                       : BroadcastElement(indices, positions, first + i);
+        if (index >= size || index < (wraps ? -size : 0)) return RefuseIndex(call, index, size);
+        offsets[i] += (index < 0 ? index + size : index) * stride;
+      }
     }
     for (int64_t outer = 0; outer < lanes.outer; ++outer) {
-      visit((outer * lanes.length + row) * lanes.inner, (outer * count + position) * lanes.inner,
-            lanes.inner);
+      visit({outer * lanes.length * lanes.inner, offsets, (outer * count + first) * lanes.inner,
+             runs, lanes.inner});
     }
   }
   return {};
@@ -86,18 +103,26 @@ Status WalkAxis(const KernelContext& call, RunVisitor visit) {
   const Tensor& index = call.input(call.input_count() - 1);
   const int axis = AxisOf(call);
   const int64_t count = index.count();
-  for (int64_t pick = 0; pick < count; ++pick) {
-    const int64_t along = index.as<int64_t>()[pick];
-    if (along < 0 || along >= input.shape[axis]) return RefuseIndex(call, along, input.shape[axis]);
-    int64_t offset = 0;
-    int64_t stride = 1;
-    int64_t rest = pick;
-    for (int i = input.rank() - 1; i >= 0; --i) {
-      offset += (i == axis ? along : rest % index.shape[i]) * stride;
+  const int last = input.rank() - 1;
+  const int64_t size = input.shape[axis];
+  const int64_t along = input.shape.Count(axis + 1, input.rank());
+  const int64_t across = axis == last ? 0 : 1;
+  int64_t offsets[Runs::kMost];
+  for (int64_t pick = 0, runs = 0; pick < count && !call.IsCancelled(); pick += runs) {
+    runs = std::min(Runs::kMost, index.shape[last] - pick % index.shape[last]);
+    int64_t start = 0;
+    for (int64_t i = last, rest = pick, stride = 1; i >= 0; --i) {
+      if (i != axis) start += rest % index.shape[i] * stride;
       rest /= index.shape[i];
       stride *= input.shape[i];
     }
-    visit(offset, pick, 1);
+    const int64_t* positions = index.as<int64_t>() + pick;
+    for (int64_t i = 0; i < runs; ++i) {
+      const int64_t position = positions[i];
+      if (position < 0 || position >= size) return RefuseIndex(call, position, size);
+      offsets[i] = position * along + i * across;
+    }
+    visit({start, offsets, pick, runs, 1});
   }
   return {};
 }
@@ -121,18 +146,27 @@ Status CheckUpdate(const KernelContext& call, int combine, const Shape& picked) 
   return CheckSameShape(call);
 }
 
-void MoveElements(const Tensor& to, int64_t target, const Tensor& from, int64_t source,
-                  int64_t count) {
-  const int64_t width = ElementBytes(to.type);
-  std::memmove(to.as<uint8_t>() + target * width, from.as<uint8_t>() + source * width,
-               static_cast<size_t>(count * width));
+template <bool kPicks>
+void MoveRuns(const Tensor& indexed, const Tensor& picks, const Runs& shared) {
+  DispatchWidth(ElementBytes(picks.type), [&](auto zero) {
+    using T = decltype(zero);
+    const Runs runs = shared;  // the stores below could otherwise change it
+    T* start = indexed.as<T>() + runs.indexed;
+    T* picked = picks.as<T>() + runs.picked;
+    const auto move = [&](auto length) {
+      for (int64_t i = 0; i < runs.count; ++i, picked += length) {
+        T* place = start + runs.offsets[i];
+        std::memmove(kPicks ? picked : place, kPicks ? place : picked, length * sizeof(T));
+      }
+    };
+    !kIsFirmware&& runs.length == 1 ? move(std::integral_constant<size_t, 1>())
+                                    : move(static_cast<size_t>(runs.length));
+  });
 }
 
 template <Walk kWalk>
 Status RunPick(const KernelContext& call) {
-  return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
-    MoveElements(call.output(), picked, call.input(0), indexed, count);
-  });
+  return kWalk(call, [&](const Runs& runs) { MoveRuns<true>(call.input(0), call.output(), runs); });
 }
 
 template <typename T>
@@ -154,19 +188,31 @@ Status RunUpdate(const KernelContext& call) {
   const Tensor& output = call.output();
   const Tensor& updates = call.input(1);
   const int combine = Decode<Attrs>(call).combine;
-  TALLOW_TRY(kWalk(call, [](int64_t, int64_t, int64_t) {}));
+  TALLOW_TRY(kWalk(call, [](const Runs&) {}));
   CopyContents(output, call.input(0));
-  if (combine == kReplace) {
-    return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
-      MoveElements(output, indexed, updates, picked, count);
-    });
-  }
+  if (combine == kReplace)
+    return kWalk(call, [&](const Runs& runs) { MoveRuns<false>(output, updates, runs); });
   return Dispatch<kNumbers>(output.type, [&](auto zero) {
     using T = decltype(zero);
-    return kWalk(call, [&](int64_t indexed, int64_t picked, int64_t count) {
-      T* target = output.as<T>() + indexed;
-      const T* source = updates.as<T>() + picked;
-      for (int64_t i = 0; i < count; ++i) target[i] = Combined(combine, target[i], source[i]);
+    return kWalk(call, [&](const Runs& shared) {
+      const Runs runs = shared;
+      const T* source = updates.as<T>() + runs.picked;
+      if (!kIsFirmware && combine == kCombineAdd && runs.length == 1) {
+        T* start = output.as<T>() + runs.indexed;
+        for (int64_t i = 0; i < runs.count; ++i)
+          start[runs.offsets[i]] = Plus(start[runs.offsets[i]], source[i]);
+        return;
+      }
+      for (int64_t run = 0; run < runs.count; ++run, source += runs.length) {
+        T* target = output.as<T>() + runs.indexed + runs.offsets[run];
+        int64_t i = 0;
+        // Sums are the usual case, and in this form they become vectors.
+        for (T sums[8]; !kIsFirmware && combine == kCombineAdd && i + 8 <= runs.length; i += 8) {
+          for (int k = 0; k < 8; ++k) sums[k] = Plus(target[i + k], source[i + k]);
+          std::memcpy(target + i, sums, sizeof(sums));
+        }
+        for (; i < runs.length; ++i) target[i] = Combined(combine, target[i], source[i]);
+      }
     });
   });
 }
@@ -203,7 +249,8 @@ Status RunNonzero(const KernelContext& call) {
   int64_t* next = call.output().as<int64_t>();
   int64_t* end = next + call.output().count();
   for (int64_t i = 0; i < count && next != end; ++i) {
-    if (mask[i] != 0) *next++ = i;
+    *next = i;  // with no branch to guess wrong
+    next += mask[i] != 0 ? 1 : 0;
   }
   std::fill(next, end, -1);
   return {};

@@ -19,6 +19,8 @@ TALLOW_FOLD(Multiplying, 1, Times);
 TALLOW_FOLD(Maximising, Lowest<T>(), Larger);
 TALLOW_FOLD(Minimising, Highest<T>(), Smaller);
 
+constexpr TypeSet kOrdered = kNumbers | kUnsigned;
+
 Status CheckReduction(const KernelContext& call) {
   const Tensor& input = call.input(0);
   const auto attrs = Decode<ReduceAttrs>(call);
@@ -36,26 +38,38 @@ Status CheckExtreme(const KernelContext& call) {
   return RequireElements(call, ReducedLanes(call));
 }
 
-// Neighbouring lanes go together, so that memory is read in order.
+constexpr int64_t kLanesTogether = 32;
+
+// Calls visit(first lane, count) for runs of neighbouring lanes, so that memory is read in order.
+// Where lanes have no neighbours, the count is a constant.
+template <typename Function>
+void ForEachRunOfLanes(const Lanes& lanes, const Function& visit) {
+  for (int64_t outer = 0; outer < lanes.outer; ++outer) {
+    if (!kIsFirmware && lanes.inner == 1) {
+      visit(outer, std::integral_constant<int64_t, 1>());
+      continue;
+    }
+    for (int64_t start = 0; start < lanes.inner; start += kLanesTogether)
+      visit(outer * lanes.inner + start, std::min(kLanesTogether, lanes.inner - start));
+  }
+}
+
 template <typename Fold, bool kAverage, typename T>
 void Reduce(const Lanes& lanes, const T* input, T* output) {
   using Total = Accumulator<T>;
-  constexpr int64_t kBlock = 32;
-  for (int64_t outer = 0; outer < lanes.outer; ++outer) {
-    for (int64_t start = 0; start < lanes.inner; start += kBlock) {
-      const int64_t count = std::min(kBlock, lanes.inner - start);
-      Total totals[kBlock];
-      std::fill_n(totals, count, Fold::template Identity<Total>());
-      for (int64_t k = 0; k < lanes.length; ++k) {
-        const T* row = input + (outer * lanes.length + k) * lanes.inner + start;
-        for (int64_t i = 0; i < count; ++i) totals[i] = Fold::Apply(totals[i], Total{row[i]});
-      }
-      for (int64_t i = 0; i < count; ++i) {
-        if constexpr (kAverage) totals[i] /= static_cast<Total>(lanes.length);
-        output[outer * lanes.inner + start + i] = static_cast<T>(totals[i]);
-      }
+  ForEachRunOfLanes(lanes, [&](int64_t lane, auto count) {
+    Total totals[kLanesTogether];
+    for (int64_t i = 0; i < count; ++i) totals[i] = Fold::template Identity<Total>();
+    const T* row = input + lanes.Start(lane);
+    for (int64_t k = 0; k < lanes.length; ++k) {
+      for (int64_t i = 0; i < count; ++i)
+        totals[i] = Fold::Apply(totals[i], Total{row[k * lanes.inner + i]});
     }
-  }
+    for (int64_t i = 0; i < count; ++i) {
+      if constexpr (kAverage) totals[i] /= static_cast<Total>(lanes.length);
+      output[lane + i] = static_cast<T>(totals[i]);
+    }
+  });
 }
 
 template <typename Fold, TypeSet kTypes = kNumbers, bool kAverage = false>
@@ -72,13 +86,19 @@ Status RunScan(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
-    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-      auto total = Fold::template Identity<Accumulator<T>>();
+    using Total = Accumulator<T>;
+    const T* input = call.input(0).as<T>();
+    T* output = call.output().as<T>();
+    ForEachRunOfLanes(lanes, [&, lanes](int64_t lane, auto count) {
+      Total totals[kLanesTogether];
+      for (int64_t i = 0; i < count; ++i) totals[i] = Fold::template Identity<Total>();
       for (int64_t k = 0, at = lanes.Start(lane); k < lanes.length; ++k, at += lanes.inner) {
-        total = Fold::Apply(total, Accumulator<T>{call.input(0).as<T>()[at]});
-        call.output().as<T>()[at] = static_cast<T>(total);
+        for (int64_t i = 0; i < count; ++i) {
+          totals[i] = Fold::Apply(totals[i], Total{input[at + i]});
+          output[at + i] = static_cast<T>(totals[i]);
+        }
       }
-    }
+    });
   });
 }
 
@@ -95,18 +115,24 @@ Status RunArgExtreme(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
   return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
-    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    ForEachRunOfLanes(lanes, [&, lanes](int64_t lane, auto count) {
       const T* values = call.input(0).as<T>() + lanes.Start(lane);
-      T best = values[0];
-      int64_t position = 0;
-      for (int64_t k = 1; k < lanes.length && !IsNan(best); ++k) {
-        const T value = values[k * lanes.inner];
-        if (kLargest ? value <= best : value >= best) continue;
-        best = value;
-        position = k;
+      T best[kLanesTogether];
+      int64_t positions[kLanesTogether];
+      for (int64_t i = 0; i < count; ++i) {
+        best[i] = values[i];
+        positions[i] = 0;
       }
-      call.output().as<int64_t>()[lane] = position;
-    }
+      for (int64_t k = 1; k < lanes.length; ++k) {
+        for (int64_t i = 0; i < count; ++i) {
+          const T value = values[k * lanes.inner + i];
+          if ((kLargest ? value <= best[i] : value >= best[i]) || IsNan(best[i])) continue;
+          best[i] = value;
+          positions[i] = k;
+        }
+      }
+      for (int64_t i = 0; i < count; ++i) call.output().as<int64_t>()[lane + i] = positions[i];
+    });
   });
 }
 
@@ -119,10 +145,12 @@ const Operator kMean =
                         kReducesAxes | kIsSmooth | kHasInt8Form);
 const Operator kProduct = Define<ReduceAttrs>("product", kNumbers, {1}, CheckReduction,
                                               RunReduction<Multiplying>, kReducesAxes);
-const Operator kMax = Define<ReduceAttrs>("max", kNumbers, {1}, CheckExtreme,
-                                          RunReduction<Maximising>, kReducesAxes | kIsSmooth);
-const Operator kMin = Define<ReduceAttrs>("min", kNumbers, {1}, CheckExtreme,
-                                          RunReduction<Minimising>, kReducesAxes | kIsSmooth);
+const Operator kMax =
+    Define<ReduceAttrs>("max", kOrdered, {1}, CheckExtreme, RunReduction<Maximising, kOrdered>,
+                        kReducesAxes | kIsSmooth | kStaysInRange);
+const Operator kMin =
+    Define<ReduceAttrs>("min", kOrdered, {1}, CheckExtreme, RunReduction<Minimising, kOrdered>,
+                        kReducesAxes | kIsSmooth | kStaysInRange);
 
 const Operator kCumSum =
     Define<AxisAttrs>("cum_sum", kNumbers, {1}, CheckAlongAxis, RunScan<Adding>, kIsSmooth);

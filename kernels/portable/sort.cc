@@ -42,7 +42,7 @@ Status RunArgSort(const KernelContext& call) {
       return a.position < b.position;
     };
     Entry<T>* entries = call.scratch<Entry<T>>();
-    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    for (int64_t lane = 0; lane < lanes.count() && !call.IsCancelled(); ++lane) {
       const T* values = call.input(0).as<T>() + lanes.Start(lane);
       int64_t* positions = call.output().as<int64_t>() + lanes.Start(lane, wanted);
       for (int64_t k = 0; k < lanes.length; ++k) entries[k] = {values[k * lanes.inner], k};

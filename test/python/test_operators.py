@@ -256,6 +256,17 @@ CASES = {
         lambda x: (x.permute(7, 1, 5, 3, 0, 2, 6, 4) * 2).sum(3),
         (randn(2, 1, 2, 3, 1, 2, 2, 2),),
     ),
+    "searching": lambda: (
+        lambda bounds, x: (
+            torch.searchsorted(bounds, x),
+            torch.bucketize(x, bounds[0], right=True),
+        ),
+        (randn(2, 9).round().sort().values, randn(2, 20).round()),
+    ),
+    "distances": lambda: (
+        lambda a, b: [torch.cdist(a, b, p) for p in (0, 0.5, 1, 2, 3, torch.inf)],
+        (randn(2, 1, 5, 7).round(), randn(3, 6, 7).round()),
+    ),
     "empty": lambda: (
         lambda x, w: (x + 1, x.sum(1), x @ w, torch.cat([x, x], 1), x.t().softmax(1)),
         (randn(3, 0), randn(0, 2)),

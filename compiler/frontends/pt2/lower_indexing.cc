@@ -159,26 +159,21 @@ Results LowerMaskedScatter(AtenCall& call) {
       Where(mask, Index(source, {Apply(ops::kCumSum, counted, ops::AxisAttrs{0})}, 0), x));
 }
 
-// Counts the boundaries before each value, so it costs their product.
 Results LowerSearch(AtenCall& call) {
   const char* name = call.name() == "bucketize" ? "boundaries" : "sorted_sequence";
-  call.ignore({"sorter"});  // a count does not depend on the order
   const DType type = call.CommonType({name, "self"});
-  const Expr bounds = call.operand(name, type);
-  const Expr values = Unsqueeze(call.operand("self", type), static_cast<int>(call.shape().size()));
-  const Expr row = bounds.rank() > 1 ? Unsqueeze(bounds, bounds.rank() - 1) : bounds;
+  Expr bounds = call.operand(name, type);
+  if (call.has("sorter")) bounds = Gather(bounds, call.tensor("sorter"), bounds.rank() - 1);
   const bool is_right = call.flag("right");
-  const Expr after = call.text("side") == "right" || is_right ? row > values : row >= values;
-  return call.Shaped(Reduce(ops::kSum, Cast(Not(after), DType::kInt64), {after.rank() - 1}));
+  return SearchSorted(bounds, call.operand("self", type), call.text("side") == "right" || is_right);
 }
 
 Results LowerIsIn(AtenCall& call) {
   call.ignore({"assume_unique"});
   const DType type = call.CommonType({call.argument_name(0), call.argument_name(1)});
-  const Expr equal = Unsqueeze(Flatten(call.operand(call.argument_name(0), type)), 1) ==
-                     Flatten(call.operand(call.argument_name(1), type));
-  const Expr count = call.Shaped(Reduce(ops::kSum, Cast(equal, DType::kInt64), {1}));
-  return call.flag("invert") ? count == 0 : count != 0;
+  const Expr found =
+      IsIn(call.operand(call.argument_name(0), type), call.operand(call.argument_name(1), type));
+  return call.flag("invert") ? Not(found) : found;
 }
 
 Results LowerEmbeddingBag(AtenCall& call) {

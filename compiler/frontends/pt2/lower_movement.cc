@@ -83,10 +83,9 @@ Results LowerPad(AtenCall& call) {
 
 Results LowerTriangle(AtenCall& call) {
   const Expr x = call.self();
-  const Expr above =
-      call.builder().Iota(x.size(-1)) - Unsqueeze(call.builder().Iota(x.size(-2)), 1);
-  const SymInt diagonal = call.size("diagonal");
-  return Where(call.name() == "tril" ? above <= diagonal : above >= diagonal, x, Like(x, 0));
+  const Expr column = call.builder().Iota(x.size(-1));
+  const Expr edge = Unsqueeze(call.builder().Iota(x.size(-2)), 1) + call.size("diagonal");
+  return Where(call.name() == "tril" ? column <= edge : column >= edge, x, Like(x, 0));
 }
 
 Results LowerPixelShuffle(AtenCall& call) {
@@ -98,6 +97,15 @@ Results LowerPixelShuffle(AtenCall& call) {
   const SymInt images = Count(small, 0, rank - 3) * (small.at(rank - 3) / (factor * factor));
   const SymInt& height = small[rank - 2];
   const SymInt& width = small[rank - 1];
+  if (grows && rank == 4) {
+    // Channels-last, as the convolutions around it are. Elsewhere the permutes become one.
+    const SymInt channels = call.shape()[1];
+    const Expr parts =
+        Reshape(ToChannelsLast(x), {small[0], height, width, channels, factor, factor});
+    return ToChannelsFirst(Reshape(Permute(parts, {0, 1, 4, 2, 5, 3}),
+                                   {small[0], height * factor, width * factor, channels}),
+                           2);
+  }
   return call.Shaped(
       grows ? Permute(Reshape(x, {images, factor, factor, height, width}), {0, 3, 1, 4, 2})
             : Permute(Reshape(x, {images, height, factor, width, factor}), {0, 2, 4, 1, 3}));

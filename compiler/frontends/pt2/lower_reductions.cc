@@ -26,6 +26,8 @@ Results LowerAnyAll(AtenCall& call) {
   // Unlike the others, these reduce nothing when given an empty list.
   const List<int> axes =
       call.has("dim") ? call.axes("dim", truth.rank()) : call.axes_or_all("dim", truth.rank());
+  if (CountAlong(truth, axes).bounds().min > 0)
+    return call.Shaped(Reduce(any ? ops::kMax : ops::kMin, truth, axes));
   const Expr count = Reduce(ops::kSum, Cast(any ? truth : Not(truth), DType::kInt64), axes);
   return call.Shaped(any ? count != 0 : count == 0);
 }
@@ -97,10 +99,7 @@ Results LowerDistances(AtenCall& call) {
   call.ignore({"compute_mode"});
   const Expr a = call.promoted(call.argument_name(0));
   const Expr b = call.has("x2") ? call.promoted("x2") : a;
-  const Expr difference = Unsqueeze(a, a.rank() - 1) - Unsqueeze(b, b.rank() - 2);
-  const Expr all = a.size(-1) == 0
-                       ? Reduce(ops::kSum, difference, {difference.rank() - 1})
-                       : VectorNorm(difference, call.real("p", 2), {difference.rank() - 1});
+  const Expr all = Distances(a, b, call.real("p", 2));
   if (call.has("x2")) return call.Shaped(all);
   const Expr range = call.builder().Iota(a.size(0));
   const Expr above = FirstTruePositions(Unsqueeze(range, 1) < range, call.shape().at(0));

@@ -45,13 +45,18 @@ Results LowerUpsample(AtenCall& call) {
   call.ignore({"output_size"});
   const ops::Interpolation mode = ModeOf(call);
   if (!IsFloat(call.type()) && !call.name_has("nearest")) Unsupported("it interpolates integers");
-  Expr x = Cast(call.self(), IsFloat(call.type()) ? ComputeType(call.type()) : DType::kFloat32);
+  Expr x = call.self();
   const Dims shape = call.shape();
   ops::ResizeAttrs<SymInt> attrs = {0, mode, call.flag("align_corners")};
   if (call.name_has("nearest")) attrs.is_general = UsesGeneralKernel(call);
-  for (attrs.axis = x.rank() - 1; attrs.axis >= 2; --attrs.axis) {
-    attrs.scale_factor = GivenScale(call, std::min(x.rank() - 1 - attrs.axis, 2));
-    x = Resize(x, shape.at(attrs.axis), attrs);
+  List<int> axes;
+  for (int axis = x.rank() - 1; axis >= 2; --axis) axes.push_back(axis);
+  // The last axis costs most for each element, so it goes when there are fewest.
+  if (Count(shape).hint() < Count(x.shape()).hint()) std::reverse(axes.begin(), axes.end());
+  for (const int axis : axes) {
+    attrs.axis = axis;
+    attrs.scale_factor = GivenScale(call, std::min(x.rank() - 1 - axis, 2));
+    x = Resize(x, shape.at(axis), attrs);
   }
   return x;
 }

@@ -1,5 +1,7 @@
 #include "compiler/ir/builders/indexing.h"
 
+#include <cmath>
+
 namespace tallow::compiler {
 
 Expr Embedding(Expr table, Expr indices) {
@@ -43,6 +45,28 @@ Expr ArgExtreme(Expr x, int axis, bool largest) {
 Expr ArgSort(Expr x, int axis, bool descending, const SymInt& count) {
   return x.builder().Emit(ops::kArgSort, {Cast(x, ComputeType(x.type()))}, DType::kInt64,
                           WithSize(x.shape(), axis, count), ops::ArgSortAttrs{axis, descending});
+}
+
+Expr SearchSorted(Expr bounds, Expr values, bool right) {
+  const DType type = ComputeType(bounds.type());
+  const SymInt rows = Count(bounds.shape(), 0, bounds.rank() - 1);
+  const Dims shape = {rows, Count(values.shape(), bounds.rank() - 1)};
+  const List<Expr> inputs = {Reshape(Cast(bounds, type), {rows, bounds.size(-1)}),
+                             Reshape(Cast(values, type), shape)};
+  return Reshape(bounds.builder().Emit(ops::kSearchSorted, inputs, DType::kInt64, shape,
+                                       ops::SearchAttrs{right}),
+                 values.shape());
+}
+
+Expr IsIn(Expr x, Expr set) {
+  set = Flatten(set);
+  const SymInt count = set.size(0);
+  const Expr sorted = Gather(set, ArgSort(set, 0, false, count), 0);
+  // NaN sorts last, and would lead the search past everything.
+  const Expr bounds =
+      IsFloat(set.type()) ? Where(sorted != sorted, Like(set, HUGE_VAL), sorted) : sorted;
+  const Expr place = SearchSorted(bounds, x, false);
+  return (place < count) & (Index(Pad(sorted, {0, 1}, Like(set, 0)), {place}, 0) == x);
 }
 
 Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap) {

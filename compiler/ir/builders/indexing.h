@@ -23,4 +23,8 @@ Expr ArgSort(Expr x, int axis, bool descending, const SymInt& count);
 // The positions of the boxes that survive non-maximum suppression, best first. It ends a stage.
 Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap);
 
+// How many of the bounds come before each value. They are one row, or one for each row of values.
+Expr SearchSorted(Expr bounds, Expr values, bool right);
+Expr IsIn(Expr x, Expr set);
+
 }  // namespace tallow::compiler

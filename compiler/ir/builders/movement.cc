@@ -62,6 +62,17 @@ Expr RepeatAxis(Expr x, int axis, const SymInt& times, bool whole) {
 }
 
 Expr PadWithMode(Expr x, const List<ops::Padding<SymInt>>& amounts, PadMode mode, Expr fill) {
+  const auto cuts = [](const ops::Padding<SymInt>& p) {
+    return std::min(p.before.bounds().min, p.after.bounds().min) < 0;
+  };
+  if (mode != PadMode::kConstant && std::none_of(amounts.begin(), amounts.end(), cuts)) {
+    ops::PadEdgesAttrs<SymInt> attrs = {mode == PadMode::kReflect     ? ops::kMirror
+                                        : mode == PadMode::kReplicate ? ops::kRepeatEdge
+                                                                      : ops::kWrap};
+    for (const auto& amount : amounts) attrs.pad.padding.Append(amount);
+    const Dims shape = attrs.pad.ResultShape(x.shape());
+    return shape == x.shape() ? x : x.builder().Emit(ops::kPadEdges, {x}, x.type(), shape, attrs);
+  }
   Dims padding(x.shape().size() * 2, 0);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     auto [before, after] = amounts[axis];

@@ -160,4 +160,25 @@ Expr Attention(Expr query, Expr key, Expr value, Expr mask, const ops::Attention
   return Reshape(result, {shape.position(rank - own_rank), shape.end()});
 }
 
+Expr Distances(Expr a, Expr b, double order) {
+  Ensure(std::min(a.rank(), b.rank()) >= 2, "points are the rows of a matrix");
+  const auto leading = [](Expr x) {
+    return Dims(x.shape().begin(), x.shape().position(x.rank() - 2));
+  };
+  const Dims batch = BroadcastShape(leading(a), leading(b));
+  const auto with_batch = [&](const SymInt& rows, const SymInt& columns) {
+    Dims shape = batch;
+    shape.insert(shape.end(), {rows, columns});
+    return shape;
+  };
+  const auto points = [&](Expr x) {
+    return Reshape(Expand(x, with_batch(x.size(-2), x.size(-1))),
+                   {Count(batch), x.size(-2), x.size(-1)});
+  };
+  const Expr all =
+      a.builder().Emit(ops::kDistances, {points(a), points(b)}, a.type(),
+                       {Count(batch), a.size(-2), b.size(-2)}, ops::DistanceAttrs{order});
+  return Reshape(all, with_batch(a.size(-2), b.size(-2)));
+}
+
 }  // namespace tallow::compiler

@@ -13,4 +13,7 @@ Expr Einsum(std::string equation, const List<Expr>& tensors);
 // of queries may share one of keys and values. An optional mask is added or, if bool, selects.
 Expr Attention(Expr query, Expr key, Expr value, Expr mask, const ops::AttentionAttrs& attrs);
 
+// From each row of a to each row of b, in the norm of this order. The leading dimensions broadcast.
+Expr Distances(Expr a, Expr b, double order);
+
 }  // namespace tallow::compiler

@@ -3,6 +3,15 @@
 namespace tallow::compiler {
 
 Expr Resize(Expr x, const SymInt& size, const ops::ResizeAttrs<SymInt>& attrs) {
+  if (x.type() != ComputeType(x.type()) || !IsFloat(x.type())) {
+    if (attrs.interpolation != ops::kNearest && attrs.interpolation != ops::kNearestExact)
+      return Resize(Cast(x, DType::kFloat32), size, attrs);
+    // Resizing the positions finds the elements, which need not be converted.
+    ops::ResizeAttrs<SymInt> along = attrs;
+    along.axis = 0;
+    const Expr positions = Cast(x.builder().Iota(x.size(attrs.axis)), DType::kFloat32);
+    return Index(x, {Resize(positions, size, along)}, attrs.axis);
+  }
   return x.builder().Emit(ops::kResize, {x}, x.type(), WithSize(x.shape(), attrs.axis, size),
                           attrs);
 }
