@@ -1,5 +1,6 @@
-// A mixed-radix transform in double precision. A length costs in proportion to the sum of its prime
-// factors, so a large prime is slow.
+// A mixed-radix transform in double precision.
+#include "kernels/portable/fft.h"
+
 #include <cmath>
 
 #include "kernels/operators.h"
@@ -8,11 +9,6 @@
 
 namespace tallow::ops {
 namespace {
-
-struct Complex {
-  double real;
-  double imaginary;
-};
 
 // One pass of Stockham's scheme: joins `radix` transforms of length `done` into longer ones.
 void Pass(const KernelContext& call, const Complex* from, Complex* to, const Complex* roots,
@@ -35,8 +31,8 @@ void Pass(const KernelContext& call, const Complex* from, Complex* to, const Com
 }
 
 // Returns whichever of the two buffers holds the result.
-const Complex* Transform(const KernelContext& call, Complex* data, Complex* spare,
-                         const Complex* roots, int64_t length) {
+Complex* Transform(const KernelContext& call, Complex* data, Complex* spare, const Complex* roots,
+                   int64_t length) {
   for (int64_t done = 1, radix = 2; done < length;) {
     if (length / done % radix != 0) {
       ++radix;
@@ -53,48 +49,80 @@ Status CheckFft(const KernelContext& call) {
   const Tensor& input = call.input(0);
   TALLOW_TRY(CheckAlongAxis(call));
   TALLOW_REQUIRE(call, AxisOf(call) < input.rank() - 1 && input.shape.back() == 2);
-  call.ReserveScratch(3 * input.shape[AxisOf(call)] * sizeof(Complex));
+  const int64_t length = input.shape[AxisOf(call)];
+  const int64_t full = TransformedLength(length);
+  call.ReserveScratch(uint64_t{sizeof(Complex)} * (full == length ? 3 * full : 4 * full + length));
   return {};
-}
-
-// Whole quarter turns are exact. So the bins of a real signal that must be real are, and terms that
-// must cancel do.
-Complex RootOfUnity(int64_t k, int64_t length) {
-  constexpr double kQuarterTurn = 1.570796326794896619231;
-  const double angle =
-      kQuarterTurn * static_cast<double>(4 * k % length) / static_cast<double>(length);
-  Complex root = {std::cos(angle), std::sin(angle)};
-  for (int64_t turns = 4 * k / length; turns > 0; --turns) root = {-root.imaginary, root.real};
-  return root;
 }
 
 Status RunFft(const KernelContext& call) {
   const auto attrs = Decode<FftAttrs>(call);
   const Lanes lanes(call.input(0).shape, attrs.axis);
+  const int64_t length = lanes.length;
+  const int64_t full = TransformedLength(length);
+  const bool convolves = full != length;
   Complex* roots = call.scratch<Complex>();
-  Complex* data = roots + lanes.length;
-  for (int64_t k = 0; k < lanes.length; ++k) {
-    roots[k] = RootOfUnity(k, lanes.length);
-    if (!attrs.inverse) roots[k].imaginary = -roots[k].imaginary;
+  Complex* data = roots + full;
+  Complex* filter = data + 2 * full;
+  Complex* chirp = filter + (convolves ? full : 0);
+  const auto transform = [&] { return Transform(call, data, data + full, roots, full); };
+  for (int64_t k = 0; k < full; ++k) roots[k] = RootOfUnity(k, full, attrs.inverse);
+  if (convolves) {
+    std::fill_n(data, full, Complex{});
+    ForEachOfChirp(length, attrs.inverse, [&](int64_t k, Complex root) {
+      chirp[k] = root;
+      data[k] = data[(full - k) % full] =
+          root.Conjugate() * Complex{1 / static_cast<double>(full), 0};
+    });
+    std::copy_n(transform(), full, filter);
   }
   return Dispatch<kFloats>(call.output().type, [&](auto zero) {
     using T = decltype(zero);
-    for (int64_t lane = 0; lane < lanes.count(); lane += 2) {
+    for (int64_t lane = 0; lane < lanes.count() && !call.IsCancelled(); lane += 2) {
       const T* input = call.input(0).as<T>() + lanes.Start(lane);
       T* output = call.output().as<T>() + lanes.Start(lane);
-      for (int64_t k = 0; k < lanes.length; ++k) {
+      std::fill_n(data + length, full - length, Complex{});
+      for (int64_t k = 0; k < length; ++k) {
         data[k] = {input[k * lanes.inner], input[k * lanes.inner + 1]};
+        if (convolves) data[k] = data[k] * chirp[k];
       }
-      const Complex* result = Transform(call, data, data + lanes.length, roots, lanes.length);
-      for (int64_t k = 0; k < lanes.length; ++k) {
-        output[k * lanes.inner] = static_cast<T>(result[k].real);
-        output[k * lanes.inner + 1] = static_cast<T>(result[k].imaginary);
+      const Complex* result = transform();
+      if (convolves) {
+        // Between two conjugates, the transform is its own inverse.
+        for (int64_t k = 0; k < full; ++k) data[k] = (result[k] * filter[k]).Conjugate();
+        result = transform();
       }
+      for (int64_t k = 0; k < length; ++k) {
+        const Complex bin = convolves ? result[k].Conjugate() * chirp[k] : result[k];
+        output[k * lanes.inner] = static_cast<T>(bin.real);
+        output[k * lanes.inner + 1] = static_cast<T>(bin.imaginary);
+      }
+      if (convolves) MendRealBins(input, length, lanes.inner, output);
     }
   });
 }
 
 }  // namespace
+
+int64_t TransformedLength(int64_t length) {
+  int64_t rest = length;
+  for (int64_t radix = 2; radix <= kLargestRadix && rest > 1; ++radix) {
+    while (rest % radix == 0) rest /= radix;
+  }
+  if (rest <= 1) return length;
+  int64_t full = 1;
+  while (full < 2 * length - 1) full *= 2;
+  return full;
+}
+
+Complex RootOfUnity(int64_t k, int64_t length, bool inverse) {
+  constexpr double kQuarterTurn = 1.570796326794896619231;
+  const double angle =
+      kQuarterTurn * static_cast<double>(4 * k % length) / static_cast<double>(length);
+  Complex root = {std::cos(angle), std::sin(angle)};
+  for (int64_t turns = 4 * k / length; turns > 0; --turns) root = {-root.imaginary, root.real};
+  return inverse ? root : root.Conjugate();
+}
 
 // Not normalised. The last dimension holds real and imaginary parts.
 const Operator kFft = Define<FftAttrs>("fft", kFloats, {1}, CheckFft, RunFft, kIsSmooth);
