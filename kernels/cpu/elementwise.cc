@@ -54,6 +54,30 @@ void TakeStepOnRows(const ops::ElementStep& step, int64_t stride, int64_t rows) 
     TALLOW_STEP(GeluTanh, GeluTanh(a));
     TALLOW_STEP(HardSigmoid, HardSigmoid(a));
     TALLOW_STEP(HardSwish, Times(a, HardSigmoid(a)));
+    TALLOW_STEP(Equal, IfEqual(a, b, Splat(1), Splat(0)));
+    TALLOW_STEP(NotEqual, IfEqual(a, b, Splat(0), Splat(1)));
+    TALLOW_STEP(Less, IfLess(a, b, Splat(1), Splat(0)));
+    TALLOW_STEP(LessEqual, IfAtMost(a, b, Splat(1), Splat(0)));
+    // Without an instruction for these, a zero could lose its sign.
+    TALLOW_STEP(Ceil, CopySign(Ceil(a), a));
+    TALLOW_STEP(Floor, CopySign(Floor(a), a));
+    TALLOW_STEP(Round, Round(a));
+    TALLOW_STEP(Truncate, Truncate(a));
+    TALLOW_STEP(CopySign, CopySign(a, b));
+    case ops::ElementOp::kWhere:
+      return ForEachBundle(step.count, [own = step](int64_t i, auto lanes) TALLOW_LAMBDA {
+        lanes.Store(
+            IfEqual(lanes.Load(own.a + i), Splat(0), lanes.Load(own.c + i), lanes.Load(own.b + i)),
+            own.output + i);
+      });
+    default:
+      for (int64_t start = 0; rows-- > 0; start += stride) {
+        ops::ElementStep row = step;
+        row.a += start;
+        row.b += start;
+        row.output += start;
+        TakeTranscendentalStep(row);
+      }
   }
 #undef TALLOW_STEP
 }
@@ -71,14 +95,17 @@ bool Accepts(const KernelContext& call) {
   // On fewer, the portable kernel is done before this one has begun.
   constexpr int64_t kFewest = 16;
 
-  if (call.op != &ops::kChain && call.output().count() < kFewest) return false;
+  if (call.op != &ops::kChain &&
+      (call.output().count() < kFewest || call.input(0).type != DType::kFloat32))
+    return false;
   ops::ReserveChainScratch(call);
   return true;
 }
 
 Status Run(const KernelContext& call) {
   ops::RunChain(
-      call, [](const ops::ElementStep& step) { HWY_DYNAMIC_DISPATCH(TakeStepOnRows)(step, 0, 1); });
+      call, {[](const ops::ElementStep& step) { HWY_DYNAMIC_DISPATCH(TakeStepOnRows)(step, 0, 1); },
+             Convert});
   return {};
 }
 
@@ -95,7 +122,8 @@ void Activate(int64_t activation, float* block, int64_t stride, int64_t rows, in
       {static_cast<ops::ElementOp>(activation), block, block, block, columns, {}}, stride, rows);
 }
 
-const FastKernel kElementwise = {"elementwise", kOperators, Accepts, Run};
+const FastKernel kElementwise = {"elementwise", kOperators, Accepts, Run,
+                                 nullptr,       nullptr,    kAnyType};
 
 }  // namespace tallow::simd
 #endif

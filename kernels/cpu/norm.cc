@@ -16,6 +16,7 @@ namespace tallow::simd::HWY_NAMESPACE {
 
 // A sum of this many floats keeps its digits. Longer ones go on in doubles.
 constexpr int64_t kRun = 1024;
+constexpr int64_t kSoftmaxStrip = 128;
 
 // The sum of the distances from the centre, or of their squares.
 template <bool kSquares>
@@ -152,7 +153,7 @@ void NormalizeGroups(const KernelContext& call, int64_t image, Share groups, dou
 }
 
 void SoftmaxRows(const KernelContext& call, Share rows) {
-  const int64_t length = call.output().shape.back();
+  const int64_t length = call.output().shape[ops::AxisOf(call)];
   for (int64_t row = rows.first; row < rows.end(); ++row) {
     const float* input = call.input(0).as<float>() + row * length;
     float* output = call.output().as<float>() + row * length;
@@ -172,6 +173,53 @@ void SoftmaxRows(const KernelContext& call, Share rows) {
   }
 }
 
+// Strips of neighbouring lanes go together, so that memory is read in order.
+void SoftmaxStrips(const KernelContext& call, Share strips) {
+  const ops::Lanes all(call.output().shape, ops::AxisOf(call));
+  const int64_t across = DivideUp(all.inner, kSoftmaxStrip);
+  for (int64_t strip = strips.first; strip < strips.end(); ++strip) {
+    const int64_t column = strip % across * kSoftmaxStrip;
+    const int64_t width = std::min(kSoftmaxStrip, all.inner - column);
+    const int64_t start = strip / across * all.length * all.inner + column;
+    const float* input = call.input(0).as<float>() + start;
+    float* output = call.output().as<float>() + start;
+    const auto for_each = [&](int64_t first, int64_t end, const auto& visit) TALLOW_LAMBDA {
+      for (int64_t row = first * all.inner; row < end * all.inner; row += all.inner)
+        ForEachBundle(width,
+                      [&](int64_t i, auto lanes) TALLOW_LAMBDA { visit(row + i, i, lanes); });
+    };
+    float largest[kSoftmaxStrip];
+    float sums[kSoftmaxStrip];
+    double totals[kSoftmaxStrip];
+    std::fill_n(largest, width, -INFINITY);
+    std::fill_n(totals, width, 0.0);
+    for_each(0, all.length, [&](int64_t at, int64_t i, auto lanes) TALLOW_LAMBDA {
+      lanes.Store(ClampMin(lanes.Load(largest + i), lanes.Load(input + at)), largest + i);
+    });
+    for (int64_t first = 0; first < all.length; first += kRun / 16) {
+      std::fill_n(sums, width, 0.0F);
+      for_each(first, std::min(first + kRun / 16, all.length),
+               [&](int64_t at, int64_t i, auto lanes) TALLOW_LAMBDA {
+                 const auto weight =
+                     SoftmaxWeight<true>(Minus(lanes.Load(input + at), lanes.Load(largest + i)));
+                 lanes.Store(weight, output + at);
+                 lanes.Store(Plus(weight, lanes.Load(sums + i)), sums + i);
+               });
+      for (int64_t i = 0; i < width; ++i) totals[i] += sums[i];
+    }
+    const bool is_plain = call.op == &ops::kSoftmax;
+    for (int64_t i = 0; i < width; ++i)
+      sums[i] =
+          is_plain ? static_cast<float>(1 / totals[i]) : std::log(static_cast<float>(totals[i]));
+    for_each(0, all.length, [&](int64_t at, int64_t i, auto lanes) TALLOW_LAMBDA {
+      lanes.Store(is_plain ? Times(lanes.Load(output + at), lanes.Load(sums + i))
+                           : Minus(Minus(lanes.Load(input + at), lanes.Load(largest + i)),
+                                   lanes.Load(sums + i)),
+                  output + at);
+    });
+  }
+}
+
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -182,16 +230,22 @@ namespace {
 HWY_EXPORT(NormalizeRows);
 HWY_EXPORT(NormalizeGroups);
 HWY_EXPORT(SoftmaxRows);
+HWY_EXPORT(SoftmaxStrips);
 
-Status RunOnRows(const KernelContext& call, void (*function)(const KernelContext&, Share)) {
-  const int64_t length = call.output().shape.back();
+Status RunOnRows(const KernelContext& call, int64_t length,
+                 void (*function)(const KernelContext&, Share)) {
   InShares(call, call.output().count() / length, length,
            [&](int, Share rows) { function(call, rows); });
   return {};
 }
 
-bool AcceptsSoftmax(const KernelContext& call) {
-  return ops::AxisOf(call) == call.output().rank() - 1;
+Status RunSoftmax(const KernelContext& call) {
+  constexpr int64_t kStrip = HWY_NAMESPACE::kSoftmaxStrip;
+  const ops::Lanes lanes(call.output().shape, ops::AxisOf(call));
+  if (lanes.inner == 1) return RunOnRows(call, lanes.length, HWY_DYNAMIC_POINTER(SoftmaxRows));
+  InShares(call, lanes.outer * DivideUp(lanes.inner, kStrip), lanes.length * kStrip,
+           [&](int, Share strips) { HWY_DYNAMIC_DISPATCH(SoftmaxStrips)(call, strips); });
+  return {};
 }
 
 bool AcceptsGroupNorm(const KernelContext& call) {
@@ -219,12 +273,13 @@ constexpr const Operator* kGroupNormOperators[] = {&ops::kGroupNorm};
 
 }  // namespace
 
-const FastKernel kNorm = {
-    "norm", kNormOperators, [](const KernelContext&) { return true; },
-    [](const KernelContext& call) { return RunOnRows(call, HWY_DYNAMIC_POINTER(NormalizeRows)); }};
-const FastKernel kSoftmax = {
-    "softmax", kSoftmaxOperators, AcceptsSoftmax,
-    [](const KernelContext& call) { return RunOnRows(call, HWY_DYNAMIC_POINTER(SoftmaxRows)); }};
+const FastKernel kNorm = {"norm", kNormOperators, [](const KernelContext&) { return true; },
+                          [](const KernelContext& call) {
+                            return RunOnRows(call, call.output().shape.back(),
+                                             HWY_DYNAMIC_POINTER(NormalizeRows));
+                          }};
+const FastKernel kSoftmax = {"softmax", kSoftmaxOperators,
+                             [](const KernelContext&) { return true; }, RunSoftmax};
 const FastKernel kGroupNorm = {"group norm", kGroupNormOperators, AcceptsGroupNorm, RunGroupNorm};
 
 }  // namespace tallow::simd

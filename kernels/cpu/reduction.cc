@@ -15,30 +15,37 @@
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-constexpr int64_t kFoldedColumns = 256;
+constexpr int64_t kFoldedColumns = 1024;
 
 struct Adding {
   static constexpr float kIdentity = 0;
   static HWY_INLINE V Apply(V a, V b) { return hn::Add(a, b); }
   static float Apply(float a, float b) { return a + b; }
+  static HWY_INLINE float OfLanes(V x) { return hn::ReduceSum(D(), x); }
 };
 
 struct Maximising {
   static constexpr float kIdentity = -INFINITY;
   static HWY_INLINE V Apply(V a, V b) { return Larger(a, b); }
   static float Apply(float a, float b) { return ops::Larger(a, b); }
+  static HWY_INLINE float OfLanes(V x) {
+    return hn::AllFalse(D(), hn::IsNaN(x)) ? hn::ReduceMax(D(), x) : NAN;
+  }
 };
 
 struct Minimising {
   static constexpr float kIdentity = INFINITY;
   static HWY_INLINE V Apply(V a, V b) { return Smaller(a, b); }
   static float Apply(float a, float b) { return ops::Smaller(a, b); }
+  static HWY_INLINE float OfLanes(V x) {
+    return hn::AllFalse(D(), hn::IsNaN(x)) ? hn::ReduceMin(D(), x) : NAN;
+  }
 };
 
 // Folds rows of at most kFoldedColumns into one. Halving keeps the digits of a long sum.
 template <typename Fold>
 void FoldRows(const float* rows, int64_t count, int64_t stride, int64_t columns, float* result) {
-  if (count > 32) {
+  if (count > 16) {
     float other[kFoldedColumns];
     FoldRows<Fold>(rows, count / 2, stride, columns, result);
     FoldRows<Fold>(rows + count / 2 * stride, count - count / 2, stride, columns, other);
@@ -47,7 +54,24 @@ void FoldRows(const float* rows, int64_t count, int64_t stride, int64_t columns,
     });
     return;
   }
-  ForEachVector(columns, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+  // A few cache lines of each row at a time.
+  constexpr int kVectors = 8;
+  int64_t first = 0;
+  for (; first + kVectors * kLanes <= columns; first += kVectors * kLanes) {
+    V totals[kVectors];
+    Unrolled<kVectors>([&](int v) TALLOW_LAMBDA { totals[v] = Splat(Fold::kIdentity); });
+    for (int64_t row = 0; row < count; ++row) {
+      Unrolled<kVectors>([&](int v) TALLOW_LAMBDA {
+        totals[v] =
+            Fold::Apply(totals[v], WholeVector::Load(rows + row * stride + first + v * kLanes));
+      });
+    }
+    Unrolled<kVectors>(
+        [&](int v) TALLOW_LAMBDA { WholeVector::Store(totals[v], result + first + v * kLanes); });
+  }
+  rows += first;
+  result += first;
+  ForEachVector(columns - first, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
     V even = Splat(Fold::kIdentity);
     V odd = count % 2 == 0 ? even : lanes.Load(rows + (count - 1) * stride + i);
     for (int64_t row = 0; row + 1 < count; row += 2) {
@@ -60,17 +84,29 @@ void FoldRows(const float* rows, int64_t count, int64_t stride, int64_t columns,
 
 template <typename Fold>
 float FoldRun(const float* values, int64_t count) {
-  float totals[kLanes];
-  FoldRows<Fold>(values, count / kLanes, kLanes, kLanes, totals);
-  const PartVector rest = {static_cast<size_t>(count % kLanes)};
-  WholeVector::Store(
-      Fold::Apply(WholeVector::Load(totals),
-                  rest.LoadOr(Splat(Fold::kIdentity), values + count / kLanes * kLanes)),
-      totals);
-  for (int64_t half = kLanes / 2; half > 0; half /= 2) {
-    for (int64_t i = 0; i < half; ++i) totals[i] = Fold::Apply(totals[i], totals[i + half]);
+  constexpr int kSums = 8;
+  if (count > 32 * kSums * kLanes) {
+    const int64_t half = count / (2 * kLanes) * kLanes;
+    return Fold::Apply(FoldRun<Fold>(values, half), FoldRun<Fold>(values + half, count - half));
   }
-  return totals[0];
+  V total = Splat(Fold::kIdentity);
+  int64_t i = 0;
+  if (count >= kSums * kLanes) {
+    V totals[kSums];
+    Unrolled<kSums>([&](int k) TALLOW_LAMBDA { totals[k] = total; });
+    for (; i + kSums * kLanes <= count; i += kSums * kLanes) {
+      Unrolled<kSums>([&](int k) TALLOW_LAMBDA {
+        totals[k] = Fold::Apply(totals[k], WholeVector::Load(values + i + k * kLanes));
+      });
+    }
+    Unrolled<kSums / 2>([&](int k) TALLOW_LAMBDA {
+      total = Fold::Apply(total, Fold::Apply(totals[k], totals[k + kSums / 2]));
+    });
+  }
+  ForEachVector(count - i, [&](int64_t j, auto lanes) TALLOW_LAMBDA {
+    total = Fold::Apply(total, lanes.LoadOr(Splat(Fold::kIdentity), values + i + j));
+  });
+  return Fold::OfLanes(total);
 }
 
 template <typename Fold>
@@ -117,7 +153,7 @@ bool Accepts(const KernelContext& call) {
   const ops::Lanes lanes = ops::ReducedLanes(call);
   if (const int64_t parts = PartsOf(call, lanes); parts > 1)
     call.ReserveScratch(parts * lanes.inner * sizeof(float));
-  return lanes.length * lanes.inner >= 16;
+  return lanes.length * lanes.inner >= 4;
 }
 
 Status Run(const KernelContext& call) {
