@@ -1,138 +1,123 @@
-// Permutes. They are bound by memory, so the 128-bit vectors that every CPU has are enough.
+// Transposes are bound by memory, so vectors of 128 bits are enough.
 #include "kernels/cpu/transpose.h"
 
+#include <algorithm>
 #include <cstring>
 
-#include "hwy/highway.h"
-#include "kernels/cpu/fast_kernels.h"
-#include "kernels/cpu/tasks.h"
-#include "kernels/operators.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/transpose.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/cpu/vectors-inl.h"
 
-namespace tallow::simd {
-namespace {
+HWY_BEFORE_NAMESPACE();
+namespace tallow::simd::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-HWY_ATTR HWY_INLINE void TransposeFourByFour(const float* from, int64_t from_stride, float* to,
-                                             int64_t to_stride) {
-  const hn::FixedTag<float, 4> d;
-  const auto a = hn::LoadU(d, from);
-  const auto b = hn::LoadU(d, from + from_stride);
-  const auto c = hn::LoadU(d, from + 2 * from_stride);
-  const auto e = hn::LoadU(d, from + 3 * from_stride);
-  const auto low_ac = hn::InterleaveLower(d, a, c);
-  const auto low_be = hn::InterleaveLower(d, b, e);
-  const auto high_ac = hn::InterleaveUpper(d, a, c);
-  const auto high_be = hn::InterleaveUpper(d, b, e);
-  hn::StoreU(hn::InterleaveLower(d, low_ac, low_be), d, to);
-  hn::StoreU(hn::InterleaveUpper(d, low_ac, low_be), d, to + to_stride);
-  hn::StoreU(hn::InterleaveLower(d, high_ac, high_be), d, to + 2 * to_stride);
-  hn::StoreU(hn::InterleaveUpper(d, high_ac, high_be), d, to + 3 * to_stride);
-}
-
-// An image's planes to channels-last, which many models begin with.
-HWY_ATTR void InterleaveThree(const float* from, int64_t from_stride, int64_t columns, float* to) {
-  const hn::FixedTag<float, 4> d;
-  for (int64_t i = 0; i < columns; i += 4) {
-    const int64_t at = std::min(i, columns - 4);
-    hn::StoreInterleaved3(hn::LoadU(d, from + at), hn::LoadU(d, from + from_stride + at),
-                          hn::LoadU(d, from + 2 * from_stride + at), d, to + 3 * at);
-  }
-}
-
-// The output's dimensions, with neighbours merged where they are neighbours in the input too.
-struct Permutation {
-  explicit Permutation(const KernelContext& call) {
-    const Shape& input = call.input(0).shape;
-    for (int i = 0; i < input.rank; ++i) {
-      const int64_t size = input[ops::Decode<ops::PermuteAttrs>(call).order[i]];
-      const int64_t stride =
-          input.Count(ops::Decode<ops::PermuteAttrs>(call).order[i] + 1, input.rank);
-      if (size == 1) continue;
-      if (shape.rank == 0 || strides[shape.rank - 1] != stride * size) shape.Append(1);
-      shape[shape.rank - 1] *= size;
-      strides[shape.rank - 1] = stride;
-    }
-  }
-
-  // Where an element of the output comes from.
-  int64_t Source(int64_t index) const {
-    int64_t source = 0;
-    for (int i = shape.rank - 1; i >= 0; index /= shape[i--])
-      source += index % shape[i] * strides[i];
-    return source;
-  }
-
-  Shape shape;
-  int64_t strides[kMaxRank] = {};  // in the input
-};
-
-bool Accepts(const KernelContext& call) {
-  if (call.output().count() < 64) return false;
-  // Short runs that stay whole cost more to find than to copy.
-  const Permutation p(call);
-  return p.strides[p.shape.rank - 1] != 1 || p.shape.back() >= 16;
-}
-
-Status Run(const KernelContext& call) {
-  const Permutation p(call);
-  const auto* input = call.input(0).as<float>();
-  auto* output = call.output().as<float>();
-  const int last = p.shape.rank - 1;
-  const int64_t length = p.shape.back();
-  const auto unit = static_cast<int>(std::find(p.strides, p.strides + last, 1) - p.strides);
-  if (unit == last) {
-    InShares(call, p.shape.Count(0, last), length, [&](int, Share rows) {
-      for (int64_t at = rows.first * length; at < rows.end() * length; at += length) {
-        std::memcpy(output + at, input + p.Source(at), length * sizeof(float));
-      }
+// In rounds that each interleave the first half of the rows with the second.
+template <typename T>
+HWY_INLINE void TransposeSquare(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  const hn::Full128<T> d;
+  constexpr int kSide = hn::MaxLanes(d);
+  hn::Vec<decltype(d)> rows[kSide];
+  Unrolled<kSide>([&](int i) TALLOW_LAMBDA { rows[i] = hn::LoadU(d, from + i * from_stride); });
+  Unrolled<hwy::FloorLog2(kSide)>([&](int) TALLOW_LAMBDA {
+    hn::Vec<decltype(d)> next[kSide];
+    Unrolled<kSide / 2>([&](int i) TALLOW_LAMBDA {
+      next[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
+      next[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
     });
-    return {};
-  }
-  // One matrix for each position on the other axes, in strips of the axis that was the last.
-  const int64_t strip = std::max<int64_t>(2048 / length / 16, 1) * 16;
-  const int64_t strips = DivideUp(p.shape[unit], strip);
-  const int64_t between = p.shape.Count(unit + 1, last);
-  InShares(call, p.shape.Count(0, unit) * between * strips, strip * length, [&](int, Share share) {
-    for (int64_t i = share.first; i < share.end(); ++i) {
-      const int64_t matrix = i / strips;
-      const int64_t first = i % strips * strip;
-      const int64_t at =
-          ((matrix / between * p.shape[unit] + first) * between + matrix % between) * length;
-      Transpose(input + p.Source(at), p.strides[last], length,
-                std::min(strip, p.shape[unit] - first), output + at, between * length);
-    }
+    Unrolled<kSide>([&](int i) TALLOW_LAMBDA { rows[i] = next[i]; });
   });
-  return {};
+  Unrolled<kSide>([&](int i) TALLOW_LAMBDA { hn::StoreU(rows[i], d, to + i * to_stride); });
 }
 
-constexpr const Operator* kOperators[] = {&ops::kPermute};
+// Between planes and pixels of two or three channels. The last vector may overlap the one before.
+template <typename T>
+void Interleave(const T* planes, int64_t stride, int64_t channels, int64_t count, T* pixels) {
+  const hn::Full128<T> d;
+  constexpr int64_t kSide = hn::MaxLanes(d);
+  for (int64_t i = 0; i < count; i += kSide) {
+    const int64_t at = std::min(i, count - kSide);
+    const auto plane = [&](int c) TALLOW_LAMBDA { return hn::LoadU(d, planes + c * stride + at); };
+    channels == 2 ? hn::StoreInterleaved2(plane(0), plane(1), d, pixels + 2 * at)
+                  : hn::StoreInterleaved3(plane(0), plane(1), plane(2), d, pixels + 3 * at);
+  }
+}
 
-}  // namespace
+template <typename T>
+void Deinterleave(const T* pixels, int64_t channels, int64_t count, T* planes, int64_t stride) {
+  const hn::Full128<T> d;
+  constexpr int64_t kSide = hn::MaxLanes(d);
+  for (int64_t i = 0; i < count; i += kSide) {
+    const int64_t at = std::min(i, count - kSide);
+    hn::Vec<decltype(d)> parts[3];
+    if (channels == 2) {
+      hn::LoadInterleaved2(d, pixels + 2 * at, parts[0], parts[1]);
+    } else {
+      hn::LoadInterleaved3(d, pixels + 3 * at, parts[0], parts[1], parts[2]);
+      hn::StoreU(parts[2], d, planes + 2 * stride + at);
+    }
+    hn::StoreU(parts[0], d, planes + at);
+    hn::StoreU(parts[1], d, planes + stride + at);
+  }
+}
 
-HWY_ATTR void Transpose(const float* from, int64_t from_stride, int64_t rows, int64_t columns,
-                        float* to, int64_t to_stride) {
-  if (rows == 3 && to_stride == 3 && columns >= 4)
-    return InterleaveThree(from, from_stride, columns, to);
-  if (rows < 4 || columns < 4) {
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t i = 0; i < columns; ++i) to[i * to_stride + row] = from[row * from_stride + i];
+template <typename T>
+void TransposeAs(const Transposition& matrix) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  const auto [source, from_stride, rows, columns, target, to_stride] = matrix;
+  const auto* from = static_cast<const T*>(source);
+  auto* to = static_cast<T*>(target);
+  if ((rows == 2 || rows == 3) && to_stride == rows && columns >= kSide)
+    return Interleave(from, from_stride, rows, columns, to);
+  if ((columns == 2 || columns == 3) && from_stride == columns && rows >= kSide)
+    return Deinterleave(from, columns, rows, to, to_stride);
+  if (rows < kSide || columns < kSide) {
+    // The longer side goes inside.
+    const bool goes_down = rows > columns;
+    const int64_t from_step = goes_down ? from_stride : 1;
+    const int64_t to_step = goes_down ? 1 : to_stride;
+    for (int64_t j = 0; j < std::min(rows, columns); ++j) {
+      const T* line = from + j * (goes_down ? 1 : from_stride);
+      T* place = to + j * (goes_down ? to_stride : 1);
+      for (int64_t i = 0; i < std::max(rows, columns); ++i)
+        std::memcpy(place + i * to_step, line + i * from_step, sizeof(T));
     }
     return;
   }
-  // A band of 16 rows writes whole cache lines. The last blocks overlap those before them.
-  for (int64_t band = 0; band < rows; band += 16) {
-    for (int64_t i = 0; i < columns; i += 4) {
-      const int64_t column = std::min(i, columns - 4);
-      for (int64_t j = band; j < std::min(band + 16, rows); j += 4) {
-        const int64_t row = std::min(j, rows - 4);
-        TransposeFourByFour(from + row * from_stride + column, from_stride,
-                            to + column * to_stride + row, to_stride);
+  // A band writes whole cache lines. The last blocks overlap those before them.
+  for (int64_t band = 0; band < rows; band += 4 * kSide) {
+    for (int64_t i = 0; i < columns; i += kSide) {
+      const int64_t column = std::min(i, columns - kSide);
+      for (int64_t j = band; j < std::min(band + 4 * kSide, rows); j += kSide) {
+        const int64_t row = std::min(j, rows - kSide);
+        TransposeSquare(from + row * from_stride + column, from_stride,
+                        to + column * to_stride + row, to_stride);
       }
     }
   }
 }
 
-const FastKernel kTranspose = {"transpose", kOperators, Accepts, Run};
+void TransposeElements(const Transposition& matrix, int width) {
+  (width == 1   ? TransposeAs<uint8_t>
+   : width == 2 ? TransposeAs<uint16_t>
+   : width == 4 ? TransposeAs<float>
+                : TransposeAs<uint64_t>)(matrix);
+}
+
+}  // namespace tallow::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tallow::simd {
+namespace {
+
+HWY_EXPORT(TransposeElements);
+
+}  // namespace
+
+void Transpose(const Transposition& matrix, int element_bytes) {
+  HWY_DYNAMIC_DISPATCH(TransposeElements)(matrix, element_bytes);
+}
 
 }  // namespace tallow::simd
+#endif
