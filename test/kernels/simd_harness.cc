@@ -3,14 +3,15 @@
 #include <cstring>
 #include <set>
 
-#include "kernels/cortex_m/int8_layers.h"
+#include "test/kernels/emulated_amx.h"
 #include "test/kernels/odd_tiles.h"
 #include "test/turns.h"
 
 namespace tallow::test {
 
 // Memory starts as NaN, and has a guard after it.
-Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads) {
+Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads,
+                std::vector<uint8_t>* first_bytes) {
   constexpr size_t kGuard = 256;
   constexpr uint8_t kMark = 0x5a;
   Diagnostic diagnostic;
@@ -23,10 +24,8 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
   call.frame = &frame;
   KernelFunction run = nullptr;
   EXPECT_TRUE(CheckCall(*node.op, call).ok()) << diagnostic.text();
-  Span<const FastKernel* const> all = simd::kFastKernels;
-  if (std::count(all.begin(), all.end(), expected) == 0) all = cortex_m::kFastKernels;
   EXPECT_TRUE(
-      ChooseKernel({all.data(), expected != nullptr ? all.size() : 0}, nullptr, call, &run).ok());
+      ChooseKernel({&expected, expected != nullptr ? size_t{1} : 0}, nullptr, call, &run).ok());
   EXPECT_EQ(call.fast, expected);
 
   std::vector<std::vector<uint8_t>> blocks;
@@ -35,6 +34,12 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
     block.resize(bytes + kGuard, kMark);
     return block.data();
   };
+  // With no padding after them, so that a sanitizer sees a kernel that reads too far.
+  std::vector<std::vector<uint8_t>> inputs;
+  for (const uint32_t id : call.input_ids) {
+    const uint8_t* bytes = tensors[id].as<uint8_t>();
+    tensors[id].data = inputs.emplace_back(bytes, bytes + tensors[id].bytes()).data();
+  }
   for (const uint32_t id : call.output_ids) tensors[id].data = allocate(tensors[id].bytes());
   if (node.op->Has(kAddsResidual) && call.input_count() == node.op->signature.inputs.max &&
       threads > 1) {
@@ -45,13 +50,16 @@ Values Evaluate(const compiler::Node& node, const FastKernel* expected, int thre
   EXPECT_TRUE(run(call).ok());
   for (const auto& block : blocks)
     EXPECT_EQ(std::count(block.end() - kGuard, block.end(), kMark), kGuard);
+  if (first_bytes != nullptr)
+    first_bytes->assign(call.output().as<uint8_t>(),
+                        call.output().as<uint8_t>() + call.output().bytes());
   Values results;
   for (const uint32_t id : call.output_ids) {
     const Tensor& output = tensors[id];
-    for (int64_t i = 0; i < output.count(); ++i) {
-      results.push_back(output.type == DType::kInt8 ? static_cast<float>(output.as<int8_t>()[i])
-                                                    : output.as<float>()[i]);
-    }
+    const size_t start = results.size();
+    results.resize(start + output.count());
+    ops::ConvertPortably(
+        {output.data, output.type, results.data() + start, kFloat, output.count()});
   }
   return results;
 }
@@ -81,7 +89,27 @@ void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& nam
   simd::gemm_kernels = gemm;
   simd::qgemm_kernels = OddQgemmOfQuads();
   visit("odd tiles of quads");
+  simd::qgemm_kernels = EmulatedAmx();
+  visit("emulated AMX");
   simd::qgemm_kernels = qgemm;
+}
+
+void CompareExactly(const FastKernel& kernel, const Expr& x) {
+  const compiler::Node& node = *x.value()->producer;
+  std::vector<uint8_t> expected;
+  Evaluate(node, nullptr, 1, &expected);
+  ForEachChoiceOfMicrokernels([&](const std::string& choice) {
+    for (const int threads : {1, 3}) {
+      std::vector<uint8_t> actual;
+      Evaluate(node, &kernel, threads, &actual);
+      const auto at =
+          std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin();
+      EXPECT_EQ(at, static_cast<ptrdiff_t>(actual.size()))
+          << node.op->name << " of " << node.inputs[0]->Describe() << " to "
+          << x.value()->Describe() << " (" << compiler::Join(node.ints) << ") on " << choice << ", "
+          << threads << " threads";
+    }
+  });
 }
 
 void Compare(const FastKernel& kernel, const Expr& x, float tolerance, float floor,

@@ -21,17 +21,21 @@ using Values = std::vector<float>;
 inline constexpr DType kFloat = DType::kFloat32;
 
 // All outputs of a node whose inputs are constants, on the portable kernel if none is `expected`.
-Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads);
+Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads,
+                std::vector<uint8_t>* first_bytes = nullptr);
 
 // The tolerance is a share of each value, or of `floor` for smaller ones. Where `applies` is false
 // for a choice of microkernels, that is left out. It fails if all are.
 void Compare(const FastKernel& kernel, const Expr& x, float tolerance = 1e-5, float floor = 1,
              bool (*applies)() = nullptr);
 
+// Byte for byte.
+void CompareExactly(const FastKernel& kernel, const Expr& x);
+
 // The rows of all tables.
 std::vector<const simd::Microkernel*> AllMicrokernels();
 // Calls the function with the CPU masked to what each row needs, and then with the rows of
-// odd_tiles.h.
+// odd_tiles.h and emulated_amx.h.
 void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit);
 
 class Simd : public testing::Test {
@@ -53,9 +57,30 @@ class Simd : public testing::Test {
     return Constant(shape, values);
   }
 
+  // Small numbers, many of them equal, with some whose bits are all random.
+  Expr AnyOf(DType type, const Dims& shape) {
+    const Expr small = Folded(Apply(
+        ops::kRound, Random(shape, type == DType::kBool ? 0 : 2, type == DType::kBool ? 1 : 6)));
+    const Bytes plain = (type == kFloat ? small : Folded(Cast(small, type)))
+                            .value()
+                            ->constant.value_or(compiler::Data())
+                            .bytes;
+    std::vector<uint8_t> bytes(plain.begin(), plain.end());
+    for (size_t at = 0; at < bytes.size() && type != DType::kBool; at += ElementBytes(type)) {
+      if (Pick(0, 9) == 0) std::generate_n(&bytes[at], ElementBytes(type), std::ref(generator));
+    }
+    return builder.Constant(type, shape, compiler::DataOf(bytes));
+  }
+
   // Scaled so that a layer's results are near 1.
   Expr Weight(const Dims& shape) {
     return Random(shape, 0, 1 / std::sqrt(static_cast<float>(Count(shape, 1).constant())));
+  }
+
+  Expr AnyWeight(const Dims& shape) {
+    const Expr weight = Weight(shape);
+    const int kind = Pick(0, 3);
+    return kind < 2 ? weight : Folded(Cast(weight, kind == 2 ? DType::kFloat16 : DType::kBFloat16));
   }
 
   Expr Folded(const Expr& x) {

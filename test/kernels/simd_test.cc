@@ -13,16 +13,19 @@ TEST_F(Simd, EachKernelIsTested) {
           &simd::kAttention, &simd::kConvolution, &simd::kConvolutionStack,
           &simd::kDirectConvolution, &simd::kTransposedConvolution, &simd::kElementwise,
           &simd::kGroupNorm, &simd::kLinear, &simd::kMatmul, &simd::kNorm, &simd::kPool,
-          &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax, &simd::kTranspose,
-          &simd::kWinograd,
+          &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax,
+          &simd::kVectorProduct, &simd::kDistances, &simd::kFft, &simd::kWinograd,
+          // In simd_types_test.cc.
+          &simd::kCast, &simd::kIntegerElementwise, &simd::kIntegerReduction, &simd::kMovement,
+          &simd::kSort, &simd::kSuppression,
           // In quantized_simd_test.cc.
           &simd::kDynamicLinear, &simd::kHalfGemm, &simd::kInt8Depthwise, &simd::kInt8Elementwise,
-          &simd::kInt8Gemm, &simd::kInt8MaxPool, &simd::kInt8Winograd));
+          &simd::kInt8Gemm, &simd::kInt8Pool, &simd::kInt8Direct, &simd::kInt8Winograd));
 }
 
 TEST_F(Simd, ElementaryFunctionsOverTheirWholeRange) {
-  Values values = {0,     INFINITY, -INFINITY, NAN,  FLT_MAX / 8, -FLT_MAX / 8,
-                   88.7F, 88.8F,    -87.5F,    -103, -200};
+  Values values = {0, INFINITY, -INFINITY, NAN,   FLT_MAX / 8, -FLT_MAX / 8, 1,    -1,  2,
+                   2, -0.0F,    1000,      88.7F, 88.8F,       -87.5F,       -103, -200};
   for (int i = -2000; i <= 2000; ++i) values.push_back(static_cast<float>(i) * 0.00617F);
   for (int i = -250; i <= 250; ++i) {
     for (const float sign : {-1.0F, 1.0F})
@@ -34,14 +37,51 @@ TEST_F(Simd, ElementaryFunctionsOverTheirWholeRange) {
   const Expr b = Constant(shape, values);
   for (int number = 0; ops::ElementOperator(number) != nullptr; ++number) {
     const Operator& op = *ops::ElementOperator(number);
-    std::vector<double> parameters = {-0.25, 3};
+    if (&op == &ops::kWhere) continue;  // only in chains
+    std::vector<double> parameters = {-0.25, 3, 0.5};
     parameters.resize(op.signature.floats.min);
     // In their tails, the portable forms of these keep no more digits than 1 has.
     const bool cancels = &op == &ops::kGelu || &op == &ops::kGeluTanh ||
                          &op == &ops::kHardSigmoid || &op == &ops::kHardSwish;
+    const bool compares = number >= static_cast<int>(ops::ElementOp::kEqual) &&
+                          number <= static_cast<int>(ops::ElementOp::kLessEqual);
     Compare(simd::kElementwise,
-            Emit(op, {a, op.signature.inputs.min > 1 ? b : Expr()}, shape, {{}, parameters}),
+            builder.Emit(op, {a, op.signature.inputs.min > 1 ? b : Expr()},
+                         compares ? DType::kBool : kFloat, shape, {{}, parameters}),
             &op == &ops::kSigmoid || &op == &ops::kSilu ? 2e-6F : 5e-7F, cancels ? 1 : 1e-30F);
+  }
+}
+
+TEST_F(Simd, WholeLogarithmsAndPowersAreExact) {
+  Values twos;
+  Values tens;
+  Values counts;
+  for (int i = 0; i < 33; ++i) {
+    twos.push_back(std::ldexp(1.0F, 7 * i - 110));
+    tens.push_back(std::pow(10.0F, static_cast<float>(i % 11)));
+    counts.push_back(static_cast<float>(i % 8));
+  }
+  Compare(simd::kElementwise, Apply(ops::kLog2, Constant({33}, twos)), 0);
+  Compare(simd::kElementwise, Apply(ops::kLog10, Constant({33}, tens)), 0);
+  Compare(simd::kElementwise, Apply(ops::kExp2, Constant({33}, counts)), 0);
+  Compare(simd::kElementwise, Apply(ops::kPower, Constant({1}, {-3}), Constant({33}, counts)), 0);
+}
+
+TEST_F(Simd, ChainsThatCastAndChoose) {
+  const auto number = [](const Operator& op) { return ops::FindElementOp(&op); };
+  for (const DType type :
+       {kFloat, DType::kFloat16, DType::kBFloat16, DType::kUInt8, DType::kInt64}) {
+    const Expr a = Folded(Cast(Folded(Apply(ops::kAbs, Random({7, 300}, 0, 20))), DType::kFloat16));
+    const Expr b = Folded(Cast(Folded(Apply(ops::kAbs, Random({300}, 0, 20))), DType::kUInt8));
+    const Expr chain =
+        builder.Emit(ops::kChain, {a, b}, type, a.shape(),
+                     {{number(ops::kLess), 0, 1, number(ops::kWhere), 2, 1}, {0, 0, 0, 0}});
+    CompareExactly(simd::kElementwise, chain);
+    const Expr wide[] = {Folded(Cast(a, kFloat)), Folded(Cast(b, kFloat))};
+    const Expr larger = Apply(ops::kMaximum, wide[0], wide[1]);
+    EXPECT_EQ(Evaluate(*chain.value()->producer, nullptr, 1),
+              Evaluate(*(type == kFloat ? larger : Cast(Folded(larger), type)).value()->producer,
+                       nullptr, 1));
   }
 }
 
@@ -99,9 +139,11 @@ TEST_F(Simd, Softmax) {
       has_nan = true;
       const Expr x = Random({20, length}, 0, 4);
       const Expr masked = Folded(Where(Folded(x < -1), Like(x, -HUGE_VAL), x));
-      for (const Expr& scores : {x, masked})
-        Compare(simd::kSoftmax, Apply(*op, scores, {{1}}), 3e-6F,
-                op == &ops::kSoftmax ? 1e-20F : 1);
+      for (const Expr& scores : {x, masked}) {
+        for (const int axis : {0, 1})
+          Compare(simd::kSoftmax, Apply(*op, scores, {{axis}}), 3e-6F,
+                  op == &ops::kSoftmax ? 1e-20F : 1);
+      }
     }
   }
 }
@@ -120,13 +162,14 @@ TEST_F(Simd, Reductions) {
 TEST_F(Simd, Pooling) {
   for (int trial = 0; trial < 100; ++trial) {
     has_nan = trial % 3 == 0;
-    const Expr x = Random({2, Pick(3, 12), Pick(3, 12), Pick(1, 20)});
+    const int widest = trial % 7 == 1 ? 14 : 3;
+    const Expr x = Random({2, Pick(widest, 16), Pick(widest, 40), PickFrom({1, 3, Pick(1, 40)})});
     Dims ints = {trial % 2 == 0 ? 0 : Pick(-1, 2)};
     Dims shape = x.shape();
     for (const int axis : {1, 2}) {
       if (trial % 5 == 0) ints.insert(ints.end(), {0, 1, 1, 0, 0});
-      shape[axis] =
-          trial % 5 == 0 ? Pick(1, 2) : Slide(ints, x.size(axis), Pick(2, 3), Pick(1, 3), 1, 1);
+      shape[axis] = trial % 5 == 0 ? Pick(1, 2)
+                                   : Slide(ints, x.size(axis), Pick(2, widest), Pick(1, 3), 1, 1);
     }
     Compare(simd::kPool,
             Emit(trial % 2 == 0 ? ops::kMaxPool : ops::kAveragePool, {x}, shape, {ints}));
@@ -135,18 +178,33 @@ TEST_F(Simd, Pooling) {
 
 TEST_F(Simd, Resize) {
   for (int trial = 0; trial < 60; ++trial) {
-    const Expr x = Random({2, Pick(1, 20), Pick(8, 500)});
-    Compare(simd::kResize, Emit(ops::kResize, {x}, WithSize(x.shape(), 1, Pick(1, 30)),
+    const int longest = trial % 7 == 0 ? 1500 : 30;
+    const Expr x = Random(
+        {PickFrom({2, 9}), Pick(1, longest), PickFrom({1, 3, Pick(8, longest == 30 ? 500 : 20)})});
+    Compare(simd::kResize, Emit(ops::kResize, {x}, WithSize(x.shape(), 1, Pick(1, longest)),
                                 {{1, trial % 6, Pick(0, 1)}}));
   }
 }
 
-TEST_F(Simd, Transposes) {
-  for (const Dims& shape : {Dims{3, 17, 1, 40}, Dims{2, 3, 150, 21}, Dims{5, 4, 19, 16}}) {
-    const Expr x = Random(shape);
-    std::vector<int> order = {0, 1, 2, 3};
-    while (std::next_permutation(order.begin(), order.end()))
-      Compare(simd::kTranspose, Permute(x, order), 0);
+TEST_F(Simd, Distances) {
+  for (int trial = 0; trial < 30; ++trial) {
+    has_nan = trial % 5 == 0;
+    const int depth = trial < 2 ? 1100 : Pick(1, 40);
+    const Expr a = Random({2, Pick(1, 70), depth}, 100);
+    const Expr b = Random({2, Pick(4, 70), depth}, 100);
+    Compare(simd::kDistances,
+            Emit(ops::kDistances, {a, b}, {2, a.size(1), b.size(1)}, {{}, {1.0 + trial % 2}}),
+            2e-6F);
+  }
+}
+
+TEST_F(Simd, Fft) {
+  for (const int length : {1, 2, 7, 12, 31, 37, 64, 134, 400, 961, 1009, 4096, 6000}) {
+    for (const Dims& around : {Dims{1, 1}, Dims{19, 1}, Dims{2, 3}, Dims{1, 21}}) {
+      const Expr x =
+          Random({around[0], length, around[1], 2}, 0, 1 / std::sqrt(static_cast<float>(length)));
+      Compare(simd::kFft, Apply(ops::kFft, x, ops::FftAttrs{1, Pick(0, 1) == 0}), 3e-6F);
+    }
   }
 }
 
