@@ -20,6 +20,22 @@ Value* Unscaled(const Value* value, double* scale) {
   return x;
 }
 
+bool SplitsOnlyTheBatch(const Node& reshape) {
+  const Dims& a = reshape.inputs[0]->shape;
+  const Dims& b = reshape.output()->shape;
+  return a.size() + b.size() == 9 && std::min(a.size(), b.size()) == 4 &&
+         std::equal(a.end() - 3, a.end(), b.end() - 3);
+}
+
+// An operand of a node on such scores, for those whose batch is whole.
+Expr WithWholeBatch(Expr x, const Dims& scores) {
+  if (scores.size() < 5 || x.rank() < 4) return x;
+  x = WithRank(x, 5);
+  if (x.size(0) != 1 || x.size(1) != 1)
+    x = Expand(x, WithSize(WithSize(x.shape(), 0, scores[0]), 1, scores[1]));
+  return Reshape(x, {Count(x.shape(), 0, 2), x.size(2), x.size(3), x.size(4)});
+}
+
 // The way back from a softmax's input to a matrix product, through scales and masks.
 struct Scores {
   struct Mask {
@@ -30,10 +46,23 @@ struct Scores {
 
   bool Trace(const Value* value, int depth = 0) {
     const Node* node = value->producer;
-    if (node == nullptr || value->uses > 1 || depth > 6) return false;
+    if (node == nullptr || value->uses > 1 || depth > 10) return false;
     if (node->op == &ops::kMatmul) return (product = node) != nullptr;
     const Scores before = *this;
+    // Shifted windows split the batch, to add a mask for each window.
+    if (node->op == &ops::kReshape)
+      return SplitsOnlyTheBatch(*node) && Trace(node->inputs[0], depth + 1);
     if (const Value* x = Unscaled(value, &scale); x != nullptr) return Trace(x, depth + 1);
+    if (node->op == &ops::kMultiply) {
+      // A factor for each head or row can go to the queries.
+      const auto [x, other] =
+          EitherSide(*node, [](const Value* y) { return MadeOnlyBy(y, ops::kMatmul); });
+      if (x == nullptr || x->shape != value->shape ||
+          (other->rank() > 0 && other->shape.back() != 1))
+        return false;
+      factor = other;
+      return Trace(x, depth + 1);
+    }
     const bool selects = node->op == &ops::kWhere;
     if (!selects && node->op != &ops::kAdd) return false;
     for (size_t side = selects ? 1 : 0; side < node->inputs.size(); ++side) {
@@ -52,13 +81,16 @@ struct Scores {
     Expr keep;
     for (auto mask = masks.rbegin(); mask != masks.rend(); ++mask) {
       const bool selects = mask->node->op == &ops::kWhere;
-      Expr term = b(mask->node->inputs[(selects ? 3 : 1) - mask->side]);
+      const auto operand = [&](size_t index) {
+        return WithWholeBatch(b(mask->node->inputs[index]), mask->node->output()->shape);
+      };
+      Expr term = operand((selects ? 3 : 1) - mask->side);
       if (mask->scale != 1) term = term * mask->scale;
       if (!selects) {
         sum = sum ? sum + term : term;
         continue;
       }
-      const Expr condition = b(mask->node->inputs[0]);
+      const Expr condition = operand(0);
       const Expr shown = mask->side == 1 ? condition : Not(condition);
       sum = Where(shown, sum ? sum : Like(term, 0), term);
       keep = keep ? keep & shown : shown;
@@ -67,6 +99,7 @@ struct Scores {
   }
 
   const Node* product = nullptr;
+  Value* factor = nullptr;
   double scale = 1;
   std::vector<Mask> masks;
 };
@@ -79,6 +112,7 @@ Expr FindAttention(Builder& b, const Node& node) {
   Scores scores;
   if (node.output()->type != DType::kFloat32 || !scores.Trace(softmax->inputs[0])) return {};
   Value* query = scores.product->inputs[0];
+  if (scores.product->output()->shape != softmax->output()->shape) return {};
   for (int axis = 0; axis < rank - 2; ++axis) {
     if (query->shape[axis] != node.output()->shape[axis]) return {};
     for (const Value* other : {scores.product->inputs[1], node.inputs[1]}) {
@@ -90,9 +124,10 @@ Expr FindAttention(Builder& b, const Node& node) {
     return Decode<ops::MatmulAttrs>(matmul).b_is_transposed == transposed ? x : Transpose(x, 2, 3);
   };
   const auto [mask, keep] = scores.Masks(b);
-  const std::vector<Expr> inputs = {WithRank(b(query), 4), by_rows(*scores.product, true),
-                                    by_rows(node, false), mask ? WithRank(mask, 4) : mask,
-                                    keep ? WithRank(keep, 4) : keep};
+  const std::vector<Expr> inputs = {
+      WithRank(scores.factor != nullptr ? b(query) * b(scores.factor) : b(query), 4),
+      by_rows(*scores.product, true), by_rows(node, false), mask ? WithRank(mask, 4) : mask,
+      keep ? WithRank(keep, 4) : keep};
   return b.Emit(ops::kAttention, inputs, DType::kFloat32,
                 WithSize(inputs[0].shape(), 3, inputs[2].size(3)),
                 ops::AttentionAttrs{false, ops::kMaskedRowsAreNan, scores.scale});

@@ -2,6 +2,7 @@
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
+#include "kernels/portable/chain.h"
 
 namespace tallow::compiler {
 namespace {
@@ -24,6 +25,8 @@ Expr FuseResidual(Builder& b, const Node& node) {
 Expr FuseActivation(Builder& b, const Node& node) {
   const int number = ops::FindElementOp(node.op);
   const bool clamps = node.op == &ops::kClamp;
+  // The rarer functions take so long that a pass through memory adds little.
+  if (number >= static_cast<int>(ops::ElementOp::kEqual)) return {};
   if (number < 0 || node.inputs.size() > 1 || (!clamps && !node.floats.empty())) return {};
   const Node* found = SoleLayer(node.inputs[0]);
   if (!Layer::CanFuse(found)) return {};

@@ -36,7 +36,11 @@ const Node* LeadingPermute(const Node& node) {
 bool IsFreeToPermute(const Value& value, const Order& order) {
   if (value.constant) return true;
   const Node* permute = MadeBy(&value, ops::kPermute);
-  if (permute != nullptr && Inverse(OrderOf(*permute)) == order) return true;
+  if (permute != nullptr && static_cast<size_t>(value.rank()) == order.size()) {
+    Order both = order;
+    for (int& axis : both) axis = OrderOf(*permute)[axis];
+    if (!MovesData(permute->inputs[0]->shape, both)) return true;
+  }
   if (value.permuted_as == order) return true;
   Dims shape = value.shape;
   shape.insert(shape.begin(), order.size() - shape.size(), 1);
@@ -53,11 +57,15 @@ Expr Unpermute(Expr x, const Order& undo) {
 // The node's attributes for operands that are not permuted, or nothing if it needs its own layout.
 std::optional<Attributes> UnpermutedAttributes(const Node& node, const Order& order) {
   if (node.Has(kElementwise)) return AttributesOf(node);
-  if (node.op == &ops::kPad) {
-    const auto old = Decode<ops::PadAttrs>(node);
+  const auto unpermuted = [&](const ops::PadAttrs<SymInt>& old) {
     auto attrs = old;
     for (int i = 0; i < old.padding.size(); ++i) attrs.padding[order[i]] = old.padding[i];
-    return Encode(*node.op, attrs);
+    return attrs;
+  };
+  if (node.op == &ops::kPad) return Encode(*node.op, unpermuted(Decode<ops::PadAttrs>(node)));
+  if (node.op == &ops::kPadEdges) {
+    const auto [mode, pad] = Decode<ops::PadEdgesAttrs>(node);
+    return Encode(*node.op, ops::PadEdgesAttrs<SymInt>{mode, unpermuted(pad)});
   }
   if (node.Has(kReducesAxes)) {
     const auto old = Decode<ops::ReduceAttrs>(node);

@@ -15,7 +15,10 @@ void Optimize(Module& module) {
   // A pattern may lie among permutes, or appear only once they are gone.
   RunRules(module, "patterns", {AttentionPatternRules()});
   RunRules(module, "layout", {NormPatternRules(), LayoutRules(), AttentionPatternRules()});
+  // The patterns are gone by now, so they cannot be broken up.
+  RunRules(module, "reshapes", {LayoutRules(), ReshapeLayoutRules()});
   RunRules(module, "fusion", {FusionRules()});
+  RunRules(module, "permutes", {PermuteMergingRules()});
   RunRules(module, "views", {ViewRules()});
 }
 

@@ -11,6 +11,11 @@ Rules SimplifyRules();
 // rules move permutes towards the outputs until they meet their inverses.
 Rules LayoutRules();
 
+Rules ReshapeLayoutRules();
+
+// Makes the permutes that are left fewer and smaller.
+Rules PermuteMergingRules();
+
 // Merges batch norms, activations and padding into the convolution or linear layer beside them.
 Rules FusionRules();
 

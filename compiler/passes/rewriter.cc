@@ -99,6 +99,7 @@ class Sweep {
       for (Value* input : node->inputs) input->permuted_as.clear();
     }
     for (Node* node : std::exchange(graph_.nodes, {})) {
+      builder_.module().progress({});
       for (Value*& input : node->inputs) input = Resolve(input);
       for (Graph& block : node->blocks) SweepBlock(*node, block);
       if (node->kind == NodeKind::kKernel && !node->outputs.empty() && Rewrite(*node)) {

@@ -54,7 +54,7 @@ def test_constants_fold_and_repeats_and_dead_code_go(tmp_path):
         return x.sin() + x.sin() * module.scale.exp().flip(0)
 
     report = check(Function(forward, scale=randn(4)), (randn(4),), tmp_path)
-    assert operators(report) == ["sin", "chain"]
+    assert operators(report) == ["chain"] and len(instructions(report, "kernel")[0]["inputs"]) == 2
 
 
 def test_layout_does_not_flip_at_partition_boundaries(tmp_path):
