@@ -11,31 +11,53 @@ namespace {
 // The time of a 3x3 convolution at the example's sizes, in multiply-adds. A tile of 0 is the direct
 // way.
 double Cost(const Node& node, int64_t tile) {
-  // What it takes to read one weight from memory, to transform one number, and to start one sum.
+  // What it takes to read one weight from memory, to transform one number and one weight, to start
+  // one sum, and to start one matrix product.
   constexpr double kRead = 12;
   constexpr double kTransform = 10;
+  constexpr double kTransformWeight = 3;
   constexpr double kStart = 6;
+  constexpr double kCall = 1000;
   const Dims& output = node.output()->shape;
   const auto channels = static_cast<double>(node.inputs[0]->shape[3].hint());
+  const auto depth = static_cast<double>(node.inputs[1]->shape[3].hint());
   const auto filters = static_cast<double>(output[3].hint());
   const int64_t side = std::max<int64_t>(tile, 1);
+  const auto window = Decode<ops::ConvolutionAttrs>(node).window;
   const auto along = [&](int axis) {
-    return static_cast<double>(((output[axis] + (side - 1)) / side).hint());
+    const int64_t dilation = window[axis - 1].dilation.hint();
+    const int64_t size = output[axis].hint();
+    return static_cast<double>(size / (side * dilation) * dilation +
+                               std::min(size % (side * dilation), dilation));
   };
   const double tiles = static_cast<double>(output[0].hint()) * along(1) * along(2);
-  if (tile == 0) return std::max(tiles, kRead) * 9 * channels * filters;
-  return static_cast<double>(ops::WinogradPoints(tile)) *
-         (std::max(tiles, kRead) * (channels + kStart) * filters +
-          tiles * kTransform * (channels + filters));
+  const double reading = kRead * 9 * depth * filters;
+  // Narrow groups leave the direct way short of the CPU's peak.
+  if (tile == 0)
+    return std::max(reading, tiles * 9 * (depth + (depth < channels ? kStart : 0)) * filters);
+  // Each panel of filters takes a call for each point.
+  const double calls = kCall * filters / std::min(filters * depth / channels, 16.0);
+  return std::max(reading, static_cast<double>(ops::WinogradPoints(tile)) *
+                               ((tiles + kTransformWeight) * (depth + kStart) * filters + calls +
+                                tiles * kTransform * (channels + filters)));
 }
 
 // The best tile up to a limit, or 0.
 int ChooseTile(const Node& node, int64_t largest) {
-  // Its weights are larger, so it must win clearly.
+  // It is less exact, so it must win clearly.
   constexpr double kMargin = 0.85;
   if (node.output()->rank() != 4 || !node.inputs[1]->constant) return 0;
   const auto [groups, window] = Decode<ops::ConvolutionAttrs>(node);
-  if (groups != 1 || !window[0].IsDense(3) || !window[1].IsDense(3)) return 0;
+  for (const auto& axis : window) {
+    if (axis.kernel != 3 || axis.stride != 1 || !axis.dilation.is_constant()) return 0;
+  }
+  // The int8 kernel has neither groups nor dilation.
+  if (node.Has(kIsQuantizedLayer) &&
+      (groups != 1 || !window[0].IsDense(3) || !window[1].IsDense(3)))
+    return 0;
+  if (groups != 1 &&
+      std::min(node.inputs[1]->shape[3].hint(), (node.inputs[1]->shape[0] / groups).hint()) < 16)
+    return 0;
   int best = 0;
   for (int tile = 2; tile <= largest; tile += 2) {
     if (Cost(node, tile) < kMargin * Cost(node, best)) best = tile;

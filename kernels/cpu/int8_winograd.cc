@@ -6,6 +6,7 @@
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/int8_layer.h"
 #include "kernels/cpu/tasks.h"
+#include "kernels/cpu/transpose.h"
 
 #ifndef TALLOW_SIMD_INT8_WINOGRAD_SHARED
 #define TALLOW_SIMD_INT8_WINOGRAD_SHARED
@@ -26,7 +27,9 @@ struct Int8Winograd {
         tiles(call.input(0).shape[0] * down * across),
         panels(DivideUp(layer.filters, width)),
         point_bytes(PanelBytes(kernel, 2 * steps)),
-        panel_bytes(Requantization::Bytes(width) + points * point_bytes) {
+        stores_points(ops::StoresWinogradPoints(tiles, channels * layer.filters)),
+        panel_bytes(Requantization::Bytes(width) +
+                    (stores_points ? points * point_bytes : 9 * point_bytes / 2)) {
     // Each block reads all the weights, and its transformed tiles must stay in the L2 cache.
     const int64_t most_tiles = std::clamp<int64_t>((80 << 10) / (points * stride), 18, 36);
     const int64_t threads = call.thread_count();
@@ -38,7 +41,12 @@ struct Int8Winograd {
     point_sums = WholeLines(DivideUp(tiles, blocks) * width) | 16;
   }
 
-  int64_t scratch() const { return points * (point_words + point_sums); }
+  // In bytes, of the two lines of points that are transformed together.
+  int64_t transformed_stride() const { return point_bytes | 64; }
+  int64_t scratch() const {
+    return points * (point_words + point_sums) +
+           (stores_points ? 0 : WholeLines((side + 2) * transformed_stride() / 2));
+  }
 
   ops::QuantizedLayer layer;
   const QgemmKernel& kernel;
@@ -53,6 +61,7 @@ struct Int8Winograd {
   int64_t tiles;
   int64_t panels;
   int64_t point_bytes;
+  bool stores_points;  // or else the taps, as int8 in the same order
   int64_t panel_bytes;
   int64_t blocks;  // of tiles
   int64_t parts;   // of the panels
@@ -118,6 +127,76 @@ HWY_INLINE void TransformOutput(VI* x, int step) {
     m(1) = hn::Add(difference, far_difference);
     m(2) = hn::Add(sum, hn::ShiftLeft<2>(far_sum));
     m(3) = hn::Add(difference, hn::ShiftLeft<2>(hn::Add(far_difference, m(5))));
+  }
+}
+
+// The last of the larger is a quarter of the usual one, so that it stays within int16.
+// TransformOutput makes up for that.
+template <int kSide>
+HWY_INLINE void TransformFilter(const VS (&g)[3], VS (&t)[kSide + 2]) {
+  const VS ends = hn::Add(g[0], g[2]);
+  const auto times = [](VS x, int16_t factor)
+                         TALLOW_LAMBDA { return hn::Mul(x, hn::Set(DS(), factor)); };
+  t[0] = times(g[0], kSide == 2 ? 2 : 6);
+  t[1] = times(hn::Add(ends, g[1]), kSide == 2 ? 1 : -4);
+  t[2] = times(hn::Sub(ends, g[1]), kSide == 2 ? 1 : -4);
+  if constexpr (kSide == 4) {
+    t[3] = hn::Add(hn::Add(g[0], hn::ShiftLeft<2>(g[2])), Twice(g[1]));
+    t[4] = hn::Sub(hn::Add(g[0], hn::ShiftLeft<2>(g[2])), Twice(g[1]));
+  }
+  t[kSide + 1] = times(g[2], kSide == 2 ? 2 : 6);
+}
+
+// Two lines of points that share their terms. Each tap has `count` weights.
+template <int kSide, int kFirst, int kSecond>
+HWY_NOINLINE void TransformLines(const int8_t* taps, int64_t count, uint8_t* first, uint8_t* second,
+                                 int64_t stride) {
+  const hn::Rebind<int8_t, DS> bytes;
+  for (int64_t i = 0; i < count; i += 2 * kLanes) {
+    VS lines[2][3];
+    Unrolled<3>([&](int x) TALLOW_LAMBDA {
+      VS column[3];
+      VS values[kSide + 2];
+      Unrolled<3>([&](int y) TALLOW_LAMBDA {
+        column[y] = hn::PromoteTo(DS(), hn::LoadU(bytes, taps + (3 * y + x) * count + i));
+      });
+      TransformFilter<kSide>(column, values);
+      lines[0][x] = values[kFirst];
+      lines[1][x] = values[kSecond];
+    });
+    Unrolled<2>([&](int line) TALLOW_LAMBDA {
+      VS values[kSide + 2];
+      TransformFilter<kSide>(lines[line], values);
+      uint8_t* to = (line == 0 ? first : second) + 2 * i;
+      Unrolled<kSide + 2>([&](int x) TALLOW_LAMBDA {
+        hn::StoreU(values[x], DS(), reinterpret_cast<int16_t*>(to));
+        to = Opaque(to + stride);
+      });
+    });
+  }
+}
+
+struct LinePair {
+  int lines[2];
+  void (*transform)(const int8_t*, int64_t, uint8_t*, uint8_t*, int64_t);
+};
+
+LinePair PairOfLines(int64_t side, int index) {
+  static constexpr LinePair kPairs[] = {{{0, 3}, TransformLines<2, 0, 3>},
+                                        {{1, 2}, TransformLines<2, 1, 2>},
+                                        {{0, 5}, TransformLines<4, 0, 5>},
+                                        {{1, 2}, TransformLines<4, 1, 2>},
+                                        {{3, 4}, TransformLines<4, 3, 4>}};
+  return kPairs[side - 2 + index];
+}
+
+// Some steps of each point, from their taps.
+void StorePoints(const Int8Winograd& w, const int8_t* taps, int64_t count, uint8_t* points) {
+  const int64_t line_bytes = (w.side + 2) * w.point_bytes;
+  for (int index = 0; index <= w.side / 2; ++index) {
+    const auto [lines, transform] = PairOfLines(w.side, index);
+    transform(taps, count, points + lines[0] * line_bytes, points + lines[1] * line_bytes,
+              w.point_bytes);
   }
 }
 
@@ -229,14 +308,28 @@ void ConvolveTiles(const KernelContext& call, const Int8Winograd& w, Share tiles
   for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
     const uint8_t* header = static_cast<const uint8_t*>(call.packed) + panel * w.panel_bytes;
     const uint8_t* weights = header + Requantization::Bytes(w.width);
-    for (int64_t point = 0; point < w.points; ++point, weights += w.point_bytes) {
-      MultiplyPanel({w.kernel,
-                     {scratch + point * w.point_words, w.stride},
-                     tiles.count,
-                     w.steps,
-                     weights,
-                     weights + w.point_bytes},
-                    sums + point * w.point_sums);
+    const auto multiply = [&](int64_t point, const uint8_t* own, const uint8_t* next) {
+      MultiplyPanel(
+          {w.kernel, {scratch + point * w.point_words, w.stride}, tiles.count, w.steps, own, next},
+          sums + point * w.point_sums);
+    };
+    for (int64_t point = 0; w.stores_points && point < w.points; ++point)
+      multiply(point, weights + point * w.point_bytes, weights + (point + 1) * w.point_bytes);
+    for (int index = 0; !w.stores_points && index <= kSide / 2; ++index) {
+      constexpr int kSpan = kSide + 2;
+      const auto [lines, transform] = PairOfLines(kSide, index);
+      auto* points = reinterpret_cast<uint8_t*>(sums + w.points * w.point_sums);
+      const int64_t stride = w.transformed_stride();
+      transform(reinterpret_cast<const int8_t*>(weights), w.point_bytes / 2, points,
+                points + kSpan * stride, stride);
+      for (int i = 0; i < 2 * kSpan; ++i) {
+        // The first few fetch the next panel's taps.
+        const uint8_t* next =
+            index == 0 && i < 5 && panel + 1 < w.panels
+                ? header + w.panel_bytes + std::min(i * w.point_bytes, w.panel_bytes)
+                : points + i * stride;
+        multiply(lines[i / kSpan] * kSpan + i % kSpan, points + i * stride, next);
+      }
     }
     const int64_t columns = w.layer.filters - panel * w.width;
     for (int64_t i = 0; i < std::min(w.width, columns); i += kLanes) {
@@ -264,6 +357,7 @@ namespace tallow::simd {
 namespace {
 
 HWY_EXPORT(ConvolveBlock);
+HWY_EXPORT(StorePoints);
 
 bool Accepts(const KernelContext& call) {
   const ops::QuantizedLayer layer(call);
@@ -271,6 +365,9 @@ bool Accepts(const KernelContext& call) {
   if (layer.attrs.winograd_tile != 2 && layer.attrs.winograd_tile != 4) return false;
   if (FindQgemm(WeightType::kInt8)->kind != DotKind::kBytePairs) return false;
   if (call.input(0).rank() != 4 || layer.attrs.groups != 1) return false;
+  // Pairs of weights are moved as one.
+  if (call.input(1).data == nullptr || reinterpret_cast<uintptr_t>(call.input(1).data) % 2 != 0)
+    return false;
   if (channels < FindQgemm(WeightType::kInt16)->tile.columns || channels % 2 != 0 ||
       channels > 1 << 20)
     return false;
@@ -284,29 +381,17 @@ bool Accepts(const KernelContext& call) {
 
 PackedLayout Layout(const KernelContext& call) {
   const Int8Winograd w(call);
-  return Int8Layout(w.layer, w.panels * w.panel_bytes, w.side);
+  return Int8Layout(w.layer, w.panels * w.panel_bytes, w.stores_points ? w.side : 0);
 }
 
-// The last row of the larger is a quarter of the usual one, so that it stays within int16.
-// TransformOutput makes up for that.
-constexpr int16_t kSmallFactors[][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
-constexpr int16_t kLargeFactors[][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
-                                        {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
-
-void PackPoint(const Int8Winograd& w, const int8_t* weights, int64_t filters, int64_t point,
-               uint8_t* panel) {
-  const auto* factors = w.side == 2 ? kSmallFactors : kLargeFactors;
-  const int16_t* down = factors[point / (w.side + 2)];
-  const int16_t* across = factors[point % (w.side + 2)];
-  PackPanel(w.kernel, w.channels, panel,
-            [&](int64_t filter, int64_t first, int64_t count, PanelRun& run) {
-              for (int64_t tap = 0; filter < filters && tap < 9; ++tap) {
-                const int factor = down[tap / 3] * across[tap % 3];
-                const int8_t* from = weights + (filter * 9 + tap) * w.channels + first;
-                for (int64_t i = 0; factor != 0 && i < count; ++i)
-                  run.weights[i] = static_cast<int16_t>(run.weights[i] + factor * from[i]);
-              }
-            });
+// Each tap of some channels, as int8 in the order of a panel's words.
+void PackTaps(const Int8Winograd& w, const int8_t* weights, int64_t filters, int64_t channels,
+              int8_t* to) {
+  if (filters < w.width) std::fill_n(to, 9 * channels * w.width, 0);
+  for (int64_t tap = 0; tap < 9; ++tap)
+    Transpose({weights + tap * w.channels, 9 * w.steps, filters, channels / 2,
+               to + tap * channels * w.width, w.width},
+              2);
 }
 
 void PackPanels(const KernelContext& call, void* packed) {
@@ -316,9 +401,16 @@ void PackPanels(const KernelContext& call, void* packed) {
     const int64_t filters = std::min(w.width, w.layer.filters - first);
     uint8_t* header = static_cast<uint8_t*>(packed) + panel * w.panel_bytes;
     PackHeader(call, w.layer, first, filters, w.width, header);
-    for (int64_t point = 0; point < w.points; ++point) {
-      PackPoint(w, call.input(1).as<int8_t>() + first * w.layer.depth, filters, point,
-                header + Requantization::Bytes(w.width) + point * w.point_bytes);
+    const int8_t* weights = call.input(1).as<int8_t>() + first * w.layer.depth;
+    uint8_t* to = header + Requantization::Bytes(w.width);
+    if (!w.stores_points)
+      return PackTaps(w, weights, filters, w.channels, reinterpret_cast<int8_t*>(to));
+    constexpr int64_t kAtOnce = 1024;
+    alignas(2) int8_t taps[9 * kAtOnce];
+    for (int64_t channel = 0, channels = 0; channel < w.channels; channel += channels) {
+      channels = std::min(kAtOnce / w.width / 2 * 2, w.channels - channel);
+      PackTaps(w, weights + channel, filters, channels, taps);
+      HWY_DYNAMIC_DISPATCH(StorePoints)(w, taps, channels * w.width, to + 2 * channel * w.width);
     }
   });
 }

@@ -3,17 +3,21 @@
 //
 // Tiles of the input and the filters are both transformed into values at some points. For each
 // point there is one matrix product over the channels, and a last transform gives the output's
-// tiles. The packed weights are [panel of filters, point, channel, filter].
+// tiles. The packed weights are [panel of filters, channel, tap, filter], or those at the points as
+// [panel, point, channel, filter]. With dilation, a
+// tile's pixels lie that far apart.
 //
 // An output's error is a share of the whole tile's input, not of its own window's. So a tile with
 // an outlier, infinity or NaN is computed directly, and so is an output whose window is all zeros.
+
+#include <cstring>
 
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/tasks.h"
-#include "kernels/cpu/transpose.h"
+#include "kernels/cpu/ukernels/microkernels.h"
 #include "kernels/portable/window.h"
 
 #ifndef TALLOW_SIMD_WINOGRAD_SHARED
@@ -29,15 +33,20 @@ struct WinogradPlan {
         side(ops::Decode<ops::LayerAttrs>(call).winograd_tile),
         points(ops::WinogradPoints(side)),
         channels(call.input(0).shape.back()),
-        panel_width(PanelWidth()),
-        panels(DivideUp(layer.columns, panel_width)),
-        across(DivideUp(window.axes[2].output, side)),
-        down(DivideUp(window.axes[1].output, side)),
-        tiles(call.output().shape[0] * down * across) {
+        depth(call.input(1).shape.back()),
+        group_filters(layer.columns / GroupsOf(call)),
+        panel_width(std::min(PanelWidth(), PackedWidth(group_filters))),
+        group_panels(DivideUp(group_filters, panel_width)),
+        panels(GroupsOf(call) * group_panels),
+        across(TilesAlong(window.axes[2])),
+        down(TilesAlong(window.axes[1])),
+        tiles(call.output().shape[0] * down * across),
+        stores_points(ops::StoresWinogradPoints(tiles, depth * layer.columns)) {
+    if (stores_points) layer.b = layer.b.floats();
     // A block's transformed input should stay in the L2 cache. But each block reads all the
     // weights, so it is larger where those come from further away.
     constexpr int64_t kBlockElements = 1 << 16;
-    const bool has_few_weights = points * channels * layer.columns <= 4 * kBlockElements;
+    const bool has_few_weights = stores_points;
     const int64_t most =
         std::max<int64_t>(kBlockElements / (points * channels), has_few_weights ? 18 : 54);
     const int threads = call.thread_count();
@@ -51,16 +60,40 @@ struct WinogradPlan {
     block_floats = points * input_plane + WholeLines(DivideUp(tiles, blocks));
   }
 
+  int64_t TilesAlong(const ops::WindowAxis& axis) const {
+    const int64_t span = side * axis.dilation;
+    return axis.output / span * axis.dilation + std::min(axis.output % span, axis.dilation);
+  }
+
+  struct Panel {
+    int64_t first;  // filter
+    int64_t filters;
+    int64_t width;    // as packed
+    int64_t channel;  // the first that it reads
+    int64_t start;    // in the packed weights
+  };
+  Panel PanelOf(int64_t index) const {
+    const int64_t group = index / group_panels;
+    const int64_t column = index % group_panels * panel_width;
+    const int64_t filters = std::min(panel_width, group_filters - column);
+    return {group * group_filters + column, filters, PackedWidth(filters), group * depth,
+            (group * PackedWidth(group_filters) + column) * (stores_points ? points : 9) * depth};
+  }
+
   GemmArgs layer;
   ops::Window window;
   int64_t side;
   int64_t points;
   int64_t channels;
+  int64_t depth;  // the channels of one group
+  int64_t group_filters;
   int64_t panel_width;
+  int64_t group_panels;
   int64_t panels;
   int64_t across;
   int64_t down;
   int64_t tiles;
+  bool stores_points;
   int64_t blocks;
   bool shares_blocks;
   // From one point to the next, in the transformed input and in one panel's products.
@@ -68,6 +101,9 @@ struct WinogradPlan {
   int64_t output_plane;
   int64_t block_floats;
 };
+
+// The channels whose weights are transformed at once, for one column of points.
+inline constexpr int64_t kTransformedDepth = 128;
 
 // A bit for each output of a tile, line by line.
 using OutputSet = uint32_t;
@@ -88,7 +124,7 @@ struct WinogradBlock {
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/winograd.cc"
 #include "hwy/foreach_target.h"
-#include "kernels/cpu/vectors-inl.h"
+#include "kernels/cpu/narrow-inl.h"
 #include "kernels/cpu/winograd_transforms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -102,29 +138,39 @@ HWY_INLINE T* Advance(T*& at, int64_t step) {
   return now;
 }
 
-template <int kSide>
-void TransformFilters(const KernelContext& call, const WinogradPlan& plan, int64_t panel,
-                      float* packed) {
-  constexpr int64_t kAtOnce = 64 * kLanes;
-  const int64_t channels_at_once = kAtOnce / plan.panel_width;
-  const int64_t first = panel * plan.panel_width;
-  const int64_t filters = std::min(plan.panel_width, plan.layer.columns - first);
-  const int64_t width = PackedWidth(filters);
-  float taps[9][kAtOnce] = {};
-  for (int64_t channel = 0; channel < plan.channels; channel += channels_at_once) {
-    const int64_t channels = std::min(channels_at_once, plan.channels - channel);
-    for (int tap = 0; tap < 9; ++tap) {
-      Transpose(call.input(1).as<float>() + (first * 9 + tap) * plan.channels + channel,
-                9 * plan.channels, filters, channels, taps[tap], width);
+// Some channels of a panel's taps, at one column of points.
+template <int kSide, typename T>
+void TransformColumn(const T* taps, int64_t channels, int64_t width, int column, float* points,
+                     int64_t point_stride) {
+  const auto transform = [&](const auto& along_line) TALLOW_LAMBDA {
+    for (const T* end = taps + 9 * channels * width; taps < end; taps += 8 * width) {
+      for (const T* line_end = taps + width; taps < line_end; taps += kLanes, points += kLanes) {
+        V lines[3];
+        V values[kSide + 2];
+        Unrolled<3>([&](int y) TALLOW_LAMBDA { lines[y] = along_line(taps + 3 * y * width); });
+        Transforms<kSide>::Filter(lines, values);
+        Unrolled<kSide + 2>(
+            [&](int y) TALLOW_LAMBDA { WholeVector::Store(values[y], points + y * point_stride); });
+      }
     }
-    for (int64_t i = 0; i < channels * width; i += kLanes) {
-      float* to = packed + first * plan.points * plan.channels + channel * width + i;
-      TransformSquare<3, kSide + 2, Transforms<kSide>::Filter>(
-          [&](int y, int x) TALLOW_LAMBDA { return WholeVector::Load(taps[y * 3 + x] + i); },
-          [&](int, int, V value)
-              TALLOW_LAMBDA { WholeVector::Store(value, Advance(to, plan.channels * width)); });
-    }
+  };
+  if (column == 0 || column == kSide + 1) {
+    const int64_t offset = column == 0 ? 0 : 2 * width;
+    return transform([&](const T* line) TALLOW_LAMBDA { return LoadWeights(line + offset); });
   }
+  const V point = Splat(Transforms<kSide>::kPoints[column]);
+  transform([&](const T* line) TALLOW_LAMBDA {
+    const V rest = hn::MulAdd(LoadWeights(line + 2 * width), point, LoadWeights(line + width));
+    return hn::MulAdd(rest, point, LoadWeights(line));
+  });
+}
+
+void TransformFilters(const WinogradPlan& plan, Weights taps, int64_t channels, int64_t width,
+                      int column, float* points, int64_t point_stride) {
+  WithFloatType(taps, [&](const auto* typed) TALLOW_LAMBDA {
+    plan.side == 2 ? TransformColumn<2>(typed, channels, width, column, points, point_stride)
+                   : TransformColumn<4>(typed, channels, width, column, points, point_stride);
+  });
 }
 
 // One tile's place in the output, and the pixels of its input.
@@ -135,10 +181,21 @@ struct Tile {
 
   HWY_INLINE Tile(const WinogradPlan& plan, int64_t index)
       : image(index / plan.across / plan.down),
-        top(index / plan.across % plan.down * kSide),
-        left(index % plan.across * kSide),
-        lines(std::min<int64_t>(kSide, plan.window.axes[1].output - top)),
-        columns(std::min<int64_t>(kSide, plan.window.axes[2].output - left)) {}
+        top(Start(plan.window.axes[1], index / plan.across % plan.down)),
+        left(Start(plan.window.axes[2], index % plan.across)),
+        lines(Count(plan.window.axes[1], top)),
+        columns(Count(plan.window.axes[2], left)) {}
+
+  static HWY_INLINE int64_t Start(const ops::WindowAxis& axis, int64_t index) {
+    return axis.dilation == 1
+               ? index * kSide
+               : index / axis.dilation * kSide * axis.dilation + index % axis.dilation;
+  }
+  static HWY_INLINE int64_t Count(const ops::WindowAxis& axis, int64_t start) {
+    return std::min<int64_t>(kSide, axis.dilation == 1
+                                        ? axis.output - start
+                                        : DivideUp(axis.output - start, axis.dilation));
+  }
 
   static constexpr OutputSet Bit(int y, int x) { return OutputSet{1} << (y * kSide + x); }
 
@@ -156,9 +213,9 @@ struct Tile {
     const float* first =
         call.input(0).as<float>() + image * plan.window.input_pixels() * plan.channels;
     for (int y = 0; y < kSpan; ++y) {
-      const int64_t line = top - y_axis.before + y;
+      const int64_t line = top - y_axis.before + y * y_axis.dilation;
       for (int x = 0; x < kSpan; ++x) {
-        const int64_t column = left - x_axis.before + x;
+        const int64_t column = left - x_axis.before + x * x_axis.dilation;
         const bool is_inside =
             line >= 0 && line < y_axis.input && column >= 0 && column < x_axis.input;
         pixels[y][x] = is_inside ? first + (line * x_axis.input + column) * plan.channels : padding;
@@ -281,15 +338,20 @@ HWY_NOINLINE void ComputeDirectly(const KernelContext& call, const WinogradPlan&
                                   int64_t first, int64_t corner) {
   typename Tile<kSide>::Pixels pixels;
   tile.Find(call, plan, nullptr, pixels);
+  const auto& [z_axis, y_axis, x_axis] = plan.window.axes;
   for (int i = 0; i < kSide * kSide; ++i) {
     const int y = i / kSide;
     const int x = i % kSide;
     if ((outputs & tile.Bit(y, x)) == 0) continue;
     const float* window[9];
-    for (int tap = 0; tap < 9; ++tap) window[tap] = pixels[y + tap / 3][x + tap % 3];
-    float sums[4 * kLanes];
+    for (int tap = 0; tap < 9; ++tap) {
+      const float* pixel = pixels[y + tap / 3][x + tap % 3];
+      window[tap] = pixel != nullptr ? pixel + first / plan.group_filters * plan.depth : nullptr;
+    }
+    float sums[GemmKernel::kMostColumns];
     SumWindow(call, window, first, layer.columns, sums);
-    const int64_t at = corner + (y * plan.window.axes[2].output + x) * layer.c.stride;
+    const int64_t at =
+        corner + (y * y_axis.dilation * x_axis.output + x * x_axis.dilation) * layer.c.stride;
     ForEachVector(layer.columns, [&](int64_t c, auto lanes) TALLOW_LAMBDA {
       FinishOutput(layer, lanes.Load(sums + c), lanes.Load(layer.bias + c), lanes, at + c);
     });
@@ -301,12 +363,16 @@ HWY_NOINLINE void ComputeDirectly(const KernelContext& call, const WinogradPlan&
 template <int kSide>
 void TransformOutput(const KernelContext& call, const WinogradPlan& plan, int64_t first,
                      int64_t filters, Share tiles, const OutputSet* direct, const float* products) {
-  const GemmArgs shared = plan.layer.Block(0, plan.layer.rows, first, filters);
+  GemmArgs shared = plan.layer;
+  shared.b = {};  // its weights are not in panels of that depth
+  shared = shared.Block(0, shared.rows, first, filters);
   const GemmArgs layer = shared;  // the stores below could otherwise change it
   const int64_t height = plan.window.axes[1].output;
   const int64_t width = plan.window.axes[2].output;
   const int64_t plane = plan.output_plane;
   const int64_t stride = layer.c.stride;
+  const int64_t across = plan.window.axes[2].dilation * stride;
+  const int64_t down = plan.window.axes[1].dilation * width * stride;
   for (int64_t i = 0; i < tiles.count; ++i, products += plan.panel_width) {
     const Tile<kSide> tile(plan, tiles.first + i);
     const OutputSet wanted = tile.Outputs() & ~direct[i];
@@ -318,20 +384,16 @@ void TransformOutput(const KernelContext& call, const WinogradPlan& plan, int64_
           [&](int, int) TALLOW_LAMBDA { return lanes.Load(Advance(from, plane)); },
           [&](int x, int y, V value) TALLOW_LAMBDA {
             if ((wanted & Tile<kSide>::Bit(y, x)) == 0) return;
-            FinishOutput(layer, value, bias, lanes, corner + (y * width + x) * stride + c);
+            FinishOutput(layer, value, bias, lanes, corner + y * down + x * across + c);
           });
     });
     if (HWY_UNLIKELY(direct[i] != 0))
       ComputeDirectly(call, plan, shared, tile, direct[i], first, corner);
     for (int64_t y = 0; layer.activation != ops::kNoActivation && y < tile.lines; ++y) {
-      Activate(layer.activation, layer.c.data + corner + y * width * stride, stride, tile.columns,
+      Activate(layer.activation, layer.c.data + corner + y * down, across, tile.columns,
                layer.columns);
     }
   }
-}
-
-void PackPanel(const KernelContext& call, const WinogradPlan& plan, int64_t panel, float* packed) {
-  (plan.side == 2 ? TransformFilters<2> : TransformFilters<4>)(call, plan, panel, packed);
 }
 
 void BeginTiles(const KernelContext& call, const WinogradPlan& plan, Share tiles,
@@ -339,24 +401,53 @@ void BeginTiles(const KernelContext& call, const WinogradPlan& plan, Share tiles
   (plan.side == 2 ? TransformInput<2> : TransformInput<4>)(call, plan, tiles, zeros, block);
 }
 
-void FinishPanel(const KernelContext& call, const WinogradPlan& plan, Share tiles, int64_t panel,
+// The transformed weights follow the products in the scratch.
+void FinishPanel(const KernelContext& call, const WinogradPlan& plan, Share tiles, int64_t index,
                  WinogradBlock block, float* products) {
-  const int64_t first = panel * plan.panel_width;
-  const int64_t filters = std::min(plan.panel_width, plan.layer.columns - first);
-  GemmArgs product;
-  product.rows = tiles.count;
-  product.columns = PackedWidth(filters);
-  product.depth = plan.channels;
-  product.next_b = plan.layer.b + first * plan.points * plan.channels;
-  for (int64_t point = 0; point < plan.points; ++point) {
-    product.a = {block.points + point * plan.input_plane, plan.channels};
-    product.b = product.next_b;
-    product.c = {products + point * plan.output_plane, plan.panel_width};
-    product.next_b += product.depth * product.columns;
-    Multiply(product);
+  const WinogradPlan::Panel panel = plan.PanelOf(index);
+  const int span = static_cast<int>(plan.side) + 2;
+  const int64_t slab = plan.stores_points ? plan.depth : kTransformedDepth;
+  float* transformed = products + plan.points * plan.output_plane;
+  Weights weights = plan.layer.b + panel.start;
+  // The products are small and many, so they go straight to the microkernel.
+  static constexpr float kZeros[GemmKernel::kMostColumns] = {};
+  const GemmKernel& kernel = Best(gemm_kernels);
+  const int64_t row_tiles = DivideUp(tiles.count, kernel.tile.rows);
+  const int64_t rows = tiles.count / row_tiles;
+  const int64_t tall = tiles.count % row_tiles;
+  // All the points of a slab share the fetching of the next.
+  const int64_t planes = plan.stores_points ? plan.points : 9;
+  const int64_t steps = plan.points * row_tiles * kernel.tile.columns / kernel.column_unit;
+  const auto step = static_cast<uintptr_t>(
+      DivideUp(GemmKernel::kDepthUnit * planes * panel.width * ElementBytes(weights.type), steps));
+  GemmArgs product = GemmArgs::OfSizes(tiles.count, panel.width, 0);
+  product.bias = kZeros;
+  for (int64_t channel = 0; channel < plan.depth; channel += slab) {
+    product.depth = std::min(slab, plan.depth - channel);
+    const int64_t count = product.depth * panel.width;
+    const int64_t stride = plan.stores_points ? count : WholeLines(count) | 16;
+    Prefetcher next = {
+        reinterpret_cast<uintptr_t>((weights + (plan.stores_points ? 1 : 9) * count).data), step};
+    product.a = {block.points + panel.channel + channel, plan.channels};
+    product.c = {products, plan.panel_width};
+    for (int column = 0; column < span; ++column) {
+      if (!plan.stores_points)
+        TransformFilters(plan, weights, product.depth, panel.width, column, transformed, stride);
+      const float* lines =
+          plan.stores_points ? weights.floats() + column * span * count : transformed;
+      for (int line = 0; line < span; ++line) {
+        product.b = lines + line * stride;
+        if (channel > 0) product.addend = {product.c.data, product.c.stride};
+        if (tall > 0) kernel.multiply(product, 0, rows + 1, tall, next);
+        kernel.multiply(product, tall * (rows + 1), rows, row_tiles - tall, next);
+        product.a.data += plan.input_plane;
+        product.c.data += plan.output_plane;
+      }
+    }
+    weights = weights + planes * count;
   }
-  (plan.side == 2 ? TransformOutput<2> : TransformOutput<4>)(call, plan, first, filters, tiles,
-                                                             block.direct, products);
+  (plan.side == 2 ? TransformOutput<2> : TransformOutput<4>)(call, plan, panel.first, panel.filters,
+                                                             tiles, block.direct, products);
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE
@@ -366,7 +457,7 @@ HWY_AFTER_NAMESPACE();
 namespace tallow::simd {
 namespace {
 
-HWY_EXPORT(PackPanel);
+HWY_EXPORT(TransformFilters);
 HWY_EXPORT(BeginTiles);
 HWY_EXPORT(FinishPanel);
 
@@ -374,23 +465,30 @@ HWY_EXPORT(FinishPanel);
 struct Scratch {
   Scratch(const WinogradPlan& plan, int threads)
       : products(WholeLines(plan.channels)),
-        inputs(products + threads * plan.points * plan.output_plane),
+        each(plan.points * plan.output_plane +
+             (plan.stores_points ? 0
+                                 : (plan.side + 2) * (kTransformedDepth * plan.panel_width + 16))),
+        inputs(products + threads * each),
         total(inputs + (plan.shares_blocks ? 1 : threads) * plan.block_floats) {}
 
   int64_t products;
+  int64_t each;
   int64_t inputs;
   int64_t total;
 };
 
 bool Accepts(const KernelContext& call) {
-  if (call.input(0).rank() != 4 || GroupsOf(call) != 1) return false;
+  if (call.input(0).rank() != 4) return false;
+  // With AMX, all the products in bfloat16 take less time than the transforms.
+  if (call.input(1).type == DType::kBFloat16 && GroupsOf(call) == 1 && HasAll(Cpu(), kAmx))
+    return false;
   const int64_t side = ops::Decode<ops::LayerAttrs>(call).winograd_tile;
   if ((side != 2 && side != 4) || call.input(0).count() == 0 ||
       call.input(0).shape.back() > 1 << 20)
     return false;
   const ops::Window window(call);
   for (const ops::WindowAxis& axis : {window.axes[1], window.axes[2]}) {
-    if (axis.kernel != 3 || axis.stride != 1 || axis.dilation != 1) return false;
+    if (axis.kernel != 3 || axis.stride != 1) return false;
   }
   call.ReserveScratch(Scratch(WinogradPlan(call), call.thread_count()).total * sizeof(float));
   return true;
@@ -398,13 +496,48 @@ bool Accepts(const KernelContext& call) {
 
 PackedLayout Layout(const KernelContext& call) {
   const WinogradPlan plan(call);
-  return {plan.points * plan.channels * PackedWidth(plan.layer.columns) * kFloatBytes, plan.side};
+  const int64_t count = plan.PanelOf(plan.panels).start;
+  const int64_t variant = GroupsOf(call) * 8 + (plan.stores_points ? plan.side : 0);
+  return plan.stores_points ? PackedLayout{count * kFloatBytes, variant, 1, true}
+                            : PanelLayout(call, count, variant);
+}
+
+// Of some channels.
+void PackTaps(const KernelContext& call, const WinogradPlan::Panel& panel, int64_t channel,
+              int64_t channels, Weights to) {
+  const int64_t depth = call.input(1).shape.back();
+  if (panel.filters < panel.width)
+    std::memset(const_cast<void*>(to.data), 0,
+                static_cast<size_t>(9 * channels * panel.width * ElementBytes(to.type)));
+  for (int64_t tap = 0; tap < 9; ++tap) {
+    const Weights from = Weights(call.input(1)) + ((panel.first * 9 + tap) * depth + channel);
+    TransposeWeights(from, 9 * depth, panel.filters, channels, to + tap * panel.width,
+                     9 * panel.width);
+  }
 }
 
 void PackFilters(const KernelContext& call, void* packed) {
+  constexpr int64_t kAtOnce = 8;
   const WinogradPlan plan(call);
-  call.ParallelFor(plan.panels, [&](int, int64_t panel) {
-    HWY_DYNAMIC_DISPATCH(PackPanel)(call, plan, panel, static_cast<float*>(packed));
+  call.ParallelFor(plan.panels, [&](int, int64_t index) {
+    const WinogradPlan::Panel panel = plan.PanelOf(index);
+    const int64_t slab = plan.stores_points ? kAtOnce : kTransformedDepth;
+    for (int64_t channel = 0; channel < plan.depth; channel += slab) {
+      const int64_t channels = std::min(slab, plan.depth - channel);
+      if (!plan.stores_points) {
+        PackTaps(call, panel, channel, channels,
+                 Weights(packed, plan.layer.b.type) + (panel.start + 9 * channel * panel.width));
+        continue;
+      }
+      float taps[9 * kAtOnce * GemmKernel::kMostColumns];
+      PackTaps(call, panel, channel, channels, taps);
+      const int64_t stride = plan.depth * panel.width;
+      float* points = static_cast<float*>(packed) + panel.start + channel * panel.width;
+      for (int column = 0; column < plan.side + 2; ++column) {
+        HWY_DYNAMIC_DISPATCH(TransformFilters)(plan, taps, channels, panel.width, column,
+                                               points + column * (plan.side + 2) * stride, stride);
+      }
+    }
   });
 }
 
@@ -414,7 +547,7 @@ Status Run(const KernelContext& call) {
   auto* zeros = call.scratch<float>();
   std::fill_n(zeros, plan.channels, 0.0F);
   const auto finish = [&](int thread, Share tiles, int64_t panel, WinogradBlock input) {
-    float* products = zeros + layout.products + thread * plan.points * plan.output_plane;
+    float* products = zeros + layout.products + thread * layout.each;
     HWY_DYNAMIC_DISPATCH(FinishPanel)(call, plan, tiles, panel, input, products);
   };
   if (!plan.shares_blocks) {

@@ -11,7 +11,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-// The transforms along one axis.
+// The transforms along one axis. That of a filter is the value of its polynomial at each point, and
+// that of the output has the factors that would usually go with those.
 template <int kSide>
 struct Transforms;
 
@@ -24,15 +25,16 @@ struct Transforms<2> {
     t[2] = hn::Sub(d[2], d[1]);
     t[3] = hn::Sub(d[3], d[1]);
   }
+  static constexpr float kPoints[] = {0, 1, -1};
   static HWY_INLINE void Filter(const V (&g)[3], V (&t)[4]) {
     t[0] = g[0];
-    t[1] = hn::Mul(hn::Add(hn::Add(g[0], g[2]), g[1]), Splat(0.5F));
-    t[2] = hn::Mul(hn::Sub(hn::Add(g[0], g[2]), g[1]), Splat(0.5F));
+    t[1] = hn::Add(hn::Add(g[0], g[2]), g[1]);
+    t[2] = hn::Sub(hn::Add(g[0], g[2]), g[1]);
     t[3] = g[2];
   }
   static HWY_INLINE void Output(const V (&m)[4], V (&y)[2]) {
-    y[0] = hn::Add(m[0], hn::Add(m[1], m[2]));
-    y[1] = hn::Add(m[3], hn::Sub(m[1], m[2]));
+    y[0] = hn::MulAdd(hn::Add(m[1], m[2]), Splat(0.5F), m[0]);
+    y[1] = hn::MulAdd(hn::Sub(m[1], m[2]), Splat(0.5F), m[3]);
   }
 };
 
@@ -62,22 +64,23 @@ struct Transforms<4> {
     t[4] = Minus(even_b, kB, odd_b);
     t[5] = Minus(Minus(d[5], kBB, d[3]), kAA, odd_a);
   }
+  static constexpr float kPoints[] = {0, kA, -kA, kB, -kB};
   static HWY_INLINE void Filter(const V (&g)[3], V (&t)[6]) {
-    const V scale_a = Splat(1 / (2 * kAA * (kAA - kBB)));
-    const V scale_b = Splat(1 / (2 * kBB * (kBB - kAA)));
-    t[0] = hn::Mul(g[0], Splat(1 / (kAA * kBB)));
-    t[1] = hn::Mul(Plus(Plus(g[0], kAA, g[2]), kA, g[1]), scale_a);
-    t[2] = hn::Mul(Minus(Plus(g[0], kAA, g[2]), kA, g[1]), scale_a);
-    t[3] = hn::Mul(Plus(Plus(g[0], kBB, g[2]), kB, g[1]), scale_b);
-    t[4] = hn::Mul(Minus(Plus(g[0], kBB, g[2]), kB, g[1]), scale_b);
+    t[0] = g[0];
+    t[1] = Plus(Plus(g[0], kAA, g[2]), kA, g[1]);
+    t[2] = Minus(Plus(g[0], kAA, g[2]), kA, g[1]);
+    t[3] = Plus(Plus(g[0], kBB, g[2]), kB, g[1]);
+    t[4] = Minus(Plus(g[0], kBB, g[2]), kB, g[1]);
     t[5] = g[2];
   }
   static HWY_INLINE void Output(const V (&m)[6], V (&y)[4]) {
-    const V even_a = hn::Add(m[1], m[2]);
-    const V odd_a = hn::Mul(hn::Sub(m[1], m[2]), Splat(kA));
-    const V even_b = hn::Add(m[3], m[4]);
-    const V odd_b = hn::Mul(hn::Sub(m[3], m[4]), Splat(kB));
-    y[0] = hn::Add(m[0], hn::Add(even_a, even_b));
+    constexpr float kScaleA = 1 / (2 * kAA * (kAA - kBB));
+    constexpr float kScaleB = 1 / (2 * kBB * (kBB - kAA));
+    const V even_a = hn::Mul(hn::Add(m[1], m[2]), Splat(kScaleA));
+    const V odd_a = hn::Mul(hn::Sub(m[1], m[2]), Splat(kA * kScaleA));
+    const V even_b = hn::Mul(hn::Add(m[3], m[4]), Splat(kScaleB));
+    const V odd_b = hn::Mul(hn::Sub(m[3], m[4]), Splat(kB * kScaleB));
+    y[0] = Plus(hn::Add(even_a, even_b), 1 / (kAA * kBB), m[0]);
     y[1] = hn::Add(odd_a, odd_b);
     y[2] = Plus(hn::Mul(even_a, Splat(kAA)), kBB, even_b);
     y[3] = Plus(Plus(m[5], kAA, odd_a), kBB, odd_b);

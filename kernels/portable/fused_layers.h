@@ -13,4 +13,10 @@ void ActivatePortably(int64_t activation, const Tensor& tensor);
 // How many numbers Winograd's algorithm keeps in place of the 9 of a 3x3 kernel.
 constexpr int64_t WinogradPoints(int64_t tile) { return (tile + 2) * (tile + 2); }
 
+// Whether a layer keeps its weights transformed. That takes up to four times the memory, and pays
+// only where they are few and serve many tiles. Otherwise they are transformed as they are used.
+constexpr bool StoresWinogradPoints(int64_t tiles, int64_t kernels) {
+  return tiles >= 100 && kernels <= 64 * 64;
+}
+
 }  // namespace tallow::ops

@@ -10,8 +10,7 @@ TEST_F(Simd, Convolution) {
     const int groups = PickFrom({1, 1, 2, 13});
     const int depth = Pick(2, groups == 1 ? 30 : 4);
     const bool transposed = trial % 3 == 0;
-    // The direct kernel would take shallow groups that fill whole vectors.
-    const int filters = groups * (Pick(1, groups == 1 ? 80 : 9) | (depth <= 12 ? 1 : 0));
+    const int filters = groups * Pick(1, groups == 1 ? 80 : 9);
     bool has_phases = transposed && groups == 1;
     const bool pointwise = trial % 7 == 0;
     Dims input = {Pick(1, 2)};
@@ -40,8 +39,8 @@ TEST_F(Simd, Convolution) {
     Compare(has_phases ? simd::kTransposedConvolution : simd::kConvolution,
             transposed || trial % 2 == 0
                 ? Emit(transposed ? ops::kTransposedConvolution : ops::kConvolution,
-                       {x, Weight(weight)}, output, {ints, Bounds()})
-                : Fused(ops::kFusedConvolution, x, Weight(weight), output, ints));
+                       {x, AnyWeight(weight)}, output, {ints, Bounds()})
+                : Fused(ops::kFusedConvolution, x, AnyWeight(weight), output, ints));
   }
 }
 
@@ -49,7 +48,7 @@ TEST_F(Simd, Depthwise) {
   for (int trial = 0; trial < 200; ++trial) {
     has_nan = false;
     const int channels = Pick(1, 40);
-    const Expr weight = Weight({channels, Pick(1, 5), PickFrom({2, 3, 3, 5, 7}), 1});
+    const Expr weight = AnyWeight({channels, Pick(1, 5), PickFrom({2, 3, 3, 5, 7}), 1});
     has_nan = trial % 5 == 0;
     const Expr x = Random({Pick(1, 2), Pick(1, 8), Pick(1, 40), channels});
     Dims ints = {channels};
@@ -82,6 +81,47 @@ TEST_F(Simd, ShallowFilters) {
   }
 }
 
+TEST_F(Simd, NarrowGroups) {
+  for (int trial = 0; trial < 150; ++trial) {
+    const int groups = Pick(2, 13);
+    const int filters = PickFrom({2, 4, 8});
+    const int depth = PickFrom({filters, Pick(1, filters)});
+    has_nan = false;
+    const Expr weight = Weight({groups * filters, Pick(1, 3), 3, depth});
+    has_nan = trial % 5 == 0;
+    const Expr x = Random({Pick(1, 2), Pick(1, 6), Pick(1, 30), groups * depth});
+    Dims ints = {groups};
+    Dims output = WithSize(x.shape(), 3, weight.size(0));
+    for (const int axis : {1, 2}) {
+      const int stride = Pick(1, 2);
+      output[axis] = Slide(ints, x.size(axis), static_cast<int>(weight.size(axis).constant()),
+                           stride, Pick(1, 3 - stride), 3);
+    }
+    Compare(simd::kDirectConvolution, Fused(ops::kFusedConvolution, x, weight, output, ints));
+  }
+}
+
+TEST_F(Simd, WinogradWithGroupsAndDilation) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const int groups = PickFrom({1, 2, 3});
+    const int depth = Pick(1, trial % 4 == 0 ? 150 : 20);
+    has_nan = false;
+    const Expr weight = AnyWeight({groups * Pick(1, 40), 3, 3, depth});
+    // The tiles that meet it are computed directly.
+    has_nan = trial % 3 == 0;
+    const Expr x = Random({Pick(1, 2), Pick(1, trial % 4 == 1 ? 50 : 12),
+                           Pick(1, trial % 4 == 1 ? 50 : 12), groups * depth});
+    has_nan = false;
+    Dims ints = {groups};
+    Dims output = WithSize(x.shape(), 3, weight.size(0));
+    for (const int axis : {1, 2}) output[axis] = Slide(ints, x.size(axis), 3, 1, Pick(1, 4), 4);
+    Compare(
+        simd::kWinograd, Fused(ops::kFusedConvolution, x, weight, output, ints, PickFrom({2, 4})),
+        3e-5, 1,
+        weight.type() == DType::kBFloat16 ? +[] { return !HasAll(simd::Cpu(), kAmx); } : nullptr);
+  }
+}
+
 TEST_F(Simd, Winograd) {
   for (int trial = 0; trial < 60; ++trial) {
     const bool is_large = trial % 15 < 2;
@@ -108,7 +148,7 @@ TEST_F(Simd, ConvolutionStack) {
     const auto add_layer = [&](bool depthwise, int kernel, int most_stride) {
       const compiler::SymInt filters = depthwise ? shape[3] : PickFrom({16, Pick(2, 40)});
       attributes.ints.push_back(depthwise ? filters : 1);
-      inputs.push_back(Weight({filters, kernel, kernel, depthwise ? 1 : shape[3]}));
+      inputs.push_back(AnyWeight({filters, kernel, kernel, depthwise ? 1 : shape[3]}));
       biases.push_back(Random({filters}));
       for (const int axis : {1, 2})
         shape[axis] =
