@@ -32,7 +32,7 @@ HWY_EXPORT(GatherWindows);
 Unpacked FirstGroup(const KernelContext& call) {
   const Tensor& weight = call.input(1);
   const int64_t depth = weight.shape.Count(1, weight.rank());
-  return {weight.as<float>(), depth, weight.shape[0] / GroupsOf(call), 1, depth};
+  return {Weights(weight), depth, weight.shape[0] / GroupsOf(call), 1, depth};
 }
 
 Blocking BlockingOf(const KernelContext& call, const ops::Window& window) {
@@ -53,14 +53,15 @@ bool Accepts(const KernelContext& call) {
 }
 
 PackedLayout Layout(const KernelContext& call) {
-  return {GroupsOf(call) * FirstGroup(call).packed_count() * kFloatBytes, GroupsOf(call)};
+  return PanelLayout(call, GroupsOf(call) * FirstGroup(call).packed_count(), GroupsOf(call));
 }
 
 void PackGroups(const KernelContext& call, void* packed) {
   Unpacked matrix = FirstGroup(call);
   for (int64_t group = 0; group < GroupsOf(call); ++group) {
-    Pack(call, matrix, static_cast<float*>(packed) + group * matrix.packed_count());
-    matrix.data += matrix.depth * matrix.columns;
+    Pack(call, matrix,
+         Weights(packed, PackedType(matrix.data.type)) + group * matrix.packed_count());
+    matrix.data = matrix.data + matrix.depth * matrix.columns;
   }
 }
 
@@ -77,8 +78,8 @@ Status Run(const KernelContext& call) {
     const int64_t group = index % groups;
     GemmArgs product = layer.Block(0, layer.rows, group * weight.columns, weight.columns);
     product.b = layer.b + group * packed_count;
-    int64_t first_row = 0;
-    GemmArgs block = blocking.Block(product, index / groups, &first_row);
+    const int64_t first_row = blocking.ExtentOf(index / groups).first_row;
+    GemmArgs block = blocking.Block(product, index / groups);
     block.a = WindowRows(call.input(0), window, call.op == &ops::kTransposedConvolution,
                          {group * depth, depth}, first_row, block.rows,
                          {call.scratch<float>() + thread * scratch, weight.depth});

@@ -38,7 +38,11 @@ struct ImageLines {
   int64_t channels;
 };
 
-// Gives line y of a convolution that kDirectConvolution accepts. The rows of `line` are its pixels.
+// Whether ConvolveDirectly takes groups of so many channels and filters.
+bool CanConvolveDirectly(const ops::WindowAxis& across, int64_t depth, int64_t group_filters);
+
+// Gives line y of such a convolution, whose weights are float32 whatever `line` says. The rows of
+// `line` are its pixels.
 void ConvolveDirectly(const GemmArgs& line, const ops::Window& window, ImageLines input, int64_t y);
 
 }  // namespace tallow::simd

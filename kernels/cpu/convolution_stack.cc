@@ -50,7 +50,7 @@ class Stack {
 
   PackedLayout layout() const {
     return {starts_[layers_.count()], middle_ + (starts_directly_ ? 2 : 0),
-            static_cast<size_t>(layers_.count())};
+            static_cast<size_t>(layers_.count()), true};
   }
   int64_t scratch() const { return scratch_; }
 

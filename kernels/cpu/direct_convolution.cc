@@ -4,7 +4,6 @@
 #include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/tasks.h"
-#include "kernels/cpu/transpose.h"
 #include "kernels/cpu/ukernels/microkernels.h"
 
 namespace tallow::simd {
@@ -13,20 +12,18 @@ namespace {
 bool Accepts(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   if (weight.rank != 4 || call.input(0).count() == 0) return false;
-  const int64_t group_filters = weight[0] / GroupsOf(call);
-  if (weight.back() == 1 && group_filters == 1) return true;
-  const ops::WindowAxis across = ops::Window(call).axes[2];
-  const bool is_usual = (across.kernel == 3 || across.kernel == 5 || across.kernel == 7) &&
-                        across.stride + across.dilation <= 3;
-  const bool is_shallow = GroupsOf(call) > 1 ? weight.back() <= 16 : weight.Count(1, 4) <= 36;
-  return is_usual && is_shallow && group_filters % Best(direct_kernels).filter_unit == 0;
+  const bool is_shallow = GroupsOf(call) > 1
+                              ? weight.back() <= 16
+                              : weight.Count(1, 4) <= 36 || weight.back() * weight[0] == 1;
+  return is_shallow &&
+         CanConvolveDirectly(ops::Window(call).axes[2], weight.back(), weight[0] / GroupsOf(call));
 }
 
 void PackTaps(const KernelContext& call, void* packed) {
   const Shape& weight = call.input(1).shape;
   const int64_t depth = weight.Count(1, 4);
-  Transpose(call.input(1).as<float>(), depth, weight[0], depth, static_cast<float*>(packed),
-            weight[0]);
+  TransposeWeights(Weights(call.input(1)), depth, weight[0], depth, static_cast<float*>(packed),
+                   weight[0]);
 }
 
 Status Run(const KernelContext& call) {
@@ -46,6 +43,15 @@ constexpr const Operator* kOperators[] = {&ops::kConvolution, &ops::kFusedConvol
 
 }  // namespace
 
+bool CanConvolveDirectly(const ops::WindowAxis& across, int64_t depth, int64_t group_filters) {
+  if (depth == 1 && group_filters == 1) return true;
+  if (depth == 0 || (across.stride > 1 && across.stride + across.dilation > 3)) return false;
+  const int64_t unit = Best(direct_kernels).filter_unit;
+  if (group_filters % unit == 0)
+    return across.kernel == 3 || across.kernel == 5 || across.kernel == 7;
+  return across.kernel == 3 && unit % group_filters == 0 && depth <= group_filters;
+}
+
 void ConvolveDirectly(const GemmArgs& layer, const ops::Window& window, ImageLines input,
                       int64_t y) {
   const DirectKernel& kernel = Best(direct_kernels);
@@ -57,19 +63,26 @@ void ConvolveDirectly(const GemmArgs& layer, const ops::Window& window, ImageLin
       std::min(DivideUp(std::max<int64_t>(y_axis.input - top, 0), y_axis.dilation), y_axis.kernel);
   const int64_t first = std::min(DivideUp(std::max<int64_t>(-top, 0), y_axis.dilation), end);
   const int64_t slot = first < end ? (top + first * y_axis.dilation) % input.count : 0;
-  (depth == 1 && layer.columns == input.channels ? kernel.convolve_depthwise : kernel.convolve)(
-      {layer, x_axis, input.channels, depth, input.data + slot * line_size,
-       y_axis.dilation * line_size, input.count - slot, input.data,
-       layer.b + first * x_axis.kernel * depth * layer.columns, end - first});
+  const int64_t group_filters = layer.columns / (input.channels / depth);
+  const auto convolve = group_filters == 1                        ? kernel.convolve_depthwise
+                        : group_filters % kernel.filter_unit == 0 ? kernel.convolve
+                                                                  : kernel.convolve_narrow_groups;
+  const int64_t before_end = DivideUp(input.count - slot, y_axis.dilation);
+  const int64_t next_slot = (slot + before_end * y_axis.dilation) % input.count;
+  convolve({layer, x_axis, input.channels, depth, input.data + slot * line_size,
+            y_axis.dilation * line_size, before_end, input.data + next_slot * line_size,
+            layer.b.floats() + first * x_axis.kernel * depth * layer.columns, end - first});
   Activate(layer.activation, layer.c.data, layer.columns, layer.rows, layer.columns);
 }
 
-const FastKernel kDirectConvolution = {
-    "direct",
-    kOperators,
-    Accepts,
-    Run,
-    [](const KernelContext& call) { return PackedLayout{call.input(1).count() * kFloatBytes}; },
-    PackTaps};
+const FastKernel kDirectConvolution = {"direct",
+                                       kOperators,
+                                       Accepts,
+                                       Run,
+                                       [](const KernelContext& call) {
+                                         return PackedLayout{call.input(1).count() * kFloatBytes, 0,
+                                                             1, true};
+                                       },
+                                       PackTaps};
 
 }  // namespace tallow::simd

@@ -1,8 +1,8 @@
-// Into and out of int8, sums and products of it, and its max pooling.
+// Into and out of int8, and its sums, products and tables.
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/tasks.h"
-#include "kernels/portable/binary.h"
-#include "kernels/portable/pooling.h"
+#include "kernels/operators.h"
+#include "kernels/portable/blocks.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/int8_elementwise.cc"
@@ -20,16 +20,13 @@ bool Quantize(const KernelContext& call, Share share) {
   const float* input = call.input(0).as<float>() + share.first;
   int8_t* output = call.output().as<int8_t>() + share.first;
   auto is_nan = hn::MaskFalse(D());
-  ForEachVector(share.count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
-    const V steps = hn::Mul(lanes.Load(input + i), factor);
+  rounder.StoreRun(share.count, output, [&](int64_t i, int64_t count) TALLOW_LAMBDA {
+    const V x = count >= kLanes ? WholeVector::Load(input + i) : hn::LoadN(D(), input + i, count);
+    const V steps = hn::Mul(x, factor);
     is_nan = hn::Or(is_nan, hn::IsNaN(steps));
-    rounder.Store(steps, share.count - i, output + i);
+    return steps;
   });
   return hn::AllFalse(D(), is_nan);
-}
-
-HWY_INLINE V StepsOf(const int8_t* from, int64_t count, int32_t zero_point) {
-  return hn::ConvertTo(D(), hn::Sub(LoadBytes(from, count), hn::Set(DI(), zero_point)));
 }
 
 void Dequantize(const KernelContext& call, Share share) {
@@ -42,50 +39,53 @@ void Dequantize(const KernelContext& call, Share share) {
   });
 }
 
-// Each operand is contiguous, or one repeated element.
-void Combine(const KernelContext& call, const ops::Row& row) {
-  const auto attrs = ops::Decode<ops::QuantizedPairAttrs>(call);
-  const Rounder rounder(attrs.range);
-  const ops::Int8Term terms[] = {attrs.left, attrs.right};
-  const V ratios[] = {Splat(ops::RatioOf(terms[0].ratio)), Splat(ops::RatioOf(terms[1].ratio))};
-  const bool adds = call.op == &ops::kQuantizedAdd;
-  const ops::Row own = row;  // the stores below could otherwise change it
-  for (int64_t i = 0; i < own.count; i += kLanes) {
-    const auto steps = [&](int side) TALLOW_LAMBDA {
-      const int8_t* from = own.start<int8_t>(1 + side);
-      return own.steps[1 + side] != 0 ? StepsOf(from + i, own.count - i, terms[side].zero_point)
-                                      : SplatOf(*from - terms[side].zero_point);
-    };
-    const V a = hn::Mul(steps(0), ratios[0]);
-    rounder.Store(adds ? hn::MulAdd(steps(1), ratios[1], a) : hn::Mul(a, steps(1)), own.count - i,
-                  own.start<int8_t>(0) + i);
-  }
+void Combine(const ops::QuantizedPairAttrs& shared, bool adds, const ops::ElementBlock& block) {
+  const auto [left, right, range] = shared;
+  const Rounder rounder(range);
+  const V ratios[] = {Splat(ops::RatioOf(left.ratio)), Splat(ops::RatioOf(right.ratio))};
+  const int32_t zero_points[] = {left.zero_point, right.zero_point};
+  const auto* a = static_cast<const int8_t*>(block.inputs[0]);
+  const auto* b = static_cast<const int8_t*>(block.inputs[1]);
+  rounder.StoreRun(block.count, static_cast<int8_t*>(block.output),
+                   [&](int64_t i, int64_t count) TALLOW_LAMBDA {
+                     const V first = hn::Mul(StepsOf(a + i, count, zero_points[0]), ratios[0]);
+                     const V second = StepsOf(b + i, count, zero_points[1]);
+                     return adds ? hn::MulAdd(second, ratios[1], first) : hn::Mul(first, second);
+                   });
 }
 
-void PoolLines(const KernelContext& call, Share lines) {
-  constexpr int64_t kBytes = 4 * kLanes;
-  const ops::Window window(call);
-  const int64_t channels = call.output().shape.back();
-  const int64_t width = window.axes[2].output;
-  for (int64_t line = lines.first; line < lines.end(); ++line) {
-    int64_t position[3];
-    const int8_t* image = call.input(0).as<int8_t>() +
-                          window.Locate(line * width, position) * window.input_pixels() * channels;
-    for (; position[2] < width; ++position[2]) {
-      const ops::Patch patch(window, position);
-      for (int64_t c = 0; c < channels; c += kBytes) {
-        auto best = hn::Set(DB(), INT8_MIN);
-        patch.ForEachPixel([&](int64_t pixel) HWY_ATTR {
-          const int8_t* from = image + pixel * channels + c;
-          best = hn::Max(best, c + kBytes <= channels ? hn::LoadU(DB(), from)
-                                                      : hn::LoadN(DB(), from, channels - c));
-        });
-        hn::StoreN(best, DB(),
-                   call.output().as<int8_t>() + (line * width + position[2]) * channels + c,
-                   channels - c);
-      }
-    }
+void LookUp(const KernelContext& call, Share share) {
+  const int8_t* table = call.input(1).as<int8_t>();
+  const int8_t* input = call.input(0).as<int8_t>() + share.first;
+  int8_t* output = call.output().as<int8_t>() + share.first;
+  int64_t i = 0;
+#if HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+  // The low half of a byte picks from each sixteenth of the table, and each bit of the high half
+  // then halves the choice.
+  for (; i + 4 * kLanes <= share.count; i += 4 * kLanes) {
+    const auto x = hn::LoadU(DB(), input + i);
+    const auto low = hn::And(x, hn::Set(DB(), 15));
+    const auto choose = [&](auto shift, auto clear, auto set) TALLOW_LAMBDA {
+      return hn::IfNegativeThenElse(
+          hn::BitCast(DB(), hn::ShiftLeft<decltype(shift)::value>(hn::BitCast(DS(), x))), set,
+          clear);
+    };
+    const auto part = [&](int at) TALLOW_LAMBDA {
+      return hn::TableLookupBytes(hn::LoadDup128(DB(), table + at), low);
+    };
+    const auto pair = [&](int at) TALLOW_LAMBDA {
+      return choose(std::integral_constant<int, 3>(), part(at), part(at + 16));
+    };
+    const auto quad = [&](int at) TALLOW_LAMBDA {
+      return choose(std::integral_constant<int, 2>(), pair(at), pair(at + 32));
+    };
+    const auto half = [&](int at) TALLOW_LAMBDA {
+      return choose(std::integral_constant<int, 1>(), quad(at), quad(at + 64));
+    };
+    hn::StoreU(hn::IfNegativeThenElse(x, half(0), half(128)), DB(), output + i);
   }
+#endif
+  for (; i < share.count; ++i) output[i] = table[input[i] - INT8_MIN];
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE
@@ -98,7 +98,15 @@ namespace {
 HWY_EXPORT(Quantize);
 HWY_EXPORT(Dequantize);
 HWY_EXPORT(Combine);
-HWY_EXPORT(PoolLines);
+HWY_EXPORT(LookUp);
+
+constexpr ops::BlockSizes kPairBlocks = {2048};
+
+bool Accepts(const KernelContext& call) {
+  if (call.op == &ops::kQuantizedAdd || call.op == &ops::kQuantizedMultiply)
+    ops::ReserveBlockScratch(call, kPairBlocks);
+  return true;
+}
 
 Status RunElementwise(const KernelContext& call) {
   const Tensor& output = call.output();
@@ -111,46 +119,30 @@ Status RunElementwise(const KernelContext& call) {
   } else if (call.op == &ops::kDequantize) {
     InShares(call, output.count(), 1,
              [&](int, Share share) { HWY_DYNAMIC_DISPATCH(Dequantize)(call, share); });
-  } else if (call.input(0).shape == call.input(1).shape) {
-    InShares(call, output.count(), 1, [&](int, Share share) {
-      const auto at = [&](const Tensor& tensor) { return tensor.as<uint8_t>() + share.first; };
-      HWY_DYNAMIC_DISPATCH(Combine)(
-          call, {{at(output), at(call.input(0)), at(call.input(1))}, {1, 1, 1}, share.count});
-    });
+  } else if (call.op == &ops::kLookup) {
+    InShares(call, output.count(), 1,
+             [&](int, Share share) { HWY_DYNAMIC_DISPATCH(LookUp)(call, share); });
   } else {
-    ops::ForEachBroadcastRow(
-        call, [&](const ops::Row& row) { HWY_DYNAMIC_DISPATCH(Combine)(call, row); });
+    const auto attrs = ops::Decode<ops::QuantizedPairAttrs>(call);
+    ops::ForEachBlock(call, kPairBlocks, [&](const ops::ElementBlock& block) {
+      HWY_DYNAMIC_DISPATCH(Combine)(attrs, call.op == &ops::kQuantizedAdd, block);
+    });
   }
   return {};
 }
 
-Status RunPool(const KernelContext& call) {
-  const int64_t lines = call.output().shape.Count(0, call.output().rank() - 2);
-  InShares(call, lines, call.input(0).count() / lines / 4,
-           [&](int, Share share) { HWY_DYNAMIC_DISPATCH(PoolLines)(call, share); });
-  return {};
-}
-
 constexpr const Operator* kOperators[] = {&ops::kQuantize, &ops::kDequantize, &ops::kQuantizedAdd,
-                                          &ops::kQuantizedMultiply};
-constexpr const Operator* kPoolOperators[] = {&ops::kMaxPool};
+                                          &ops::kQuantizedMultiply, &ops::kLookup};
 
 }  // namespace
 
 const FastKernel kInt8Elementwise = {"int8 elementwise",
                                      kOperators,
-                                     [](const KernelContext&) { return true; },
+                                     Accepts,
                                      RunElementwise,
                                      nullptr,
                                      nullptr,
                                      SetOf(DType::kInt8) | SetOf(DType::kFloat32)};
-const FastKernel kInt8MaxPool = {"int8 pool",
-                                 kPoolOperators,
-                                 [](const KernelContext& call) { return call.output_count() == 1; },
-                                 RunPool,
-                                 nullptr,
-                                 nullptr,
-                                 SetOf(DType::kInt8)};
 
 }  // namespace tallow::simd
 #endif

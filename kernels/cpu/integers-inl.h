@@ -42,25 +42,56 @@ HWY_INLINE VI Nearest(V x) {
   return hn::Sub(hn::BitCast(DI(), hn::Add(x, rounder)), hn::BitCast(DI(), rounder));
 }
 
+HWY_INLINE V StepsOf(const int8_t* from, int64_t count, int32_t zero_point) {
+  return hn::ConvertTo(D(), hn::Sub(LoadBytes(from, count), hn::Set(DI(), zero_point)));
+}
+
 // Rounds steps from the zero point to a range. NaN becomes the least number.
 class Rounder {
  public:
   explicit HWY_INLINE Rounder(const ops::Int8Range& range)
       : least_(SplatOf(range.min - range.zero_point)),
         most_(SplatOf(range.max - range.zero_point)),
-        offset_(hn::Sub(hn::Set(DI(), range.zero_point), hn::BitCast(DI(), Splat(kRounder)))) {}
+        offset_(hn::Sub(hn::Set(DI(), range.zero_point), hn::BitCast(DI(), Splat(kRounder)))),
+        least_bits_(hn::BitCast(DI(), hn::Add(least_, Splat(kRounder)))),
+        max_(static_cast<int8_t>(range.max)) {}
 
   HWY_INLINE void Store(V steps, int64_t count, int8_t* to) const {
     const V bounded = AtMost(AtLeast(least_, steps), most_);
     StoreBytes(hn::Add(hn::BitCast(DI(), hn::Add(bounded, Splat(kRounder))), offset_), count, to);
   }
 
- private:
+  // Calls steps(i, count) for the vectors of a run, and stores what it gives, which is no NaN.
+  template <typename Function>
+  HWY_INLINE void StoreRun(int64_t count, int8_t* to, const Function& steps) const {
+    int64_t i = 0;
+    for (; i + kVectorPair <= count; i += kVectorPair) {
+      StorePair({hn::Add(steps(i, kLanes), Splat(kRounder)),
+                 hn::Add(steps(i + kLanes, kLanes), Splat(kRounder))},
+                to + i);
+    }
+    for (; i < count; i += kLanes) Store(steps(i, count - i), count - i, to + i);
+  }
+
+  // Two vectors of steps, to which kRounder has been added. Narrowing saturates, so this is
+  // quicker.
+  HWY_INLINE void StorePair(const V (&rounded)[2], int8_t* to) const {
+    const hn::Rebind<int8_t, DS> bytes;
+    const auto whole = [&](V x) TALLOW_LAMBDA {
+      return hn::Add(hn::Max(hn::BitCast(DI(), x), least_bits_), offset_);
+    };
+    const auto both = hn::OrderedDemote2To(DS(), whole(rounded[0]), whole(rounded[1]));
+    hn::StoreU(hn::Min(hn::DemoteTo(bytes, both), hn::Set(bytes, max_)), bytes, to);
+  }
+
   static constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the low bits
 
+ private:
   V least_;
   V most_;
   VI offset_;
+  VI least_bits_;
+  int8_t max_;
 };
 
 // Finishes the sums of a quantized layer, for one vector of filters. It scales in float32, so a
@@ -131,6 +162,32 @@ HWY_INLINE void WithPanelStore(const Tensor& output, const ops::QuantizedLayer& 
       const int16x8_t both = vqmovn_high_s32(vqmovn_s32(steps(low, 0)), steps(high, 1));
       vst1_s8(start + pixel * filters,
               vmin_s8(vmax_s8(vqmovn_s16(vqaddq_s16(both, zero_point)), min), max));
+    });
+  }
+#else
+  if (columns >= kVectorPair && output.type == DType::kInt8) {
+    const Rounder rounder(layer.attrs.range);
+    const VI biases[] = {hn::LoadU(DI(), own.biases), hn::LoadU(DI(), own.biases + kLanes)};
+    const V scales[] = {WholeVector::Load(own.scales), WholeVector::Load(own.scales + kLanes)};
+    const VI zero_point = hn::Set(DI(), layer.attrs.residual.zero_point);
+    const V ratio = Splat(ops::RatioOf(layer.attrs.residual.ratio));
+    const int8_t* residual = layer.residual != nullptr ? layer.residual + first : nullptr;
+    int8_t* start = output.as<int8_t>() + first;
+    const int64_t filters = layer.filters;
+    return visit([&](VI low, VI high, int64_t pixel) TALLOW_LAMBDA {
+      V rounded[2];
+      Unrolled<2>([&](int v) TALLOW_LAMBDA {
+        const V sum = hn::ConvertTo(D(), hn::Add(v == 0 ? low : high, biases[v]));
+        if (residual == nullptr) {
+          rounded[v] = hn::MulAdd(sum, scales[v], Splat(Rounder::kRounder));
+          return;
+        }
+        const VI other =
+            hn::Sub(LoadBytes(residual + pixel * filters + v * kLanes, kLanes), zero_point);
+        rounded[v] = hn::Add(hn::MulAdd(hn::ConvertTo(D(), other), ratio, hn::Mul(sum, scales[v])),
+                             Splat(Rounder::kRounder));
+      });
+      rounder.StorePair(rounded, start + pixel * filters);
     });
   }
 #endif

@@ -81,18 +81,42 @@ TEST_F(Quantized, Convolution) {
     CompareLayer(is_depthwise ? simd::kInt8Depthwise : simd::kInt8Gemm, Bytes(input), weight,
                  output, ints);
     if (input.size() > 4) continue;
+    if (is_depthwise)
+      CompareLayer(simd::kInt8Direct, Bytes(input), weight, output, ints, 0,
+                   [] { return !HasAll(simd::Cpu(), kArm64); });
     CompareLayer(is_depthwise && groups >= 4 ? cortex_m::kDepthwise : cortex_m::kProduct,
                  Bytes(input), weight, output, ints);
   }
 }
 
+TEST_F(Quantized, ShallowFilters) {
+  for (int trial = 0; trial < 90; ++trial) {
+    const int filters = PickFrom({2, 4, 8, 16});
+    const int depth = Pick(1, std::min(filters, 8));
+    // The most groups go in several slices.
+    const int groups = PickFrom({2, 5, 70});
+    const Dims input = {Pick(1, 2), Pick(1, 9), Pick(1, 30), groups * depth};
+    const Dims weight = {groups * filters, Pick(1, 3), 3, depth};
+    Dims ints = {groups};
+    Dims output = WithSize(input, 3, weight[0]);
+    for (const int axis : {1, 2}) {
+      const int stride = Pick(1, 2);
+      output[axis] = Slide(ints, input[axis], static_cast<int>(weight[axis].constant()), stride,
+                           Pick(1, 3 - stride), 3);
+    }
+    CompareLayer(simd::kInt8Direct, Bytes(input), weight, output, ints);
+  }
+}
+
 TEST_F(Quantized, Winograd) {
   for (int trial = 0; trial < 24; ++trial) {
-    const Dims input = {Pick(1, 2), Pick(1, trial < 2 ? 30 : 9), Pick(1, 20), 2 * Pick(48, 60)};
+    // The first few have enough tiles to store their transformed weights.
+    const Dims input = {Pick(1, 2), trial < 4 ? 45 : Pick(1, 9), trial < 4 ? 40 : Pick(1, 20),
+                        2 * Pick(48, 60)};
     Dims ints = {1};
     Dims shape = {input[0]};
     for (const int axis : {1, 2}) shape.push_back(Slide(ints, input[axis], 3, 1, 1, 2));
-    shape.emplace_back(Pick(1, 40));
+    shape.emplace_back(Pick(1, trial < 4 ? 30 : 40));
     CompareLayer(
         simd::kInt8Winograd, Bytes(input), {shape[3], 3, 3, input[3]}, shape, ints,
         trial % 2 == 0 ? 2 : 4,
@@ -159,6 +183,9 @@ TEST_F(Quantized, Elementwise) {
     Compare(simd::kInt8Elementwise,
             Quantize(Random(shape), {0.013, ZeroPoint()}, Pick(INT8_MIN, 0), Pick(0, INT8_MAX)), 0);
     Compare(simd::kInt8Elementwise, Dequantize(Bytes(shape), {0.013, ZeroPoint()}), 0);
+    CompareExactly(
+        simd::kInt8Elementwise,
+        builder.Emit(ops::kLookup, {AnyOf(kInt8, shape), AnyOf(kInt8, {256})}, kInt8, shape));
     std::vector<Expr> operands = {Bytes(shape),
                                   Bytes(trial % 3 == 2 ? shape : WithSize(shape, trial % 3, 1))};
     if (trial % 4 < 2) std::swap(operands[0], operands[1]);
@@ -173,14 +200,17 @@ TEST_F(Quantized, Elementwise) {
   }
 }
 
-TEST_F(Quantized, MaxPool) {
+TEST_F(Quantized, Pooling) {
   for (int trial = 0; trial < 30; ++trial) {
     const Expr x = Bytes({2, Pick(3, 12), Pick(3, 12), Pick(1, 140)});
     Dims ints = {0};
     Dims shape = x.shape();
     for (const int axis : {1, 2})
       shape[axis] = Slide(ints, x.size(axis), Pick(2, 3), Pick(1, 3), 1, 1);
-    Compare(simd::kInt8MaxPool, builder.Emit(ops::kMaxPool, {x}, kInt8, shape, {ints}), 0);
+    Compare(simd::kInt8Pool, builder.Emit(ops::kMaxPool, {x}, kInt8, shape, {ints}), 0);
+    ints.insert(ints.end(), {ZeroPoint(), Ratio(), ZeroPoint(), -120, INT8_MAX});
+    Compare(simd::kInt8Pool, builder.Emit(ops::kQuantizedAveragePool, {x}, kInt8, shape, {ints}),
+            1 / kLevels, kLevels);
   }
 }
 

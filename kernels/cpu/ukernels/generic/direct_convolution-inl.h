@@ -26,12 +26,29 @@ struct Pixels {
   uint32_t inside;  // a bit for each input column under them that is no padding
 };
 
-// With kTaps of 0, the window may be any. A vector of depthwise filters reads a vector of channels,
-// and any other reads one channel at a time.
-template <typename Loads, int kTaps, int kStride, bool kDepthwise>
+// What a vector of filters reads at a time: one channel, one for each filter, or one for each
+// group.
+enum class Reading : uint8_t { kOneChannel, kOwnChannels, kGroupChannels };
+
+// Spreads one channel of each group over the lanes of the group's filters.
+template <typename Lanes>
+struct GroupLanes : Lanes {
+  HWY_INLINE V Spread(const float* at) const {
+    return hn::TableLookupLanes(inputs.Load(at), indices);
+  }
+
+  Lanes inputs;
+  decltype(hn::IndicesFromVec(D(), hn::Zero(hn::RebindToSigned<D>()))) indices;
+};
+
+// With kTaps of 0, the window may be any.
+template <typename Loads, int kTaps, int kStride, Reading kReading>
 struct Convolver {
+  static constexpr bool kDepthwise = kReading == Reading::kOwnChannels;
+
   template <typename Lanes>
   static HWY_INLINE V Input(Lanes lanes, const float* at) {
+    if constexpr (kReading == Reading::kGroupChannels) return lanes.Spread(at);
     return kDepthwise ? lanes.Load(at) : Splat(*at);
   }
 
@@ -98,6 +115,11 @@ struct Convolver {
     const int64_t depth = kDepthwise ? 1 : line.depth;
     const int64_t group_filters = kDepthwise ? 1 : filters / (line.channels / depth);
     const bool clamps = min != -INFINITY || max != INFINITY;
+    const hn::RebindToSigned<D> words;
+    [[maybe_unused]] const auto group_starts = hn::Mul(
+        hn::ShiftRightSame(hn::Iota(words, 0),
+                           static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero64(group_filters))),
+        hn::Set(words, static_cast<int32_t>(depth)));
     const auto convolve = [&](int64_t filter, int64_t channel, auto lanes) TALLOW_LAMBDA {
       V sums[kPixels];
       const V start = bias != nullptr ? lanes.Load(bias + filter) : hn::Zero(D());
@@ -106,9 +128,13 @@ struct Convolver {
       for (int64_t j = 0; j < line.kernel_lines; ++j) {
         if (j > 0) input = j == line.ring_lines ? line.ring_start : input + line.input_step;
         for (int64_t c = 0; c < depth; ++c) {
-          AddTaps<kInterior>(axis, pixels, input + channel + c, line.channels,
-                             line.weights + (j * axis.kernel * depth + c) * filters + filter,
-                             depth * filters, lanes, sums);
+          const float* weights = line.weights + (j * axis.kernel * depth + c) * filters + filter;
+          if constexpr (kReading == Reading::kGroupChannels)
+            lanes.indices = hn::IndicesFromVec(
+                D(), hn::Add(group_starts, hn::Set(words, static_cast<int32_t>(c))));
+          AddTaps<kInterior>(axis, pixels,
+                             input + channel + (kReading == Reading::kOneChannel ? c : 0),
+                             line.channels, weights, depth * filters, lanes, sums);
         }
       }
       const auto for_each_pixel = [&](const auto& visit) TALLOW_LAMBDA {
@@ -126,6 +152,20 @@ struct Convolver {
     };
     if constexpr (kDepthwise) {
       ForEachVector(filters, [&](int64_t i, auto lanes) TALLOW_LAMBDA { convolve(i, i, lanes); });
+    } else if constexpr (kReading == Reading::kGroupChannels) {
+      for (int64_t filter = 0, channel = 0; filter < filters;
+           filter += kLanes, channel += kLanes / group_filters * depth) {
+        const auto rest = [](int64_t count) {
+          return PartVector{static_cast<size_t>(std::min(count, kLanes))};
+        };
+        if (channel + kLanes <= line.channels) {
+          convolve(filter, channel, GroupLanes<WholeVector>());
+        } else {
+          convolve(
+              filter, channel,
+              GroupLanes<PartVector>{rest(filters - filter), rest(line.channels - channel), {}});
+        }
+      }
     } else {
       for (int64_t filter = 0, channel = 0; filter < filters; channel += depth) {
         for (const int64_t end = filter + group_filters; filter < end; filter += kLanes)
@@ -156,28 +196,38 @@ struct Convolver {
   }
 };
 
-template <typename Loads, bool kDepthwise>
+template <typename Loads, Reading kReading>
 void Convolve(const OutputLine& line) {
   const ops::WindowAxis& axis = line.axis;
   const bool skips = axis.stride == 2 && axis.dilation == 1;
   switch (axis.stride == 1 || skips ? axis.kernel : 0) {
     case 3:
-      return (skips ? Convolver<Loads, 3, 2, kDepthwise>::Convolve
-                    : Convolver<Loads, 3, 1, kDepthwise>::Convolve)(line);
+      return (skips ? Convolver<Loads, 3, 2, kReading>::Convolve
+                    : Convolver<Loads, 3, 1, kReading>::Convolve)(line);
     case 5:
-      return (skips ? Convolver<Loads, 5, 2, kDepthwise>::Convolve
-                    : Convolver<Loads, 5, 1, kDepthwise>::Convolve)(line);
+      return (skips ? Convolver<Loads, 5, 2, kReading>::Convolve
+                    : Convolver<Loads, 5, 1, kReading>::Convolve)(line);
     case 7:
-      return (skips ? Convolver<Loads, 7, 2, kDepthwise>::Convolve
-                    : Convolver<Loads, 7, 1, kDepthwise>::Convolve)(line);
+      return (skips ? Convolver<Loads, 7, 2, kReading>::Convolve
+                    : Convolver<Loads, 7, 1, kReading>::Convolve)(line);
     default:
-      return Convolver<Loads, 0, 1, kDepthwise>::Convolve(line);
+      return Convolver<Loads, 0, 1, kReading>::Convolve(line);
   }
 }
 
 template <typename Loads>
+void ConvolveNarrowGroups(const OutputLine& line) {
+  (line.axis.stride == 2 ? Convolver<Loads, 3, 2, Reading::kGroupChannels>::Convolve
+                         : Convolver<Loads, 3, 1, Reading::kGroupChannels>::Convolve)(line);
+}
+
+template <typename Loads>
 constexpr DirectKernel DirectRow(const char* name) {
-  return {{name, kTargetNeeds}, kLanes, Convolve<Loads, false>, Convolve<Loads, true>};
+  return {{name, kTargetNeeds},
+          kLanes,
+          Convolve<Loads, Reading::kOneChannel>,
+          Convolve<Loads, Reading::kOwnChannels>,
+          ConvolveNarrowGroups<Loads>};
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE

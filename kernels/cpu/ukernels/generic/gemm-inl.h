@@ -105,7 +105,7 @@ HWY_NOINLINE void MultiplyTiles(const GemmArgs& p, int64_t row, int64_t tiles, P
     const float* a[kRows];
     HWY_UNROLL(6)
     for (int r = 0; r < kRows; ++r) a[r] = p.a.data + (row + r) * p.a.stride;
-    const float* b = p.b;
+    const float* b = p.b.floats();
     const int64_t depth = p.depth;
     int64_t k = 0;
     for (; k + kUnrolled <= depth; k += kUnrolled, b += kUnrolled * kWidth) {
@@ -146,7 +146,7 @@ HWY_NOINLINE void MultiplyRow(const GemmArgs& p, int64_t first, int64_t gap) {
   ForEachSum(sums, [&](V& sum, int stream, int v) TALLOW_LAMBDA {
     sum = p.bias != nullptr ? WholeVector::Load(p.bias + column(stream, v)) : hn::Zero(D());
   });
-  const float* b = p.b + first * p.depth;
+  const float* b = p.b.floats() + first * p.depth;
   for (int64_t k = 0; k < p.depth; ++k, b += kPanelWidth) {
     const V factor = Splat(p.a.data[k]);
     ForEachSum(sums, [&](V& sum, int stream, int v) TALLOW_LAMBDA {
