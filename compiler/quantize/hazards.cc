@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/passes/matching.h"
+#include "compiler/quantize/dynamic_convolution.h"
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/placement.h"
 #include "runtime/core/half.h"
@@ -103,8 +104,12 @@ const char* FindWeightHazard(const Value& weight, Precision precision, bool is_u
 const Value* WeightsToRound(const Node& node, Precision precision) {
   const bool halves = precision == Precision::kFloat16;
   if (IsEmbedding(node)) return node.inputs[0];
+  if (IsRecurrent(node)) return node.inputs[1];
   if (precision == Precision::kInt8) return nullptr;  // its layers are judged by the samples
   if (node.op == &ops::kLinear) return node.inputs[1];
+  if (node.op == &ops::kConvolution && precision == Precision::kInt8Dynamic &&
+      IsWorthRoundingDynamically(node))
+    return node.inputs[1];
   return halves && node.Has(kTakesHalfWeights) ? node.inputs[1] : nullptr;
 }
 
@@ -163,13 +168,13 @@ void SpareFragileLayers(Module& module, Precision precision) {
         const Value* weight = WeightsToRound(*node, precision);
         if (weight == nullptr || KeepsPrecision(module, *node) || !IsFiniteConstant(*weight))
           continue;
-        const bool is_table = weight == node->inputs[0];
+        const bool has_bytes = weight == node->inputs[0] || IsRecurrent(*node);
         const char* hazard =
             wide.count(node->outputs[0]) != 0
                 ? "its result goes into a logarithm or a divisor, where the smallest values matter"
                 : FindWeightHazard(
                       *weight,
-                      is_table && precision == Precision::kInt4 ? Precision::kInt8 : precision,
+                      has_bytes && precision == Precision::kInt4 ? Precision::kInt8 : precision,
                       unnormalized.count(node->inputs[0]) != 0);
         if (hazard != nullptr) KeepInFloat(module, node->debug_handle, hazard);
       }

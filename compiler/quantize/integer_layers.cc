@@ -11,9 +11,8 @@ namespace {
 
 using Row = ops::QuantizedLayer::Row;
 
-// A bias and a sum of products each take at most half of an int32.
+// A bias takes at most half of an int32.
 constexpr double kMostBias = 1 << 30;
-constexpr int64_t kMostDepth = 1 << 15;
 
 // Input 2 of a quantized layer.
 class Parameters {
@@ -141,7 +140,19 @@ bool IsQuantizableLayer(const Module& module, const Node& node) {
     return false;
   return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
                      [](const Value* x) { return IsFiniteConstant(*x); }) &&
-         Count(node.inputs[1]->shape, 1).constant() <= kMostDepth;
+         Count(node.inputs[1]->shape, 1).constant() <= kMostInt8Depth;
+}
+
+Expr IntegerSums(Builder& b, const Node& convolution, Expr input, int zero_point,
+                 const Data& weights) {
+  const Dims& shape = convolution.inputs[1]->shape;
+  Parameters parameters(shape[0].constant());
+  for (size_t i = 0; i < parameters.filters(); ++i) parameters.SetScale(i, 1);
+  const auto old = Decode<ops::LayerAttrs>(convolution);
+  return b.Emit(ops::kQuantizedConvolution,
+                {input, b.Constant(DType::kInt8, shape, weights), parameters.Emit(b)},
+                DType::kFloat32, convolution.output()->shape,
+                ops::QuantizedLayerAttrs<SymInt>{{old.groups, old.window}, 0, zero_point});
 }
 
 Expr DynamicLinear(Builder& b, const Node& node, Expr input, Expr weight, Expr scales,

@@ -30,4 +30,15 @@ Expr DynamicLinear(Builder& b, const Node& node, Expr input, Expr weight, Expr s
 Expr DynamicLinear(Builder& b, const Node& node, Expr input, const ByteWeights& weights,
                    const Node* rounding = nullptr);
 
+// So that a sum of products takes at most half of an int32.
+inline constexpr int64_t kMostInt8Depth = 1 << 15;
+
+// The convolution's plain sums on int8, as float32.
+Expr IntegerSums(Builder& b, const Node& convolution, Expr input, int zero_point,
+                 const Data& weights);
+
+inline bool IsRecurrent(const Node& node) {
+  return node.op == &ops::kLstm || node.op == &ops::kGru;
+}
+
 }  // namespace tallow::compiler

@@ -5,10 +5,12 @@
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
+#include "compiler/quantize/dynamic_convolution.h"
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/quantize.h"
 #include "compiler/quantize/rounding.h"
 #include "kernels/portable/dynamic_linear.h"
+#include "kernels/portable/recurrent.h"
 #include "runtime/executor/container.h"
 
 namespace tallow::compiler {
@@ -61,6 +63,28 @@ class IntegerWeights {
                 node.output()->type);
   }
 
+  Expr Convolution(Builder& b, const Node& node) {
+    if (!IsWorthRoundingDynamically(node) || !IsFiniteConstant(*node.inputs[1]) ||
+        KeepsPrecision(b.module(), node))
+      return {};
+    return DynamicConvolution(b, node, Bytes(*node.inputs[1]));
+  }
+
+  // It has several results, so it is changed in place.
+  void Recurrence(Module& module, Node& node) {
+    const Value& weight = *node.inputs[ops::kWeight];
+    const Value& bias = *node.inputs[ops::kBias];
+    if (!IsFiniteConstant(weight) || !IsFiniteConstant(bias) || KeepsPrecision(module, node))
+      return;
+    const ByteWeights& bytes = Bytes(weight);
+    std::vector<float> numbers(ElementsOf<float>(bias).begin(), ElementsOf<float>(bias).end());
+    numbers.insert(numbers.end(), bytes.scales.begin(), bytes.scales.end());
+    (node.inputs[ops::kBias] = module.NewValue(DType::kFloat32, {2 * weight.shape[0]}))->constant =
+        DataOf(numbers);
+    (node.inputs[ops::kWeight] = module.NewValue(DType::kInt8, weight.shape))->constant =
+        bytes.weights;
+  }
+
   Expr Linear(Builder& b, const Node& node) {
     const Value& weight = *node.inputs[1];
     if (!IsFiniteConstant(weight) || KeepsPrecision(b.module(), node)) return {};
@@ -105,6 +129,29 @@ Value* Halved(Module& module, Value* weight, DType type) {
   return halved;
 }
 
+template <typename Function>
+void ForEachKernel(Module& module, const Function& visit) {
+  for (Method& method : module.methods) {
+    ForEachGraph(method.graph, [&](Graph& graph) {
+      for (Node* node : graph.nodes) {
+        if (node->op != nullptr) visit(*node);
+      }
+    });
+  }
+}
+
+// Not over a cache, where a token's result would depend on how many came with it.
+void LetAttentionRound(Module& module) {
+  ForEachKernel(module, [&](Node& node) {
+    if ((node.op != &ops::kAttention && node.op != &ops::kStridedAttention) ||
+        KeepsPrecision(module, node) || !module.states.empty())
+      return;
+    auto attrs = Decode<ops::AttentionAttrs>(node);
+    attrs.flags |= ops::kMayRound;
+    node.ints = AttributesOf(node, attrs).ints;
+  });
+}
+
 void HalveWeights(Module& module, DType type) {
   const auto embedding = [&](Builder& b, const Node& node) -> Expr {
     if (!IsEmbedding(node) || KeepsPrecision(module, node)) return {};
@@ -113,15 +160,10 @@ void HalveWeights(Module& module, DType type) {
     return Cast(Index(b(table), {b(node.inputs[1])}, 0, Decode<ops::IndexAttrs>(node).wraps),
                 DType::kFloat32);
   };
-  for (Method& method : module.methods) {
-    ForEachGraph(method.graph, [&](Graph& graph) {
-      for (Node* node : graph.nodes) {
-        for (size_t i = KeepsPrecision(module, *node) ? 0 : WeightCount(*node); i > 0; --i) {
-          node->inputs[i] = Halved(module, node->inputs[i], type);
-        }
-      }
-    });
-  }
+  ForEachKernel(module, [&](Node& node) {
+    for (size_t i = KeepsPrecision(module, node) ? 0 : WeightCount(node); i > 0; --i)
+      node.inputs[i] = Halved(module, node.inputs[i], type);
+  });
   RunRules(module, "halves", {{{"halve_embedding", &ops::kIndex, embedding}}});
 }
 
@@ -130,6 +172,7 @@ void HalveWeights(Module& module, DType type) {
 void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded) {
   if (quantization.precision == Precision::kFull) return;
   if (quantization.precision == Precision::kFloat16) return HalveWeights(module, DType::kFloat16);
+  if (quantization.precision != Precision::kInt4) LetAttentionRound(module);
   if (quantization.precision == Precision::kBFloat16) return HalveWeights(module, DType::kBFloat16);
   IntegerWeights weights(module, quantization, rounded);
   const auto linear = [&](Builder& b, const Node& node) { return weights.Linear(b, node); };
@@ -139,6 +182,16 @@ void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWe
     rules.insert(rules.end(), {{"quantize_linear", &ops::kLinear, linear},
                                {"quantize_linear", &ops::kFusedLinear, linear}});
   }
+  if (quantization.precision == Precision::kInt8Dynamic) {
+    const auto convolution = [&](Builder& b, const Node& node) {
+      return weights.Convolution(b, node);
+    };
+    rules.insert(rules.end(), {{"quantize_convolution", &ops::kConvolution, convolution},
+                               {"quantize_convolution", &ops::kFusedConvolution, convolution}});
+  }
+  ForEachKernel(module, [&](Node& node) {
+    if (IsRecurrent(node)) weights.Recurrence(module, node);
+  });
   RunRules(module, "integer weights", {rules});
 }
 

@@ -298,8 +298,8 @@ constexpr const Operator* kOperators[] = {&ops::kDynamicLinear};
 
 }  // namespace
 
-void FinishSums(const GemmArgs& block, Rows<const float> sums) {
-  HWY_DYNAMIC_DISPATCH(FinishPanel)(block, sums, nullptr, 0);
+void FinishSums(const GemmArgs& block, Rows<const float> sums, const float* scales) {
+  HWY_DYNAMIC_DISPATCH(FinishPanel)(block, sums, scales, 0);
 }
 
 const FastKernel kDynamicLinear = {"dynamic gemm", kOperators, Accepts, Run, Layout, PackPanels};

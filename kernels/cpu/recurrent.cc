@@ -5,7 +5,6 @@
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/tasks.h"
-#include "kernels/cpu/transpose.h"
 #include "kernels/portable/strided.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,16 +16,18 @@ HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
 // `outer` is what the input adds to the gates, and `inner` and `bias` what the hidden state adds.
-// Each has a row for each gate. `before` is the cell state of an LSTM, and the hidden state of a
-// GRU.
+// Each has a row for each gate, as do the scales of int8 weights. `before` is the cell state of an
+// LSTM, and the hidden state of a GRU.
 void UpdateCells(bool is_lstm, Rows<const float> outer, Rows<const float> inner,
-                 Rows<const float> bias, int64_t count, const float* before, float* cell,
-                 float* hidden) {
+                 Rows<const float> bias, Rows<const float> scales, int64_t count,
+                 const float* before, float* cell, float* hidden) {
   ForEachVector(count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
     const auto part = [&](Rows<const float> from, int gate)
                           TALLOW_LAMBDA { return lanes.Load(from.data + gate * from.stride + i); };
-    const auto own = [&](int index)
-                         TALLOW_LAMBDA { return hn::Add(part(inner, index), part(bias, index)); };
+    const auto own = [&](int index) TALLOW_LAMBDA {
+      return hn::MulAdd(part(inner, index), scales.data != nullptr ? part(scales, index) : Splat(1),
+                        part(bias, index));
+    };
     const auto gate = [&](int index)
                           TALLOW_LAMBDA { return hn::Add(part(outer, index), own(index)); };
     const V old = lanes.Load(before + i);
@@ -77,11 +78,12 @@ struct Recurrence {
   void StepPanel(int64_t time, const float* previous, int64_t panel, int64_t next_panel,
                  float* inner, float* hidden) const {
     const int64_t first = panel * panel_width;
-    const auto* packed = static_cast<const float*>(call.packed);
+    const Weights packed = Weights::PackedFor(call);
+    const Rows<const float> bias = {call.input(ops::kBias).as<float>() + first, cells};
     const int64_t columns = gates * panel_width;
     GemmArgs product = {
         {previous, width}, packed + PackedStart(panel, 0), {inner, columns}, batch, columns, width};
-    product.next_b = packed + PackedStart(next_panel, 0);
+    product.next_b = (packed + PackedStart(next_panel, 0)).data;
     Multiply(product);
     for (int64_t item = 0; item < batch; ++item) {
       const int64_t at = item * cells + first;
@@ -89,8 +91,8 @@ struct Recurrence {
           call.input(ops::kGates).as<float>() + (time * batch + item) * gates * cells + first;
       float* cell = is_lstm ? call.output(2).as<float>() + at : nullptr;
       HWY_DYNAMIC_DISPATCH(UpdateCells)(
-          is_lstm, {outer, cells}, {inner + item * columns, panel_width},
-          {call.input(ops::kBias).as<float>() + first, cells}, CellsOf(panel),
+          is_lstm, {outer, cells}, {inner + item * columns, panel_width}, bias,
+          packed.type == DType::kInt8 ? bias.At(gates, 0) : Rows<const float>(), CellsOf(panel),
           is_lstm ? cell : previous + at, cell, hidden + at);
     }
   }
@@ -128,7 +130,7 @@ bool Accepts(const KernelContext& call) {
 
 PackedLayout Layout(const KernelContext& call) {
   const Recurrence r(call);
-  return {r.PackedStart(r.panels, 0) * kFloatBytes, r.gates};
+  return PanelLayout(call, r.PackedStart(r.panels, 0), r.gates);
 }
 
 void PackGates(const KernelContext& call, void* packed) {
@@ -136,11 +138,13 @@ void PackGates(const KernelContext& call, void* packed) {
   call.ParallelFor(r.panels * r.gates, [&](int, int64_t index) {
     const int64_t panel = index / r.gates;
     const int64_t gate = index % r.gates;
-    const float* rows =
-        call.input(ops::kWeight).as<float>() + (gate * r.cells + panel * r.panel_width) * r.width;
-    float* to = static_cast<float*>(packed) + r.PackedStart(panel, gate);
-    if (r.CellsOf(panel) < r.panel_width) std::fill_n(to, r.width * r.panel_width, 0.0F);
-    Transpose(rows, r.width, r.CellsOf(panel), r.width, to, r.panel_width);
+    const Weights rows =
+        Weights(call.input(ops::kWeight)) + (gate * r.cells + panel * r.panel_width) * r.width;
+    const DType type = PackedType(rows.type);
+    auto* to = static_cast<uint8_t*>(packed) + r.PackedStart(panel, gate) * ElementBytes(type);
+    if (r.CellsOf(panel) < r.panel_width)
+      std::fill_n(to, r.width * r.panel_width * ElementBytes(type), 0);
+    TransposeWeights(rows, r.width, r.CellsOf(panel), r.width, {to, type}, r.panel_width);
   });
 }
 

@@ -17,11 +17,13 @@ Status CheckRecurrent(const KernelContext& call) {
   const Shape& gates = call.input(kGates).shape;
   const Shape& hidden = call.input(kHidden).shape;
   const DType type = call.input(0).type;
-  TALLOW_REQUIRE(call, HaveLayerTypes(call) && gates.rank == 3 && hidden.rank == 2);
+  const bool has_bytes = type == DType::kFloat32 && call.input(kWeight).type == DType::kInt8;
+  TALLOW_REQUIRE(call, has_bytes ? HaveOneType(call, kBias) : HaveLayerTypes(call));
+  TALLOW_REQUIRE(call, gates.rank == 3 && hidden.rank == 2);
   TALLOW_REQUIRE(call, gates[2] % kGateCount == 0 && hidden[0] == gates[1]);
   const int64_t cells = gates[2] / kGateCount;
   TALLOW_REQUIRE(call, (call.input(kWeight).shape == Shape{gates[2], hidden[1]}));
-  TALLOW_REQUIRE(call, call.input(kBias).shape == Shape{gates[2]});
+  TALLOW_REQUIRE(call, call.input(kBias).shape == Shape{(has_bytes ? 2 : 1) * gates[2]});
   if (call.input_count() > kProjection) {
     TALLOW_REQUIRE(call, (call.input(kProjection).shape == Shape{hidden[1], cells}));
   } else {
@@ -34,6 +36,17 @@ Status CheckRecurrent(const KernelContext& call) {
   call.ReserveScratch(call.thread_count() * gates[2] * ElementBytes(type));
   TALLOW_TRY(call.ExpectOutput(type, hidden, 1));
   return call.ExpectOutput(type, {gates[0], gates[1], hidden[1]});
+}
+
+template <typename T>
+T WeighHidden(const KernelContext& call, const T* hidden, int64_t gate) {
+  const Tensor& weight = call.input(kWeight);
+  const int64_t width = weight.shape[1];
+  if (!Contains(kBuiltTypes, DType::kInt8) || weight.type != DType::kInt8)
+    return DotWeights(hidden, weight, gate * width, width);
+  T sum = 0;
+  for (int64_t k = 0; k < width; ++k) sum += hidden[k] * weight.as<int8_t>()[gate * width + k];
+  return sum * call.input(kBias).as<T>()[weight.shape[0] + gate];
 }
 
 // `outer` and `inner` are what the input and the hidden state add to the gates.
@@ -80,8 +93,7 @@ Status RunRecurrent(const KernelContext& call) {
         const int64_t row = (backwards ? gates[0] - 1 - step : step) * gates[1] + item;
         const T* outer = call.input(kGates).as<T>() + row * gates[2];
         for (int64_t i = 0; i < gates[2]; ++i) {
-          inner[i] = DotWeights(hidden, call.input(kWeight), i * width, width) +
-                     call.input(kBias).as<T>()[i];
+          inner[i] = WeighHidden(call, hidden, i) + call.input(kBias).as<T>()[i];
         }
         if constexpr (kIsLstm) {
           StepLstm(call, item, outer, inner, hidden);

@@ -4,7 +4,7 @@
 
 namespace tallow::ops {
 
-// The inputs of kLstm and kGru.
+// The inputs of kLstm and kGru. If the weight is int8, the scales of its rows follow the biases.
 enum RecurrentOperand : uint8_t { kGates, kWeight, kBias, kHidden, kCell, kProjection };
 
 }  // namespace tallow::ops

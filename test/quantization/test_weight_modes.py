@@ -155,3 +155,56 @@ def test_in_the_backend_and_compile_forward():
             assert_close(fast(x), expected(rounded_groups(x, 64)))
     with pytest.raises(tallow.Error, match="needs calibration"):
         tallow.compile_forward(model, quantize="int8")
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+@pytest.mark.parametrize("activation", [nn.ReLU, nn.SiLU])
+def test_int8_dynamic_serves_convolutions(kernel, activation):
+    def forward(module, x):
+        y = module.stem(x)
+        return module.second(module.first(y)) + y
+
+    def layer(channels, side):
+        return nn.Sequential(nn.Conv2d(channels, 64, side, padding=side // 2), activation())
+
+    model = Function(
+        forward, stem=layer(3, 3), first=layer(64, kernel), second=layer(64, kernel)[0]
+    )
+    # Each image has a scale of its own.
+    x = torch.randn(3, 3, 20, 20) * torch.tensor([1, 1000, 0]).view(3, 1, 1, 1)
+    for program, result in run_ways(model, (x,), quantize="int8-dynamic").values():
+        assert (
+            operators(program.report()).count(
+                "dynamic_linear" if kernel == 1 else "quantized_convolution"
+            )
+            == 2
+        )
+        assert min(map(cosine, result, model(x))) > 0.9995
+    x[1, 0, 5, 5] = torch.nan
+    result = tallow.Executor(program)(x)
+    assert result[1, :, 5, 5].isnan().all() and cosine(result[0], model(x)[0]) > 0.9995
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_int8_dynamic_serves_recurrent_layers(kind):
+    model, x = kind(40, 200, 2, bidirectional=True), torch.randn(30, 1, 40)
+    floats = 4 * sum(weight.numel() for weight in model.parameters())
+    for program, result in run_ways(model, (x,), quantize="int8-dynamic").values():
+        assert program.report()["bytes"]["constants"] < 0.27 * floats
+        assert cosine(result[0], model(x)[0]) > 0.9995
+
+
+@pytest.mark.parametrize("mode", ["fp16", "bf16"])
+def test_halves_stay_halves_in_memory(mode):
+    layers = (
+        nn.Conv2d(256, 256, 3, padding=1),
+        nn.Conv2d(256, 1024, 1),
+        nn.Flatten(2),
+        nn.Linear(64, 8192),
+    )
+    model, x = nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1)), torch.randn(1, 256, 8, 8)
+    model[1] = nn.Sequential(layers[1], nn.Conv2d(1024, 8, 1))
+    floats = 4 * sum(weight.numel() for weight in model.parameters())
+    program = tallow.compile(model, (x,), quantize=mode)
+    result = tallow.Executor(program, threads=1, memory_limit=int(0.7 * floats))(x)
+    assert cosine(result, model(x)) > 0.9999
