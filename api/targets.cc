@@ -10,10 +10,12 @@ using Share = xnnpack::Delegate::Share;
 
 Targets::Targets(const std::string& names, std::map<std::string, std::string> specs,
                  compiler::Precision precision, Span<const PluginBackend> plugins) {
-  // Only XNNPACK computes in float16.
-  if (precision == compiler::Precision::kFloat16) specs.emplace("prefer", "xnnpack");
+  // Only XNNPACK computes in float16, and that is faster only on a CPU that does so too.
+  const bool is_for_fp16 = precision == compiler::Precision::kFloat16 && specs.count("only") == 0 &&
+                           specs.emplace("prefer", "xnnpack").second;
   // The delegates that take all they can, on any CPU.
   Target eager;
+  Target plugins_alone;
   // How many of those come before an XNNPACK that takes only what it is best at.
   std::optional<size_t> position;
   std::istringstream list(names);
@@ -29,9 +31,18 @@ Targets::Targets(const std::string& names, std::map<std::string, std::string> sp
     eager.name += (eager.name.empty() ? "" : "+") + name;
     eager.before_fusion.push_back(&delegate);
     eager.fuses_int8_residuals &= !is_xnnpack;
+    if (!is_xnnpack) {
+      plugins_alone.name += (plugins_alone.name.empty() ? "" : "+") + name;
+      plugins_alone.before_fusion.push_back(&delegate);
+    }
   }
   if (position) {
     AddDefaults(eager, *position);
+  } else if (is_for_fp16 && !xnnpacks_.empty()) {
+    eager.cpu_features = kArm64 | kFp16;
+    all_.push_back(eager);
+    plugins_alone.fuses = true;
+    if (!plugins_alone.name.empty()) all_.push_back(plugins_alone);
   } else if (!eager.name.empty()) {
     all_.push_back(eager);
   }

@@ -85,7 +85,11 @@ class BodyMaker {
     if (!fuses_first) QuantizeWeights(module, options_.quantization, rounded_);
     Offer(module, target.before_fusion);
     if (target.fuses) FuseForKernels(module, !options_.prefers_size, merges_weights_);
-    if (fuses_first) QuantizeWeights(module, options_.quantization, rounded_);
+    if (!fuses_first) return;
+    QuantizeWeights(module, options_.quantization, rounded_);
+    // For what dynamic convolutions have become.
+    if (options_.quantization.precision == Precision::kInt8Dynamic)
+      FuseForKernels(module, !options_.prefers_size, false);
   }
 
   void Offer(Module& module, const std::vector<const Delegate*>& delegates) {

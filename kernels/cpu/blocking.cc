@@ -17,11 +17,15 @@ Blocking::Blocking(Tile tile, const GemmArgs& p, int threads, bool gathers)
   constexpr int64_t kProductsPerTask = 1 << 15;
   constexpr int64_t kProductsPerLongTask = 1 << 23;
   const int64_t panels = DivideUp(p.columns, tile_.columns);
-  const int64_t depth = gathers ? p.depth : std::min(p.depth, kSlabDepth);
+  const int64_t depth =
+      gathers ? p.depth
+              : std::min(p.depth, p.b.type == DType::kFloat32 ? kSlabDepth : kWidenedDepth);
   // With weights that stay in the cache, few rows at a time keep the results there too.
   const bool has_few_weights = p.depth * p.columns <= kCachedFloats;
+  // Each block widens narrow ones anew.
+  const int64_t least_rows = p.b.type == DType::kFloat32 ? 24 : 192;
   const int64_t most_rows = has_few_weights
-                                ? std::max<int64_t>(kNearFloats / (p.depth + p.columns), 24)
+                                ? std::max<int64_t>(kNearFloats / (p.depth + p.columns), least_rows)
                                 : std::clamp<int64_t>(kCachedFloats / depth, 96, 256);
   const int64_t tiles = DivideUp(p.rows, tile_.rows);
   row_parts_ = DivideUp(tiles, std::max<int64_t>(most_rows / tile_.rows, 1));
@@ -64,12 +68,12 @@ Blocking::Extent Blocking::ExtentOf(int64_t index) const {
           std::min(panels.end() * tile_.columns, columns_) - first_column};
 }
 
-GemmArgs Blocking::Block(const GemmArgs& p, int64_t index, int64_t* first_row) const {
+GemmArgs Blocking::Block(const GemmArgs& p, int64_t index) const {
   const Extent e = ExtentOf(index);
-  *first_row = e.first_row;
+
   GemmArgs block = p.Block(e.first_row, e.rows, e.first_column, e.columns);
   const int64_t next_column = (e.first_column + e.columns) % p.columns;
-  block.next_b = e.first_row + e.rows < p.rows ? block.b : p.b + next_column * p.depth;
+  block.next_b = (e.first_row + e.rows < p.rows ? block.b : p.b + next_column * p.depth).data;
   return block;
 }
 

@@ -35,6 +35,12 @@ HWY_INLINE V PartOf(const Bundle& x, int part) { return x.parts[part]; }
 
 HWY_INLINE V SelectIfLess(V a, V b, V yes, V no) { return hn::IfThenElse(hn::Lt(a, b), yes, no); }
 
+HWY_INLINE V SelectIfEqual(V a, V b, V yes, V no) { return hn::IfThenElse(hn::Eq(a, b), yes, no); }
+HWY_INLINE V SelectIfAtMost(V a, V b, V yes, V no) { return hn::IfThenElse(hn::Le(a, b), yes, no); }
+
+// All bits of the lanes that are NaN, which is a NaN itself.
+HWY_INLINE V BitsIfNan(V x) { return hn::VecFromMask(D(), hn::IsNaN(x)); }
+
 // 2^n, given n + 127 in the lowest bits. It is 0 for n = -127, and infinite for n = 128.
 HWY_INLINE V ShiftIntoExponent(V rounded) {
   return hn::BitCast(D(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<D>(), rounded)));
@@ -65,6 +71,15 @@ TALLOW_BUNDLED(SmallerOf, Smaller)
 TALLOW_BUNDLED(ClampMin, AtLeast)
 TALLOW_BUNDLED(ClampMax, AtMost)
 TALLOW_BUNDLED(IfLess, SelectIfLess)
+TALLOW_BUNDLED(IfEqual, SelectIfEqual)
+TALLOW_BUNDLED(IfAtMost, SelectIfAtMost)
+TALLOW_BUNDLED(CopySign, hn::CopySign)
+TALLOW_BUNDLED(NanMask, BitsIfNan)
+TALLOW_BUNDLED(Or, hn::Or)
+TALLOW_BUNDLED(Ceil, hn::Ceil)
+TALLOW_BUNDLED(Floor, hn::Floor)
+TALLOW_BUNDLED(Round, hn::Round)
+TALLOW_BUNDLED(Truncate, hn::Trunc)
 TALLOW_BUNDLED(PowerOfTwo, ShiftIntoExponent)
 #undef TALLOW_BUNDLED
 

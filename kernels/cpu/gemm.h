@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "kernels/portable/fused_layers.h"
+#include "runtime/executor/fast_kernel.h"
 
 namespace tallow::simd {
 
@@ -19,15 +20,44 @@ struct Tile {
 
 // A deeper product goes in several passes, so that two panels fit in the L2 cache.
 inline constexpr int64_t kSlabDepth = 1024;
+// Narrow weights are widened this many rows of a panel at a time, which then stay in the L1 cache.
+inline constexpr int64_t kWidenedDepth = 256;
 
 int64_t PanelWidth();
 // The columns, rounded up to the microkernel's unit.
 int64_t PackedWidth(int64_t columns);
 
+// The address of weights, which are float32 or narrower.
+struct Weights {
+  Weights(const float* floats = nullptr) : data(floats) {}
+  Weights(const void* data, DType type) : data(data), type(type) {}
+  explicit Weights(const Tensor& tensor) : data(tensor.data), type(tensor.type) {}
+  // Those of a call whose layout is a PanelLayout.
+  static Weights PackedFor(const KernelContext& call);
+
+  Weights operator+(int64_t elements) const {
+    return {data != nullptr ? bytes() + elements * ElementBytes(type) : nullptr, type};
+  }
+  const float* floats() const { return static_cast<const float*>(data); }
+  const uint8_t* bytes() const { return static_cast<const uint8_t*>(data); }
+
+  const void* data;
+  DType type = DType::kFloat32;
+};
+
+// Narrow weights stay so in memory, unless the CPU has no quick way to widen them.
+DType PackedType(DType type);
+// For so many elements of the PackedType of input 1.
+PackedLayout PanelLayout(const KernelContext& call, int64_t elements, int64_t variant = 0);
+
+// The two have one type, or else `to` is float32. This and the packing below write to `to`.
+void TransposeWeights(Weights from, int64_t from_stride, int64_t rows, int64_t columns, Weights to,
+                      int64_t to_stride);
+
 // A matrix in memory, whose element (k, column) is at k * depth_stride + column * column_stride.
 // One of the two strides is 1.
 struct Unpacked {
-  const float* data;
+  Weights data;
   int64_t depth;
   int64_t columns;
   int64_t depth_stride;
@@ -37,12 +67,12 @@ struct Unpacked {
 };
 
 // As the rows from `first` on of a matrix of `depth` rows.
-void PackRows(const Unpacked& matrix, int64_t first, int64_t depth, float* packed);
-inline void Pack(const Unpacked& matrix, float* packed) {
+void PackRows(const Unpacked& matrix, int64_t first, int64_t depth, Weights packed);
+inline void Pack(const Unpacked& matrix, Weights packed) {
   PackRows(matrix, 0, matrix.depth, packed);
 }
 // The same, on the call's threads.
-void Pack(const KernelContext& call, const Unpacked& matrix, float* packed);
+void Pack(const KernelContext& call, const Unpacked& matrix, Weights packed);
 
 template <typename T>
 struct Rows {
@@ -59,7 +89,7 @@ struct GemmArgs {
   // The finishing steps of a linear layer or a convolution, and all of its output.
   static GemmArgs OfLayer(const KernelContext& call);
   static GemmArgs OfSizes(int64_t rows, int64_t columns, int64_t depth) {
-    return {{}, nullptr, {}, rows, columns, depth};
+    return {{}, {}, {}, rows, columns, depth};
   }
 
   void SetEpilogue(const ops::Epilogue& epilogue) {
@@ -73,7 +103,7 @@ struct GemmArgs {
                  int64_t column_count) const;
 
   Rows<const float> a;
-  const float* b = nullptr;
+  Weights b = {};
   Rows<float> c;
   int64_t rows = 0;
   int64_t columns = 0;
@@ -84,10 +114,14 @@ struct GemmArgs {
   float max = INFINITY;
   int64_t activation = ops::kNoActivation;
   // What the caller multiplies by next. It is fetched into the cache during the last panel.
-  const float* next_b = nullptr;
+  const void* next_b = nullptr;
 };
 
 void Multiply(const GemmArgs& product);
+
+// For one row by narrow weights: does all but the activation for the whole panels, and gives how
+// many columns that was.
+int64_t MultiplyNarrowRow(const GemmArgs& product);
 
 // Cuts a product into blocks that suit the caches and keep the threads busy.
 class Blocking {
@@ -106,8 +140,7 @@ class Blocking {
     int64_t columns;
   };
   Extent ExtentOf(int64_t index) const;
-  // Gives the block's first row too.
-  GemmArgs Block(const GemmArgs& product, int64_t index, int64_t* first_row) const;
+  GemmArgs Block(const GemmArgs& product, int64_t index) const;
 
  private:
   int64_t rows_;

@@ -8,7 +8,7 @@ namespace {
 
 Unpacked WeightOf(const KernelContext& call) {
   const Tensor& weight = call.input(1);
-  return {weight.as<float>(), weight.shape[1], weight.shape[0], 1, weight.shape[1]};
+  return {Weights(weight), weight.shape[1], weight.shape[0], 1, weight.shape[1]};
 }
 
 bool AcceptsLinear(const KernelContext& call) { return call.input(1).count() > 0; }
@@ -17,10 +17,8 @@ Status RunLinear(const KernelContext& call) {
   GemmArgs product = GemmArgs::OfLayer(call);
   product.a = {call.input(0).as<float>(), product.depth};
   const Blocking blocking(product, call.thread_count(), false);
-  call.ParallelFor(blocking.count(), [&](int, int64_t index) {
-    int64_t first_row = 0;
-    Multiply(blocking.Block(product, index, &first_row));
-  });
+  call.ParallelFor(blocking.count(),
+                   [&](int, int64_t index) { Multiply(blocking.Block(product, index)); });
   return {};
 }
 
@@ -36,7 +34,6 @@ Unpacked RightMatrix(const KernelContext& call) {
 int64_t MatrixCount(const Tensor& tensor) { return tensor.shape.Count(0, tensor.rank() - 2); }
 
 bool AcceptsMatmul(const KernelContext& call) {
-  // For one row, packing would be most of the work.
   return call.input(1).count() > 0 && call.output().shape[call.output().rank() - 2] > 1;
 }
 
@@ -51,7 +48,7 @@ void PackMatrices(const KernelContext& call, void* packed) {
   InShares(call, MatrixCount(call.input(1)), size, [&](int, Share matrices) {
     for (int64_t i = matrices.first; i < matrices.end(); ++i) {
       Unpacked matrix = first;
-      matrix.data += i * size;
+      matrix.data = first.data + i * size;
       Pack(matrix, static_cast<float*>(packed) + i * first.packed_count());
     }
   });
@@ -76,8 +73,7 @@ Status RunMatmul(const KernelContext& call) {
     product.b = static_cast<const float*>(call.packed) +
                 right_start / (right.depth * right.columns) * right.packed_count();
     product.c = {call.output().as<float>() + matrix * first.rows * first.columns, first.columns};
-    int64_t first_row = 0;
-    Multiply(blocking.Block(product, index % blocking.count(), &first_row));
+    Multiply(blocking.Block(product, index % blocking.count()));
   });
   return {};
 }
@@ -87,16 +83,15 @@ constexpr const Operator* kMatmulOperators[] = {&ops::kMatmul};
 
 }  // namespace
 
-const FastKernel kLinear = {"gemm",
-                            kLinearOperators,
-                            AcceptsLinear,
-                            RunLinear,
-                            [](const KernelContext& call) {
-                              return PackedLayout{WeightOf(call).packed_count() * kFloatBytes};
-                            },
-                            [](const KernelContext& call, void* packed) {
-                              Pack(call, WeightOf(call), static_cast<float*>(packed));
-                            }};
+const FastKernel kLinear = {
+    "gemm",
+    kLinearOperators,
+    AcceptsLinear,
+    RunLinear,
+    [](const KernelContext& call) { return PanelLayout(call, WeightOf(call).packed_count()); },
+    [](const KernelContext& call, void* packed) {
+      Pack(call, WeightOf(call), {packed, PackedType(call.input(1).type)});
+    }};
 const FastKernel kMatmul = {"batched gemm", kMatmulOperators, AcceptsMatmul,
                             RunMatmul,      MatmulLayout,     PackMatrices};
 

@@ -89,38 +89,39 @@ bool Accepts(const KernelContext& call) {
 PackedLayout Layout(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   const auto [z, y, x] = ops::Window(call).axes;
-  return {PackedWidth(weight[0]) * weight.Count(1, weight.rank) * kFloatBytes,
-          ((z.stride - 1) * y.kernel + y.stride - 1) * x.kernel + x.stride - 1};
+  return PanelLayout(call, PackedWidth(weight[0]) * weight.Count(1, weight.rank),
+                     ((z.stride - 1) * y.kernel + y.stride - 1) * x.kernel + x.stride - 1);
 }
 
 void PackPhases(const KernelContext& call, void* memory) {
   const ops::Window window(call);
   const Shape& weight = call.input(1).shape;
   const int64_t channels = weight.back();
-  auto* packed = static_cast<float*>(memory);
+  Weights packed = {memory, PackedType(call.input(1).type)};
   for (int64_t index = 0; index < PhaseCount(window); ++index) {
     const Phase phase(window, index);
     for (int64_t tap = 0; tap < phase.taps(); ++tap) {
-      PackRows({call.input(1).as<float>() + phase.WholeTap(tap) * channels, channels, weight[0], 1,
+      PackRows({Weights(call.input(1)) + phase.WholeTap(tap) * channels, channels, weight[0], 1,
                 weight.Count(1, weight.rank)},
                tap * channels, phase.taps() * channels, packed);
     }
-    packed += phase.taps() * channels * PackedWidth(weight[0]);
+    packed = packed + phase.taps() * channels * PackedWidth(weight[0]);
   }
 }
 
 void RunPhase(const KernelContext& call, const Phase& phase, const GemmArgs& product) {
   const Blocking blocking(product, call.thread_count(), true);
   call.ParallelFor(blocking.count(), [&](int thread, int64_t index) {
-    int64_t first_row = 0;
-    GemmArgs block = blocking.Block(product, index, &first_row);
+    const Blocking::Extent extent = blocking.ExtentOf(index);
+    const int64_t first_row = extent.first_row;
+    GemmArgs block = blocking.Block(product, index);
     float* rows = call.scratch<float>() + thread * ScratchPerThread(product, blocking);
     Gather(call.input(0), phase.window, false, {0, call.input(0).shape.back()}, first_row,
            block.rows, {rows, block.depth});
     block.a = {rows, block.depth};
     block.c = {rows + block.rows * block.depth, block.columns};
     Multiply(block);
-    float* output = call.output().as<float>() + (block.b - product.b) / block.depth;
+    float* output = call.output().as<float>() + extent.first_column;
     const ops::WindowAxis& across = phase.whole.axes[2];
     for (int64_t row = 0, pixel = 0, x = first_row % phase.window.axes[2].output; row < block.rows;
          ++row, ++x) {
@@ -134,12 +135,12 @@ void RunPhase(const KernelContext& call, const Phase& phase, const GemmArgs& pro
 
 Status Run(const KernelContext& call) {
   const ops::Window window(call);
-  const auto* packed = static_cast<const float*>(call.packed);
+  Weights packed = Weights::PackedFor(call);
   for (int64_t index = 0; index < PhaseCount(window); ++index) {
     const Phase phase(window, index);
     GemmArgs product = phase.ArgsOf(call);
     product.b = packed;
-    packed += product.depth * PackedWidth(product.columns);
+    packed = packed + product.depth * PackedWidth(product.columns);
     if (product.rows > 0) RunPhase(call, phase, product);
   }
   return {};
