@@ -4,16 +4,20 @@
 #include "kernels/portable/attention.h"
 
 #include <cfloat>
+#include <optional>
 
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/gemm.h"
+#include "kernels/cpu/half_products.h"
 #include "kernels/cpu/tasks.h"
 
 #ifndef TALLOW_SIMD_ATTENTION_SHARED
 #define TALLOW_SIMD_ATTENTION_SHARED
 namespace tallow::simd {
 
+// Whole tiles of each microkernel.
 inline constexpr int64_t kBlockQueries = 24;
+inline constexpr int64_t kBlockHalfQueries = 32;
 inline constexpr int64_t kBlockKeys = 256;
 // Not a power of two, so that the rows do not compete for one set of the cache.
 inline constexpr int64_t kScoreStride = kBlockKeys + 16;
@@ -22,19 +26,34 @@ inline constexpr int64_t kTaskQueries = 768;
 // For fewer, packing costs more than it saves.
 inline constexpr int64_t kFewestPackingQueries = 3;
 
+// Nothing, unless the model allows bfloat16 and it is faster.
+inline std::optional<HalfProducts> HalfProductsOf(const ops::AttentionOperands& a, float* scratch) {
+  const QgemmKernel* kernel =
+      a.may_round && a.query.rows() >= 16 ? FindQgemm(WeightType::kBFloat16) : nullptr;
+  if (kernel == nullptr) return std::nullopt;
+  return HalfProducts(
+      *kernel,
+      {kBlockHalfQueries, std::min(kBlockKeys, a.key.rows()), a.key.width(), a.value.width()},
+      scratch);
+}
+
 // One thread's scratch, in floats. The scores come first.
 struct AttentionScratch {
   explicit AttentionScratch(const ops::AttentionOperands& a)
-      : keys(std::min(kBlockQueries, a.query.rows()) * kScoreStride),
+      : keys(std::min(kBlockHalfQueries, a.query.rows()) * kScoreStride),
         values(keys + PackedWidth(std::min(kBlockKeys, a.key.rows())) * a.key.width()),
         largest(values + std::min(kBlockKeys, a.key.rows()) * PackedWidth(a.value.width())),
         totals(largest + kTaskQueries),
-        end(WholeLines(totals + kTaskQueries)) {}
+        halves(WholeLines(totals + kTaskQueries)) {
+    const std::optional<HalfProducts> products = HalfProductsOf(a, nullptr);
+    end = halves + (products ? products->scratch_floats() : 0);
+  }
 
   int64_t keys;
   int64_t values;
   int64_t largest;
   int64_t totals;
+  int64_t halves;
   int64_t end;
 };
 
@@ -52,15 +71,20 @@ namespace tallow::simd::HWY_NAMESPACE {
 class Head {
  public:
   Head(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* scratch)
-      : a_(a), batch_(batch), head_(head), scratch_(scratch), layout_(a) {}
+      : a_(a),
+        batch_(batch),
+        head_(head),
+        scratch_(scratch),
+        layout_(a),
+        halves_(HalfProductsOf(a, scratch + layout_.halves)) {}
 
   void Attend(Share queries) {
     first_query_ = queries.first;
-    packs_ = queries.count >= kFewestPackingQueries;
+    packs_ = halves_ || queries.count >= kFewestPackingQueries;
     std::fill_n(scratch_ + layout_.largest, queries.count, -FLT_MAX);
     std::fill_n(scratch_ + layout_.totals, queries.count, 0.0F);
     const int64_t keys = MostVisible(queries.first, queries.count);
-    const int64_t blocks = DivideUp(queries.count, kBlockQueries);
+    const int64_t blocks = DivideUp(queries.count, halves_ ? kBlockHalfQueries : kBlockQueries);
     for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
       keys_ = std::min(kBlockKeys, keys - first_key_);
       if (packs_) PackKeys();
@@ -136,6 +160,8 @@ class Head {
   }
 
   void PackKeys() {
+    if (halves_)
+      return halves_->Pack({Key(0), a_.key.strides[2]}, {Value(0), a_.value.strides[2]}, keys_);
     const Unpacked keys = {Key(0), a_.key.width(), keys_, 1, a_.key.strides[2]};
     float* packed = scratch_ + layout_.keys;
     Pack(keys, packed);
@@ -147,7 +173,10 @@ class Head {
     const int64_t seen = std::clamp<int64_t>(MostVisible(first, rows) - first_key_, 0, keys_);
     if (seen == 0) return;
     const float* query = a_.query.Row<float>(batch_, head_, first);
-    if (packs_) {
+    if (halves_) {
+      halves_->Score({query, a_.query.strides[2]}, rows, seen, static_cast<float>(a_.scale),
+                     {scratch_, kScoreStride});
+    } else if (packs_) {
       // Whole panels, as a part of one has another layout.
       const int64_t columns =
           PackedWidth(std::min(DivideUp(seen, PanelWidth()) * PanelWidth(), keys_));
@@ -163,6 +192,12 @@ class Head {
       if (!packs_) Score(query + r * a_.query.strides[2], scores);
       Weigh(first + r, scores);
       if (!packs_) AddValues(scores, Result(first + r));
+    }
+    if (halves_) {
+      const int64_t stride = a_.result.strides[2];
+      return halves_->AddValues({scratch_, kScoreStride}, rows,
+                                {first_key_ > 0 ? Result(first) : nullptr, stride},
+                                {Result(first), stride});
     }
     if (!packs_) return;
     // Panel by panel, so that each can stop after the keys that are seen.
@@ -293,6 +328,7 @@ class Head {
   int64_t head_;
   float* scratch_;
   AttentionScratch layout_;
+  std::optional<HalfProducts> halves_;
   bool packs_ = false;
   int64_t first_query_ = 0;
   int64_t first_key_ = 0;

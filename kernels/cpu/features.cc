@@ -1,5 +1,8 @@
 #include "kernels/cpu/features.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -12,6 +15,18 @@
 namespace tallow::simd {
 
 namespace {
+
+// Linux saves the tiles only for a process that has asked. It refuses if a signal's stack is too
+// small.
+bool MayUseTiles() {
+#if defined(__linux__) && defined(__x86_64__) && !defined(__ANDROID__)
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
 
 CpuFeatures Detect() {
   // Highway knows all that its code for a target needs.
@@ -28,6 +43,8 @@ CpuFeatures Detect() {
       cpuinfo_has_x86_avx512bf16() &&
           !(cpuinfo_get_core(0)->vendor == cpuinfo_vendor_intel && cpuinfo_has_x86_avx512fp16()));
   add(kDotProd, cpuinfo_has_arm_neon_dot());
+  add(kFp16, cpuinfo_has_arm_neon_fp16_arith());
+  add(kAmx, cpuinfo_has_x86_amx_int8() && cpuinfo_has_x86_amx_bf16() && MayUseTiles());
   return cpu;
 }
 
@@ -56,8 +73,8 @@ struct State {
   void Keep(CpuFeatures kept) {
     cpu = detected & kept;
     if (!HasAll(cpu, kAvx2)) cpu &= ~(kAvx512 | kAvxVnni);
-    if (!HasAll(cpu, kAvx512)) cpu &= ~(kAvx512Vnni | kAvx512Bf16);
-    if (!HasAll(cpu, kArm64)) cpu &= ~kDotProd;
+    if (!HasAll(cpu, kAvx512)) cpu &= ~(kAvx512Vnni | kAvx512Bf16 | kAmx);
+    if (!HasAll(cpu, kArm64)) cpu &= ~(kDotProd | kFp16);
     // The drivers' own vectors must be no wider than those of their microkernels.
     hwy::DisableTargets(~HWY_STATIC_TARGET & ((HasAll(cpu, kAvx2) ? 0 : HWY_AVX2) |
                                               (HasAll(cpu, kAvx512) ? 0 : HWY_AVX3)));

@@ -15,8 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-// It writes whole vectors, with zeros after the last number.
-void RoundToHalves(const float* from, int64_t count, int32_t* words) {
+void RoundRow(const float* from, int64_t count, int64_t steps, int32_t* words) {
+  for (int64_t step = count / 2; step < steps; ++step) words[step] = 0;
   const hn::Rebind<hwy::bfloat16_t, D> halves;
   ForEachVector(count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
     hn::StoreU(hn::DemoteTo(halves, lanes.Load(from + i)), halves,
@@ -31,7 +31,7 @@ HWY_AFTER_NAMESPACE();
 namespace tallow::simd {
 namespace {
 
-HWY_EXPORT(RoundToHalves);
+HWY_EXPORT(RoundRow);
 
 // Windows are gathered as floats this many at a time, and then rounded.
 constexpr int64_t kGatheredRows = 6;
@@ -41,7 +41,7 @@ struct HalfGemm {
       : layer(GemmArgs::OfLayer(call)),
         kernel(*FindQgemm(WeightType::kBFloat16)),
         gathers(call.input(1).rank() > 2 && !IsPointwise(ops::Window(call))),
-        steps(DivideUp(layer.depth, 2)),
+        steps(PaddedSteps(kernel, layer.depth)),
         stride(WholeLines(steps) | 16),
         panel_bytes(PanelBytes(kernel, 2 * steps)),
         blocking(kernel.tile, GemmArgs::OfSizes(layer.rows, layer.columns, steps),
@@ -104,7 +104,7 @@ void RoundRows(const KernelContext& call, const HalfGemm& gemm, Blocking::Extent
     }
     const float* from = gemm.gathers ? gathered + row % kGatheredRows * depth
                                      : call.input(0).as<float>() + (block.first_row + row) * depth;
-    HWY_DYNAMIC_DISPATCH(RoundToHalves)(from, depth, scratch + row * gemm.stride);
+    RoundToHalves(from, depth, gemm.steps, scratch + row * gemm.stride);
   }
 }
 
@@ -117,7 +117,7 @@ Status Run(const KernelContext& call) {
     auto* sums = reinterpret_cast<float*>(scratch + gemm.sums_start);
     RoundRows(call, gemm, block, scratch);
     GemmArgs result = gemm.layer;
-    result.depth = 0;  // its weights are not floats
+    result.b = {};  // its panels are of another kind
     result = result.Block(block.first_row, block.rows, block.first_column, block.columns);
     for (int64_t column = 0; column < block.columns; column += width) {
       const uint8_t* panel = static_cast<const uint8_t*>(call.packed) +
@@ -141,6 +141,10 @@ constexpr const Operator* kOperators[] = {&ops::kLinear, &ops::kFusedLinear, &op
                                           &ops::kFusedConvolution};
 
 }  // namespace
+
+void RoundToHalves(const float* from, int64_t count, int64_t steps, int32_t* words) {
+  HWY_DYNAMIC_DISPATCH(RoundRow)(from, count, steps, words);
+}
 
 const FastKernel kHalfGemm = {"bfloat16 gemm", kOperators, Accepts, Run, Layout, PackPanels};
 

@@ -15,7 +15,7 @@ struct Int8Gemm {
       : layer(call),
         kernel(*FindQgemm(WeightType::kInt8)),
         width(kernel.tile.columns),
-        steps(DivideUp(layer.depth, NumbersPerWord(kernel.kind))),
+        steps(PaddedSteps(kernel, layer.depth)),
         // An odd number of cache lines, so that the rows do not compete for one set.
         stride(WholeLines(steps) | 16),
         group_filters(layer.filters / layer.attrs.groups),
@@ -33,7 +33,8 @@ struct Int8Gemm {
     const auto is_pointwise = [](const ops::WindowAxis& axis) {
       return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
     };
-    return kernel.kind == DotKind::kByteQuads && layer.attrs.groups == 1 && layer.depth % 4 == 0 &&
+    return kernel.kind == DotKind::kByteQuads && layer.attrs.groups == 1 &&
+           layer.depth == 4 * steps &&
            std::all_of(layer.window.axes, layer.window.axes + 3, is_pointwise) &&
            reinterpret_cast<uintptr_t>(call.input(0).data) % sizeof(int32_t) == 0;
   }
@@ -72,7 +73,10 @@ void GatherRows(const KernelContext& call, const Int8Gemm& gemm, int64_t group,
       depth,
       static_cast<T>(gemm.layer.attrs.input_zero_point),
       false};
-  for (int64_t row = 0; row < block.rows; ++row) words[row * gemm.stride + gemm.steps - 1] = 0;
+  for (int64_t step = gemm.layer.depth / NumbersPerWord(gemm.kernel.kind); step < gemm.steps;
+       ++step) {
+    for (int64_t row = 0; row < block.rows; ++row) words[row * gemm.stride + step] = 0;
+  }
   gatherer.Fill(gemm.layer.window, block.first_row, block.rows,
                 {reinterpret_cast<T*>(words), gemm.stride * NumbersPerWord(gemm.kernel.kind)});
 }

@@ -68,6 +68,12 @@ const QgemmKernel* FindQgemm(WeightType type) {
   return nullptr;
 }
 
+int64_t PaddedSteps(const QgemmKernel& kernel, int64_t depth) {
+  const int64_t steps = DivideUp(depth, NumbersPerWord(kernel.kind));
+  const int64_t runs = DivideUp(steps, kernel.most_steps);
+  return runs > 0 ? DivideUp(steps, runs) * runs : 0;
+}
+
 int64_t PanelBytes(const QgemmKernel& kernel, int64_t depth) {
   const WeightType type = WeightTypeOf(kernel.kind);
   if (type == WeightType::kInt4) return depth / kGroup * kGroupBytes * kernel.tile.columns;

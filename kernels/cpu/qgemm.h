@@ -39,6 +39,10 @@ constexpr int64_t NumbersPerWord(DotKind kind) {
              : 4;
 }
 
+// The words that a row of so many numbers takes, with the zeros that the microkernel needs after
+// it.
+int64_t PaddedSteps(const QgemmKernel& kernel, int64_t depth);
+
 // The depth is whole words or, for nibbles, whole groups.
 int64_t PanelBytes(const QgemmKernel& kernel, int64_t depth);
 
@@ -89,7 +93,11 @@ void MultiplyPanel(const QgemmArgs& product, void* sums);
 // multiple of 4.
 void MultiplyGroups(const QgemmArgs& product, int64_t groups, float* sums);
 
+// Rounds to bfloat16, and fills up the row's steps with zeros. It writes whole vectors.
+void RoundToHalves(const float* from, int64_t count, int64_t steps, int32_t* words);
+
 // Adds the bias and the addend of a block of one panel to its sums, and clamps and stores them.
-void FinishSums(const GemmArgs& block, Rows<const float> sums);
+// Each column's sums may first be scaled.
+void FinishSums(const GemmArgs& block, Rows<const float> sums, const float* scales = nullptr);
 
 }  // namespace tallow::simd

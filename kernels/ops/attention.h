@@ -11,6 +11,8 @@ enum AttentionOperand : uint8_t { kQuery, kKey, kValue, kResult };
 inline constexpr int kMaskedRowsAreNan = 1 << 4;
 // Another: a key is hidden by adding minus infinity to its score, so NaN in it is not hidden.
 inline constexpr int kHidesByAdding = 1 << 5;
+// Another: its two products may round their operands to bfloat16.
+inline constexpr int kMayRound = 1 << 6;
 
 struct AttentionAttrs {
   template <typename Codec>

@@ -53,6 +53,7 @@ struct AttentionOperands {
   bool causal;
   bool masked_rows_are_nan;
   bool hides_by_adding;
+  bool may_round;
   double scale;
 };
 

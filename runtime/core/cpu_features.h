@@ -14,12 +14,14 @@ enum CpuFeature : uint32_t {
   kAvx512Bf16 = 1 << 4,  // only where it is faster than float32
   kArm64 = 1 << 5,
   kDotProd = 1 << 6,
+  kAmx = 1 << 7,   // for int8 and bfloat16, with the system's leave to use it
+  kFp16 = 1 << 8,  // Arm's arithmetic in float16
 };
 using CpuFeatures = uint32_t;
 
 // By bit.
 inline constexpr const char* kCpuFeatureNames[] = {
-    "avx2", "avx512", "avx_vnni", "avx512_vnni", "avx512_bf16", "arm64", "dotprod"};
+    "avx2", "avx512", "avx_vnni", "avx512_vnni", "avx512_bf16", "arm64", "dotprod", "amx", "fp16"};
 
 constexpr bool HasAll(CpuFeatures cpu, CpuFeatures needs) { return (cpu & needs) == needs; }
 

@@ -18,7 +18,7 @@ void MultiplyFloats(const simd::GemmArgs& p, int64_t first_row, int64_t rows, in
     for (int64_t i = 0; i < p.columns; ++i) {
       double sum = p.bias[i];
       for (int64_t k = 0; k < p.depth; ++k)
-        sum += double{p.a.data[row * p.a.stride + k]} * p.b[k * width + i];
+        sum += double{p.a.data[row * p.a.stride + k]} * p.b.floats()[k * width + i];
       if (p.addend.data != nullptr) sum += *p.addend.At(row, i).data;
       *p.c.At(row, i).data = std::clamp(static_cast<float>(sum), p.min, p.max);
     }

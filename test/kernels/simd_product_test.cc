@@ -14,7 +14,7 @@ TEST_F(Simd, Linear) {
     const int depth = trial % 25 == 1 ? 2100 : Pick(1, 70);
     const int columns = rows == 1 ? Pick(1, 600) : Pick(1, 150);
     const Expr x = Random({rows, depth});
-    const Expr weight = Weight({columns, depth});
+    const Expr weight = AnyWeight({columns, depth});
     Compare(simd::kLinear, trial % 2 == 0
                                ? Linear(x, weight)
                                : Fused(ops::kFusedLinear, x, weight, {rows, columns}, {}));
@@ -33,6 +33,21 @@ TEST_F(Simd, Matmul) {
   }
 }
 
+TEST_F(Simd, VectorProducts) {
+  for (int trial = 0; trial < 60; ++trial) {
+    has_nan = trial % 7 == 0;
+    const int depth = trial < 6 ? 2500 : Pick(8, 70);
+    const int length = Pick(1, trial % 5 == 0 ? 1200 : 80);
+    const int columns = trial % 3 == 0 ? 1 : length;
+    const bool transposed = trial % 2 == 0;
+    const Expr a = Random({PickFrom({1, 3}), trial % 3 == 0 ? length : 1, depth}, 0,
+                          1 / std::sqrt(static_cast<float>(depth)));
+    const Expr b =
+        Random({PickFrom({1, 3}), transposed ? columns : depth, transposed ? depth : columns});
+    Compare(simd::kVectorProduct, Matmul(a, b, transposed));
+  }
+}
+
 TEST_F(Simd, Recurrent) {
   for (int trial = 0; trial < 30; ++trial) {
     const bool is_lstm = trial % 3 != 0;
@@ -41,8 +56,12 @@ TEST_F(Simd, Recurrent) {
     const int gates = cells * (is_lstm ? 4 : 3);
     const int steps = Pick(1, 5);
     const int batch = PickFrom({1, 1, 2, 7});
-    std::vector<Expr> inputs = {Random({steps, batch, gates}), Weight({gates, width}),
+    std::vector<Expr> inputs = {Random({steps, batch, gates}), AnyWeight({gates, width}),
                                 Random({gates}), Random({batch, width})};
+    if (trial % 4 == 1) {
+      inputs[1] = AnyOf(DType::kInt8, {gates, width});
+      inputs[2] = Random({2 * gates}, 0, 0.003F);
+    }
     std::vector<compiler::TensorType> results = {{kFloat, {steps, batch, width}},
                                                  {kFloat, {batch, width}}};
     if (is_lstm) inputs.push_back(Random({batch, cells}));
@@ -81,6 +100,28 @@ TEST_F(Simd, Attention) {
                                       Random(shape(2, 2, keys, value_width)), mask};
     Compare(simd::kAttention, Emit(ops::kAttention, inputs, shape(3, 4, queries, value_width),
                                    {{Pick(0, 1), layout}}));
+  }
+}
+
+TEST_F(Simd, AttentionThatMayRound) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const int queries = Pick(16, 70);
+    const int keys = trial % 5 == 0 ? Pick(257, 600) : Pick(1, 70);
+    const int width = Pick(1, 70);
+    const int value_width = Pick(1, 70);
+    // With operands that are bfloat16 already, only the weights are rounded. Values of one sign
+    // then lose at most that share.
+    const auto rounded = [&](int rows, int columns, float offset) {
+      return Folded(
+          Cast(Folded(Cast(Random({1, 2, rows, columns}, offset), DType::kBFloat16)), kFloat));
+    };
+    const Expr mask = trial % 3 == 0 ? Random({1, 1, queries, keys}) : Expr();
+    Compare(simd::kAttention,
+            Emit(ops::kAttention,
+                 {rounded(queries, width, 0), rounded(keys, width, 0),
+                  rounded(keys, value_width, 6), mask},
+                 {1, 2, queries, value_width}, {{Pick(0, 1), ops::kMayRound}}),
+            0x1p-8F);
   }
 }
 

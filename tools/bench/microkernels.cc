@@ -62,19 +62,21 @@ void Time(const GemmKernel& row) {
 }
 
 void Time(const QgemmKernel& row) {
+  const int64_t rows = std::min(row.most_rows, 2 * row.tile.rows);
   const int64_t groups = WeightTypeOf(row.kind) == WeightType::kInt4 ? kDepth / 32 : 0;
   const int64_t steps = (groups > 0 ? 32 : kDepth) / NumbersPerWord(row.kind);
   const auto* panel = reinterpret_cast<const uint8_t*>(operands.b);
   const QgemmArgs args = {row,
                           {reinterpret_cast<const int32_t*>(operands.a), kDepth + 16},
-                          kTiles * row.most_rows,
+                          std::min<int64_t>(kTiles * rows, 96),
                           steps,
                           panel,
                           panel,
                           {reinterpret_cast<const QuantParams*>(operands.a), groups}};
-  Report(row, {row.most_rows, row.tile.columns}, args.rows * row.tile.columns * kDepth, [&] {
-    groups > 0 ? MultiplyGroups(args, groups, operands.c) : MultiplyPanel(args, operands.c);
-  });
+  Report(row, {std::min(rows, std::max<int64_t>(row.tile.rows, 12)), row.tile.columns},
+         args.rows * row.tile.columns * kDepth, [&] {
+           groups > 0 ? MultiplyGroups(args, groups, operands.c) : MultiplyPanel(args, operands.c);
+         });
 }
 
 // These two take one line of a depthwise 3x3 convolution.

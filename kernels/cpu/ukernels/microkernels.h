@@ -59,6 +59,8 @@ struct QgemmKernel : Microkernel {
                    Prefetcher& next, void* sums);
   // For quads of bytes with an offset: finds the start of each row.
   void (*find_starts)(const QgemmArgs& args, QuantParams* params);
+  // It takes a row's steps in equal runs of at most this many. PaddedSteps makes that possible.
+  int64_t most_steps = 1;
 };
 
 // One line of the output, and the lines of the kernel that lie within the input.
@@ -77,10 +79,12 @@ struct OutputLine {
 
 // Float32 convolution without im2col. The packed weights are [tap, channel, filter].
 struct DirectKernel : Microkernel {
-  int64_t filter_unit;  // unless it is depthwise, a group has whole units of filters
-  // These do all but the activation.
+  int64_t filter_unit;  // a power of two
+  // These do all but the activation. For the first, a group has whole units of filters.
   void (*convolve)(const OutputLine& line);
   void (*convolve_depthwise)(const OutputLine& line);
+  // For three taps across, where a unit has whole groups, with no more channels than filters.
+  void (*convolve_narrow_groups)(const OutputLine& line);
 };
 
 // The int32 biases and the float32 scales of some filters.

@@ -9,6 +9,11 @@ namespace tallow::simd {
 #else
 #define TALLOW_AVX512(ROW, name)
 #endif
+#if HWY_ARCH_X86_64
+#define TALLOW_AMX(ROW, name) TALLOW_AVX512(ROW, name)
+#else
+#define TALLOW_AMX(ROW, name)
+#endif
 #if HWY_TARGETS & HWY_AVX2
 #define TALLOW_AVX2(ROW, name) ROW(N_AVX2, name)
 #else
@@ -29,6 +34,7 @@ namespace tallow::simd {
   TARGET(ROW, kByteQuadsVnni) TARGET(ROW, kNibbleQuadsVnni)                                    \
   TARGET(ROW, kBytePairsX86) TARGET(ROW, kShortPairsX86) TARGET(ROW, kNibblePairsX86)
 #define TALLOW_QGEMM_ROWS(ROW)                                                                 \
+  TALLOW_AMX(ROW, kByteQuadsAmx) TALLOW_AMX(ROW, kHalfPairsAmx)                                \
   TALLOW_AVX512(ROW, kHalfPairsBf16) TALLOW_X86_ROWS(TALLOW_AVX512, ROW)                       \
   TALLOW_X86_ROWS(TALLOW_AVX2, ROW)                                                            \
   ROW(HWY_NAMESPACE, kBytePairs) ROW(HWY_NAMESPACE, kShortPairs) ROW(HWY_NAMESPACE, kNibblePairs)
