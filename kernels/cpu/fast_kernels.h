@@ -5,14 +5,15 @@
 
 namespace tallow::simd {
 
-// The first that accepts a call gets it.
+// The first that accepts a call gets it. Users' selection.h files name these, so a kernel keeps its
+// name when it takes on more operators.
 // clang-format off
 #define TALLOW_SIMD_KERNELS(X) \
   X(Winograd) X(DirectConvolution) X(TransposedConvolution) X(HalfGemm) X(Convolution) \
   X(ConvolutionStack) X(Linear) X(VectorProduct) X(Matmul) X(Recurrent) X(Attention) \
   X(Elementwise) X(Norm) X(GroupNorm) X(Softmax) X(Pool) \
-  X(Reduction) X(Resize) X(Movement) X(DynamicLinear) X(Int8Winograd) \
-  X(Int8Direct) X(Int8Depthwise) X(Int8Gemm) X(Int8Elementwise) X(Int8Pool) \
+  X(Reduction) X(Resize) X(Transpose) X(DynamicLinear) X(Int8Winograd) \
+  X(Int8Direct) X(Int8Depthwise) X(Int8Gemm) X(Int8Elementwise) X(Int8MaxPool) \
   X(Cast) X(IntegerElementwise) X(IntegerReduction) X(Sort) X(Suppression) X(Distances) X(Fft)
 // clang-format on
 

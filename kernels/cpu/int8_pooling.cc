@@ -110,13 +110,13 @@ constexpr const Operator* kOperators[] = {&ops::kMaxPool, &ops::kQuantizedAverag
 
 }  // namespace
 
-const FastKernel kInt8Pool = {"int8 pool",
-                              kOperators,
-                              [](const KernelContext& call) { return call.output_count() == 1; },
-                              Run,
-                              nullptr,
-                              nullptr,
-                              SetOf(DType::kInt8)};
+const FastKernel kInt8MaxPool = {"int8 pool",
+                                 kOperators,
+                                 [](const KernelContext& call) { return call.output_count() == 1; },
+                                 Run,
+                                 nullptr,
+                                 nullptr,
+                                 SetOf(DType::kInt8)};
 
 }  // namespace tallow::simd
 #endif

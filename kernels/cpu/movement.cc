@@ -227,7 +227,7 @@ constexpr const Operator* kOperators[] = {TALLOW_COPYING_OPS(TALLOW_ADDRESS)};
 
 }  // namespace
 
-const FastKernel kMovement = {
+const FastKernel kTranspose = {
     "tiled copy", kOperators, [](const KernelContext& call) { return call.output().count() >= 64; },
     Run,          nullptr,    nullptr,
     kAnyType};

@@ -207,9 +207,9 @@ TEST_F(Quantized, Pooling) {
     Dims shape = x.shape();
     for (const int axis : {1, 2})
       shape[axis] = Slide(ints, x.size(axis), Pick(2, 3), Pick(1, 3), 1, 1);
-    Compare(simd::kInt8Pool, builder.Emit(ops::kMaxPool, {x}, kInt8, shape, {ints}), 0);
+    Compare(simd::kInt8MaxPool, builder.Emit(ops::kMaxPool, {x}, kInt8, shape, {ints}), 0);
     ints.insert(ints.end(), {ZeroPoint(), Ratio(), ZeroPoint(), -120, INT8_MAX});
-    Compare(simd::kInt8Pool, builder.Emit(ops::kQuantizedAveragePool, {x}, kInt8, shape, {ints}),
+    Compare(simd::kInt8MaxPool, builder.Emit(ops::kQuantizedAveragePool, {x}, kInt8, shape, {ints}),
             1 / kLevels, kLevels);
   }
 }

@@ -16,11 +16,11 @@ TEST_F(Simd, EachKernelIsTested) {
           &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax,
           &simd::kVectorProduct, &simd::kDistances, &simd::kFft, &simd::kWinograd,
           // In simd_types_test.cc.
-          &simd::kCast, &simd::kIntegerElementwise, &simd::kIntegerReduction, &simd::kMovement,
+          &simd::kCast, &simd::kIntegerElementwise, &simd::kIntegerReduction, &simd::kTranspose,
           &simd::kSort, &simd::kSuppression,
           // In quantized_simd_test.cc.
           &simd::kDynamicLinear, &simd::kHalfGemm, &simd::kInt8Depthwise, &simd::kInt8Elementwise,
-          &simd::kInt8Gemm, &simd::kInt8Pool, &simd::kInt8Direct, &simd::kInt8Winograd));
+          &simd::kInt8Gemm, &simd::kInt8MaxPool, &simd::kInt8Direct, &simd::kInt8Winograd));
 }
 
 TEST_F(Simd, ElementaryFunctionsOverTheirWholeRange) {

@@ -74,7 +74,7 @@ TEST_F(Simd, Permutes) {
       const Expr x = AnyOf(type, shape);
       std::vector<int> order = {0, 1, 2, 3};
       while (std::next_permutation(order.begin(), order.end()))
-        CompareExactly(simd::kMovement, Permute(x, order));
+        CompareExactly(simd::kTranspose, Permute(x, order));
     }
   }
 }
@@ -89,15 +89,16 @@ TEST_F(Simd, OtherCopies) {
     const compiler::SymInt length = (x.size(axis) - 2) / std::abs(step) + 1;
     const compiler::SymInt start = step > 0 ? 1 : x.size(axis) - 1;
     const Expr slice = Slice(x, axis, start, length, step);
-    CompareExactly(simd::kMovement, slice);
-    CompareExactly(simd::kMovement, SliceScatter(x, AnyOf(type, slice.shape()), axis, start, step));
+    CompareExactly(simd::kTranspose, slice);
+    CompareExactly(simd::kTranspose,
+                   SliceScatter(x, AnyOf(type, slice.shape()), axis, start, step));
     CompareExactly(
-        simd::kMovement,
+        simd::kTranspose,
         compiler::Concat({x, AnyOf(type, WithSize(x.shape(), axis, Pick(1, 3))), x}, axis));
-    CompareExactly(simd::kMovement, Expand(AnyOf(type, WithSize(x.shape(), axis, 1)), x.shape()));
-    CompareExactly(simd::kMovement, Unfold(x, axis, 3, Pick(1, 2)));
+    CompareExactly(simd::kTranspose, Expand(AnyOf(type, WithSize(x.shape(), axis, 1)), x.shape()));
+    CompareExactly(simd::kTranspose, Unfold(x, axis, 3, Pick(1, 2)));
     const auto mode = static_cast<PadMode>(trial / 4 % 4);
-    CompareExactly(simd::kMovement,
+    CompareExactly(simd::kTranspose,
                    PadWithMode(x, {{Pick(0, 1), 0}, {Pick(0, 3), 1}, {Pick(0, 3), Pick(0, 3)}},
                                mode, AnyOf(type, {})));
   }
