@@ -85,8 +85,9 @@ Sizes LiveBytes(const schema::Method& method, const Sizes& sizes) {
   return live;
 }
 
-uint64_t WinogradBytes(const schema::Program& program,
-                       const std::vector<const schema::Method*>& bodies) {
+WinogradUse FindWinogradUse(const schema::Program& program,
+                            const std::vector<const schema::Method*>& bodies) {
+  WinogradUse use;
   std::map<std::pair<uint64_t, int64_t>, uint64_t> packed;  // by place and tile
   for (const schema::Method* method : bodies) {
     const Sizes sizes = FixedSizes(*method);
@@ -100,6 +101,7 @@ uint64_t WinogradBytes(const schema::Program& program,
       const Operator& op = is_integer ? ops::kQuantizedConvolution : ops::kFusedConvolution;
       const int64_t tile = WinogradTile(op, *method, *instruction, sizes);
       if (tile != 2 && tile != 4) continue;
+      ++use.layers;
       const schema::Value& value = *method->values()->Get(inputs[1]);
       const schema::Buffer& weight = *method->buffers()->Get(value.buffer());
       const int64_t kernels =
@@ -120,9 +122,8 @@ uint64_t WinogradBytes(const schema::Program& program,
           (is_integer ? 2 * ops::WinogradPoints(tile) - 9 : 4 * (ops::WinogradPoints(tile) - 9));
     }
   }
-  uint64_t total = 0;
-  for (const auto& [key, bytes] : packed) total += bytes;
-  return total;
+  for (const auto& [key, bytes] : packed) use.extra_bytes += bytes;
+  return use;
 }
 
 }  // namespace tallow::report

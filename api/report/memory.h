@@ -18,8 +18,12 @@ Sizes ExampleSizes(const schema::Method& method);
 // What the arena's tensors take during each instruction.
 Sizes LiveBytes(const schema::Method& method, const Sizes& sizes);
 
-// What the packed weights of Winograd's algorithm take beyond the plain ones.
-uint64_t WinogradBytes(const schema::Program& program,
-                       const std::vector<const schema::Method*>& bodies);
+struct WinogradUse {
+  uint64_t layers = 0;
+  uint64_t extra_bytes = 0;  // what their packed weights take beyond the plain ones
+};
+
+WinogradUse FindWinogradUse(const schema::Program& program,
+                            const std::vector<const schema::Method*>& bodies);
 
 }  // namespace tallow::report

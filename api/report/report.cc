@@ -140,6 +140,7 @@ Json Describe(Bytes model, bool checks_weights) {
   for (uint32_t i = 0; i < program.root().methods()->size(); ++i)
     preferred.push_back(PreferredBody(program, i).code);
   const Bytes* sections = program.container().sections;
+  const WinogradUse winograd = FindWinogradUse(program.root(), preferred);
   Json report = {{"format_version", program.container().format_version},
                  {"bytes",
                   {{"file", model.size()},
@@ -147,7 +148,8 @@ Json Describe(Bytes model, bool checks_weights) {
                    {"constants", sections[schema::kWideConstantSection].size() +
                                      sections[schema::kWeightSection].size()},
                    {"debug", sections[schema::kDebugSection].size()},
-                   {"winograd_extra", WinogradBytes(program.root(), preferred)}}},
+                   {"winograd_extra", winograd.extra_bytes}}},
+                 {"winograd_layers", winograd.layers},
                  {"weights", Json::array()},
                  {"patterns", Json::object()},
                  {"kept_in_float", KeptInFloat(program.debug())},

@@ -67,7 +67,7 @@ class Fusable(nn.Module):
 def test_version_1_with_fused_operators():
     program = tallow.load(Path(__file__).with_name("version_1_fused.tlw"))
     assert FUSED_OPERATORS.issubset(kernels(program.report()))
-    assert program.report()["bytes"]["winograd_extra"] > 0
+    assert program.report()["winograd_layers"] > 0
     x = pattern(1, 2, 64, 64)
     assert_close(tallow.Executor(program)(x), Fusable()(x))
 

@@ -71,13 +71,18 @@ def test_winograd_costs_memory_that_size_saves(tmp_path):
     )
     assert report["bytes"]["winograd_extra"] == 48 * 40 * (36 - 9) * 4
     small = compile_plain(export(model, example), tmp_path, optimize="size")
-    assert small.report()["bytes"]["winograd_extra"] == 0
+    assert small.report()["winograd_layers"] == 0
+
+
+def test_winograd_on_a_small_image_adds_no_weights(tmp_path):
+    report = check(nn.Conv2d(128, 128, 3, padding=1), (randn(1, 128, 14, 14),), tmp_path)
+    assert (report["winograd_layers"], report["bytes"]["winograd_extra"]) == (1, 0)
 
 
 @pytest.mark.parametrize(("channels", "side"), [(3, 64), (256, 3)])
 def test_winograd_is_not_used_on_few_channels_or_pixels(channels, side, tmp_path):
     exported = export(nn.Conv2d(channels, 64, 3, padding=1), (randn(1, channels, side, side),))
-    assert compile_plain(exported, tmp_path).report()["bytes"]["winograd_extra"] == 0
+    assert compile_plain(exported, tmp_path).report()["winograd_layers"] == 0
 
 
 def test_the_wide_tensors_of_an_inverted_residual_block_never_exist(tmp_path):

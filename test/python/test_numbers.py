@@ -79,15 +79,15 @@ def test_a_dynamic_layer_on_xnnpack_keeps_nan():
 
 
 def uses_winograd(report):
-    return report["bytes"]["winograd_extra"] > 0
+    return report["winograd_layers"] > 0
 
 
 @pytest.mark.parametrize("value", [1e6, 1e20, 3e37, *NOT_FINITE])
 @pytest.mark.parametrize("side", [6, 30])  # for tiles of 2 and of 4
 def test_winograd_keeps_an_extreme_pixel_to_its_window(value, side):
-    layer = nn.Conv2d(32, 32, 3, padding=1)
+    layer = nn.Conv2d(48, 48, 3, padding=1)
     layer.weight.data[..., 2, :] = 0  # as in a causal model
-    model, x = Function(lambda m, x: m.layer(x).add_(x), layer=layer), randn(4, 32, side, side)
+    model, x = Function(lambda m, x: m.layer(x).add_(x), layer=layer), randn(4, 48, side, side)
     program = tallow.compile(model, (x,))
     assert uses_winograd(program.report())
     x = spoilt(x, value)

@@ -19,7 +19,7 @@ def test_the_large_graphs_reach_the_fast_paths():
     rare = map(Graph, range(400, 2000))
     graphs += [graph for graph in rare if graph.calls[0][0].shape[:2] == (1, 16)]
     report = programs_of(export([g for g in graphs if g.dynamic_axis is None]))[0].report()
-    assert report["bytes"]["winograd_extra"] > 0
+    assert report["winograd_layers"] > 0
     assert {"convolution_stack", "fused_convolution", "chain", "resize"} <= set(kernels(report))
 
 
