@@ -14,7 +14,7 @@ class Model(nn.Module):
         self.layer = nn.Linear(3, 40)
 
     def forward(self, x, offset):
-        return self.layer(x).cos() + offset, x.argmax(1)
+        return self.layer(x).cumsum(1) + offset, x.argmax(1)
 
 
 def rezip(path, change=lambda name, data: (name, data)):

@@ -82,7 +82,7 @@ def test_foreign_files(tmp_path, message):
             "lacks the data of the weight",
         ),
         (
-            lambda: rezip("other", lambda n, d: (n, d.replace(b"aten.cos.", b"aten.mystery."))),
+            lambda: rezip("other", lambda n, d: (n, d.replace(b"aten.cumsum.", b"aten.mystery."))),
             "aten.mystery.default: Tallow lacks",
         ),
         (

@@ -67,7 +67,7 @@ def test_several_methods(expected):
 def test_inspect(expected):
     text = cli("inspect", "model.tlw").stdout
     assert "takes x: float32 [x.shape[0] in 0..9, 3]" in text
-    assert re.search(r"1 x cos: XNNPACK has no cos\n +samples.py:\d+\n", text)
+    assert re.search(r"1 x cum_sum: XNNPACK has no cum_sum\n +samples.py:\d+\n", text)
     assert "on xnnpack, in 1 partition: 1 x linear" in text
     steps = json.loads(cli("inspect", "model.tlw", "--json").stdout)["methods"][0]["instructions"]
     assert (
@@ -96,13 +96,13 @@ def test_profile_and_trace(expected):
     linear = steps["linear"]
     assert (linear["kernel"], linear["module"], linear["shape"]) == ("xnnpack", "layer", [4, 40])
     assert linear["operations"] == 2 * 4 * 3 * 40
-    assert steps["cos"]["source"].startswith("samples.py:")
+    assert steps["cum_sum"]["source"].startswith("samples.py:")
     assert sum(step["share"] for step in steps.values()) == pytest.approx(1)
     with open("trace.json") as file:
         events = json.load(file)["traceEvents"]
     assert {(event["name"], event["ph"]) for event in events} == {(name, "X") for name in steps}
     assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(events))
-    assert "1 x cos (portable)" in cli("bench", "model.tlw", "--profile").stdout
+    assert "1 x cum_sum (portable)" in cli("bench", "model.tlw", "--profile").stdout
     assert "is an input" in cli_error("bench", "model.tlw", "--trace", "./model.tlw")
     assert "cannot write" in cli_error("bench", "model.tlw", "--trace", "missing/trace.json")
 

@@ -209,7 +209,8 @@ def test_names_from_the_model_cannot_become_code(tmp_path):
 
 
 def test_a_bundle_keeps_only_the_base_body(tmp_path):
-    model, x = nn.Sequential(nn.Linear(32, 32), nn.Tanh()), torch.randn(2, 32)
+    # With nothing to fuse, both need the same kernels.
+    model, x = nn.Linear(32, 32), torch.randn(2, 32)
     sizes = []
     for name, options in {"aa": ALL_ON_XNNPACK, "bb": {"delegate": "none"}}.items():
         tallow.compile(model, (x,), **options).save(tmp_path / f"{name}.tlw")

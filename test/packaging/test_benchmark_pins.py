@@ -7,7 +7,7 @@ from test.support import ROOT
 
 FOLDER = ROOT / "tools/bench"
 OWN = {"tallow", "tools", "test", "examples"}
-PACKAGES = {"skimage": "scikit-image"}
+PACKAGES = {"skimage": "scikit-image", "MNN": "mnn", "_tools": "mnn"}
 
 
 def imported_modules():

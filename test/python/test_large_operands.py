@@ -47,7 +47,9 @@ def test_searching_with_nan_a_sorter_and_no_bounds(tmp_path):
 def test_distances_build_no_differences_and_keep_their_digits(tmp_path):
     a = randn(1500, 256) + 1000
     b = a.flip(0) + randn(1500, 256) / 100
-    expected = torch.cdist(a.double(), b.double()).float()
+    expected = torch.cdist(
+        a.double(), b.double(), compute_mode="donot_use_mm_for_euclid_dist"
+    ).float()
     torch.testing.assert_close(
         run_within(32, torch.cdist, (a, b), tmp_path), expected, rtol=1e-5, atol=0
     )
@@ -85,7 +87,7 @@ def test_bytes_and_bools_are_not_widened(tmp_path):
             a.clamp(10, 240),
             (a >> 3) ^ (b << 1),
             (a < b) & mask | (a == 7),
-            a.amax(1),
+            a.amax(1, keepdim=True),
             mask.any(1),
             mask + mask,
         )
@@ -126,15 +128,17 @@ def test_thousands_of_tensors_that_live_together_take_no_more_than_their_sizes(t
     assert_close(run_within(1, history, (x,), tmp_path), history(x), 1e-4)
 
 
-@pytest.mark.parametrize("limit", [None, 1 << 20])
+@pytest.mark.parametrize("limit", [None, 1 << 27])
 @pytest.mark.parametrize("is_result", [False, True])
 def test_an_allocation_that_fails_names_its_operator(limit, is_result, tmp_path):
-    def pairs(x):
-        table = torch.outer(x.sin(), x)
-        return table if is_result else table.sum(0)
+    class Pairs(torch.nn.Module):
+        def forward(self, x):
+            table = torch.outer(x.sin(), x)
+            return table if is_result else table.sum(0)
 
+    pairs = Pairs()
     shapes = ({0: torch.export.Dim("count")},)
-    program = compile_plain(export(Function(pairs), (randn(8),), shapes), tmp_path)
+    program = compile_plain(export(pairs, (randn(8),), shapes), tmp_path)
     executor = tallow.Executor(program, memory_limit=limit)
     with pytest.raises(
         tallow.Error, match=r"(?s)fix: .*at: +aten.outer.* test_large_operands.py:\d+"

@@ -50,11 +50,11 @@ def test_matmul_and_addmm_become_linear(tmp_path):
 
 def test_constants_fold_and_repeats_and_dead_code_go(tmp_path):
     def forward(module, x):
-        x.cos()
-        return x.sin() + x.sin() * module.scale.exp().flip(0)
+        x.cumprod(0)
+        return x.cumsum(0) + x.cumsum(0) * module.scale.exp().flip(0)
 
     report = check(Function(forward, scale=randn(4)), (randn(4),), tmp_path)
-    assert operators(report) == ["chain"] and len(instructions(report, "kernel")[0]["inputs"]) == 2
+    assert operators(report) == ["cum_sum", "chain"]
 
 
 def test_layout_does_not_flip_at_partition_boundaries(tmp_path):

@@ -36,7 +36,7 @@ def activity(monkeypatch, tmp_path):
         return run(runner, values)
 
     def counted_compile(function, *arguments):
-        if function == "compile":
+        if function == "private_compile_until":
             seen.add("checks" if b'"_check_only"' in arguments[0] else "compiles")
         return call_compiler(function, *arguments)
 
