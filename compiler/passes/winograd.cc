@@ -27,8 +27,8 @@ double Cost(const Node& node, int64_t tile) {
   const auto along = [&](int axis) {
     const int64_t dilation = window[axis - 1].dilation.hint();
     const int64_t size = output[axis].hint();
-    return static_cast<double>(size / (side * dilation) * dilation +
-                               std::min(size % (side * dilation), dilation));
+    const int64_t whole = size / (side * dilation) * dilation;
+    return static_cast<double>(whole + std::min(size % (side * dilation), dilation));
   };
   const double tiles = static_cast<double>(output[0].hint()) * along(1) * along(2);
   const double reading = kRead * 9 * depth * filters;

@@ -64,9 +64,11 @@ class Blocks {
                      ((plane * sizes_[1] + row) * sizes_[0] + column) * ElementBytes(output.type);
       block.count = rows * columns;
       visit(block);
-      if ((column += columns) < sizes_[0]) continue;
+      column += columns;
+      if (column < sizes_[0]) continue;
       column = 0;
-      if ((row += rows) < sizes_[1]) continue;
+      row += rows;
+      if (row < sizes_[1]) continue;
       row = 0;
       ++plane;
     }

@@ -31,7 +31,10 @@ double Digamma(double x) {
     x = 1 - x;
   }
   if (x < 1) total -= 1 / x++;
-  for (; x < 12; x += 2) total -= (2 * x + 1) / (x * (x + 1));
+  while (x < 12) {
+    total -= (2 * x + 1) / (x * (x + 1));
+    x += 2;
+  }
   const double z = 1 / (x * x);
   const double rest = 1.0 / 240 - z * (1.0 / 132 - z * 691 / 32760);
   return total + std::log(x) - 0.5 / x -

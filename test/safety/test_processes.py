@@ -69,8 +69,9 @@ def test_ctrl_c_stops_a_compile(tmp_path):
         import pathlib, sys, tallow, threading
         folder = pathlib.Path(sys.argv[1])
         threading.Timer(1, print, ["running"], {"flush": True}).start()
+        samples = folder / "samples.npy"
         try:
-            tallow.compile(folder / "model.pt2", quantize="int8", calibration=folder / "samples.npy")
+            tallow.compile(folder / "model.pt2", quantize="int8", calibration=samples)
         except KeyboardInterrupt:
             print("stopped", flush=True)
         """

@@ -89,7 +89,7 @@ def _quantized(prepared: Prepared, arguments: argparse.Namespace) -> None:
 
     _head(*quantized.COLUMNS)
     for model, files in prepared.items():
-        for mode in quantized.modes(model):
+        for mode in quantized.modes(model, files):
             for row in quantized.measure(
                 model, mode, files, arguments.threads, max(arguments.rounds, 2)
             ):

@@ -71,7 +71,10 @@ _masked = _and(_one, lambda x: torch.rand(x.shape) < 0.5)
 _rows = _and(_one, lambda x: torch.randperm(len(x)))
 _columns = _and(_one, lambda x: torch.rand(x.shape).argsort(1))
 
-_MAPS = "asinh atan ceil cos cosh erf erfc exp exp2 expm1 floor i0 round sigmoid sin sinh tan tanh trunc"
+_MAPS = (
+    "asinh atan ceil cos cosh erf erfc exp exp2 expm1 floor i0 round sigmoid sin sinh tan tanh "
+    "trunc"
+)
 _MAPS_OF_FRACTIONS = (
     "acos asin atanh digamma erfinv lgamma log log10 log1p log2 reciprocal rsqrt sqrt"
 )

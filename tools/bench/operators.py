@@ -1,4 +1,4 @@
-"""Times single operators beside eager PyTorch, on one thread, at a real size and at ten times that."""
+"""Times single operators beside eager PyTorch, on one thread, at a real size and ten times it."""
 
 import statistics
 import time
@@ -54,7 +54,7 @@ class _Call(torch.nn.Module):
         self.function = function
 
     def forward(self, *inputs: torch.Tensor) -> list[Any]:
-        return _pytree.tree_leaves(self.function(*inputs))
+        return list(_pytree.tree_leaves(self.function(*inputs)))
 
 
 def _turn(run: Callable[[], object]) -> float:

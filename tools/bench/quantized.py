@@ -2,7 +2,6 @@
 
 import functools
 import statistics
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,18 +47,18 @@ def _cpu_has(*flags: str) -> bool:
     return not set(Path("/proc/cpuinfo").read_text().split()).isdisjoint(flags)
 
 
-def modes(model: str) -> list[str]:
-    """bf16 is left out where the CPU cannot multiply it."""
+def modes(model: str, files: Files) -> list[str]:
+    """None without real samples for the model, and no bf16 where the CPU cannot multiply it."""
+    if files.inputs[0].ndim != 4 and model != "minilm_128":
+        return []
     integers = "int8-dynamic" if model.startswith("minilm") else "int8"
     return [integers, "bf16"] if _cpu_has("avx512_bf16", "amx_bf16") else [integers]
 
 
-def _samples(model: str, files: Files, half: int) -> list[Inputs]:
+def _samples(files: Files, half: int) -> list[Inputs]:
     shape = files.inputs[0].shape
     if len(shape) == 4:
         return [[image] for image in real_data.photographs(half, 8 if half == 0 else 3, shape[-1])]
-    if model != "minilm_128":
-        sys.exit(f"error: {model} has no real samples; give image models or minilm_128")
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
@@ -139,9 +138,9 @@ def _vectors(entry: _Entry, samples: list[Inputs]) -> np.ndarray:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def _quantized_entries(model: str, mode: str, files: Files) -> Iterator[_Entry]:
+def _quantized_entries(mode: str, files: Files) -> Iterator[_Entry]:
     """Tallow's comes first."""
-    samples = _samples(model, files, 0)
+    samples = _samples(files, 0)
     for runtime in ["Tallow"] if mode == "bf16" else filter(files.paths.get, _QUANTIZERS):
         source = files.paths[runtime]
         path = source.with_name(f"{mode}{source.suffix}")
@@ -160,9 +159,9 @@ def _megabytes(path: Path) -> str:
 def measure(
     model: str, mode: str, files: Files, threads: Sequence[int], rounds: int
 ) -> Iterator[list[str]]:
-    quantized = list(_quantized_entries(model, mode, files))
+    quantized = list(_quantized_entries(mode, files))
     plain, *peers = (_Entry(runtime, "fp32", path) for runtime, path in files.paths.items())
-    samples = _samples(model, files, 1)
+    samples = _samples(files, 1)
     reference = _vectors(plain, samples)
     all_times = []
     for count in threads:

@@ -50,7 +50,7 @@ class Inputs:
         self._kept: list[object] = []
 
     def set_plain(self, index: int, value: Any) -> bool:
-        """The same as `set` for an input that is only read, if it is a contiguous array of its own."""
+        """A quicker `set` for an input that is only read, if it is a whole contiguous array."""
         if type(value) is not np.ndarray or value.base is not None or not value.flags.carray:
             return False
         code = _CODES.get(value.dtype)
