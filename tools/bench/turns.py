@@ -23,6 +23,7 @@ Times = dict[str, list[float]]  # each turn's milliseconds, by runtime
 
 
 def _serve(pipe: Connection, load: Loader) -> None:
+    os.dup2(2, 1)  # some peers chatter, and the tables go to standard output
     run = load()
     pipe.send(np.asarray(run()).copy())
     while pipe.recv():
