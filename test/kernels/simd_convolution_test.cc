@@ -63,13 +63,9 @@ TEST_F(Simd, Depthwise) {
   }
 }
 
-TEST_F(Simd, ShallowFilters) {
-  for (int trial = 0; trial < 100; ++trial) {
-    const int groups = PickFrom({1, 2, 3});
-    const int width = PickFrom({3, 5, 7});
-    const int depth = Pick(1, groups == 1 ? 12 / width : 16);
-    const Expr weight = Weight({groups * PickFrom({16, 32}), Pick(1, 3), width, depth});
-    const Expr x = Random({Pick(1, 2), Pick(1, 6), Pick(1, 40), groups * depth});
+class Direct : public Simd {
+ protected:
+  void CompareDirectly(Expr x, Expr weight, int groups) {
     Dims ints = {groups};
     Dims output = WithSize(x.shape(), 3, weight.size(0));
     for (const int axis : {1, 2}) {
@@ -79,9 +75,20 @@ TEST_F(Simd, ShallowFilters) {
     }
     Compare(simd::kDirectConvolution, Fused(ops::kFusedConvolution, x, weight, output, ints));
   }
+};
+
+TEST_F(Direct, ShallowFilters) {
+  for (int trial = 0; trial < 100; ++trial) {
+    const int groups = PickFrom({1, 2, 3});
+    const int width = PickFrom({3, 5, 7});
+    const int depth = Pick(1, groups == 1 ? 12 / width : 16);
+    const Expr weight = Weight({groups * PickFrom({16, 32}), Pick(1, 3), width, depth});
+    const Expr x = Random({Pick(1, 2), Pick(1, 6), Pick(1, 40), groups * depth});
+    CompareDirectly(x, weight, groups);
+  }
 }
 
-TEST_F(Simd, NarrowGroups) {
+TEST_F(Direct, NarrowGroups) {
   for (int trial = 0; trial < 150; ++trial) {
     const int groups = Pick(2, 13);
     const int filters = PickFrom({2, 4, 8});
@@ -90,14 +97,7 @@ TEST_F(Simd, NarrowGroups) {
     const Expr weight = Weight({groups * filters, Pick(1, 3), 3, depth});
     has_nan = trial % 5 == 0;
     const Expr x = Random({Pick(1, 2), Pick(1, 6), Pick(1, 30), groups * depth});
-    Dims ints = {groups};
-    Dims output = WithSize(x.shape(), 3, weight.size(0));
-    for (const int axis : {1, 2}) {
-      const int stride = Pick(1, 2);
-      output[axis] = Slide(ints, x.size(axis), static_cast<int>(weight.size(axis).constant()),
-                           stride, Pick(1, 3 - stride), 3);
-    }
-    Compare(simd::kDirectConvolution, Fused(ops::kFusedConvolution, x, weight, output, ints));
+    CompareDirectly(x, weight, groups);
   }
 }
 
