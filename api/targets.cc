@@ -37,6 +37,10 @@ Targets::Targets(const std::string& names, std::map<std::string, std::string> sp
     }
   }
   if (position) {
+    if (precision == compiler::Precision::kBFloat16 && eager.name.empty()) {
+      AddHalves("amx", kAmx, compiler::HalfProducts::kAheadOfWinograd);
+      AddHalves("avx512_bf16", kAvx512Bf16, compiler::HalfProducts::kBehindWinograd);
+    }
     AddDefaults(eager, *position);
   } else if (is_for_fp16 && !xnnpacks_.empty()) {
     eager.cpu_features = kArm64 | kFp16;
@@ -76,6 +80,11 @@ void Targets::AddDefaults(const Target& others, size_t position) {
   arm.is_only_for_static_int8 = true;
 
   if (!fused.name.empty()) all_.push_back(fused);
+}
+
+void Targets::AddHalves(const char* name, CpuFeatures cpu, compiler::HalfProducts products) {
+  Target& target = all_.emplace_back(Target{name, cpu, {}, true});
+  target.half_products = products;
 }
 
 const compiler::Delegate& Targets::AddPlugin(const std::string& name,

@@ -24,6 +24,7 @@ class Targets {
 
  private:
   const compiler::Delegate& AddPlugin(const std::string& name, Span<const PluginBackend> plugins);
+  void AddHalves(const char* name, CpuFeatures cpu, compiler::HalfProducts products);
   void AddDefaults(const compiler::Target& others, size_t position);
 
   std::deque<xnnpack::Delegate> xnnpacks_;

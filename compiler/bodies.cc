@@ -19,6 +19,14 @@ bool IsDelegated(const Module& module, const Delegate* delegate) {
   return found;
 }
 
+bool HasHalfLayers(const Module& module) {
+  bool found = false;
+  ForEachNode(module, [&](const Node& node) {
+    found |= node.op == &ops::kHalfLinear || node.op == &ops::kHalfConvolution;
+  });
+  return found;
+}
+
 void AddConstants(const Module& module, ConstantPool& weights) {
   const auto add = [&](const std::vector<Value*>& values) {
     for (const Value* value : values) {
@@ -70,6 +78,10 @@ class BodyMaker {
       } else {
         Fuse(own, *others_[i]);
       }
+      if (others_[i]->half_products != HalfProducts::kNone) {
+        HalveActivations(own, others_[i]->half_products);
+        AddConstants(own, weights_);
+      }
       Offer(own, others_[i]->after_fusion);
     }
     return WithoutNeedless(std::move(bodies));
@@ -104,7 +116,9 @@ class BodyMaker {
     Bodies kept;
     const Module* explained = nullptr;
     for (size_t i = 0; i < all.size(); ++i) {
-      if (IsDelegated(*all[i].module, others_[i]->needed)) {
+      if (others_[i]->half_products != HalfProducts::kNone) {
+        if (HasHalfLayers(*all[i].module)) kept.push_back(std::move(all[i]));
+      } else if (IsDelegated(*all[i].module, others_[i]->needed)) {
         kept.push_back(std::move(all[i]));
       } else if (explained == nullptr && others_[i]->SharesGraphWith(base_) &&
                  !IsDelegated(*all[i].module, nullptr)) {
@@ -112,11 +126,17 @@ class BodyMaker {
       }
     }
     if (kept.empty()) {
-      explained = all[0].module.get();
+      explained = all[FirstDelegating()].module.get();
       weights_ = ConstantPool();
     }
     if (explained != nullptr) module_.CopyFrom(*explained);
     return kept;
+  }
+
+  size_t FirstDelegating() const {
+    size_t index = 0;
+    while (others_[index]->half_products != HalfProducts::kNone) ++index;
+    return index;
   }
 
   Module& module_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/partition/delegate.h"
+#include "compiler/quantize/quantize.h"
 #include "runtime/core/cpu_features.h"
 
 namespace tallow::compiler {
@@ -28,6 +29,8 @@ struct Target {
   // The body is kept only if this delegate takes something or, without one, if any does.
   const Delegate* needed = nullptr;
   bool is_only_for_static_int8 = false;
+  // With any, the body is kept only if some tensor stays in 16 bits.
+  HalfProducts half_products = HalfProducts::kNone;
 };
 
 }  // namespace tallow::compiler

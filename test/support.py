@@ -60,6 +60,8 @@ FUSED_OPERATORS = {
     "fused_convolution",
     "fused_linear",
     "group_norm",
+    "half_convolution",
+    "half_linear",
     "strided_attention",
 }
 

@@ -58,4 +58,10 @@ struct RoundedWeights {
 // After the fusions of float layers, for the modes that change only weights.
 void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded);
 
+// How a CPU's products in 16 bits compare with those in float32.
+enum class HalfProducts : uint8_t { kNone, kBehindWinograd, kAheadOfWinograd };
+
+// After QuantizeWeights: keeps tensors in 16 bits from layer to layer.
+void HalveActivations(Module& module, HalfProducts products);
+
 }  // namespace tallow::compiler

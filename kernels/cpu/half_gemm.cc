@@ -1,5 +1,5 @@
 // Layers with bfloat16 weights, on CPUs that multiply those. Their inputs are rounded to bfloat16
-// too, and the sums are float32.
+// too, unless they come so, and the sums are float32.
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/fast_kernels.h"
@@ -10,7 +10,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/half_gemm.cc"
 #include "hwy/foreach_target.h"
-#include "kernels/cpu/vectors-inl.h"
+#include "kernels/cpu/gather-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
@@ -24,6 +24,29 @@ void RoundRow(const float* from, int64_t count, int64_t steps, int32_t* words) {
   });
 }
 
+// Writes no more than the columns.
+void StoreHalves(Rows<const float> from, int64_t rows, int64_t columns, Rows<int16_t> to) {
+  const hn::Rebind<hwy::bfloat16_t, D> halves;
+  const hn::Rebind<int16_t, D> bits;
+  for (; rows > 0; --rows, from.data += from.stride, to.data += to.stride) {
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      const auto value = hn::BitCast(bits, hn::DemoteTo(halves, WholeVector::Load(from.data + i)));
+      if (i + kLanes <= columns) {
+        hn::StoreU(value, bits, to.data + i);
+      } else {
+        hn::StoreN(value, bits, to.data + i, static_cast<size_t>(columns - i));
+      }
+    }
+  }
+}
+
+void GatherHalves(const KernelContext& call, int64_t first_row, int64_t rows, Rows<int16_t> to) {
+  const int64_t depth = call.input(0).shape.back();
+  const Rows<const int16_t> input = {call.input(0).as<int16_t>(), depth};
+  if (!call.op->Has(kHasWindow)) return CopyRuns(input.At(first_row, 0), rows, depth, to);
+  Gatherer<int16_t, int16_t>{input, depth, 0, false}.Fill(ops::Window(call), first_row, rows, to);
+}
+
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -32,6 +55,8 @@ namespace tallow::simd {
 namespace {
 
 HWY_EXPORT(RoundRow);
+HWY_EXPORT(StoreHalves);
+HWY_EXPORT(GatherHalves);
 
 // Windows are gathered as floats this many at a time, and then rounded.
 constexpr int64_t kGatheredRows = 6;
@@ -108,6 +133,23 @@ void RoundRows(const KernelContext& call, const HalfGemm& gemm, Blocking::Extent
   }
 }
 
+Rows<const int32_t> RowsOfWords(const KernelContext& call, const HalfGemm& gemm,
+                                Blocking::Extent block, int32_t* scratch) {
+  const Tensor& input = call.input(0);
+  if (input.type == DType::kFloat32) {
+    RoundRows(call, gemm, block, scratch);
+  } else if (!gemm.gathers && gemm.layer.depth == 2 * gemm.steps &&
+             reinterpret_cast<uintptr_t>(input.data) % sizeof(int32_t) == 0) {
+    return {input.as<int32_t>() + block.first_row * gemm.steps, gemm.steps};
+  } else {
+    for (int32_t* row = scratch; row < scratch + block.rows * gemm.stride; row += gemm.stride)
+      std::fill(row + gemm.layer.depth / 2, row + gemm.steps, 0);
+    HWY_DYNAMIC_DISPATCH(GatherHalves)(call, block.first_row, block.rows,
+                                       {reinterpret_cast<int16_t*>(scratch), 2 * gemm.stride});
+  }
+  return {scratch, gemm.stride};
+}
+
 Status Run(const KernelContext& call) {
   const HalfGemm gemm(call);
   const int64_t width = gemm.kernel.tile.columns;
@@ -115,30 +157,35 @@ Status Run(const KernelContext& call) {
     const Blocking::Extent block = gemm.blocking.ExtentOf(index);
     int32_t* scratch = call.scratch<int32_t>() + thread * gemm.scratch;
     auto* sums = reinterpret_cast<float*>(scratch + gemm.sums_start);
-    RoundRows(call, gemm, block, scratch);
+    const Rows<const int32_t> words = RowsOfWords(call, gemm, block, scratch);
+    const bool gives_halves = call.output().type != DType::kFloat32;
+    const Rows<int16_t> halves = {call.output().as<int16_t>(), gemm.layer.columns};
     GemmArgs result = gemm.layer;
     result.b = {};  // its panels are of another kind
+    if (gives_halves) result.c = {};
     result = result.Block(block.first_row, block.rows, block.first_column, block.columns);
     for (int64_t column = 0; column < block.columns; column += width) {
       const uint8_t* panel = static_cast<const uint8_t*>(call.packed) +
                              (block.first_column + column) / width * gemm.panel_bytes;
-      MultiplyPanel({gemm.kernel,
-                     {scratch, gemm.stride},
-                     block.rows,
-                     gemm.steps,
-                     panel,
-                     panel + gemm.panel_bytes},
+      MultiplyPanel({gemm.kernel, words, block.rows, gemm.steps, panel, panel + gemm.panel_bytes},
                     sums);
-      FinishSums(result.Block(0, block.rows, column, std::min(width, block.columns - column)),
-                 {sums, width});
+      GemmArgs part = result.Block(0, block.rows, column, std::min(width, block.columns - column));
+      if (gives_halves) part.c = {sums, width};
+      FinishSums(part, {sums, width});
+      if (!gives_halves) continue;
+      Activate(part.activation, sums, width, part.rows, part.columns);
+      HWY_DYNAMIC_DISPATCH(StoreHalves)({sums, width}, part.rows, part.columns,
+                                        halves.At(block.first_row, block.first_column + column));
     }
-    Activate(result.activation, result.c.data, result.c.stride, result.rows, result.columns);
+    if (!gives_halves)
+      Activate(result.activation, result.c.data, result.c.stride, result.rows, result.columns);
   });
   return {};
 }
 
-constexpr const Operator* kOperators[] = {&ops::kLinear, &ops::kFusedLinear, &ops::kConvolution,
-                                          &ops::kFusedConvolution};
+constexpr const Operator* kOperators[] = {&ops::kLinear,      &ops::kFusedLinear,
+                                          &ops::kConvolution, &ops::kFusedConvolution,
+                                          &ops::kHalfLinear,  &ops::kHalfConvolution};
 
 }  // namespace
 
@@ -146,7 +193,13 @@ void RoundToHalves(const float* from, int64_t count, int64_t steps, int32_t* wor
   HWY_DYNAMIC_DISPATCH(RoundRow)(from, count, steps, words);
 }
 
-const FastKernel kHalfGemm = {"bfloat16 gemm", kOperators, Accepts, Run, Layout, PackPanels};
+const FastKernel kHalfGemm = {"bfloat16 gemm",
+                              kOperators,
+                              Accepts,
+                              Run,
+                              Layout,
+                              PackPanels,
+                              SetOf(DType::kFloat32) | SetOf(DType::kBFloat16)};
 
 }  // namespace tallow::simd
 #endif

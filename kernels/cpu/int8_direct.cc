@@ -117,7 +117,7 @@ bool Accepts(const KernelContext& call) {
   if (HasAll(Cpu(), kArm64) && is_depthwise) return false;
   const bool is_shallow = is_depthwise || layer.attrs.groups > 1
                               ? weight.back() <= (has_dots ? 8 : 16)
-                              : !has_dots && layer.depth <= 36;
+                              : !has_dots && layer.depth <= ops::kMostDirectProducts;
   if (!is_shallow || !CanConvolveDirectly(layer.window.axes[2], weight.back(), group_filters))
     return false;
   call.ReserveScratch(call.thread_count() * Slicing(call).scratch * kFloatBytes);

@@ -10,6 +10,9 @@ namespace tallow::ops {
 bool IsActivation(int64_t number);
 void ActivatePortably(int64_t activation, const Tensor& tensor);
 
+// A convolution with no more products than this for each output is computed without im2col.
+inline constexpr int64_t kMostDirectProducts = 36;
+
 // How many numbers Winograd's algorithm keeps in place of the 9 of a 3x3 kernel.
 constexpr int64_t WinogradPoints(int64_t tile) { return (tile + 2) * (tile + 2); }
 

@@ -13,7 +13,9 @@ TEST(StoredNumbers, CpuFeatures) {
                                                          {kAvx512Vnni, "avx512_vnni"},
                                                          {kAvx512Bf16, "avx512_bf16"},
                                                          {kArm64, "arm64"},
-                                                         {kDotProd, "dotprod"}};
+                                                         {kDotProd, "dotprod"},
+                                                         {kAmx, "amx"},
+                                                         {kFp16, "fp16"}};
   for (size_t bit = 0; bit < std::size(features); ++bit) {
     EXPECT_EQ(features[bit].first, 1U << bit);
     EXPECT_STREQ(kCpuFeatureNames[bit], features[bit].second);

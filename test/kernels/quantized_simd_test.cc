@@ -174,6 +174,21 @@ TEST_F(Quantized, HalfWeights) {
     Compare(simd::kHalfGemm, layer(DType::kBFloat16), 1e-5F, 1,
             [] { return simd::FindQgemm(simd::WeightType::kBFloat16) != nullptr; });
     Compare(trial % 2 == 0 ? simd::kConvolution : simd::kLinear, layer(DType::kFloat16));
+
+    // The operators that round by definition, from and to either type.
+    const bool gives_halves = trial % 3 != 0;
+    const Expr unrounded = Random(input);
+    Dims own_ints = ints;
+    own_ints.insert(own_ints.end(), {Activation(), 0});
+    const Expr half =
+        builder.Emit(trial % 2 == 0 ? ops::kHalfConvolution : ops::kHalfLinear,
+                     {trial % 5 < 3 ? Folded(Cast(unrounded, DType::kBFloat16)) : unrounded,
+                      Folded(Cast(Weight(weight), DType::kBFloat16)), Random({weight[0]}),
+                      gives_halves ? Expr() : Random(shape)},
+                     gives_halves ? DType::kBFloat16 : kFloat, shape, {own_ints, Bounds()});
+    // The order of the sums can tip a result to the next bfloat16.
+    Compare(simd::kHalfGemm, half, gives_halves ? 0x1p-7F : 1e-5F, gives_halves ? 0.01F : 1,
+            [] { return simd::FindQgemm(simd::WeightType::kBFloat16) != nullptr; });
   }
 }
 

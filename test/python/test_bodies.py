@@ -9,7 +9,7 @@ from torch import nn
 
 import tallow
 from test.commands import cli, cli_error, finish, start_python
-from test.reports import delegated
+from test.reports import delegated, kernels
 from test.support import ALL_ON_XNNPACK, Function, assert_close
 
 
@@ -78,6 +78,24 @@ def test_the_bodies_share_their_weights(model, x, quantize, options):
     alone = tallow.compile(model, (x,), delegate="none", **modes).report()["bytes"]["constants"]
     together = tallow.compile(model, (x,), **options, **modes).report()["bytes"]["constants"]
     assert together <= alone + 4096
+
+
+@pytest.mark.parametrize("body", ["amx", "avx512_bf16"])
+def test_bfloat16_stays_so_from_layer_to_layer(body, monkeypatch):
+    convolutions = [nn.Conv2d(48, 64, 1), nn.SiLU(), nn.Conv2d(64, 41, 3, 2, bias=False), nn.ReLU()]
+    model = nn.Sequential(
+        *convolutions, nn.Conv2d(41, 8, 1), nn.Flatten(), nn.Linear(72, 70), nn.Linear(70, 5)
+    )
+    model = model.bfloat16().float().eval()
+    x = torch.randn(2, 48, 8, 8).relu()
+    program = tallow.compile(model, (x,), quantize="bf16")
+    monkeypatch.setenv("TALLOW_BODY", body)
+    names = kernels(program.report())
+    assert names.count("half_convolution") == 3 and names.count("half_linear") == 2
+    for layer in model:
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16().float())
+    assert_close(tallow.Executor(program)(x), model(x), 1e-3)
 
 
 def test_the_bodies_agree_on_4_bit_weights(monkeypatch):

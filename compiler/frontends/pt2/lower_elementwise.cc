@@ -137,6 +137,8 @@ Results LowerNanToNum(AtenCall& call) {
   constexpr double kLargest[] = {std::numeric_limits<float>::max(),
                                  std::numeric_limits<double>::max(), 65504, 0x1.fep127};
   const double largest = kLargest[static_cast<int>(x.type())];
+  if (!call.has("posinf") && !call.has("neginf") && x.type() == call.type())
+    return Where(x != x, Like(x, call.real("nan")), Clamp(x, -largest, largest));
   const Expr upper = Where(x == HUGE_VAL, Like(x, call.real("posinf", largest)), x);
   const Expr lower = Where(x == -HUGE_VAL, Like(x, call.real("neginf", -largest)), upper);
   return Where(x != x, Like(x, call.real("nan")), lower);
