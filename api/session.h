@@ -19,9 +19,11 @@ const char* RequestedBody();
 
 class Session final : private OutputMemory {
  public:
-  // Outputs that it allocates come from `allocator` too.
-  Session(const Program& program, Allocator& allocator)
-      : program_(program), allocator_(allocator), budget_(allocator) {}
+  // Outputs that it allocates come from `results`, or else from `allocator` too.
+  Session(const Program& program, Allocator& allocator, Allocator* results = nullptr)
+      : program_(program),
+        allocator_(results != nullptr ? *results : allocator),
+        budget_(allocator) {}
 
   // These two come before Start.
   void InsistOnBody(const char* name) { body_ = name; }

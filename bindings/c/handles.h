@@ -11,7 +11,7 @@ struct tallow_program : tallow::LoadedProgram {
 struct tallow_executor {
   explicit tallow_executor(const tallow_program& owner)
       : program(const_cast<tallow_program*>(&owner), tallow_program_free),
-        session(*owner.program, tallow::Heap()) {
+        session(*owner.program, tallow::Heap(), &tallow::ResultHeap()) {
     owner.references.fetch_add(1, std::memory_order_relaxed);
   }
 

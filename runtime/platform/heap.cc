@@ -9,9 +9,11 @@ namespace {
 
 class HeapAllocator final : public Allocator {
  public:
+  explicit constexpr HeapAllocator(size_t least_huge) : least_huge_(least_huge) {}
+
   void* Allocate(size_t bytes) override {
     void* memory = nullptr;
-    const size_t huge_bytes = bytes - bytes % kHugePageBytes;
+    const size_t huge_bytes = bytes < least_huge_ ? 0 : bytes - bytes % kHugePageBytes;
     if (posix_memalign(&memory, huge_bytes > 0 ? kHugePageBytes : kDataAlignment, bytes) != 0)
       return nullptr;
 #ifdef MADV_HUGEPAGE
@@ -21,12 +23,19 @@ class HeapAllocator final : public Allocator {
     return memory;
   }
   void Free(void* memory) override { std::free(memory); }
+
+ private:
+  size_t least_huge_;
 };
 
-HeapAllocator heap;
+HeapAllocator heap(kHugePageBytes);
+// glibc maps a block with such an alignment anew each time, and Linux then zeroes it. It reuses
+// others, up to this size.
+HeapAllocator result_heap(size_t{32} << 20);
 
 }  // namespace
 
 Allocator& Heap() { return heap; }
+Allocator& ResultHeap() { return result_heap; }
 
 }  // namespace tallow

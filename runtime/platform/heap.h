@@ -8,5 +8,7 @@ inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 // The process's heap. Any thread may use it.
 Allocator& Heap();
+// For blocks that come and go with each run. Either heap frees the other's.
+Allocator& ResultHeap();
 
 }  // namespace tallow

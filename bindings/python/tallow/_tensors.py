@@ -51,8 +51,10 @@ class Inputs:
 
     def set_plain(self, index: int, value: Any) -> bool:
         """A quicker `set` for an input that is only read, if it is a whole contiguous array."""
-        if type(value) is not np.ndarray or value.base is not None or not value.flags.carray:
+        if type(value) is not np.ndarray or not value.flags.carray:
             return False
+        if isinstance(value.base, np.ndarray | _Result):
+            return False  # it may have spare bytes
         code = _CODES.get(value.dtype)
         if code is None or not 0 < value.ndim <= _native.MAX_RANK or value.size == 0:
             return False
