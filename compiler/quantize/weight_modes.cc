@@ -141,13 +141,13 @@ void ForEachKernel(Module& module, const Function& visit) {
 }
 
 // Not over a cache, where a token's result would depend on how many came with it.
-void LetAttentionRound(Module& module) {
+void LetAttentionRound(Module& module, Precision precision) {
   ForEachKernel(module, [&](Node& node) {
     if ((node.op != &ops::kAttention && node.op != &ops::kStridedAttention) ||
         KeepsPrecision(module, node) || !module.states.empty())
       return;
     auto attrs = Decode<ops::AttentionAttrs>(node);
-    attrs.flags |= ops::kMayRound;
+    attrs.flags |= ops::kMayRound | (precision != Precision::kBFloat16 ? ops::kMayScoreInBytes : 0);
     node.ints = AttributesOf(node, attrs).ints;
   });
 }
@@ -172,7 +172,7 @@ void HalveWeights(Module& module, DType type) {
 void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded) {
   if (quantization.precision == Precision::kFull) return;
   if (quantization.precision == Precision::kFloat16) return HalveWeights(module, DType::kFloat16);
-  if (quantization.precision != Precision::kInt4) LetAttentionRound(module);
+  if (quantization.precision != Precision::kInt4) LetAttentionRound(module, quantization.precision);
   if (quantization.precision == Precision::kBFloat16) return HalveWeights(module, DType::kBFloat16);
   IntegerWeights weights(module, quantization, rounded);
   const auto linear = [&](Builder& b, const Node& node) { return weights.Linear(b, node); };

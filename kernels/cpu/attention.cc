@@ -6,10 +6,12 @@
 #include <cfloat>
 #include <optional>
 
+#include "kernels/cpu/byte_scores.h"
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/half_products.h"
 #include "kernels/cpu/tasks.h"
+#include "kernels/cpu/ukernels/microkernels.h"
 
 #ifndef TALLOW_SIMD_ATTENTION_SHARED
 #define TALLOW_SIMD_ATTENTION_SHARED
@@ -37,6 +39,16 @@ inline std::optional<HalfProducts> HalfProductsOf(const ops::AttentionOperands& 
       scratch);
 }
 
+// Nothing, unless the model allows int8 and the CPU has a dot product. Rounding a key pays only
+// for enough queries. The sums of a wider one could overflow.
+inline std::optional<ByteScores> ByteScoresOf(const ops::AttentionOperands& a, float* scratch) {
+  if (!a.may_score_in_bytes || a.query.rows() < 48 || a.key.width() < 32 ||
+      a.key.width() > 1 << 16 || !HasDotProduct() || HalfProductsOf(a, nullptr))
+    return std::nullopt;
+  return ByteScores(*FindQgemm(WeightType::kInt8), kBlockQueries,
+                    std::min(kBlockKeys, a.key.rows()), a.key.width(), scratch);
+}
+
 // One thread's scratch, in floats. The scores come first.
 struct AttentionScratch {
   explicit AttentionScratch(const ops::AttentionOperands& a)
@@ -44,16 +56,17 @@ struct AttentionScratch {
         values(keys + PackedWidth(std::min(kBlockKeys, a.key.rows())) * a.key.width()),
         largest(values + std::min(kBlockKeys, a.key.rows()) * PackedWidth(a.value.width())),
         totals(largest + kTaskQueries),
-        halves(WholeLines(totals + kTaskQueries)) {
+        narrow(WholeLines(totals + kTaskQueries)) {
     const std::optional<HalfProducts> products = HalfProductsOf(a, nullptr);
-    end = halves + (products ? products->scratch_floats() : 0);
+    const std::optional<ByteScores> bytes = ByteScoresOf(a, nullptr);
+    end = narrow + (products ? products->scratch_floats() : bytes ? bytes->scratch_floats() : 0);
   }
 
   int64_t keys;
   int64_t values;
   int64_t largest;
   int64_t totals;
-  int64_t halves;
+  int64_t narrow;  // for halves or bytes
   int64_t end;
 };
 
@@ -76,11 +89,12 @@ class Head {
         head_(head),
         scratch_(scratch),
         layout_(a),
-        halves_(HalfProductsOf(a, scratch + layout_.halves)) {}
+        halves_(HalfProductsOf(a, scratch + layout_.narrow)),
+        bytes_(ByteScoresOf(a, scratch + layout_.narrow)) {}
 
   void Attend(Share queries) {
     first_query_ = queries.first;
-    packs_ = halves_ || queries.count >= kFewestPackingQueries;
+    packs_ = halves_ || bytes_ || queries.count >= kFewestPackingQueries;
     std::fill_n(scratch_ + layout_.largest, queries.count, -FLT_MAX);
     std::fill_n(scratch_ + layout_.totals, queries.count, 0.0F);
     const int64_t keys = MostVisible(queries.first, queries.count);
@@ -162,11 +176,17 @@ class Head {
   void PackKeys() {
     if (halves_)
       return halves_->Pack({Key(0), a_.key.strides[2]}, {Value(0), a_.value.strides[2]}, keys_);
+    Pack({Value(0), keys_, a_.value.width(), a_.value.strides[2], 1}, scratch_ + layout_.values);
+    has_float_keys_ = false;
+    if (bytes_) bytes_->Pack({Key(0), a_.key.strides[2]}, keys_);
+  }
+
+  void PackFloatKeys() {
+    if (std::exchange(has_float_keys_, true)) return;
     const Unpacked keys = {Key(0), a_.key.width(), keys_, 1, a_.key.strides[2]};
     float* packed = scratch_ + layout_.keys;
     Pack(keys, packed);
     Scale(packed, keys.packed_count(), static_cast<float>(a_.scale), packed);
-    Pack({Value(0), keys_, a_.value.width(), a_.value.strides[2], 1}, scratch_ + layout_.values);
   }
 
   void AttendBlock(int64_t first, int64_t rows) {
@@ -176,7 +196,10 @@ class Head {
     if (halves_) {
       halves_->Score({query, a_.query.strides[2]}, rows, seen, static_cast<float>(a_.scale),
                      {scratch_, kScoreStride});
-    } else if (packs_) {
+    } else if (packs_ &&
+               !(bytes_ && bytes_->Score({query, a_.query.strides[2]}, rows, seen,
+                                         static_cast<float>(a_.scale), {scratch_, kScoreStride}))) {
+      PackFloatKeys();
       // Whole panels, as a part of one has another layout.
       const int64_t columns =
           PackedWidth(std::min(DivideUp(seen, PanelWidth()) * PanelWidth(), keys_));
@@ -329,7 +352,9 @@ class Head {
   float* scratch_;
   AttentionScratch layout_;
   std::optional<HalfProducts> halves_;
+  std::optional<ByteScores> bytes_;
   bool packs_ = false;
+  bool has_float_keys_ = false;  // for the current block
   int64_t first_query_ = 0;
   int64_t first_key_ = 0;
   int64_t keys_ = 0;  // in the current block

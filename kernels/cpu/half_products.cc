@@ -33,8 +33,7 @@ void HalfProducts::Pack(Rows<const float> keys, Rows<const float> values, int64_
       RoundToHalves(is_key ? keys.At(first + i, 0).data : nullptr, is_key ? sizes_.key_width : 0,
                     key_steps, scratch_ + i * stride_);
     }
-    Transpose({scratch_, stride_, width, key_steps, scratch_ + keys_ + first * key_steps, width},
-              4);
+    PackWords(kernel_, {scratch_, stride_}, key_steps, scratch_ + keys_ + first * key_steps);
   }
   // A word holds one column of two values.
   const int64_t steps = PaddedSteps(kernel_, count);

@@ -363,7 +363,7 @@ bool Accepts(const KernelContext& call) {
   const ops::QuantizedLayer layer(call);
   const int64_t channels = call.input(0).shape.back();
   if (layer.attrs.winograd_tile != 2 && layer.attrs.winograd_tile != 4) return false;
-  if (FindQgemm(WeightType::kInt8)->kind != DotKind::kBytePairs) return false;
+  if (HasDotProduct()) return false;
   if (call.input(0).rank() != 4 || layer.attrs.groups != 1) return false;
   // Pairs of weights are moved as one.
   if (call.input(1).data == nullptr || reinterpret_cast<uintptr_t>(call.input(1).data) % 2 != 0)

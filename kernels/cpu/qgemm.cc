@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/cpu/tasks.h"
+#include "kernels/cpu/transpose.h"
 #include "kernels/cpu/ukernels/microkernels.h"
 
 namespace tallow::simd {
@@ -13,7 +14,7 @@ constexpr int64_t kGroup = 32;
 constexpr int64_t kGroupBytes = kGroup / 2 + sizeof(uint16_t);
 
 template <typename T, int64_t kPerWord>
-void PackWords(const int16_t* weights, int32_t offset, int64_t depth, int64_t width, T* to) {
+void Interleave(const int16_t* weights, int32_t offset, int64_t depth, int64_t width, T* to) {
   for (int64_t k = 0; k < depth; k += kPerWord, to += kPerWord * width) {
     for (int64_t i = 0; i < kPerWord; ++i) to[i] = static_cast<T>(weights[k + i] + offset);
   }
@@ -24,12 +25,12 @@ void PackColumn(const QgemmKernel& kernel, const PanelRun& run, int64_t count, i
   const int64_t width = kernel.tile.columns;
   const int16_t* weights = run.weights;
   if (kernel.kind == DotKind::kBytePairs)
-    return PackWords<uint8_t, 2>(weights, 0, count, width, panel + 2 * column);
+    return Interleave<uint8_t, 2>(weights, 0, count, width, panel + 2 * column);
   if (kernel.kind == DotKind::kByteQuads)
-    return PackWords<uint8_t, 4>(weights, kernel.weight_offset, count, width, panel + 4 * column);
+    return Interleave<uint8_t, 4>(weights, kernel.weight_offset, count, width, panel + 4 * column);
   if (NumbersPerWord(kernel.kind) == 2)
-    return PackWords<int16_t, 2>(weights, 0, count, width,
-                                 reinterpret_cast<int16_t*>(panel) + 2 * column);
+    return Interleave<int16_t, 2>(weights, 0, count, width,
+                                  reinterpret_cast<int16_t*>(panel) + 2 * column);
   for (int64_t group = 0; group < count / kGroup;
        ++group, weights += kGroup, panel += kGroupBytes * width) {
     for (int64_t i = 0; i < kGroup / 2; ++i) {
@@ -68,6 +69,8 @@ const QgemmKernel* FindQgemm(WeightType type) {
   return nullptr;
 }
 
+bool HasDotProduct() { return FindQgemm(WeightType::kInt8)->kind == DotKind::kByteQuads; }
+
 int64_t PaddedSteps(const QgemmKernel& kernel, int64_t depth) {
   const int64_t steps = DivideUp(depth, NumbersPerWord(kernel.kind));
   const int64_t runs = DivideUp(steps, kernel.most_steps);
@@ -89,6 +92,12 @@ void PackPanel(const QgemmKernel& kernel, int64_t depth, uint8_t* panel, RunSour
       PackColumn(kernel, run, count, column, panel + PanelBytes(kernel, first));
     }
   }
+}
+
+void PackWords(const QgemmKernel& kernel, Rows<const int32_t> columns, int64_t steps,
+               int32_t* panel) {
+  const int64_t width = kernel.tile.columns;
+  Transpose({columns.data, columns.stride, width, steps, panel, width}, sizeof(int32_t));
 }
 
 void MultiplyPanel(const QgemmArgs& product, void* sums) { MultiplyTiles(product, 0, sums); }

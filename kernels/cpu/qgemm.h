@@ -33,6 +33,9 @@ struct QgemmKernel;
 // The best microkernel for such weights. Only for bfloat16 can there be none.
 const QgemmKernel* FindQgemm(WeightType type);
 
+// Whether the CPU multiplies bytes at twice the rate of int16 or more.
+bool HasDotProduct();
+
 constexpr int64_t NumbersPerWord(DotKind kind) {
   return kind == DotKind::kBytePairs || kind == DotKind::kShortPairs || kind == DotKind::kHalfPairs
              ? 2
@@ -68,6 +71,10 @@ void PackPanel(const QgemmKernel& kernel, const T* weights, int64_t columns, int
                             run.weights);
             });
 }
+
+// From a row of `steps` words for each column, which hold the weights as they are packed.
+void PackWords(const QgemmKernel& kernel, Rows<const int32_t> columns, int64_t steps,
+               int32_t* panel);
 
 // Of a group of numbers in a row.
 struct QuantParams {

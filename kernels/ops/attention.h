@@ -13,6 +13,8 @@ inline constexpr int kMaskedRowsAreNan = 1 << 4;
 inline constexpr int kHidesByAdding = 1 << 5;
 // Another: its two products may round their operands to bfloat16.
 inline constexpr int kMayRound = 1 << 6;
+// Another: where they do not, queries and keys may be rounded to int8.
+inline constexpr int kMayScoreInBytes = 1 << 7;
 
 struct AttentionAttrs {
   template <typename Codec>

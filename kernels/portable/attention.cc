@@ -33,6 +33,7 @@ AttentionOperands::AttentionOperands(const KernelContext& call)
   masked_rows_are_nan = (attrs.flags & kMaskedRowsAreNan) != 0;
   hides_by_adding = (attrs.flags & kHidesByAdding) != 0;
   may_round = (attrs.flags & kMayRound) != 0;
+  may_score_in_bytes = (attrs.flags & kMayScoreInBytes) != 0;
   const auto heads = [&](int operand) {
     return call.op == &kStridedAttention ? Heads(call.input(operand), strided.views[operand])
                                          : Heads(call.input(operand), attrs.HasRowsFirst(operand));

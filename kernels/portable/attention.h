@@ -54,6 +54,7 @@ struct AttentionOperands {
   bool masked_rows_are_nan;
   bool hides_by_adding;
   bool may_round;
+  bool may_score_in_bytes;
   double scale;
 };
 

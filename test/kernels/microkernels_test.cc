@@ -17,8 +17,7 @@ TEST_P(Microkernel, IsReachedByMasking) {
                     &Best(simd::depthwise_kernels), FindQgemm(WeightType::kInt8),
                     FindQgemm(WeightType::kInt4), FindQgemm(WeightType::kBFloat16)});
     // Only Winograd's algorithm has int16 weights, and it gives way to quads.
-    if (FindQgemm(WeightType::kInt8)->kind == simd::DotKind::kBytePairs)
-      reached.insert(FindQgemm(WeightType::kInt16));
+    if (!simd::HasDotProduct()) reached.insert(FindQgemm(WeightType::kInt16));
   });
   EXPECT_EQ(reached.count(GetParam()), 1U);
 }

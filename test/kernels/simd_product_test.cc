@@ -125,6 +125,34 @@ TEST_F(Simd, AttentionThatMayRound) {
   }
 }
 
+TEST_F(Simd, AttentionThatMayScoreInBytes) {
+  for (int trial = 0; trial < 30; ++trial) {
+    const int queries = Pick(48, 70);
+    const int keys = trial % 5 == 0 ? Pick(257, 600) : Pick(1, 70);
+    const int width = Pick(32, 80);
+    // Rows of whole levels lose nothing, each at a scale of its own.
+    const auto levels = [&](int rows) {
+      Values values(size_t{2} * rows * width);
+      for (auto row = values.begin(); row != values.end(); row += width) {
+        const float scale = std::ldexp(1.0F, Pick(-9, -6));
+        std::generate_n(row, width, [&] { return static_cast<float>(Pick(-127, 127)) * scale; });
+        row[Pick(0, width - 1)] = 127 * scale;
+      }
+      return Constant({1, 2, rows, width}, values);
+    };
+    const auto attend = [&](const Expr& query, const Expr& key) {
+      return Emit(ops::kAttention, {query, key, Random({1, 2, keys, 9})}, {1, 2, queries, 9},
+                  {{Pick(0, 1), ops::kMayScoreInBytes}});
+    };
+    Compare(simd::kAttention, attend(levels(queries), levels(keys)), 1e-5F, 1, simd::HasDotProduct);
+    // Keys with a large common part would lose all that tells them apart, so they stay float32.
+    has_nan = trial % 2 == 0;
+    Compare(simd::kAttention,
+            attend(Random({1, 2, queries, width}), Random({1, 2, keys, width}, 100)), 1e-3F);
+    has_nan = false;
+  }
+}
+
 TEST_F(Simd, AttentionOnViews) {
   const Expr all = Random({2, 9, 3, 4, 5});  // batch, rows, operand, heads, width
   Dims ints = {0, 0};
