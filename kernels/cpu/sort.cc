@@ -12,13 +12,13 @@ namespace tallow::simd {
 namespace {
 
 template <typename Key>
-struct Entry {
+struct __attribute__((packed, aligned(4))) Entry {
   bool operator<(const Entry& other) const {
     return key != other.key ? key < other.key : position < other.position;
   }
 
   Key key;
-  Key position;
+  uint32_t position;
 };
 
 // NaN is the largest, and the two zeros are equal.
@@ -46,7 +46,7 @@ const Entry<Key>* Sort(const KernelContext& call, Entry<Key>* entries, Entry<Key
     return entries;
   }
   Key least = entries[0].key;
-  for (int64_t i = 0; i < count; ++i) least = std::min(least, entries[i].key);
+  for (int64_t i = 0; i < count; ++i) least = std::min(least, Key{entries[i].key});
   // Only the bits in which they differ take a pass.
   Key differing = 0;
   for (int64_t i = 0; i < count; ++i) differing |= entries[i].key -= least;
@@ -108,7 +108,7 @@ void SortLanes(const KernelContext& call, Share share, int thread) {
   for (int64_t lane = share.first; lane < share.end() && !call.IsCancelled(); ++lane) {
     const T* values = call.input(0).as<T>() + lanes.Start(lane);
     const auto entry_at = [=](int64_t k) {
-      return Entry<Key>{KeyOf<Key>(values[k * lanes.inner]) ^ flip, static_cast<Key>(k)};
+      return Entry<Key>{KeyOf<Key>(values[k * lanes.inner]) ^ flip, static_cast<uint32_t>(k)};
     };
     const Entry<Key>* sorted = nullptr;
     if (wanted * 64 <= lanes.length) {
@@ -125,8 +125,8 @@ void SortLanes(const KernelContext& call, Share share, int thread) {
 
 bool Accepts(const KernelContext& call) {
   if (call.input(0).shape[ops::AxisOf(call)] > UINT32_MAX) return false;
-  call.ReserveScratch((IsShared(call) ? call.thread_count() : 1) * EntriesPerThread(call) * 2 *
-                      ElementBytes(call.input(0).type));
+  call.ReserveScratch((IsShared(call) ? call.thread_count() : 1) * EntriesPerThread(call) *
+                      (ElementBytes(call.input(0).type) + sizeof(uint32_t)));
   return true;
 }
 
