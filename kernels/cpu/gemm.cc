@@ -20,6 +20,11 @@ void MultiplyPanels(const GemmKernel& kernel, const GemmArgs& whole, int64_t don
   const int64_t tall_tiles = whole.rows % tiles;
   const auto prefetch_step =
       static_cast<uintptr_t>(DivideUp(kDepthUnit * unit * ElementBytes(whole.b.type), tiles));
+  // For a few tiles, widening in each costs less than a pass of its own.
+  const bool widens_in_tiles = kernel.multiply_halves != nullptr && IsHalf(whole.b.type) &&
+                               tiles <= 4 && whole.columns % panel_width == 0;
+  if (widens_in_tiles) widened = nullptr;
+  const auto multiply = widens_in_tiles ? kernel.multiply_halves : kernel.multiply;
   const int64_t most = widened != nullptr ? kWidenedDepth : kSlabDepth;
   const int64_t slab =
       whole.depth <= most
@@ -60,8 +65,8 @@ void MultiplyPanels(const GemmKernel& kernel, const GemmArgs& whole, int64_t don
         Convert({p.b.data, p.b.type, widened, DType::kFloat32, p.depth * width});
         p.b = widened;
       }
-      if (tall_tiles > 0) kernel.multiply(p, 0, short_rows + 1, tall_tiles, next);
-      kernel.multiply(p, tall_tiles * (short_rows + 1), short_rows, tiles - tall_tiles, next);
+      if (tall_tiles > 0) multiply(p, 0, short_rows + 1, tall_tiles, next);
+      multiply(p, tall_tiles * (short_rows + 1), short_rows, tiles - tall_tiles, next);
     }
   }
 }

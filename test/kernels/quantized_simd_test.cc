@@ -117,10 +117,8 @@ TEST_F(Quantized, Winograd) {
     Dims shape = {input[0]};
     for (const int axis : {1, 2}) shape.push_back(Slide(ints, input[axis], 3, 1, 1, 2));
     shape.emplace_back(Pick(1, trial < 4 ? 30 : 40));
-    CompareLayer(
-        simd::kInt8Winograd, Bytes(input), {shape[3], 3, 3, input[3]}, shape, ints,
-        trial % 2 == 0 ? 2 : 4,
-        [] { return simd::FindQgemm(simd::WeightType::kInt8)->kind == simd::DotKind::kBytePairs; });
+    CompareLayer(simd::kInt8Winograd, Bytes(input), {shape[3], 3, 3, input[3]}, shape, ints,
+                 trial % 2 == 0 ? 2 : 4, [] { return !simd::HasDotProduct(); });
   }
 }
 

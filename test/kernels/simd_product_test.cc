@@ -12,7 +12,7 @@ TEST_F(Simd, Linear) {
     has_nan = trial % 5 == 0;
     const int rows = PickFrom({1, 1, 2, Pick(3, 14), Pick(15, 130)});
     const int depth = trial % 25 == 1 ? 2100 : Pick(1, 70);
-    const int columns = rows == 1 ? Pick(1, 600) : Pick(1, 150);
+    const int columns = rows == 1 ? Pick(1, 600) : PickFrom({Pick(1, 150), 64 * Pick(1, 2)});
     const Expr x = Random({rows, depth});
     const Expr weight = AnyWeight({columns, depth});
     Compare(simd::kLinear, trial % 2 == 0

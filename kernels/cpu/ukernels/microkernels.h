@@ -44,6 +44,9 @@ struct GemmKernel : Microkernel {
                    Prefetcher& next);
   // Optional. Does the same for one row and some whole panels, and gives how many columns that was.
   int64_t (*multiply_row)(const GemmArgs& all);
+  // Optional. As `multiply`, for a whole panel of 16-bit weights, which it widens as it goes.
+  void (*multiply_halves)(const GemmArgs& panel, int64_t first_row, int64_t rows, int64_t tiles,
+                          Prefetcher& next) = nullptr;
 };
 
 // Rows of words by one panel, as qgemm.h says.

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "kernels/cpu/narrow-inl.h"
 #include "kernels/cpu/tasks.h"
 #include "kernels/cpu/ukernels/microkernels.h"
 #include "kernels/cpu/vectors-inl.h"
@@ -24,12 +25,12 @@ constexpr int kPanelVectors = 4;  // of 32
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 constexpr int kUnrolled = GemmKernel::kDepthUnit;
 
-template <int kRows, int kVectors>
-HWY_INLINE void Accumulate(const float* const (&a)[kRows], int64_t k, const float* b,
+template <int kRows, int kVectors, typename T>
+HWY_INLINE void Accumulate(const float* const (&a)[kRows], int64_t k, const T* b,
                            V (&sums)[kRows][kVectors]) {
   V line[kVectors];
   HWY_UNROLL(4)
-  for (int v = 0; v < kVectors; ++v) line[v] = WholeVector::Load(b + v * kLanes);
+  for (int v = 0; v < kVectors; ++v) line[v] = LoadWeights(b + v * kLanes);
   HWY_UNROLL(6)
   for (int r = 0; r < kRows; ++r) {
     const V factor = Splat(a[r][k]);
@@ -88,7 +89,7 @@ HWY_INLINE void Finish(const GemmArgs& p, int64_t row, V (&sums)[kRows][kVectors
 }
 
 // `p` is one panel, whose bias is whole vectors.
-template <typename Steps, int kRows, int kVectors>
+template <typename Steps, int kRows, int kVectors, typename T = float>
 HWY_NOINLINE void MultiplyTiles(const GemmArgs& p, int64_t row, int64_t tiles, Prefetcher& shared) {
   // A small tile keeps several sets of sums, so that no multiplication waits for the one before.
   constexpr int kSets = kRows * kVectors <= 2 ? 4 : kRows * kVectors <= 6 ? 2 : 1;
@@ -105,7 +106,7 @@ HWY_NOINLINE void MultiplyTiles(const GemmArgs& p, int64_t row, int64_t tiles, P
     const float* a[kRows];
     HWY_UNROLL(6)
     for (int r = 0; r < kRows; ++r) a[r] = p.a.data + (row + r) * p.a.stride;
-    const float* b = p.b.floats();
+    const auto* b = static_cast<const T*>(p.b.data);
     const int64_t depth = p.depth;
     int64_t k = 0;
     for (; k + kUnrolled <= depth; k += kUnrolled, b += kUnrolled * kWidth) {
@@ -135,6 +136,21 @@ void MultiplyPanel(const GemmArgs& p, int64_t row, int64_t rows, int64_t tiles, 
   static constexpr auto kBySize =
       TileFunctions<Steps>(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
   kBySize[(p.columns - 1) / kLanes * kTileRows + rows - 1](p, row, tiles, next);
+}
+
+template <typename Steps, typename T, int... kIndices>
+constexpr auto NarrowTileFunctions(std::integer_sequence<int, kIndices...> /*indices*/) {
+  return std::array<TilesFunction, sizeof...(kIndices)>{
+      MultiplyTiles<Steps, kIndices + 1, kPanelVectors, T>...};
+}
+
+template <typename Steps>
+void MultiplyHalfPanel(const GemmArgs& p, int64_t row, int64_t rows, int64_t tiles,
+                       Prefetcher& next) {
+  constexpr auto kHeights = std::make_integer_sequence<int, kTileRows>();
+  static constexpr auto kFloat16 = NarrowTileFunctions<Steps, hwy::float16_t>(kHeights);
+  static constexpr auto kBFloat16 = NarrowTileFunctions<Steps, hwy::bfloat16_t>(kHeights);
+  (p.b.type == DType::kFloat16 ? kFloat16 : kBFloat16)[rows - 1](p, row, tiles, next);
 }
 
 // One row is bound by reading the panels, and memory gives most when it is read in several places

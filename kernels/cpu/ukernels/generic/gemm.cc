@@ -9,8 +9,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
 struct BroadcastSteps {
-  template <int kSets, int kRows, int kVectors>
-  static HWY_INLINE void Take(const float* const (&a)[kRows], int64_t k, const float* b,
+  template <int kSets, int kRows, int kVectors, typename T>
+  static HWY_INLINE void Take(const float* const (&a)[kRows], int64_t k, const T* b,
                               V (&sums)[kSets][kRows][kVectors], Prefetcher& next) {
     HWY_UNROLL(4)
     for (int u = 0; u < kUnrolled; ++u) {
@@ -20,7 +20,15 @@ struct BroadcastSteps {
   }
 };
 
-extern constexpr GemmKernel kGemm = GemmRow<BroadcastSteps>("f32_gemm_" TALLOW_TARGET_NAME);
+constexpr GemmKernel Row() {
+  GemmKernel row = GemmRow<BroadcastSteps>("f32_gemm_" TALLOW_TARGET_NAME);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  row.multiply_halves = MultiplyHalfPanel<BroadcastSteps>;
+#endif
+  return row;
+}
+
+extern constexpr GemmKernel kGemm = Row();
 
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
