@@ -27,7 +27,8 @@ TUNED = (
     "wav2vec2",
     "lstm",
 )
-# These show what a user's own model gets. One that is profiled moves up, and a new one replaces it.
+# These show what a user's own model gets. One whose profile leads to a change moves up, and a
+# new one replaces it.
 HELD_OUT = (
     "mnasnet",
     "mobilenet_v4",
