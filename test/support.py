@@ -51,6 +51,8 @@ QUANTIZED_OPERATORS = {
     "quantized_multiply",
     "round_to_range",
 }
+# Only the bodies for CPUs that multiply 16 bits have these.
+HALF_OPERATORS = {"half_convolution", "half_linear"}
 # Only passes make these.
 FUSED_OPERATORS = {
     "add_layer_norm",
@@ -60,8 +62,6 @@ FUSED_OPERATORS = {
     "fused_convolution",
     "fused_linear",
     "group_norm",
-    "half_convolution",
-    "half_linear",
     "strided_attention",
 }
 
