@@ -120,6 +120,7 @@ Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
   inputs_ = inputs;
   outputs_ = outputs;
   Status status = Explain(RunAlone(index, diagnostic), diagnostic);
+  threads_.EndRun();
   if (status.ok()) status = check_model();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const size_t allocated = std::exchange(output_slots_[i].allocated_bytes, 0);

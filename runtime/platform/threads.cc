@@ -4,52 +4,50 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
 
-#include "cpuinfo.h"
 #include "pthreadpool.h"
 #include "runtime/platform/heap.h"
+
+// From pthreadpool_short_spin.patch: makes the workers sleep, and not spin, until the next task.
+extern "C" void pthreadpool_rest(pthreadpool_t pool);
 
 namespace tallow {
 namespace {
 
-bool MayRunOn([[maybe_unused]] const cpuinfo_core& core) {
+using Clock = std::chrono::steady_clock;
+
+// Workers spin for this long at most.
+constexpr auto kSpin = std::chrono::milliseconds(1);
+
+// New threads inherit the caller's cores, and it may be bound to one.
+pthreadpool_t CreatePool(int count) {
 #ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return true;
-  for (uint32_t i = 0; i < core.processor_count; ++i) {
-    if (CPU_ISSET(cpuinfo_get_processor(core.processor_start + i)->linux_id, &allowed)) return true;
+  cpu_set_t own;
+  if (sched_getaffinity(0, sizeof(own), &own) == 0 && CPU_COUNT(&own) == 1) {
+    const CoreSet cores = ProcessCores();
+    cpu_set_t all = own;
+    for (size_t i = 0; i < cores.size(); ++i) {
+      if (cores[i]) CPU_SET(i, &all);
+    }
+    sched_setaffinity(0, sizeof(all), &all);
+    pthreadpool_t pool = pthreadpool_create(count);
+    sched_setaffinity(0, sizeof(own), &own);
+    return pool;
   }
-  return false;
-#else
-  return true;
 #endif
+  return pthreadpool_create(count);
 }
 
 }  // namespace
-
-int DefaultThreadCount() {
-  if (!cpuinfo_initialize()) return 1;
-  // cpuinfo lists the kinds of core from fastest to slowest. Work is split evenly, so the slowest
-  // kind would hold the others up.
-  const uint32_t kinds = cpuinfo_get_uarchs_count();
-  const cpuinfo_uarch slowest = cpuinfo_get_uarch(kinds - 1)->uarch;
-  int fast = 0;
-  int all = 0;
-  for (uint32_t i = 0; i < cpuinfo_get_cores_count(); ++i) {
-    const cpuinfo_core& core = *cpuinfo_get_core(i);
-    if (!MayRunOn(core)) continue;
-    ++all;
-    if (core.uarch != slowest) ++fast;
-  }
-  return std::clamp(fast > 0 ? fast : all, 1, Threads::kMaxCount);
-}
 
 struct Threads::Pool {
   pthreadpool_t threads = nullptr;
   std::atomic<pid_t> process{0};  // in which they run
   std::atomic<int> owners{1};
   std::mutex starting;
+  std::atomic<Clock::time_point> last_end{Clock::time_point()};
 };
 
 Threads::~Threads() {
@@ -82,10 +80,12 @@ Status Threads::Start(int count, Diagnostic& diagnostic) {
 }
 
 Status Threads::Revive(Diagnostic& diagnostic) {
-  if (pool_ == nullptr || pool_->process == getpid()) return {};
+  if (pool_ == nullptr) return {};
+  follows_closely_ = Clock::now() - pool_->last_end.load(std::memory_order_relaxed) < kSpin;
+  if (pool_->process == getpid()) return {};
   const std::lock_guard<std::mutex> lock(pool_->starting);
   if (pool_->process == getpid()) return {};
-  pool_->threads = pthreadpool_create(count_);
+  pool_->threads = CreatePool(count_);
   if (pool_->threads == nullptr) {
     return TALLOW_FAIL(diagnostic, kOutOfMemory,
                        "cannot start {} threads"  //
@@ -95,6 +95,12 @@ Status Threads::Revive(Diagnostic& diagnostic) {
   }
   pool_->process = getpid();
   return {};
+}
+
+void Threads::EndRun() {
+  if (pool_ == nullptr || pool_->threads == nullptr) return;
+  if (!follows_closely_) pthreadpool_rest(pool_->threads);
+  pool_->last_end.store(Clock::now(), std::memory_order_relaxed);
 }
 
 void* Threads::native() const { return pool_ != nullptr ? pool_->threads : nullptr; }

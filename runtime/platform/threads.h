@@ -2,11 +2,9 @@
 
 #include "runtime/core/status.h"
 #include "runtime/core/thread_pool.h"
+#include "runtime/platform/cores.h"
 
 namespace tallow {
-
-// The number of fast cores that this process may run on.
-int DefaultThreadCount();
 
 // One pthreadpool, for XNNPACK and Tallow's own kernels alike.
 class Threads final : public ThreadPool {
@@ -25,6 +23,8 @@ class Threads final : public ThreadPool {
 
   // Before each run. The child of a fork has none of the pool's threads, so it starts its own.
   Status Revive(Diagnostic& diagnostic);
+  // After each. The workers sleep at once, unless this run came right after the one before.
+  void EndRun();
 
   int size() const override { return count_; }
   void ParallelFor(int64_t count, Task task) override;
@@ -35,6 +35,7 @@ class Threads final : public ThreadPool {
 
   Pool* pool_ = nullptr;  // null for one thread
   int count_ = 1;
+  bool follows_closely_ = false;
 };
 
 }  // namespace tallow
