@@ -13,7 +13,8 @@ bool Accepts(const KernelContext& call) {
   const Shape& weight = call.input(1).shape;
   if (weight.rank != 4 || call.input(0).count() == 0) return false;
   const bool is_shallow = GroupsOf(call) > 1 ? weight.back() <= 16
-                                             : weight.Count(1, 4) <= ops::kMostDirectProducts ||
+                                             : (weight.Count(1, 4) <= ops::kMostDirectProducts &&
+                                                Best(direct_kernels).beats_im2col) ||
                                                    weight.back() * weight[0] == 1;
   return is_shallow &&
          CanConvolveDirectly(ops::Window(call).axes[2], weight.back(), weight[0] / GroupsOf(call));

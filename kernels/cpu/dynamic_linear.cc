@@ -16,7 +16,7 @@ namespace tallow::simd {
 struct DynamicGemm {
   explicit DynamicGemm(const KernelContext& call)
       : layer(call),
-        kernel(*FindQgemm(layer.has_nibbles ? WeightType::kInt4 : WeightType::kInt8)),
+        kernel(*FindQgemm(layer.has_nibbles ? WeightType::kInt4 : WeightType::kInt8, true)),
         width(kernel.tile.columns),
         groups(layer.groups()),
         depth(groups * layer.group()),
@@ -281,7 +281,7 @@ Status Run(const KernelContext& call) {
          column += width, panel += gemm.panel_bytes) {
       MultiplyGroups({gemm.kernel, words.At(first_row, 0), rows,
                       layer.group() / NumbersPerWord(gemm.kernel.kind), panel + gemm.header_bytes,
-                      panel + gemm.panel_bytes, params.At(first_row, 0)},
+                      panel + gemm.panel_bytes, params.At(first_row, 0), whole.has_value()},
                      gemm.groups, sums);
       const GemmArgs block =
           result.Block(first_row, rows, column, std::min(width, first + columns - column));

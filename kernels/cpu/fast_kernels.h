@@ -13,7 +13,7 @@ namespace tallow::simd {
   X(ConvolutionStack) X(Linear) X(VectorProduct) X(Matmul) X(Recurrent) X(Attention) \
   X(Elementwise) X(Norm) X(GroupNorm) X(Softmax) X(Pool) \
   X(Reduction) X(Resize) X(Transpose) X(DynamicLinear) X(Int8Winograd) \
-  X(Int8Direct) X(Int8Depthwise) X(Int8Gemm) X(Int8Elementwise) X(Int8MaxPool) \
+  X(Int8Depthwise) X(Int8Direct) X(Int8Gemm) X(Int8Elementwise) X(Int8MaxPool) \
   X(Cast) X(IntegerElementwise) X(IntegerReduction) X(Sort) X(Suppression) X(Distances) X(Fft)
 // clang-format on
 

@@ -15,4 +15,10 @@ Status CheckCpuMask(Diagnostic& diagnostic);
 // use.
 void MaskCpu(CpuFeatures kept);
 
+// Which kinds of core are in order, once Cpu() has been called. A test may set all bits, or none.
+extern uint32_t in_order_kinds;
+bool IsThisCoreInOrder();
+// Whether this thread lately ran on a Cortex-A53 or A55.
+inline bool OnInOrderCore() { return in_order_kinds != 0 && IsThisCoreInOrder(); }
+
 }  // namespace tallow::simd

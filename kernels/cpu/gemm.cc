@@ -15,7 +15,7 @@ void MultiplyPanels(const GemmKernel& kernel, const GemmArgs& whole, int64_t don
   const int64_t panel_width = kernel.tile.columns;
   const int64_t unit = kernel.column_unit;
   // Tiles differ by at most one row, as a last one of a single row would be slow.
-  const int64_t tiles = DivideUp(whole.rows, kernel.tile.rows);
+  const int64_t tiles = kernel.TilesOf(whole.rows);
   const int64_t short_rows = whole.rows / tiles;
   const int64_t tall_tiles = whole.rows % tiles;
   const auto prefetch_step =

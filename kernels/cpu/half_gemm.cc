@@ -1,4 +1,4 @@
-// Layers with bfloat16 weights, on CPUs that multiply those. Their inputs are rounded to bfloat16
+// Layers with 16-bit weights, on CPUs that multiply those. Their inputs are rounded to that type
 // too, unless they come so, and the sums are float32.
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/elementwise.h"
@@ -15,29 +15,59 @@
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
-void RoundRow(const float* from, int64_t count, int64_t steps, int32_t* words) {
+// Only Arm multiplies float16.
+template <typename Function>
+HWY_INLINE void WithRounding(DotKind kind, const Function& visit) {
+  const auto as = [&](auto half) TALLOW_LAMBDA {
+    visit([](V x) TALLOW_LAMBDA {
+      return hn::BitCast(hn::Rebind<int16_t, D>(),
+                         hn::DemoteTo(hn::Rebind<decltype(half), D>(), x));
+    });
+  };
+  if constexpr (HWY_ARCH_ARM_A64) {
+    if (kind == DotKind::kFloat16Pairs) return as(hwy::float16_t());
+  }
+  as(hwy::bfloat16_t());
+}
+
+// Two vectors at a time, as far as they go. The rest is left to the caller.
+template <typename Round>
+HWY_INLINE int64_t RoundPairs(const float* from, int64_t count, const Round& round, int16_t* to) {
+  const hn::Repartition<int16_t, D> both;
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    Unrolled<2>([&](int pair) TALLOW_LAMBDA {
+      const int64_t at = i + 2 * pair * kLanes;
+      hn::StoreU(hn::Combine(both, round(WholeVector::Load(from + at + kLanes)),
+                             round(WholeVector::Load(from + at))),
+                 both, to + at);
+    });
+  }
+  return i;
+}
+
+void RoundRow(DotKind kind, const float* from, int64_t count, int64_t steps, int32_t* words) {
   for (int64_t step = count / 2; step < steps; ++step) words[step] = 0;
-  const hn::Rebind<hwy::bfloat16_t, D> halves;
-  ForEachVector(count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
-    hn::StoreU(hn::DemoteTo(halves, lanes.Load(from + i)), halves,
-               reinterpret_cast<hwy::bfloat16_t*>(words) + i);
+  auto* to = reinterpret_cast<int16_t*>(words);
+  WithRounding(kind, [&](const auto& round) TALLOW_LAMBDA {
+    const int64_t done = RoundPairs(from, count, round, to);
+    ForEachVector(count - done, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
+      hn::StoreU(round(lanes.Load(from + done + i)), hn::Rebind<int16_t, D>(), to + done + i);
+    });
   });
 }
 
 // Writes no more than the columns.
-void StoreHalves(Rows<const float> from, int64_t rows, int64_t columns, Rows<int16_t> to) {
-  const hn::Rebind<hwy::bfloat16_t, D> halves;
-  const hn::Rebind<int16_t, D> bits;
-  for (; rows > 0; --rows, from.data += from.stride, to.data += to.stride) {
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      const auto value = hn::BitCast(bits, hn::DemoteTo(halves, WholeVector::Load(from.data + i)));
-      if (i + kLanes <= columns) {
-        hn::StoreU(value, bits, to.data + i);
-      } else {
-        hn::StoreN(value, bits, to.data + i, static_cast<size_t>(columns - i));
+void StoreHalves(DotKind kind, Rows<const float> from, int64_t rows, int64_t columns,
+                 Rows<int16_t> to) {
+  WithRounding(kind, [&](const auto& round) TALLOW_LAMBDA {
+    for (; rows > 0; --rows, from.data += from.stride, to.data += to.stride) {
+      for (int64_t i = RoundPairs(from.data, columns, round, to.data); i < columns; i += kLanes) {
+        hn::StoreN(round(WholeVector::Load(from.data + i)), hn::Rebind<int16_t, D>(), to.data + i,
+                   static_cast<size_t>(columns - i));
       }
     }
-  }
+  });
 }
 
 void GatherHalves(const KernelContext& call, int64_t first_row, int64_t rows, Rows<int16_t> to) {
@@ -61,10 +91,17 @@ HWY_EXPORT(GatherHalves);
 // Windows are gathered as floats this many at a time, and then rounded.
 constexpr int64_t kGatheredRows = 6;
 
+// Float16 has a narrow range, so only the operators that say so are computed in it.
+const QgemmKernel* KernelFor(const KernelContext& call) {
+  if (call.input(1).type == DType::kBFloat16) return FindQgemm(WeightType::kBFloat16);
+  const bool rounds = call.op == &ops::kHalfLinear || call.op == &ops::kHalfConvolution;
+  return rounds ? FindQgemm(WeightType::kFloat16) : nullptr;
+}
+
 struct HalfGemm {
   explicit HalfGemm(const KernelContext& call)
       : layer(GemmArgs::OfLayer(call)),
-        kernel(*FindQgemm(WeightType::kBFloat16)),
+        kernel(*KernelFor(call)),
         gathers(call.input(1).rank() > 2 && !IsPointwise(ops::Window(call))),
         steps(PaddedSteps(kernel, layer.depth)),
         stride(WholeLines(steps) | 16),
@@ -90,9 +127,7 @@ struct HalfGemm {
 
 bool Accepts(const KernelContext& call) {
   const Tensor& weight = call.input(1);
-  if (weight.type != DType::kBFloat16 || weight.count() == 0 ||
-      FindQgemm(WeightType::kBFloat16) == nullptr)
-    return false;
+  if (weight.count() == 0 || KernelFor(call) == nullptr) return false;
   if ((weight.rank() > 2 && GroupsOf(call) != 1) ||
       weight.shape.Count(1, weight.rank()) > INT32_MAX)
     return false;
@@ -129,7 +164,7 @@ void RoundRows(const KernelContext& call, const HalfGemm& gemm, Blocking::Extent
     }
     const float* from = gemm.gathers ? gathered + row % kGatheredRows * depth
                                      : call.input(0).as<float>() + (block.first_row + row) * depth;
-    RoundToHalves(from, depth, gemm.steps, scratch + row * gemm.stride);
+    RoundToHalves(gemm.kernel, from, depth, gemm.steps, scratch + row * gemm.stride);
   }
 }
 
@@ -174,7 +209,7 @@ Status Run(const KernelContext& call) {
       FinishSums(part, {sums, width});
       if (!gives_halves) continue;
       Activate(part.activation, sums, width, part.rows, part.columns);
-      HWY_DYNAMIC_DISPATCH(StoreHalves)({sums, width}, part.rows, part.columns,
+      HWY_DYNAMIC_DISPATCH(StoreHalves)(gemm.kernel.kind, {sums, width}, part.rows, part.columns,
                                         halves.At(block.first_row, block.first_column + column));
     }
     if (!gives_halves)
@@ -189,17 +224,19 @@ constexpr const Operator* kOperators[] = {&ops::kLinear,      &ops::kFusedLinear
 
 }  // namespace
 
-void RoundToHalves(const float* from, int64_t count, int64_t steps, int32_t* words) {
-  HWY_DYNAMIC_DISPATCH(RoundRow)(from, count, steps, words);
+void RoundToHalves(const QgemmKernel& kernel, const float* from, int64_t count, int64_t steps,
+                   int32_t* words) {
+  HWY_DYNAMIC_DISPATCH(RoundRow)(kernel.kind, from, count, steps, words);
 }
 
-const FastKernel kHalfGemm = {"bfloat16 gemm",
-                              kOperators,
-                              Accepts,
-                              Run,
-                              Layout,
-                              PackPanels,
-                              SetOf(DType::kFloat32) | SetOf(DType::kBFloat16)};
+const FastKernel kHalfGemm = {
+    "half gemm",
+    kOperators,
+    Accepts,
+    Run,
+    Layout,
+    PackPanels,
+    SetOf(DType::kFloat32) | SetOf(DType::kFloat16) | SetOf(DType::kBFloat16)};
 
 }  // namespace tallow::simd
 #endif

@@ -12,7 +12,7 @@ HalfProducts::HalfProducts(const QgemmKernel& kernel, Sizes sizes, float* scratc
   const auto panels = [&](int64_t columns) { return DivideUp(columns, width) * width; };
   // Fewer numbers can take more padding, but never more than whole runs.
   const auto most_steps = [&](int64_t depth) {
-    return DivideUp(depth, 2 * kernel.most_steps) * kernel.most_steps;
+    return DivideUp(PaddedSteps(kernel, depth), kernel.most_steps) * kernel.most_steps;
   };
   stride_ =
       WholeLines(most_steps(std::max({sizes.keys, sizes.key_width, panels(sizes.value_width)}))) |
@@ -30,23 +30,24 @@ void HalfProducts::Pack(Rows<const float> keys, Rows<const float> values, int64_
   for (int64_t first = 0; first < count; first += width) {
     for (int64_t i = 0; i < width; ++i) {
       const bool is_key = first + i < count;
-      RoundToHalves(is_key ? keys.At(first + i, 0).data : nullptr, is_key ? sizes_.key_width : 0,
-                    key_steps, scratch_ + i * stride_);
+      RoundToHalves(kernel_, is_key ? keys.At(first + i, 0).data : nullptr,
+                    is_key ? sizes_.key_width : 0, key_steps, scratch_ + i * stride_);
     }
     PackWords(kernel_, {scratch_, stride_}, key_steps, scratch_ + keys_ + first * key_steps);
   }
-  // A word holds one column of two values.
+  // Each column of so many values lies together.
+  const int64_t together = InterleaveOf(kernel_);
   const int64_t steps = PaddedSteps(kernel_, count);
   const int64_t columns = DivideUp(sizes_.value_width, width) * width;
-  for (int64_t step = 0; step < steps; ++step) {
-    for (int64_t i = 0; i < 2; ++i) {
-      const bool is_value = 2 * step + i < count;
-      RoundToHalves(is_value ? values.At(2 * step + i, 0).data : nullptr,
+  for (int64_t value = 0; value < 2 * steps; value += together) {
+    for (int64_t i = 0; i < together; ++i) {
+      const bool is_value = value + i < count;
+      RoundToHalves(kernel_, is_value ? values.At(value + i, 0).data : nullptr,
                     is_value ? sizes_.value_width : 0, columns / 2, scratch_ + i * stride_);
     }
     for (int64_t first = 0; first < columns; first += width)
-      Transpose({scratch_ + first / 2, 2 * stride_, 2, width,
-                 scratch_ + values_ + first * steps + step * width, 2},
+      Transpose({scratch_ + first / 2, 2 * stride_, together, width,
+                 scratch_ + values_ + first * steps + value * width / 2, together},
                 2);
   }
 }
@@ -55,7 +56,8 @@ void HalfProducts::Multiply(const GemmArgs& product, const int32_t* panels, floa
   const int64_t width = kernel_.tile.columns;
   const int64_t steps = PaddedSteps(kernel_, product.depth);
   for (int64_t row = 0; row < product.rows; ++row)
-    RoundToHalves(product.a.At(row, 0).data, product.depth, steps, scratch_ + row * stride_);
+    RoundToHalves(kernel_, product.a.At(row, 0).data, product.depth, steps,
+                  scratch_ + row * stride_);
   auto* scales = reinterpret_cast<float*>(scratch_ + sums_);
   float* sums = std::fill_n(scales, width, scale);
   for (int64_t first = 0; first < product.columns; first += width) {

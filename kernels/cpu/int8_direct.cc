@@ -110,11 +110,10 @@ bool Accepts(const KernelContext& call) {
   if (weight.rank != 4 || call.input(0).count() == 0 || weight.Count() == 0) return false;
   const ops::QuantizedLayer layer(call);
   if (layer.depth * UINT8_MAX * -INT8_MIN > 1 << 24) return false;
-  const bool has_dots = HasDotProduct();
   const int64_t group_filters = weight[0] / layer.attrs.groups;
   const bool is_depthwise = weight.back() * group_filters == 1;
-  // NEON widens as it multiplies.
-  if (HasAll(Cpu(), kArm64) && is_depthwise) return false;
+  // NEON multiplies bytes without widening them first.
+  const bool has_dots = HasDotProduct() || HasAll(Cpu(), kArm64);
   const bool is_shallow = is_depthwise || layer.attrs.groups > 1
                               ? weight.back() <= (has_dots ? 8 : 16)
                               : !has_dots && layer.depth <= ops::kMostDirectProducts;

@@ -20,6 +20,17 @@ bool Quantize(const KernelContext& call, Share share) {
   const float* input = call.input(0).as<float>() + share.first;
   int8_t* output = call.output().as<int8_t>() + share.first;
   auto is_nan = hn::MaskFalse(D());
+#if HWY_ARCH_ARM_A64
+  float32x4_t largest = vdupq_n_f32(0);  // which keeps NaN
+  for (; share.count >= 16; share.count -= 16, input += 16, output += 16) {
+    StoreSixteen(attrs.range, output, [&](int v) TALLOW_LAMBDA {
+      const V steps = hn::Mul(WholeVector::Load(input + v * kLanes), factor);
+      largest = vmaxq_f32(largest, steps.raw);
+      return steps;
+    });
+  }
+  is_nan = hn::IsNaN(V(largest));
+#endif
   rounder.StoreRun(share.count, output, [&](int64_t i, int64_t count) TALLOW_LAMBDA {
     const V x = count >= kLanes ? WholeVector::Load(input + i) : hn::LoadN(D(), input + i, count);
     const V steps = hn::Mul(x, factor);
@@ -34,6 +45,14 @@ void Dequantize(const KernelContext& call, Share share) {
   const V scale = Splat(static_cast<float>(attrs.scale));
   const int8_t* input = call.input(0).as<int8_t>() + share.first;
   float* output = call.output().as<float>() + share.first;
+#if HWY_ARCH_ARM_A64
+  for (; share.count >= 16; share.count -= 16, input += 16, output += 16) {
+    const auto steps = SixteenSteps(input, attrs.zero_point);
+    Unrolled<4>([&](int v) TALLOW_LAMBDA {
+      WholeVector::Store(hn::Mul(steps[v], scale), output + v * kLanes);
+    });
+  }
+#endif
   ForEachVector(share.count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
     lanes.Store(hn::Mul(StepsOf(input + i, share.count - i, attrs.zero_point), scale), output + i);
   });
@@ -46,12 +65,22 @@ void Combine(const ops::QuantizedPairAttrs& shared, bool adds, const ops::Elemen
   const int32_t zero_points[] = {left.zero_point, right.zero_point};
   const auto* a = static_cast<const int8_t*>(block.inputs[0]);
   const auto* b = static_cast<const int8_t*>(block.inputs[1]);
-  rounder.StoreRun(block.count, static_cast<int8_t*>(block.output),
-                   [&](int64_t i, int64_t count) TALLOW_LAMBDA {
-                     const V first = hn::Mul(StepsOf(a + i, count, zero_points[0]), ratios[0]);
-                     const V second = StepsOf(b + i, count, zero_points[1]);
-                     return adds ? hn::MulAdd(second, ratios[1], first) : hn::Mul(first, second);
-                   });
+  auto* output = static_cast<int8_t*>(block.output);
+  int64_t rest = block.count;
+  const auto combine = [&](V first, V second) TALLOW_LAMBDA {
+    first = hn::Mul(first, ratios[0]);
+    return adds ? hn::MulAdd(second, ratios[1], first) : hn::Mul(first, second);
+  };
+#if HWY_ARCH_ARM_A64
+  for (; rest >= 16; rest -= 16, a += 16, b += 16, output += 16) {
+    const auto first = SixteenSteps(a, zero_points[0]);
+    const auto second = SixteenSteps(b, zero_points[1]);
+    StoreSixteen(range, output, [&](int v) TALLOW_LAMBDA { return combine(first[v], second[v]); });
+  }
+#endif
+  rounder.StoreRun(rest, output, [&](int64_t i, int64_t count) TALLOW_LAMBDA {
+    return combine(StepsOf(a + i, count, zero_points[0]), StepsOf(b + i, count, zero_points[1]));
+  });
 }
 
 void LookUp(const KernelContext& call, Share share) {
@@ -59,7 +88,18 @@ void LookUp(const KernelContext& call, Share share) {
   const int8_t* input = call.input(0).as<int8_t>() + share.first;
   int8_t* output = call.output().as<int8_t>() + share.first;
   int64_t i = 0;
-#if HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+#if HWY_ARCH_ARM_A64
+  // An instruction picks from a quarter of the table, and leaves what lies outside that.
+  int8x16x4_t quarters[4];
+  Unrolled<4>([&](int q) TALLOW_LAMBDA { quarters[q] = vld1q_s8_x4(table + 64 * q); });
+  for (; i + 16 <= share.count; i += 16) {
+    const uint8x16_t x = vreinterpretq_u8_s8(vld1q_s8(input + i));
+    int8x16_t found = vqtbl4q_s8(quarters[2], x);
+    found = vqtbx4q_s8(found, quarters[3], veorq_u8(x, vdupq_n_u8(64)));
+    found = vqtbx4q_s8(found, quarters[0], veorq_u8(x, vdupq_n_u8(128)));
+    vst1q_s8(output + i, vqtbx4q_s8(found, quarters[1], veorq_u8(x, vdupq_n_u8(192))));
+  }
+#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   // The low half of a byte picks from each sixteenth of the table, and each bit of the high half
   // then halves the choice.
   for (; i + 4 * kLanes <= share.count; i += 4 * kLanes) {

@@ -20,8 +20,8 @@ struct Int8Gemm {
         stride(WholeLines(steps) | 16),
         group_filters(layer.filters / layer.attrs.groups),
         group_panels(DivideUp(group_filters, width)),
-        panel_bytes(Requantization::Bytes(width) +
-                    PanelBytes(kernel, steps * NumbersPerWord(kernel.kind))),
+        header_bytes(Requantization::Bytes(width) + (kernel.minds_lowest ? 64 : 0)),
+        panel_bytes(header_bytes + PanelBytes(kernel, steps * NumbersPerWord(kernel.kind))),
         blocking(kernel.tile,
                  GemmArgs::OfSizes(call.output().count() / layer.filters, group_filters, steps),
                  layer.attrs.groups >= 4 * int64_t{call.thread_count()} ? 1 : call.thread_count(),
@@ -46,6 +46,7 @@ struct Int8Gemm {
   int64_t stride;
   int64_t group_filters;
   int64_t group_panels;
+  int64_t header_bytes;  // the Requantization, and maybe whether a weight is -128
   int64_t panel_bytes;
   Blocking blocking;
   int64_t scratch;  // in words, for each thread: the gathered rows, their sums, their params
@@ -104,8 +105,21 @@ void MultiplyBlock(const KernelContext& call, const Int8Gemm& gemm, int64_t grou
                        (group * gemm.group_panels + block.first_column / width) * gemm.panel_bytes;
   for (int64_t column = block.first_column; column < end;
        column += width, header += gemm.panel_bytes) {
-    product.panel = header + Requantization::Bytes(width);
+    product.panel = header + gemm.header_bytes;
     product.next_panel = header + gemm.panel_bytes;
+    if (gemm.kernel.minds_lowest)
+      product.may_meet_lowest = header[Requantization::Bytes(width)] != 0;
+    if (gemm.kernel.multiply_to_bytes != nullptr && call.output().type == DType::kInt8 &&
+        column + width <= end) {
+      const ops::QuantizedLayer& layer = gemm.layer;
+      const int64_t at = block.first_row * layer.filters + group * gemm.group_filters + column;
+      gemm.kernel.multiply_to_bytes(product, sums,
+                                    {layer.attrs,
+                                     Requantization::OfPanel(header, width),
+                                     {call.output().as<int8_t>() + at, layer.filters},
+                                     layer.residual != nullptr ? layer.residual + at : nullptr});
+      continue;
+    }
     MultiplyPanel(product, sums);
     for (int64_t i = 0; i < std::min(width, end - column); i += kVectorPair) {
       WithPanelStore(call.output(), gemm.layer, Requantization::OfPanel(header, width).From(i),
@@ -152,8 +166,13 @@ void PackPanels(const KernelContext& call, void* packed) {
     const int64_t filters = std::min(width, gemm.group_filters - column);
     uint8_t* header = static_cast<uint8_t*>(packed) + panel * gemm.panel_bytes;
     PackHeader(call, gemm.layer, first, filters, width, header);
-    PackPanel(gemm.kernel, call.input(1).as<int8_t>() + first * depth, filters, depth,
-              gemm.steps * NumbersPerWord(gemm.kernel.kind), header + Requantization::Bytes(width));
+    const int8_t* weights = call.input(1).as<int8_t>() + first * depth;
+    if (gemm.kernel.minds_lowest) {
+      std::fill(header + Requantization::Bytes(width), header + gemm.header_bytes,
+                std::count(weights, weights + filters * depth, INT8_MIN) > 0 ? 1 : 0);
+    }
+    PackPanel(gemm.kernel, weights, filters, depth, gemm.steps * NumbersPerWord(gemm.kernel.kind),
+              header + gemm.header_bytes);
   });
 }
 

@@ -6,6 +6,8 @@
 #define TALLOW_SIMD_INTEGERS_INL_H
 #endif
 
+#include <array>
+
 #include "kernels/cpu/ukernels/microkernels.h"
 #include "kernels/cpu/vectors-inl.h"
 #include "kernels/portable/quantization.h"
@@ -45,6 +47,31 @@ HWY_INLINE VI Nearest(V x) {
 HWY_INLINE V StepsOf(const int8_t* from, int64_t count, int32_t zero_point) {
   return hn::ConvertTo(D(), hn::Sub(LoadBytes(from, count), hn::Set(DI(), zero_point)));
 }
+
+#if HWY_ARCH_ARM_A64
+// NEON widens and narrows 16 at once in far fewer instructions.
+HWY_INLINE std::array<V, 4> SixteenSteps(const int8_t* from, int32_t zero_point) {
+  const int8x16_t bytes = vld1q_s8(from);
+  const int8x16_t zero = vdupq_n_s8(static_cast<int8_t>(zero_point));
+  const int16x8_t low = vsubl_s8(vget_low_s8(bytes), vget_low_s8(zero));
+  const int16x8_t high = vsubl_high_s8(bytes, zero);
+  return {V(vcvtq_f32_s32(vmovl_s16(vget_low_s16(low)))), V(vcvtq_f32_s32(vmovl_high_s16(low))),
+          V(vcvtq_f32_s32(vmovl_s16(vget_low_s16(high)))), V(vcvtq_f32_s32(vmovl_high_s16(high)))};
+}
+
+// steps(v) gives each of the four vectors.
+template <typename Function>
+HWY_INLINE void StoreSixteen(const ops::Int8Range& range, int8_t* to, const Function& steps) {
+  const auto shorts = [&](int v) TALLOW_LAMBDA {
+    const int16x4_t low = vqmovn_s32(vcvtnq_s32_f32(steps(v).raw));
+    return vqaddq_s16(vqmovn_high_s32(low, vcvtnq_s32_f32(steps(v + 1).raw)),
+                      vdupq_n_s16(static_cast<int16_t>(range.zero_point)));
+  };
+  const int8x16_t bytes = vqmovn_high_s16(vqmovn_s16(shorts(0)), shorts(2));
+  vst1q_s8(to, vminq_s8(vmaxq_s8(bytes, vdupq_n_s8(static_cast<int8_t>(range.min))),
+                        vdupq_n_s8(static_cast<int8_t>(range.max))));
+}
+#endif
 
 // Rounds steps from the zero point to a range. NaN becomes the least number.
 class Rounder {

@@ -13,38 +13,55 @@ constexpr int64_t kGroup = 32;
 // For one column: a group's nibbles, and its scale.
 constexpr int64_t kGroupBytes = kGroup / 2 + sizeof(uint16_t);
 
-template <typename T, int64_t kPerWord>
+template <typename T, int64_t kTogether>
 void Interleave(const int16_t* weights, int32_t offset, int64_t depth, int64_t width, T* to) {
-  for (int64_t k = 0; k < depth; k += kPerWord, to += kPerWord * width) {
-    for (int64_t i = 0; i < kPerWord; ++i) to[i] = static_cast<T>(weights[k + i] + offset);
+  for (int64_t k = 0; k < depth; k += kTogether, to += kTogether * width) {
+    for (int64_t i = 0; i < kTogether; ++i) to[i] = static_cast<T>(weights[k + i] + offset);
   }
 }
 
-void PackColumn(const QgemmKernel& kernel, const PanelRun& run, int64_t count, int64_t column,
-                uint8_t* panel) {
+template <typename T>
+void PackWhole(const QgemmKernel& kernel, const PanelRun& run, int64_t count, int64_t column,
+               T* panel) {
+  const int64_t together = InterleaveOf(kernel);
+  (together == 1   ? Interleave<T, 1>
+   : together == 2 ? Interleave<T, 2>
+   : together == 4 ? Interleave<T, 4>
+                   : Interleave<T, 8>)(run.weights, kernel.weight_offset, count,
+                                       kernel.tile.columns, panel + together * column);
+}
+
+void PackNibbles(const QgemmKernel& kernel, const PanelRun& run, int64_t count, int64_t column,
+                 uint8_t* panel) {
   const int64_t width = kernel.tile.columns;
-  const int16_t* weights = run.weights;
-  if (kernel.kind == DotKind::kBytePairs)
-    return Interleave<uint8_t, 2>(weights, 0, count, width, panel + 2 * column);
-  if (kernel.kind == DotKind::kByteQuads)
-    return Interleave<uint8_t, 4>(weights, kernel.weight_offset, count, width, panel + 4 * column);
-  if (NumbersPerWord(kernel.kind) == 2)
-    return Interleave<int16_t, 2>(weights, 0, count, width,
-                                  reinterpret_cast<int16_t*>(panel) + 2 * column);
-  for (int64_t group = 0; group < count / kGroup;
-       ++group, weights += kGroup, panel += kGroupBytes * width) {
-    for (int64_t i = 0; i < kGroup / 2; ++i) {
-      const int16_t* low = weights + i / 4 * 8 + i % 4;
-      panel[(i / 4 * width + column) * 4 + i % 4] = static_cast<uint8_t>(
-          (low[0] + kernel.weight_offset) | (low[4] + kernel.weight_offset) << 4);
+  const int64_t together = InterleaveOf(kernel);
+  const auto nibble = [&](int64_t k) { return (run.weights[k] + kernel.weight_offset) & 15; };
+  for (int64_t group = 0; group < count / kGroup; ++group, panel += kGroupBytes * width) {
+    uint8_t* to = panel + together * column;
+    for (int64_t k = group * kGroup; k < (group + 1) * kGroup;
+         k += 2 * together, to += together * width) {
+      for (int64_t i = 0; i < together; ++i)
+        to[i] = static_cast<uint8_t>(nibble(k + i) | nibble(k + together + i) << 4);
     }
     std::memcpy(panel + kGroup / 2 * width + column * sizeof(uint16_t), run.scales + group,
                 sizeof(uint16_t));
   }
 }
 
+void PackColumn(const QgemmKernel& kernel, const PanelRun& run, int64_t count, int64_t column,
+                uint8_t* panel) {
+  const WeightType type = WeightTypeOf(kernel.kind);
+  if (type == WeightType::kInt4) return PackNibbles(kernel, run, count, column, panel);
+  if (type == WeightType::kInt8) return PackWhole(kernel, run, count, column, panel);
+  PackWhole(kernel, run, count, column, reinterpret_cast<int16_t*>(panel));
+}
+
 void MultiplyTiles(const QgemmArgs& p, int64_t groups, void* sums) {
   const QgemmKernel& kernel = p.kernel;
+  if (kernel.most_rows == INT32_MAX) {
+    Prefetcher next = {reinterpret_cast<uintptr_t>(p.next_panel), 64};
+    return kernel.multiply(p, groups, 0, p.rows, next, sums);
+  }
   const auto tiles = static_cast<uint32_t>(DivideUp(p.rows, kernel.most_rows));
   // A nibble's step for the scales covers only half a line.
   const uint32_t line = WeightTypeOf(kernel.kind) == WeightType::kInt4 ? 58 : 64;
@@ -61,18 +78,25 @@ void MultiplyTiles(const QgemmArgs& p, int64_t groups, void* sums) {
 
 }  // namespace
 
-const QgemmKernel* FindQgemm(WeightType type) {
+const QgemmKernel* FindQgemm(WeightType type, bool for_groups) {
   const CpuFeatures cpu = Cpu();
   for (const QgemmKernel* row : qgemm_kernels) {
-    if (WeightTypeOf(row->kind) == type && HasAll(cpu, row->needs)) return row;
+    if (WeightTypeOf(row->kind) == type && HasAll(cpu, row->needs) &&
+        (row->takes_groups || !for_groups))
+      return row;
   }
   return nullptr;
 }
 
-bool HasDotProduct() { return FindQgemm(WeightType::kInt8)->kind == DotKind::kByteQuads; }
+int64_t InterleaveOf(const QgemmKernel& kernel) {
+  return kernel.interleave != 0 ? kernel.interleave : NumbersPerWord(kernel.kind);
+}
+
+bool HasDotProduct() { return InterleaveOf(*FindQgemm(WeightType::kInt8)) >= 4; }
 
 int64_t PaddedSteps(const QgemmKernel& kernel, int64_t depth) {
-  const int64_t steps = DivideUp(depth, NumbersPerWord(kernel.kind));
+  const int64_t together = InterleaveOf(kernel);
+  const int64_t steps = DivideUp(DivideUp(depth, together) * together, NumbersPerWord(kernel.kind));
   const int64_t runs = DivideUp(steps, kernel.most_steps);
   return runs > 0 ? DivideUp(steps, runs) * runs : 0;
 }
@@ -97,7 +121,9 @@ void PackPanel(const QgemmKernel& kernel, int64_t depth, uint8_t* panel, RunSour
 void PackWords(const QgemmKernel& kernel, Rows<const int32_t> columns, int64_t steps,
                int32_t* panel) {
   const int64_t width = kernel.tile.columns;
-  Transpose({columns.data, columns.stride, width, steps, panel, width}, sizeof(int32_t));
+  const auto bytes = static_cast<int>(InterleaveOf(kernel) * 4 / NumbersPerWord(kernel.kind));
+  Transpose({columns.data, columns.stride * 4 / bytes, width, steps * 4 / bytes, panel, width},
+            bytes);
 }
 
 void MultiplyPanel(const QgemmArgs& product, void* sums) { MultiplyTiles(product, 0, sums); }

@@ -12,35 +12,38 @@
 namespace tallow::simd {
 
 enum class DotKind : uint8_t {
-  kBytePairs,    // int16 pairs, by int8 weights
-  kShortPairs,   // int16 pairs, by int16 weights
-  kByteQuads,    // int8 quads, by int8 weights, with the CPU's dot product
-  kNibblePairs,  // int8 quads, by 4-bit weights, summed in int16 pairs
-  kNibbleQuads,  // the same, with the CPU's dot product
-  kHalfPairs,    // bfloat16 pairs, by bfloat16 weights, summed in float32
+  kBytePairs,     // int16 pairs, by int8 weights
+  kShortPairs,    // int16 pairs, by int16 weights
+  kByteQuads,     // int8 quads, by int8 weights, with the CPU's dot product
+  kNibblePairs,   // int8 quads, by 4-bit weights, summed in int16 pairs
+  kNibbleQuads,   // the same, with the CPU's dot product
+  kHalfPairs,     // bfloat16 pairs, by bfloat16 weights, summed in float32
+  kFloat16Pairs,  // float16 pairs, by float16 weights, whose sums are given as float32
 };
 
-enum class WeightType : uint8_t { kInt8, kInt16, kInt4, kBFloat16 };
+enum class WeightType : uint8_t { kInt8, kInt16, kInt4, kBFloat16, kFloat16 };
 
 constexpr WeightType WeightTypeOf(DotKind kind) {
   if (kind == DotKind::kBytePairs || kind == DotKind::kByteQuads) return WeightType::kInt8;
   if (kind == DotKind::kShortPairs) return WeightType::kInt16;
+  if (kind == DotKind::kFloat16Pairs) return WeightType::kFloat16;
   return kind == DotKind::kHalfPairs ? WeightType::kBFloat16 : WeightType::kInt4;
 }
 
 struct QgemmKernel;
 
-// The best microkernel for such weights. Only for bfloat16 can there be none.
-const QgemmKernel* FindQgemm(WeightType type);
+// The best microkernel for such weights. Only for the 16-bit floats can there be none.
+const QgemmKernel* FindQgemm(WeightType type, bool for_groups = false);
 
 // Whether the CPU multiplies bytes at twice the rate of int16 or more.
 bool HasDotProduct();
 
 constexpr int64_t NumbersPerWord(DotKind kind) {
-  return kind == DotKind::kBytePairs || kind == DotKind::kShortPairs || kind == DotKind::kHalfPairs
-             ? 2
-             : 4;
+  return kind == DotKind::kByteQuads || WeightTypeOf(kind) == WeightType::kInt4 ? 4 : 2;
 }
+
+// How many weights of a column lie together in a panel.
+int64_t InterleaveOf(const QgemmKernel& kernel);
 
 // The words that a row of so many numbers takes, with the zeros that the microkernel needs after
 // it.
@@ -91,17 +94,20 @@ struct QgemmArgs {
   const uint8_t* panel;
   const uint8_t* next_panel;            // is fetched into the cache meanwhile
   Rows<const QuantParams> params = {};  // may be empty where each start is 0 and nothing is scaled
+  bool may_meet_lowest = true;          // whether both the rows and the panel can hold -128
 };
 
-// Gives rows of the panel's sums: int32, or float32 for kHalfPairs.
+// Gives rows of the panel's sums: int32, or float32 for the 16-bit floats.
 void MultiplyPanel(const QgemmArgs& product, void* sums);
 
 // The same, but it adds up several groups' sums, each times its scales. A group's steps must be a
 // multiple of 4.
 void MultiplyGroups(const QgemmArgs& product, int64_t groups, float* sums);
 
-// Rounds to bfloat16, and fills up the row's steps with zeros. It writes whole vectors.
-void RoundToHalves(const float* from, int64_t count, int64_t steps, int32_t* words);
+// Rounds to the microkernel's type, and fills up the row's steps with zeros. It writes whole
+// vectors.
+void RoundToHalves(const QgemmKernel& kernel, const float* from, int64_t count, int64_t steps,
+                   int32_t* words);
 
 // Adds the bias and the addend of a block of one panel to its sums, and clamps and stores them.
 // Each column's sums may first be scaled.

@@ -412,7 +412,7 @@ void FinishPanel(const KernelContext& call, const WinogradPlan& plan, Share tile
   // The products are small and many, so they go straight to the microkernel.
   static constexpr float kZeros[GemmKernel::kMostColumns] = {};
   const GemmKernel& kernel = Best(gemm_kernels);
-  const int64_t row_tiles = DivideUp(tiles.count, kernel.tile.rows);
+  const int64_t row_tiles = kernel.TilesOf(tiles.count);
   const int64_t rows = tiles.count / row_tiles;
   const int64_t tall = tiles.count % row_tiles;
   // All the points of a slab share the fetching of the next.

@@ -15,7 +15,10 @@ TEST(StoredNumbers, CpuFeatures) {
                                                          {kArm64, "arm64"},
                                                          {kDotProd, "dotprod"},
                                                          {kAmx, "amx"},
-                                                         {kFp16, "fp16"}};
+                                                         {kFp16, "fp16"},
+                                                         {kI8mm, "i8mm"},
+                                                         {kArmBf16, "bf16"},
+                                                         {kSme2, "sme2"}};
   for (size_t bit = 0; bit < std::size(features); ++bit) {
     EXPECT_EQ(features[bit].first, 1U << bit);
     EXPECT_STREQ(kCpuFeatureNames[bit], features[bit].second);

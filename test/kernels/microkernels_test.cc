@@ -13,8 +13,8 @@ TEST_P(Microkernel, IsReachedByMasking) {
   std::set<const simd::Microkernel*> reached;
   ForEachChoiceOfMicrokernels([&](const std::string& /*name*/) {
     using simd::WeightType;
-    reached.insert({&Best(simd::gemm_kernels), &Best(simd::direct_kernels),
-                    &Best(simd::depthwise_kernels), FindQgemm(WeightType::kInt8),
+    reached.insert({&Best(simd::gemm_kernels), &Best(simd::direct_kernels), simd::FindDepthwise(),
+                    FindQgemm(WeightType::kFloat16), FindQgemm(WeightType::kInt8),
                     FindQgemm(WeightType::kInt4), FindQgemm(WeightType::kBFloat16)});
     // Only Winograd's algorithm has int16 weights, and it gives way to quads.
     if (!simd::HasDotProduct()) reached.insert(FindQgemm(WeightType::kInt16));

@@ -32,19 +32,24 @@ class Quantized : public Simd {
         {Integers<int32_t>(DType::kInt32, {1, weight[0]}, -9000, 9000),
          Integers<int32_t>(DType::kInt32, {1, weight[0]}, 1 << 30, INT32_MAX),
          Integers<int32_t>(DType::kInt32, {1, weight[0]}, is_dsp ? PickFrom({31, 40}) : 40,
-                           is_dsp ? PickFrom({43, 66}) : 43)},
+                           is_dsp ? PickFrom({43, 66}) : PickFrom({43, 43, 47}))},
         0));
     const Operator& op = x.rank() == 2 ? ops::kQuantizedLinear : ops::kQuantizedConvolution;
     ints.insert(ints.end(), {tile, ZeroPoint(), ZeroPoint(), Ratio(), Pick(-20, 20),
                              PickFrom({INT8_MIN, -30}), PickFrom({INT8_MAX, 90})});
-    const Expr weights = Bytes(weight);
+    // Most quantizers leave out -128, and one microkernel is faster then.
+    const Expr weights = Integers<int8_t>(kInt8, weight, PickFrom({INT8_MIN, -INT8_MAX}), INT8_MAX);
     // As floats, the sums show to be exact.
-    Compare(kernel, builder.Emit(op, {x, weights, parameters}, kFloat, shape, {ints}), 1e-7F, 1,
-            applies);
-    Compare(kernel,
-            builder.Emit(op, {x, weights, parameters, Pick(0, 1) == 0 ? Bytes(shape) : Expr()},
-                         kInt8, shape, {ints}),
-            is_dsp ? 0 : 1 / kLevels, kLevels, applies);
+    const bool only_rounds = &kernel == &simd::kInt8Depthwise;
+    if (!only_rounds)
+      Compare(kernel, builder.Emit(op, {x, weights, parameters}, kFloat, shape, {ints}), 1e-7F, 1,
+              applies);
+    Compare(
+        kernel,
+        builder.Emit(
+            op, {x, weights, parameters, !only_rounds && Pick(0, 1) == 0 ? Bytes(shape) : Expr()},
+            kInt8, shape, {ints}),
+        is_dsp ? 0 : 1 / kLevels, kLevels, applies);
   }
 };
 
@@ -78,14 +83,28 @@ TEST_F(Quantized, Convolution) {
     input.emplace_back(groups * channels);
     output.push_back(weight[0]);
     weight.emplace_back(channels);
-    CompareLayer(is_depthwise ? simd::kInt8Depthwise : simd::kInt8Gemm, Bytes(input), weight,
-                 output, ints);
+    CompareLayer(is_depthwise ? simd::kInt8Direct : simd::kInt8Gemm, Bytes(input), weight, output,
+                 ints);
     if (input.size() > 4) continue;
-    if (is_depthwise)
-      CompareLayer(simd::kInt8Direct, Bytes(input), weight, output, ints, 0,
-                   [] { return !HasAll(simd::Cpu(), kArm64); });
     CompareLayer(is_depthwise && groups >= 4 ? cortex_m::kDepthwise : cortex_m::kProduct,
                  Bytes(input), weight, output, ints);
+  }
+}
+
+TEST_F(Quantized, Depthwise) {
+  if (simd::FindDepthwise() == nullptr) GTEST_SKIP() << "only 64-bit Arm has this kernel";
+  for (int trial = 0; trial < 90; ++trial) {
+    const int channels = PickFrom({16, 32, Pick(17, 70)});
+    const Dims input = {Pick(1, 2), Pick(1, 12), Pick(1, 14), channels};
+    const int side = PickFrom({3, 3, 5, 0});
+    const Dims weight = {channels, side > 0 ? side : Pick(1, 9), side > 0 ? side : Pick(1, 4), 1};
+    Dims ints = {channels};
+    Dims output = input;
+    for (const int axis : {1, 2}) {
+      output[axis] = Slide(ints, input[axis], static_cast<int>(weight[axis].constant()), Pick(1, 3),
+                           PickFrom({1, 1, 2, 3}), 3);
+    }
+    CompareLayer(simd::kInt8Depthwise, Bytes(input), weight, output, ints);
   }
 }
 
@@ -187,6 +206,29 @@ TEST_F(Quantized, HalfWeights) {
     // The order of the sums can tip a result to the next bfloat16.
     Compare(simd::kHalfGemm, half, gives_halves ? 0x1p-7F : 1e-5F, gives_halves ? 0.01F : 1,
             [] { return simd::FindQgemm(simd::WeightType::kBFloat16) != nullptr; });
+  }
+}
+
+TEST_F(Quantized, ProductsInFloat16) {
+  if (simd::FindQgemm(simd::WeightType::kFloat16) == nullptr)
+    GTEST_SKIP() << "this CPU does not multiply float16";
+  constexpr DType kHalf = DType::kFloat16;
+  for (int trial = 0; trial < 60; ++trial) {
+    const int rows = PickFrom({1, Pick(2, 14), Pick(15, 70)});
+    const int depth = trial < 4 ? 3001 : Pick(1, 300);
+    const int filters = Pick(1, 100);
+    // Sums of 128 small whole numbers are exact in float16, and longer ones of one sign are not.
+    const auto whole = [&](const Dims& shape, DType type) {
+      const Expr numbers = Integers<int32_t>(DType::kInt32, shape, trial < 4 ? 1 : -3, 3);
+      return Folded(Cast(numbers, type));
+    };
+    const DType result = trial % 3 == 0 ? kHalf : kFloat;
+    Compare(simd::kHalfGemm,
+            builder.Emit(ops::kHalfLinear,
+                         {whole({rows, depth}, trial % 2 == 0 ? kHalf : kFloat),
+                          whole({filters, depth}, kHalf), whole({filters}, kFloat)},
+                         result, {rows, filters}, {{-1, 0}, {-HUGE_VAL, HUGE_VAL}}),
+            0, 1, [] { return simd::FindQgemm(simd::WeightType::kFloat16) != nullptr; });
   }
 }
 

@@ -47,7 +47,7 @@ TEST_F(Simd, Convolution) {
 TEST_F(Simd, Depthwise) {
   for (int trial = 0; trial < 200; ++trial) {
     has_nan = false;
-    const int channels = Pick(1, 40);
+    const int channels = Pick(1, trial % 3 == 0 ? 15 : 50);
     const Expr weight = AnyWeight({channels, Pick(1, 5), PickFrom({2, 3, 3, 5, 7}), 1});
     has_nan = trial % 5 == 0;
     const Expr x = Random({Pick(1, 2), Pick(1, 8), Pick(1, 40), channels});
@@ -79,7 +79,7 @@ class Direct : public Simd {
 
 TEST_F(Direct, ShallowFilters) {
   for (int trial = 0; trial < 100; ++trial) {
-    const int groups = PickFrom({1, 2, 3});
+    const int groups = Pick(Best(simd::direct_kernels).beats_im2col ? 1 : 2, 3);
     const int width = PickFrom({3, 5, 7});
     const int depth = Pick(1, groups == 1 ? 12 / width : 16);
     const Expr weight = Weight({groups * PickFrom({16, 32}), Pick(1, 3), width, depth});

@@ -74,13 +74,24 @@ std::vector<const simd::Microkernel*> AllMicrokernels() {
   return all;
 }
 
-void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit) {
+void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit,
+                                 const compiler::Node* node) {
+  const bool is_float =
+      node != nullptr && node->op != &ops::kAttention &&
+      std::all_of(node->inputs.begin(), node->inputs.end(),
+                  [](const compiler::Value* input) { return input->type == kFloat; });
   const CpuFeatures cpu = simd::Cpu();
   std::set<CpuFeatures> seen;
   for (const simd::Microkernel* row : AllMicrokernels()) {
+    if (is_float && std::strncmp(row->name, "f32", 3) != 0) continue;
     if (!HasAll(cpu, row->needs) || !seen.insert(row->needs).second) continue;
     simd::MaskCpu(row->needs);
     visit(row->name);
+    if (!HasAll(cpu, kArm64) || (row->needs & (kI8mm | kArmBf16 | kSme2)) != 0) continue;
+    const uint32_t kinds =
+        std::exchange(simd::in_order_kinds, simd::in_order_kinds != 0 ? 0 : UINT32_MAX);
+    visit(std::string(row->name) + " on the other kind of core");
+    simd::in_order_kinds = kinds;
   }
   simd::MaskCpu(cpu);
   const auto gemm = std::exchange(simd::gemm_kernels, OddGemm());
@@ -88,9 +99,9 @@ void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& nam
   visit("odd tiles of pairs");
   simd::gemm_kernels = gemm;
   simd::qgemm_kernels = OddQgemmOfQuads();
-  visit("odd tiles of quads");
+  if (!is_float) visit("odd tiles of quads");
   simd::qgemm_kernels = EmulatedAmx();
-  visit("emulated AMX");
+  if (!is_float) visit("emulated AMX");
   simd::qgemm_kernels = qgemm;
 }
 
@@ -98,18 +109,20 @@ void CompareExactly(const FastKernel& kernel, const Expr& x) {
   const compiler::Node& node = *x.value()->producer;
   std::vector<uint8_t> expected;
   Evaluate(node, nullptr, 1, &expected);
-  ForEachChoiceOfMicrokernels([&](const std::string& choice) {
-    for (const int threads : {1, 3}) {
-      std::vector<uint8_t> actual;
-      Evaluate(node, &kernel, threads, &actual);
-      const auto at =
-          std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin();
-      EXPECT_EQ(at, static_cast<ptrdiff_t>(actual.size()))
-          << node.op->name << " of " << node.inputs[0]->Describe() << " to "
-          << x.value()->Describe() << " (" << compiler::Join(node.ints) << ") on " << choice << ", "
-          << threads << " threads";
-    }
-  });
+  ForEachChoiceOfMicrokernels(
+      [&](const std::string& choice) {
+        for (const int threads : {1, 3}) {
+          std::vector<uint8_t> actual;
+          Evaluate(node, &kernel, threads, &actual);
+          const auto at =
+              std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin();
+          EXPECT_EQ(at, static_cast<ptrdiff_t>(actual.size()))
+              << node.op->name << " of " << node.inputs[0]->Describe() << " to "
+              << x.value()->Describe() << " (" << compiler::Join(node.ints) << ") on " << choice
+              << ", " << threads << " threads";
+        }
+      },
+      &node);
 }
 
 void Compare(const FastKernel& kernel, const Expr& x, float tolerance, float floor,
@@ -117,22 +130,24 @@ void Compare(const FastKernel& kernel, const Expr& x, float tolerance, float flo
   const compiler::Node& node = *x.value()->producer;
   const Values expected = Evaluate(node, nullptr, 1);
   int comparisons = 0;
-  ForEachChoiceOfMicrokernels([&](const std::string& choice) {
-    if (applies != nullptr && !applies()) return;
-    ++comparisons;
-    for (const int threads : {1, 3}) {
-      const Values actual = Evaluate(node, &kernel, threads);
-      const auto [got, want] =
-          std::mismatch(actual.begin(), actual.end(), expected.begin(), [&](float a, float b) {
-            if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
-            return std::fabs(a - b) <= tolerance * std::max(std::fabs(b), floor);
-          });
-      EXPECT_TRUE(got == actual.end())
-          << node.op->name << " " << x.value()->Describe() << " (" << compiler::Join(node.ints)
-          << ") on " << choice << ", " << threads << " threads: " << *got << " is not " << *want
-          << " at " << got - actual.begin();
-    }
-  });
+  ForEachChoiceOfMicrokernels(
+      [&](const std::string& choice) {
+        if (applies != nullptr && !applies()) return;
+        ++comparisons;
+        for (const int threads : {1, 3}) {
+          const Values actual = Evaluate(node, &kernel, threads);
+          const auto [got, want] =
+              std::mismatch(actual.begin(), actual.end(), expected.begin(), [&](float a, float b) {
+                if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+                return std::fabs(a - b) <= tolerance * std::max(std::fabs(b), floor);
+              });
+          EXPECT_TRUE(got == actual.end())
+              << node.op->name << " " << x.value()->Describe() << " (" << compiler::Join(node.ints)
+              << ") on " << choice << ", " << threads << " threads: " << *got << " is not " << *want
+              << " at " << got - actual.begin();
+        }
+      },
+      &node);
   EXPECT_GT(comparisons, 0) << kernel.name << " was compared with nothing";
 }
 

@@ -35,8 +35,10 @@ void CompareExactly(const FastKernel& kernel, const Expr& x);
 // The rows of all tables.
 std::vector<const simd::Microkernel*> AllMicrokernels();
 // Calls the function with the CPU masked to what each row needs, and then with the rows of
-// odd_tiles.h and emulated_amx.h.
-void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit);
+// odd_tiles.h and emulated_amx.h. It leaves out those that cannot matter to the node, if it is
+// given one.
+void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit,
+                                 const compiler::Node* node = nullptr);
 
 class Simd : public testing::Test {
  protected:

@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <vector>
 
-#include "compiler/ir/builder.h"
 #include "compiler/ir/example_call.h"
 #include "tools/bench/peak.h"
 
@@ -89,32 +88,19 @@ void Time(const DirectKernel& row) {
 }
 
 void Time(const DepthwiseKernel& row) {
-  compiler::Module module;
-  std::vector<compiler::Node*> nodes;
-  compiler::Builder b(module, nodes);
-  const auto value = [&](DType type, const compiler::Dims& shape) {
-    return b(module.NewValue(type, shape));
-  };
-  ops::QuantizedLayerAttrs<compiler::SymInt> attrs = {{row.channels}};
-  for (int axis = 0; axis < 2; ++axis) attrs.window.Append({3});
-  b.Emit(ops::kQuantizedConvolution,
-         {value(DType::kInt8, {1, 3, kPixels + 2, row.channels}),
-          value(DType::kInt8, {row.channels, 3, 3, 1}), value(DType::kInt32, {3, row.channels})},
-         DType::kInt8, {1, 1, kPixels, row.channels}, attrs);
-  Diagnostic unused;
-  const ops::QuantizedLayer layer(compiler::ExampleCall(*nodes[0], unused).call());
-  const Tensor output = {operands.c, DType::kInt8, {}};
-  const auto* words = reinterpret_cast<const int32_t*>(operands.b);
-  const DepthwisePanel panel = {layer,
-                                output,
-                                0,
-                                1,
-                                0,
-                                row.channels,
-                                reinterpret_cast<const int8_t*>(operands.a),
-                                {words, operands.b},
-                                words};
-  Report(row, {1, row.channels}, kPixels * row.channels * 9, [&] { row.convolve(panel); });
+  const int64_t taps[9] = {};
+  DepthwiseTile tile = {taps,
+                        taps + (row.lines_per_cell == 1 ? 9 : 3),
+                        kChannels * row.cell_bytes(),
+                        reinterpret_cast<const uint8_t*>(operands.a),
+                        reinterpret_cast<int8_t*>(operands.c),
+                        kChannels,
+                        kChannels,
+                        operands.b,
+                        ByteRange({})};
+  Report(row, {4, DepthwiseKernel::kChannels}, kPixels * kChannels * 9, [&] {
+    for (int64_t x = 0; x < kPixels; x += 4) row.convolve(tile);
+  });
 }
 
 void TimeAll() {

@@ -47,6 +47,51 @@ struct GemmKernel : Microkernel {
   // Optional. As `multiply`, for a whole panel of 16-bit weights, which it widens as it goes.
   void (*multiply_halves)(const GemmArgs& panel, int64_t first_row, int64_t rows, int64_t tiles,
                           Prefetcher& next) = nullptr;
+  bool takes_all_rows = false;  // as one tile
+
+  int64_t TilesOf(int64_t rows) const {
+    return takes_all_rows ? 1 : (rows + tile.rows - 1) / tile.rows;
+  }
+};
+
+// The int32 biases and the float32 scales of some filters.
+struct Requantization {
+  // A panel of an int8 layer begins with those of its filters.
+  static Requantization OfPanel(const uint8_t* panel, int64_t columns) {
+    return {reinterpret_cast<const int32_t*>(panel),
+            reinterpret_cast<const float*>(panel) + columns};
+  }
+  static constexpr int64_t Bytes(int64_t columns) { return 8 * columns; }
+
+  Requantization From(int64_t column) const { return {biases + column, scales + column}; }
+
+  const int32_t* biases;
+  const float* scales;
+};
+
+// With 31 bits after the point, such a scale moves a result by at most a thousandth of a level.
+inline constexpr float kLeastFixedPointScale = 0x1p-14F;
+inline bool FitsFixedPoint(float scale) { return scale >= kLeastFixedPointScale && scale < 1; }
+
+struct ByteRange {
+  explicit ByteRange(const ops::Int8Range& range)
+      : zero_point(range.zero_point),
+        min(range.min),
+        max(range.max),
+        clamps(range.min > INT8_MIN || range.max < INT8_MAX ? 1 : 0) {}
+
+  int32_t zero_point;
+  int32_t min;
+  int32_t max;
+  int32_t clamps;
+};
+
+// Where the sums of a whole panel go, as int8.
+struct ByteResults {
+  const ops::QuantizedLayerAttrs<>& attrs;
+  Requantization requantization;
+  Rows<int8_t> output;
+  const int8_t* residual;  // or null; it has the output's stride
 };
 
 // Rows of words by one panel, as qgemm.h says.
@@ -64,6 +109,14 @@ struct QgemmKernel : Microkernel {
   void (*find_starts)(const QgemmArgs& args, QuantParams* params);
   // It takes a row's steps in equal runs of at most this many. PaddedSteps makes that possible.
   int64_t most_steps = 1;
+  // How many weights of a column lie together, if not those of one word. Nibbles share their bytes
+  // with the next so many.
+  int64_t interleave = 0;
+  bool takes_groups = true;
+  bool minds_lowest = false;  // it is faster without QgemmArgs::may_meet_lowest
+  // Optional. Multiplies all the rows and requantizes them, with `sums` as scratch.
+  void (*multiply_to_bytes)(const QgemmArgs& args, int32_t* sums,
+                            const ByteResults& results) = nullptr;
 };
 
 // One line of the output, and the lines of the kernel that lie within the input.
@@ -88,46 +141,35 @@ struct DirectKernel : Microkernel {
   void (*convolve_depthwise)(const OutputLine& line);
   // For three taps across, where a unit has whole groups, with no more channels than filters.
   void (*convolve_narrow_groups)(const OutputLine& line);
+  bool beats_im2col = true;  // for a first layer
 };
 
-// The int32 biases and the float32 scales of some filters.
-struct Requantization {
-  // A panel of an int8 layer begins with those of its filters.
-  static Requantization OfPanel(const uint8_t* panel, int64_t columns) {
-    return {reinterpret_cast<const int32_t*>(panel),
-            reinterpret_cast<const float*>(panel) + columns};
-  }
-  static constexpr int64_t Bytes(int64_t columns) { return 8 * columns; }
-
-  Requantization From(int64_t column) const { return {biases + column, scales + column}; }
-
-  const int32_t* biases;
-  const float* scales;
+// Four pixels of a line, with all their channels. Steps count bytes.
+struct DepthwiseTile {
+  const int64_t* taps;  // where each lies among the cells
+  const int64_t* taps_end;
+  int64_t pixel_step;
+  const uint8_t* cells;
+  int8_t* output;
+  int64_t output_step;
+  int64_t channels;
+  const void* panels;
+  ByteRange range;
 };
 
-// Some lines of the output, for one panel of channels.
-struct DepthwisePanel {
-  const int8_t* Pixel(int64_t line, int64_t row, int64_t column) const {
-    const auto& [z_axis, y_axis, x_axis] = layer.window.axes;
-    return input +
-           ((line / y_axis.output * y_axis.input + row) * x_axis.input + column) * layer.filters;
-  }
-
-  const ops::QuantizedLayer& layer;
-  const Tensor& output;
-  int64_t first_line;
-  int64_t end_line;
-  int64_t first_channel;
-  int64_t channels;     // from that one on, in this panel and those after it
-  const int8_t* input;  // at that channel
-  Requantization requantization;
-  const int32_t* weights;  // [tap, channel], each in the low half of a word
-};
-
-// Int8 convolution with one filter for each channel.
+// Int8 convolution with one filter for each channel. A cell holds one channel of a column: from
+// four lines as bytes, or from one as an int16. A panel has its Requantization, four words that say
+// whether its scales are in fixed point, and a cell of weights for each tap and channel. The last
+// panel overlaps the one before.
 struct DepthwiseKernel : Microkernel {
-  int64_t channels;  // of a panel
-  void (*convolve)(const DepthwisePanel& panel);
+  static constexpr int64_t kChannels = 16;  // of a panel
+  static constexpr int64_t kHeaderBytes = Requantization::Bytes(kChannels) + 16;
+
+  int64_t cell_bytes() const { return lines_per_cell == 1 ? 2 : 4; }
+
+  int64_t lines_per_cell;
+  void (*make_cells)(const int8_t* const* lines, int64_t count, void* cells);
+  void (*convolve)(const DepthwiseTile& tile);
 };
 
 // Best first. Tests and benchmarks may put other rows in their place.
@@ -136,7 +178,10 @@ extern Span<const QgemmKernel* const> qgemm_kernels;
 extern Span<const DirectKernel* const> direct_kernels;
 extern Span<const DepthwiseKernel* const> depthwise_kernels;
 
-// The last row of each table needs nothing.
+// Null where depthwise convolution goes through float32.
+const DepthwiseKernel* FindDepthwise();
+
+// For the tables whose last row needs nothing.
 template <typename Row>
 const Row& Best(Span<const Row* const> table) {
   const CpuFeatures cpu = Cpu();

@@ -23,10 +23,17 @@ namespace tallow::simd {
 // clang-format off
 #if HWY_ARCH_ARM_A64
 #define TALLOW_EACH_TARGET(ROW, name) ROW(HWY_NAMESPACE, name)
+#define TALLOW_GEMM_ROWS(ROW) ROW(HWY_NAMESPACE, kGemmSme2) ROW(HWY_NAMESPACE, kGemm)
 #define TALLOW_QGEMM_ROWS(ROW)                                                                 \
+  ROW(HWY_NAMESPACE, kByteQuadsSme2) ROW(HWY_NAMESPACE, kHalfPairsSme2)                        \
+  ROW(HWY_NAMESPACE, kFloat16PairsSme2)                                                        \
+  ROW(HWY_NAMESPACE, kByteQuadsI8mm) ROW(HWY_NAMESPACE, kNibbleQuadsI8mm)                      \
+  ROW(HWY_NAMESPACE, kHalfPairsBf16) ROW(HWY_NAMESPACE, kFloat16PairsFp16)                     \
   ROW(HWY_NAMESPACE, kByteQuadsDotProd) ROW(HWY_NAMESPACE, kNibbleQuadsDotProd)                \
-  ROW(HWY_NAMESPACE, kBytePairsNeon) ROW(HWY_NAMESPACE, kShortPairsNeon)                       \
-  ROW(HWY_NAMESPACE, kNibblePairs)
+  ROW(HWY_NAMESPACE, kByteQuadsNeon) ROW(HWY_NAMESPACE, kShortPairsNeon)                       \
+  ROW(HWY_NAMESPACE, kNibbleQuadsNeon)
+#define TALLOW_DEPTHWISE_ROWS(ROW) \
+  ROW(HWY_NAMESPACE, kDepthwiseDotProd) ROW(HWY_NAMESPACE, kDepthwiseNeon)
 #else
 #define TALLOW_EACH_TARGET(ROW, name) \
   TALLOW_AVX512(ROW, name) TALLOW_AVX2(ROW, name) ROW(HWY_NAMESPACE, name)
@@ -38,10 +45,9 @@ namespace tallow::simd {
   TALLOW_AVX512(ROW, kHalfPairsBf16) TALLOW_X86_ROWS(TALLOW_AVX512, ROW)                       \
   TALLOW_X86_ROWS(TALLOW_AVX2, ROW)                                                            \
   ROW(HWY_NAMESPACE, kBytePairs) ROW(HWY_NAMESPACE, kShortPairs) ROW(HWY_NAMESPACE, kNibblePairs)
-#endif
 #define TALLOW_GEMM_ROWS(ROW) TALLOW_EACH_TARGET(ROW, kGemm)
+#endif
 #define TALLOW_DIRECT_ROWS(ROW) TALLOW_EACH_TARGET(ROW, kDirect)
-#define TALLOW_DEPTHWISE_ROWS(ROW) TALLOW_EACH_TARGET(ROW, kDepthwise)
 
 #define TALLOW_DECLARE(target, name) namespace target { extern const TALLOW_TYPE name; }
 #define TALLOW_ADDRESS(target, name) &target::name,
@@ -62,8 +68,16 @@ TALLOW_TABLE(qgemm_kernels, TALLOW_QGEMM_ROWS)
 #define TALLOW_TYPE DirectKernel
 TALLOW_TABLE(direct_kernels, TALLOW_DIRECT_ROWS)
 #undef TALLOW_TYPE
+#ifdef TALLOW_DEPTHWISE_ROWS
 #define TALLOW_TYPE DepthwiseKernel
 TALLOW_TABLE(depthwise_kernels, TALLOW_DEPTHWISE_ROWS)
 #undef TALLOW_TYPE
+#else
+Span<const DepthwiseKernel* const> depthwise_kernels;
+#endif
+
+const DepthwiseKernel* FindDepthwise() {
+  return depthwise_kernels.size() > 0 ? &Best(depthwise_kernels) : nullptr;
+}
 
 }  // namespace tallow::simd

@@ -1,4 +1,5 @@
-// The float32 tile on 64-bit NEON.
+// Float32 on 64-bit NEON: the tiles of tiles.S, and these for the edges.
+#include "kernels/cpu/ukernels/arm/assembly.h"
 #include "kernels/cpu/ukernels/generic/gemm-inl.h"
 
 #if HWY_ARCH_ARM_A64
@@ -46,7 +47,33 @@ struct LaneSteps {
   }
 };
 
-extern constexpr GemmKernel kGemm = GemmRow<LaneSteps>("f32_gemm_neon");
+// All the rows come at once. The assembly takes those of whole tiles, and gives the same results on
+// either kind of core.
+void Multiply(const GemmArgs& p, int64_t row, int64_t rows, int64_t /*tiles*/, Prefetcher& next) {
+  const int64_t end = row + rows;
+  if (const int64_t tiles = rows / 4; tiles > 0 && p.columns == kPanelWidth) {
+    // It fetches once for eight steps of the depth.
+    const uintptr_t step = std::min<uintptr_t>(8 * next.step / tiles, 64);
+    (OnInOrderCore() ? tlw_sums_float_in_order : tlw_sums_float_4)(
+        {{p.a.At(row, 0).data, 4 * p.a.stride, p.b.data, 4 * p.depth, tiles, p.c.At(row, 0).data,
+          p.bias, 0, next.address, step, nullptr, 0},
+         p.addend.At(row, 0).data,
+         4 * p.addend.stride,
+         4 * p.c.stride,
+         FloatBounds(p)});
+    next.address += p.depth * next.step;
+    row += 4 * tiles;
+  }
+  if (row == end) return;
+  Prefetcher idle = {next.address, 0};
+  if (end - row >= kTileRows)
+    MultiplyPanel<LaneSteps>(p, row, kTileRows, (end - row) / kTileRows, idle);
+  if (const int64_t rest = (end - row) % kTileRows; rest > 0)
+    MultiplyPanel<LaneSteps>(p, end - rest, rest, 1, idle);
+}
+
+extern constexpr GemmKernel kGemm = {{"f32_gemm_neon", 0}, {4, kPanelWidth}, kLanes, Multiply,
+                                     MultiplyStreams,      nullptr,          true};
 
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

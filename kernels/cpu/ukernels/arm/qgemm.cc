@@ -1,70 +1,180 @@
-// NEON multiplies by a lane, so one load of a row serves four steps.
-#include "kernels/cpu/ukernels/generic/qgemm-inl.h"
+// The rows for the tiles of tiles.S.
+#include "kernels/cpu/tasks.h"
+#include "kernels/cpu/ukernels/arm/assembly.h"
+#include "kernels/cpu/vectors-inl.h"
 
 #if HWY_ARCH_ARM_A64
-HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
+namespace {
 
-template <int kLane>
-HWY_INLINE void AddQuadsByLane(const VI& line, const VI& words, VI& sum) {
-  asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.4b[%3]"
-      : "+w"(sum.raw)
-      : "w"(line.raw), "w"(words.raw), "i"(kLane));
-}
+constexpr int64_t kColumns = 16;
+constexpr int32_t kZeros[4 * kColumns] = {};
 
-template <DotKind kKind>
-struct NeonDot : BasicDot<kKind> {
-  static constexpr bool kTakesLanes = true;
-
-  static HWY_INLINE void Add(VI a, VI b, VI& sum) {
-    if constexpr (NumbersPerWord(kKind) == 4) {
-      asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b"
-          : "+w"(sum.raw)
-          : "w"(b.raw), "w"(a.raw));
-    } else {
-      sum = hn::Add(sum, hn::WidenMulPairwiseAdd(DI(), hn::BitCast(DS(), a), hn::BitCast(DS(), b)));
-    }
-  }
-
-  template <int kRows>
-  static HWY_INLINE void TakeByLanes(const int32_t* a, int64_t stride, const uint8_t* b,
-                                     VI (&sums)[kRows][2]) {
-    VI words[kRows];
-    Unrolled<kRows>([&](int r) TALLOW_LAMBDA { words[r] = hn::LoadU(DI(), a + r * stride); });
-    Unrolled<kLanes>([&](auto step) TALLOW_LAMBDA {
-      constexpr int kStep = decltype(step)::value;
-      const VI line[2] = {Packing<kKind>::Load(b, kStep, 0), Packing<kKind>::Load(b, kStep, 1)};
-      if constexpr (NumbersPerWord(kKind) == 4) {
-        Unrolled<2 * kRows>([&](int i) TALLOW_LAMBDA {
-          AddQuadsByLane<kStep>(line[i % 2], words[i / 2], sums[i / 2][i % 2]);
-        });
-      } else {
-        // The first and the second weight of each column's pair.
-        const int16x8x2_t halves =
-            vuzpq_s16(hn::BitCast(DS(), line[0]).raw, hn::BitCast(DS(), line[1]).raw);
-        Unrolled<2>([&](auto half) TALLOW_LAMBDA {
-          constexpr int kLane = 2 * kStep + decltype(half)::value;
-          Unrolled<kRows>([&](int r) TALLOW_LAMBDA {
-            const int16x8_t row = hn::BitCast(DS(), words[r]).raw;
-            sums[r][0].raw =
-                vmlal_laneq_s16(sums[r][0].raw, vget_low_s16(halves.val[half]), row, kLane);
-            sums[r][1].raw = vmlal_high_laneq_s16(sums[r][1].raw, halves.val[half], row, kLane);
-          });
-        });
-      }
-    });
-  }
+// They give the same results, so a thread may move from one core to another.
+struct Tiles {
+  TileFunction* one_row;
+  TileFunction* four_rows;
+  TileFunction* in_order = nullptr;
 };
 
+HWY_INLINE void Take(const Tiles& tiles, TileArgs args, int64_t rows, int64_t row_bytes) {
+  if (rows >= 4) {
+    args.tiles = rows / 4;
+    (tiles.in_order != nullptr && OnInOrderCore() ? tiles.in_order : tiles.four_rows)(args);
+  }
+  args.tiles = rows % 4;
+  if (args.tiles == 0) return;
+  const int64_t done = rows - args.tiles;
+  args.a = static_cast<const uint8_t*>(args.a) + done * args.a_stride;
+  args.sums = static_cast<uint8_t*>(args.sums) + done * row_bytes;
+  if (args.scales != nullptr) args.scales += done * args.scales_stride / kFloatBytes;
+  tiles.one_row(args);
+}
+
+HWY_INLINE TileArgs ArgsOf(const QgemmArgs& p, void* sums) {
+  // A block of steps has 8 cache lines of the panel, and fetches one. So 8 tiles fetch all.
+  const auto step = static_cast<uintptr_t>(p.rows < 32 ? 64 : 64 * 32 / p.rows);
+  return {p.a.data,
+          4 * p.a.stride,
+          p.panel,
+          4 * p.steps,
+          0,
+          sums,
+          kZeros,
+          0,
+          reinterpret_cast<uintptr_t>(p.next_panel),
+          step,
+          nullptr,
+          0};
+}
+
+struct Family {
+  Tiles sums;
+  Tiles groups = {};
+  bool has_row_pairs = false;
+  const Family* for_lowest = nullptr;
+};
+
+HWY_INLINE const Family& Choose(const Family& family, const QgemmArgs& p) {
+  return family.for_lowest != nullptr && p.may_meet_lowest ? *family.for_lowest : family;
+}
+
+// All the rows come at once.
+template <const Family& kFamily>
+void Multiply(const QgemmArgs& p, int64_t groups, int64_t /*first_row*/, int64_t rows,
+              Prefetcher& /*next*/, void* sums) {
+  TileArgs args = ArgsOf(p, sums);
+  if (groups == 0) return Take(Choose(kFamily, p).sums, args, rows, 4 * kColumns);
+  args.groups = groups;
+  args.scales = &p.params.data->scale;
+  args.scales_stride = p.params.stride * int64_t{sizeof(QuantParams)};
+  Take(Choose(kFamily, p).groups, args, rows, 4 * kColumns);
+}
+
+// Sums in float16 lose digits and could overflow, so each run of them is added up in float32.
+void MultiplyHalves(const QgemmArgs& p, int64_t /*groups*/, int64_t /*first_row*/, int64_t rows,
+                    Prefetcher& /*next*/, void* sums) {
+  constexpr int64_t kRunSteps = 64;
+  TileArgs args = ArgsOf(p, sums);
+  for (int64_t step = 0; step < p.steps; step += kRunSteps) {
+    args.a = p.a.data + step;
+    args.panel = p.panel + step * 8 * kColumns;
+    args.bytes = 4 * std::min(kRunSteps, p.steps - step);
+    args.groups = step;
+    Take({tlw_sums_half_1, tlw_sums_half_4, tlw_sums_half_in_order}, args, rows, 8 * kColumns);
+    args.fetch += kRunSteps * 8 * kColumns;
+  }
+}
+
+// Gives whether all the scales are FitsFixedPoint.
+HWY_INLINE bool ToFixedPoint(const float* scales, int32_t* factors) {
+  uint32x4_t fits = vdupq_n_u32(UINT32_MAX);
+  Unrolled<4>([&](int i) TALLOW_LAMBDA {
+    const float32x4_t scale = vld1q_f32(scales + 4 * i);
+    fits = vandq_u32(fits, vandq_u32(vcgeq_f32(scale, vdupq_n_f32(kLeastFixedPointScale)),
+                                     vcltq_f32(scale, vdupq_n_f32(1))));
+    vst1q_s32(factors + 4 * i, vcvtnq_s32_f32(vmulq_n_f32(scale, 0x1p31F)));
+  });
+  return vminvq_u32(fits) != 0;
+}
+
+template <const Family& kFamily>
+void MultiplyToBytes(const QgemmArgs& p, int32_t* sums, const ByteResults& results) {
+  TileArgs args = ArgsOf(p, sums);
+  args.starts = results.requantization.biases;
+  int32_t starts[2 * kColumns];
+  if (kFamily.has_row_pairs) {
+    Unrolled<kColumns / 2>([&](int i) TALLOW_LAMBDA {
+      const int32x2_t pair = vld1_s32(results.requantization.biases + 2 * i);
+      vst1q_s32(starts + 4 * i, vcombine_s32(pair, pair));
+    });
+    args.starts = starts;
+  }
+  Take(Choose(kFamily, p).sums, args, p.rows, 4 * kColumns);
+  int32_t factors[kColumns];
+  const float* scales = results.requantization.scales;
+  const bool is_fixed = results.residual == nullptr && ToFixedPoint(scales, factors);
+  (is_fixed ? tlw_requantize_fixed : tlw_requantize_float)(
+      {sums, p.rows, results.output.data, results.output.stride,
+       is_fixed ? static_cast<const void*>(factors) : scales, results.residual,
+       ByteRange(results.attrs.range), results.attrs.residual.zero_point,
+       ops::RatioOf(results.attrs.residual.ratio)});
+}
+
+template <const Family& kFamily, DotKind kKind>
+constexpr QgemmKernel Row(const char* name, CpuFeatures needs, int64_t interleave) {
+  QgemmKernel row = {{name, needs}, kKind, 0, {4, kColumns}, INT32_MAX, Multiply<kFamily>, nullptr};
+  row.interleave = interleave;
+  row.minds_lowest = kFamily.for_lowest != nullptr;
+  if constexpr (kKind == DotKind::kByteQuads) row.multiply_to_bytes = MultiplyToBytes<kFamily>;
+  return row;
+}
+
+#define TALLOW_TILES(name) tlw_##name##_1, tlw_##name##_4
+constexpr Family kSingles = {{TALLOW_TILES(sums_singles)}, {TALLOW_TILES(groups_singles)}};
+constexpr Family kPairs = {
+    {TALLOW_TILES(sums_pairs)}, {TALLOW_TILES(groups_pairs)}, false, &kSingles};
+constexpr Family kShorts = {{TALLOW_TILES(sums_shorts)}};
+constexpr Family kPairs4 = {{}, {TALLOW_TILES(groups_pairs4)}};
+constexpr Family kDot = {{TALLOW_TILES(sums_dot), tlw_sums_dot_in_order},
+                         {TALLOW_TILES(groups_dot), tlw_groups_dot_in_order}};
+constexpr Family kDot4 = {{}, {TALLOW_TILES(groups_dot4)}};
+constexpr Family kMatrices = {{TALLOW_TILES(sums_i8mm)}, {TALLOW_TILES(groups_i8mm)}, true};
+constexpr Family kMatrices4 = {{}, {TALLOW_TILES(groups_i8mm4)}, true};
+constexpr Family kHalfMatrices = {{TALLOW_TILES(sums_bf16)}, {}, true};
+#undef TALLOW_TILES
+
+constexpr QgemmKernel Float16Row() {
+  QgemmKernel row = {{"f16_gemm_fp16", kArm64 | kFp16},
+                     DotKind::kFloat16Pairs,
+                     0,
+                     {4, 2 * kColumns},
+                     INT32_MAX,
+                     MultiplyHalves,
+                     nullptr};
+  row.interleave = 1;
+  return row;
+}
+
+}  // namespace
+
+extern constexpr QgemmKernel kByteQuadsI8mm =
+    Row<kMatrices, DotKind::kByteQuads>("i8_gemm_i8mm", kArm64 | kI8mm, 8);
+extern constexpr QgemmKernel kNibbleQuadsI8mm =
+    Row<kMatrices4, DotKind::kNibbleQuads>("i4_gemm_i8mm", kArm64 | kI8mm, 8);
+extern constexpr QgemmKernel kHalfPairsBf16 =
+    Row<kHalfMatrices, DotKind::kHalfPairs>("bf16_gemm_bf16", kArm64 | kArmBf16, 4);
+extern constexpr QgemmKernel kFloat16PairsFp16 = Float16Row();
 extern constexpr QgemmKernel kByteQuadsDotProd =
-    QgemmRow<NeonDot<DotKind::kByteQuads>>("i8_gemm_dotprod", kArm64 | kDotProd);
+    Row<kDot, DotKind::kByteQuads>("i8_gemm_dotprod", kArm64 | kDotProd, 4);
 extern constexpr QgemmKernel kNibbleQuadsDotProd =
-    QgemmRow<NeonDot<DotKind::kNibbleQuads>>("i4_gemm_dotprod", kArm64 | kDotProd);
-extern constexpr QgemmKernel kBytePairsNeon =
-    QgemmRow<NeonDot<DotKind::kBytePairs>>("i8_gemm_neon");
+    Row<kDot4, DotKind::kNibbleQuads>("i4_gemm_dotprod", kArm64 | kDotProd, 4);
+extern constexpr QgemmKernel kByteQuadsNeon =
+    Row<kPairs, DotKind::kByteQuads>("i8_gemm_neon", 0, 2);
 extern constexpr QgemmKernel kShortPairsNeon =
-    QgemmRow<NeonDot<DotKind::kShortPairs>>("i16_gemm_neon");
+    Row<kShorts, DotKind::kShortPairs>("i16_gemm_neon", 0, 2);
+extern constexpr QgemmKernel kNibbleQuadsNeon =
+    Row<kPairs4, DotKind::kNibbleQuads>("i4_gemm_neon", 0, 2);
 
 }  // namespace tallow::simd::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 #endif

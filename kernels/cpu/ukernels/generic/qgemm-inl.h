@@ -1,6 +1,5 @@
 // A tile of some rows of words by two vectors. A Dot has the instructions: its kKind, kWeightOffset
-// and kMostRows, Add(a, b, sum) for one step and, if kTakesLanes, TakeByLanes for a vector of
-// steps.
+// and kMostRows, and Add(a, b, sum) for one step.
 #if defined(TALLOW_UKERNELS_QGEMM_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TALLOW_UKERNELS_QGEMM_INL_H
 #undef TALLOW_UKERNELS_QGEMM_INL_H
@@ -23,7 +22,6 @@ struct BasicDot {
   static constexpr DotKind kKind = kOwnKind;
   static constexpr int32_t kWeightOffset = WeightTypeOf(kKind) == WeightType::kInt4 ? 8 : 0;
   static constexpr int kMostRows = 6;
-  static constexpr bool kTakesLanes = false;
 };
 
 template <DotKind kKind>
@@ -68,12 +66,6 @@ class TileSums {
   HWY_INLINE void Take(Prefetcher& next) {
     constexpr int64_t kBytes = kSteps * K::kDoubleStepBytes / 2;
     Unrolled<DivideUp(kBytes, 64)>([&](int) TALLOW_LAMBDA { next.Step(); });
-    if constexpr (Dot::kTakesLanes && kSteps == kLanes) {
-      Dot::TakeByLanes(a_, stride_, b_, sums_);
-      a_ += kSteps;
-      b_ += kBytes;
-      return;
-    }
     // A pointer reaches three rows. Were they not opaque, GCC would keep every offset on the stack.
     constexpr int kTriples = DivideUp(kRows, 3);
     const int32_t* triples[kTriples];

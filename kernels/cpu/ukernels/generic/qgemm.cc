@@ -1,6 +1,7 @@
 // Products of int16 pairs, in Highway's own operations.
 #include "kernels/cpu/ukernels/generic/qgemm-inl.h"
 
+#if !HWY_ARCH_ARM_A64
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
@@ -17,13 +18,12 @@ struct PairDot : BasicDot<kKind> {
   }
 };
 
-#if !HWY_ARCH_ARM_A64
 extern constexpr QgemmKernel kBytePairs = QgemmRow<PairDot<DotKind::kBytePairs>>("i8_gemm_generic");
 extern constexpr QgemmKernel kShortPairs =
     QgemmRow<PairDot<DotKind::kShortPairs>>("i16_gemm_generic");
-#endif
 extern constexpr QgemmKernel kNibblePairs =
     QgemmRow<PairDot<DotKind::kNibblePairs>>("i4_gemm_generic");
 
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
