@@ -8,9 +8,34 @@ namespace tallow {
 using compiler::Target;
 using Share = xnnpack::Delegate::Share;
 
+namespace {
+
+// XNNPACK also has depthwise layers and activations in float16, which are much of a mobile network.
+// But it lacks Winograd, its GELU is scalar, and one layer in float32 keeps all of a blob in that.
+bool IsFasterOnXnnpackInFloat16(const compiler::Module& module) {
+  bool has_depthwise = false;
+  bool has_obstacle = false;
+  double wide = 0;  // the products of dense layers with a window, and of the rest
+  double narrow = 0;
+  compiler::ForEachNode(module, [&](const compiler::Node& node) {
+    has_obstacle |= node.op == &ops::kGelu || node.op == &ops::kErf;
+    if (!node.Has(kIsLayer)) return;
+    has_obstacle |= KeepsPrecision(module, node);
+    const compiler::Dims& weight = node.inputs[1]->shape;
+    const int64_t depth = Count(weight, 1).hint();
+    const bool is_depthwise = node.Has(kHasWindow) && weight.back() == 1 && depth > 1;
+    has_depthwise |= is_depthwise;
+    (is_depthwise || depth == weight.back().hint() ? narrow : wide) +=
+        static_cast<double>(Count(node.output()->shape).hint()) * static_cast<double>(depth);
+  });
+  return has_depthwise && !has_obstacle && narrow > wide;
+}
+
+}  // namespace
+
 Targets::Targets(const std::string& names, std::map<std::string, std::string> specs,
                  compiler::Precision precision, Span<const PluginBackend> plugins) {
-  // Only XNNPACK computes in float16, and that is faster only on a CPU that does so too.
+  // XNNPACK computes in float16, which is faster only on a CPU that does so too.
   const bool is_for_fp16 = precision == compiler::Precision::kFloat16 && specs.count("only") == 0 &&
                            specs.emplace("prefer", "xnnpack").second;
   // The delegates that take all they can, on any CPU.
@@ -40,10 +65,16 @@ Targets::Targets(const std::string& names, std::map<std::string, std::string> sp
     if (precision == compiler::Precision::kBFloat16 && eager.name.empty()) {
       AddHalves("amx", kAmx, compiler::HalfProducts::kAheadOfWinograd);
       AddHalves("avx512_bf16", kAvx512Bf16, compiler::HalfProducts::kBehindWinograd);
+      AddHalves("bf16", kArm64 | kArmBf16, compiler::HalfProducts::kAheadOfWinograd);
     }
     AddDefaults(eager, *position);
   } else if (is_for_fp16 && !xnnpacks_.empty()) {
     eager.cpu_features = kArm64 | kFp16;
+    if (plugins_alone.name.empty()) {
+      eager.suits = IsFasterOnXnnpackInFloat16;
+      AddHalves("fp16", kArm64 | kFp16, compiler::HalfProducts::kBehindWinograd);
+      all_.back().suits = std::not_fn(IsFasterOnXnnpackInFloat16);
+    }
     all_.push_back(eager);
     plugins_alone.fuses = true;
     if (!plugins_alone.name.empty()) all_.push_back(plugins_alone);
@@ -63,22 +94,10 @@ void Targets::AddDefaults(const Target& others, size_t position) {
                         {others.before_fusion.begin(), split},
                         true,
                         {split, others.before_fusion.end()}};
-  const auto add = [&](const char* name, CpuFeatures cpu,
-                       const xnnpack::Delegate& delegate) -> Target& {
-    Target& target = all_.emplace_back(fused);
-    target.name += compiler::Text(fused.name.empty() ? "" : "+", name);
-    target.cpu_features = cpu;
-    target.after_fusion.insert(target.after_fusion.begin(), target.needed = &delegate);
-    return target;
-  };
-  add("avx2", kAvx2, xnnpacks_.front());
-
-  // On 64-bit Arm, XNNPACK's int8 layers take fewer instructions than Tallow's.
-  xnnpacks_.emplace_back(xnnpacks_.front()).set_share(Share::kInt8Layers);
-  Target& arm = add("arm64", kArm64, xnnpacks_.back());
-  arm.fuses_int8_residuals = false;
-  arm.is_only_for_static_int8 = true;
-
+  Target& avx2 = all_.emplace_back(fused);
+  avx2.name += fused.name.empty() ? "avx2" : "+avx2";
+  avx2.cpu_features = kAvx2;
+  avx2.after_fusion.insert(avx2.after_fusion.begin(), avx2.needed = &xnnpacks_.front());
   if (!fused.name.empty()) all_.push_back(fused);
 }
 

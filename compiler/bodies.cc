@@ -4,6 +4,7 @@
 
 #include "compiler/partition/partition.h"
 #include "compiler/passes/passes.h"
+#include "compiler/quantize/hazards.h"
 
 namespace tallow::compiler {
 
@@ -45,9 +46,9 @@ class BodyMaker {
  public:
   BodyMaker(Module& module, const Options& options, ConstantPool& weights)
       : module_(module), options_(options), weights_(weights), base_(options.targets.back()) {
-    const bool has_static_int8 = HasStaticInt8(module, options.quantization);
+    SpareFragileLayers(module, options.quantization.precision);
     for (const Target& target : options.targets) {
-      if (&target == &base_ || (target.is_only_for_static_int8 && !has_static_int8)) continue;
+      if (&target == &base_ || (target.suits != nullptr && !target.suits(module))) continue;
       others_.push_back(&target);
       // A merged weight would be stored beside its parts.
       merges_weights_ &= target.fuses && target.before_fusion.empty();
@@ -126,17 +127,13 @@ class BodyMaker {
       }
     }
     if (kept.empty()) {
-      explained = all[FirstDelegating()].module.get();
+      for (size_t i = all.size(); i-- > 0;) {
+        if (others_[i]->half_products == HalfProducts::kNone) explained = all[i].module.get();
+      }
       weights_ = ConstantPool();
     }
     if (explained != nullptr) module_.CopyFrom(*explained);
     return kept;
-  }
-
-  size_t FirstDelegating() const {
-    size_t index = 0;
-    while (others_[index]->half_products != HalfProducts::kNone) ++index;
-    return index;
   }
 
   Module& module_;

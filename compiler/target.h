@@ -1,6 +1,7 @@
 // What one body of a program is compiled for.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,8 @@ struct Target {
   bool fuses_int8_residuals = true;
   // The body is kept only if this delegate takes something or, without one, if any does.
   const Delegate* needed = nullptr;
-  bool is_only_for_static_int8 = false;
+  // Optional: whether the body is wanted, from the graph before it is fused.
+  std::function<bool(const Module& module)> suits = nullptr;
   // With any, the body is kept only if some tensor stays in 16 bits.
   HalfProducts half_products = HalfProducts::kNone;
 };

@@ -49,7 +49,8 @@ void HalveActivations(Module& module, Graph& graph, HalfProducts products) {
     const DType half = layer->inputs[1]->type;
     if (layer->inputs.size() <= kResidual && read_as[layer->output()] == half)
       layer->output()->type = half;
-    if (layer->inputs[0]->type == half || layer->output()->type == half)
+    // Only these operators multiply in float16.
+    if (half == DType::kFloat16 || layer->inputs[0]->type == half || layer->output()->type == half)
       MakeHalfLayer(module, *layer);
   }
 }

@@ -142,12 +142,7 @@ void PrepareQuantization(Module& module, const Quantization& quantization) {
   }
 }
 
-bool HasStaticInt8(const Module& module, const Quantization& quantization) {
-  return quantization.precision == Precision::kInt8 || HasOperator(module, ops::kQuantize);
-}
-
 Activations ChooseScales(Module& module, const Quantization& quantization, bool has_plain_sums) {
-  SpareFragileLayers(module, quantization.precision);
   if (quantization.precision != Precision::kInt8) return {};
   return CalibrateAndCheck(module, quantization, has_plain_sums);
 }

@@ -35,10 +35,7 @@ struct Quantization {
 // Checks the options, and marks the origins of the modules that are skipped.
 void PrepareQuantization(Module& module, const Quantization& quantization);
 
-// Whether the module will have static int8 layers, by its mode or because it came so.
-bool HasStaticInt8(const Module& module, const Quantization& quantization);
-
-// After Optimize, for all bodies: finds what must stay in float, and calibrates for static int8.
+// After SpareFragileLayers, for all bodies: calibrates for static int8.
 // With `has_plain_sums`, some body will not fuse residuals, and so rounds more often.
 Activations ChooseScales(Module& module, const Quantization& quantization, bool has_plain_sums);
 

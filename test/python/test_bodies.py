@@ -62,13 +62,12 @@ def test_each_body_gives_pytorchs_answer(model, x, options, expected, monkeypatc
         assert_close(result, model(x))
 
 
-def test_static_int8_has_a_body_for_arm(model, x, monkeypatch):
+def test_static_int8_runs_on_tallows_kernels_everywhere(model, x, monkeypatch):
     program = tallow.compile(model, (x,), quantize="int8", calibration=[x])
-    assert names(program)[-2:] == ["arm64", "base"]
+    assert names(program)[-1] == "base" and set(names(program)) <= {"avx2", "base"}
     for result in on_each_body(program, monkeypatch, x).values():
         assert_close(result, model(x), 0.03)
-    monkeypatch.setenv("TALLOW_BODY", "arm64")
-    assert delegated(program.report()).count("quantized_convolution") == 2
+    assert kernels(program.report()).count("quantized_convolution") == 2
 
 
 @pytest.mark.parametrize("quantize", [None, "int8", "int8-dynamic", "int4", "bf16", "fp16"])
@@ -80,7 +79,19 @@ def test_the_bodies_share_their_weights(model, x, quantize, options):
     assert together <= alone + 4096
 
 
-@pytest.mark.parametrize("body", ["amx", "avx512_bf16"])
+def test_fp16_on_arm_goes_to_xnnpack_only_for_a_mobile_network(model, x, monkeypatch):
+    def mobile(activation):
+        layers = nn.Conv2d(32, 64, 1), activation, nn.Conv2d(64, 64, 3, groups=64)
+        return nn.Sequential(*layers, nn.Conv2d(64, 8, 1))
+
+    for own, body in ((model, "fp16"), (mobile(nn.GELU()), "fp16"), (mobile(nn.ReLU()), "xnnpack")):
+        program = tallow.compile(own, (x,), quantize="fp16")
+        assert names(program) == [body, "base"]
+        for result in on_each_body(program, monkeypatch, x).values():
+            assert_close(result, own(x), 5e-3)
+
+
+@pytest.mark.parametrize("body", ["amx", "avx512_bf16", "bf16"])
 def test_bfloat16_stays_so_from_layer_to_layer(body, monkeypatch):
     convolutions = [nn.Conv2d(48, 64, 1), nn.SiLU(), nn.Conv2d(64, 41, 3, 2, bias=False), nn.ReLU()]
     model = nn.Sequential(

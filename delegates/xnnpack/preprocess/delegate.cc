@@ -65,8 +65,6 @@ bool Delegate::IsWorthAPartition(const compiler::Node& node) const {
 
 // A node is taken if all that the passes make of it has a visitor.
 std::string Delegate::WhyNot(const compiler::Node& node) const {
-  if (share_ == Share::kInt8Layers && !node.Has(kIsQuantizedLayer))
-    return "this body gives XNNPACK only the int8 layers";
   if (share_ == Share::kDynamicLinear && node.op != &ops::kDynamicLinear)
     return "the delegate is limited to dynamically quantized linear layers";
   if (node.Has(kIsFused)) return "Tallow's own kernel is faster, by fusion or Winograd";

@@ -16,9 +16,8 @@ class Delegate final : public compiler::Delegate {
   explicit Delegate(const std::map<std::string, std::string>& specs = {});
 
   // What it takes, of all that it can run.
-  enum class Share : uint8_t { kAll, kDynamicLinear, kFasterOnAvx2, kInt8Layers };
+  enum class Share : uint8_t { kAll, kDynamicLinear, kFasterOnAvx2 };
   Share share() const { return share_; }
-  void set_share(Share share) { share_ = share; }
 
   const Backend& backend() const override;
   std::string WhyNot(const compiler::Node& node) const override;
