@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from tools.bench import backends, latency, memory, startup
+from tools.bench import backends, battery, latency, memory, startup
 from tools.bench.files import Files, prepare
 from tools.bench.runtimes import RUNTIMES
 from tools.bench.suites import SUITES
@@ -108,26 +108,33 @@ def _language(arguments: argparse.Namespace) -> None:
         _row(row)
 
 
-def _instructions(arguments: argparse.Namespace) -> None:
+def _instructions(prepared: Prepared, arguments: argparse.Namespace) -> None:
     from tools.bench import instructions
 
-    emulator = instructions.Emulator()
-    _head("Model", "Precision", "CPU", *instructions.WAYS, "Ratio")
-    for model in arguments.models:
-        integers = "int8-dynamic" if model.startswith("minilm") else "int8"
-        for quantize, cpus in ((None, ["max"]), (integers, ["cortex-a53", "cortex-a76", "max"])):
-            for cpu, *ways in zip(cpus, *emulator.measure(model, quantize, cpus), strict=True):
-                own, other = (counts.total() / 1e6 for counts in ways)
-                _row(
-                    (
-                        model,
-                        quantize or "fp32",
-                        cpu,
-                        f"{own:.1f}",
-                        f"{other:.1f}",
-                        f"{own / other:.2f}",
-                    )
-                )
+    emulator = instructions.Emulator(arguments.compute)
+    _head("Model", *instructions.COLUMNS)
+    results = []
+    for model, files in prepared.items():
+        ratios = emulator.measure(files)
+        results.append(ratios)
+        _row((model, *(f"{ratios[n]:.2f}" if n in ratios else "" for n in instructions.COLUMNS)))
+    columns = [[own[name] for own in results if name in own] for name in instructions.COLUMNS]
+    for title, total in (("geometric mean", statistics.geometric_mean), ("the most", max)):
+        _row((title, *(f"{total(column):.2f}" if column else "" for column in columns)))
+
+
+def _loops(_: argparse.Namespace) -> None:
+    from tools.bench import loops
+
+    _head(*loops.COLUMNS)
+    for row in loops.measure():
+        _row(row)
+
+
+def _battery(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    _head(*battery.COLUMNS)
+    for model, files in prepared.items():
+        _row((model, *battery.measure(files, arguments.rounds)))
 
 
 def _scale(_: argparse.Namespace) -> None:
@@ -164,12 +171,14 @@ MEASURES = {
     "memory": _memory,
     "costs": _costs,
     "quantized": _quantized,
+    "instructions": _instructions,
+    "battery": _battery,
 }
 # These start from the PyTorch model, and not from converted files.
 MEASURES_IN_PYTORCH = {
     "backend": _backend,
     "language": _language,
-    "instructions": _instructions,
+    "loops": _loops,
     "scale": _scale,
     "operators": _operators,
 }
@@ -181,9 +190,10 @@ def main() -> None:
     parser.add_argument("--measure", choices=[*MEASURES, *MEASURES_IN_PYTORCH], default="latency")
     parser.add_argument("--models", nargs="+", choices=[*SUITES, *SUITES["all"]], default=["all"])
     parser.add_argument("--operators", nargs="+", default=[], help="the cases of that measure")
-    parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=10, help="turns that each runtime gets")
+    parser.add_argument("--compute", action="store_true", help="emulate the products when counting")
     parser.add_argument("--chart", type=Path, help="draw the latencies into this .svg file")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peak", type=Path, required=True, help=argparse.SUPPRESS)
