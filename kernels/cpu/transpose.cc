@@ -69,8 +69,11 @@ void TransposeAs(const Transposition& matrix) {
   auto* to = static_cast<T*>(target);
   if ((rows == 2 || rows == 3) && to_stride == rows && columns >= kSide)
     return Interleave(from, from_stride, rows, columns, to);
-  if ((columns == 2 || columns == 3) && from_stride == columns && rows >= kSide)
-    return Deinterleave(from, columns, rows, to, to_stride);
+  // 32-bit Arm has no such loads for 64 bits.
+  if constexpr (sizeof(T) < 8 || !HWY_ARCH_ARM_V7) {
+    if ((columns == 2 || columns == 3) && from_stride == columns && rows >= kSide)
+      return Deinterleave(from, columns, rows, to, to_stride);
+  }
   if (rows < kSide || columns < kSide) {
     // The longer side goes inside.
     const bool goes_down = rows > columns;

@@ -8,6 +8,17 @@
 #include "test/turns.h"
 
 namespace tallow::test {
+namespace {
+
+bool MayMultiplyNarrowly(const compiler::Node& node) {
+  if (node.op == &ops::kAttention || node.op == &ops::kStridedAttention) {
+    return (ops::Decode<ops::AttentionAttrs>(node).flags &
+            (ops::kMayRound | ops::kMayScoreInBytes)) != 0;
+  }
+  return node.op->cost != nullptr && node.inputs.size() > 1 && node.inputs[1]->type != kFloat;
+}
+
+}  // namespace
 
 // Memory starts as NaN, and has a guard after it.
 Values Evaluate(const compiler::Node& node, const FastKernel* expected, int threads,
@@ -76,10 +87,7 @@ std::vector<const simd::Microkernel*> AllMicrokernels() {
 
 void ForEachChoiceOfMicrokernels(const std::function<void(const std::string& name)>& visit,
                                  const compiler::Node* node) {
-  const bool is_float =
-      node != nullptr && node->op != &ops::kAttention &&
-      std::all_of(node->inputs.begin(), node->inputs.end(),
-                  [](const compiler::Value* input) { return input->type == kFloat; });
+  const bool is_float = node != nullptr && !MayMultiplyNarrowly(*node);
   const CpuFeatures cpu = simd::Cpu();
   std::set<CpuFeatures> seen;
   for (const simd::Microkernel* row : AllMicrokernels()) {

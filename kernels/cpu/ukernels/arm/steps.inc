@@ -99,10 +99,10 @@
 // The Cortex-A55 issues a load beside a product only if it has 64 bits. So each vector comes in two
 // halves, the second by way of x19, and all is loaded a step ahead.
 
-.macro PAIRED_COLUMN op, s0, s1, s2, s3, b, a0, a1, a2, a3, lane, pending, next, row, from
+.macro PAIRED_COLUMN op, s0, s1, s2, s3, b, a0, a1, a2, a3, lane, pending, next, row, from, at
   LANE_\op \s0, \b, \a0, \lane
   .if \next >= 0
-    ldr d\next, [x12], #8
+    ldr d\next, [x12, #\at]
   .endif
   LANE_\op \s1, \b, \a1, \lane
   .if \pending >= 0
@@ -110,7 +110,7 @@
   .endif
   LANE_\op \s2, \b, \a2, \lane
   .if \next >= 0
-    ldr x19, [x12], #8
+    ldr x19, [x12, #\at + 8]
   .endif
   LANE_\op \s3, \b, \a3, \lane
   .if \row >= 0
@@ -120,10 +120,13 @@
 
 // It multiplies b by a, and loads n and r, unless those are -1.
 .macro PAIRED_STEP op, b0, b1, b2, b3, a0, a1, a2, a3, lane, n0=-1, n1=-1, n2=-1, n3=-1, r0=-1, r1=-1, r2=-1, r3=-1
-  PAIRED_COLUMN \op, 16, 20, 24, 28, \b0, \a0, \a1, \a2, \a3, \lane, \b3, \n0, \r0, x8
-  PAIRED_COLUMN \op, 17, 21, 25, 29, \b1, \a0, \a1, \a2, \a3, \lane, \n0, \n1, \r1, x9
-  PAIRED_COLUMN \op, 18, 22, 26, 30, \b2, \a0, \a1, \a2, \a3, \lane, \n1, \n2, \r2, x10
-  PAIRED_COLUMN \op, 19, 23, 27, 31, \b3, \a0, \a1, \a2, \a3, \lane, \n2, \n3, \r3, x11
+  PAIRED_COLUMN \op, 16, 20, 24, 28, \b0, \a0, \a1, \a2, \a3, \lane, \b3, \n0, \r0, x8, 0
+  PAIRED_COLUMN \op, 17, 21, 25, 29, \b1, \a0, \a1, \a2, \a3, \lane, \n0, \n1, \r1, x9, 16
+  PAIRED_COLUMN \op, 18, 22, 26, 30, \b2, \a0, \a1, \a2, \a3, \lane, \n1, \n2, \r2, x10, 32
+  PAIRED_COLUMN \op, 19, 23, 27, 31, \b3, \a0, \a1, \a2, \a3, \lane, \n2, \n3, \r3, x11, 48
+  .if \n0 >= 0
+    add x12, x12, #64
+  .endif
 .endm
 
 // Eight bytes of each row.
