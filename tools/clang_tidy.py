@@ -39,7 +39,7 @@ def main() -> int:
     bazel(
         "build", "--noshow_progress", "--output_groups=compilation_prerequisites_INTERNAL_", "//..."
     )
-    sources = flags_by_source()
+    sources = {name: flags for name, flags in flags_by_source().items() if not name.endswith(".S")}
     folder = bazel("info", "execution_root").strip()
 
     def check(source: str) -> bool:

@@ -67,16 +67,19 @@ struct Gatherer {
   // that is padding has no data.
   HWY_INLINE void FillLine(const ops::WindowAxis axis, Rows<const From> line, int64_t x,
                            int64_t end, Rows<To> rows) const {
-    const bool is_contiguous = !transposed && axis.dilation == 1 && depth == line.stride;
+    const bool is_contiguous = axis.dilation == 1 && depth == line.stride;
     while (x < end) {
       const int64_t start = x * axis.stride - axis.before;
       int64_t pixels = 1;
       if (line.data == nullptr) {
         std::fill_n(rows.data, axis.kernel * depth, padding);
-      } else if (is_contiguous && start >= 0 && start + axis.kernel <= axis.input) {
-        pixels = std::min((axis.input - axis.kernel - start) / axis.stride + 1, end - x);
-        CopyRuns<From>({line.At(start, 0).data, axis.stride * depth}, pixels, axis.kernel * depth,
-                       rows);
+      } else if (!transposed && start >= 0 && start + axis.extent() <= axis.input) {
+        pixels = std::min((axis.input - axis.extent() - start) / axis.stride + 1, end - x);
+        const int64_t taps_at_once = is_contiguous ? axis.kernel : 1;
+        for (int64_t tap = 0; tap < axis.kernel; tap += taps_at_once) {
+          CopyRuns<From>({line.At(start + tap * axis.dilation, 0).data, axis.stride * line.stride},
+                         pixels, taps_at_once * depth, rows.At(0, tap * depth));
+        }
       } else {
         for (int64_t tap = 0; tap < axis.kernel; ++tap) {
           if (const int64_t source = axis.Source(transposed, x, tap); source >= 0) {

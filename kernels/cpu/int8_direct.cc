@@ -112,10 +112,13 @@ bool Accepts(const KernelContext& call) {
   if (layer.depth * UINT8_MAX * -INT8_MIN > 1 << 24) return false;
   const int64_t group_filters = weight[0] / layer.attrs.groups;
   const bool is_depthwise = weight.back() * group_filters == 1;
-  // NEON multiplies bytes without widening them first.
-  const bool has_dots = HasDotProduct() || HasAll(Cpu(), kArm64);
+  // NEON multiplies bytes without widening them first, and half of its panel is only 8 filters.
+  const bool is_arm = HasAll(Cpu(), kArm64);
+  const bool has_dots = HasDotProduct() || is_arm;
   const bool is_shallow = is_depthwise || layer.attrs.groups > 1
-                              ? weight.back() <= (has_dots ? 8 : 16)
+                              ? weight.back() <= (is_arm     ? 7
+                                                  : has_dots ? 8
+                                                             : 16)
                               : !has_dots && layer.depth <= ops::kMostDirectProducts;
   if (!is_shallow || !CanConvolveDirectly(layer.window.axes[2], weight.back(), group_filters))
     return false;

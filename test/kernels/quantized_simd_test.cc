@@ -111,7 +111,7 @@ TEST_F(Quantized, Depthwise) {
 TEST_F(Quantized, ShallowFilters) {
   for (int trial = 0; trial < 90; ++trial) {
     const int filters = PickFrom({2, 4, 8, 16});
-    const int depth = Pick(1, std::min(filters, 8));
+    const int depth = Pick(1, std::min(filters, HasAll(simd::Cpu(), kArm64) ? 7 : 8));
     // The most groups go in several slices.
     const int groups = PickFrom({2, 5, 70});
     const Dims input = {Pick(1, 2), Pick(1, 9), Pick(1, 30), groups * depth};

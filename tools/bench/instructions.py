@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
+import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -84,6 +85,7 @@ class Emulator:
         """Each column's ratio, but for 4 bits in a model that is not mostly linear layers."""
         folder = Path(self._folder.name)
         np.savez(folder / "inputs.npz", *files.inputs)
+        warnings.filterwarnings("ignore", "(?s).*stays in float")
         jobs = {}
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for mode in (None, "fp16", "int8", "int4"):

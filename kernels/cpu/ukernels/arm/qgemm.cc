@@ -1,4 +1,6 @@
 // The rows for the tiles of tiles.S.
+#include <cstring>
+
 #include "kernels/cpu/tasks.h"
 #include "kernels/cpu/ukernels/arm/assembly.h"
 #include "kernels/cpu/vectors-inl.h"
@@ -53,10 +55,37 @@ struct Family {
   Tiles groups = {};
   bool has_row_pairs = false;
   const Family* for_lowest = nullptr;
+  Tiles split = {};  // for nibbles that have been split into bytes
 };
 
 HWY_INLINE const Family& Choose(const Family& family, const QgemmArgs& p) {
   return family.for_lowest != nullptr && p.may_meet_lowest ? *family.for_lowest : family;
+}
+
+// With enough rows, splitting a panel's nibbles once pays.
+constexpr int64_t kLeastRowsToSplit = 16;
+constexpr int64_t kMostSplitGroups = 128;
+
+// Each nibble goes to the top of a byte. The low ones of a run come before its high ones.
+template <int kRunVectors>
+HWY_NOINLINE void SplitAndTake(const Tiles& tiles, TileArgs args, int64_t rows) {
+  constexpr int64_t kScaleBytes = 2 * kColumns;
+  alignas(64) uint8_t split[kMostSplitGroups * (32 * kColumns + kScaleBytes)];
+  const auto* from = static_cast<const uint8_t*>(args.panel);
+  uint8_t* to = split;
+  for (int64_t group = 0; group < args.groups; ++group) {
+    Unrolled<kColumns>([&](int v) TALLOW_LAMBDA {
+      const uint8x16_t both = vld1q_u8(from + 16 * v);
+      uint8_t* low = to + 16 * (v + v / kRunVectors * kRunVectors);
+      vst1q_u8(low, vshlq_n_u8(both, 4));
+      vst1q_u8(low + 16 * kRunVectors, vandq_u8(both, vdupq_n_u8(0xf0)));
+    });
+    std::memcpy(to + 32 * kColumns, from + 16 * kColumns, kScaleBytes);
+    from += 16 * kColumns + kScaleBytes;
+    to += 32 * kColumns + kScaleBytes;
+  }
+  args.panel = split;
+  Take(tiles, args, rows, 4 * kColumns);
 }
 
 // All the rows come at once.
@@ -68,6 +97,8 @@ void Multiply(const QgemmArgs& p, int64_t groups, int64_t /*first_row*/, int64_t
   args.groups = groups;
   args.scales = &p.params.data->scale;
   args.scales_stride = p.params.stride * int64_t{sizeof(QuantParams)};
+  if (kFamily.split.one_row != nullptr && rows >= kLeastRowsToSplit && groups <= kMostSplitGroups)
+    return SplitAndTake<kFamily.has_row_pairs ? 8 : 4>(kFamily.split, args, rows);
   Take(Choose(kFamily, p).groups, args, rows, 4 * kColumns);
 }
 
@@ -138,9 +169,14 @@ constexpr Family kShorts = {{TALLOW_TILES(sums_shorts)}};
 constexpr Family kPairs4 = {{}, {TALLOW_TILES(groups_pairs4)}};
 constexpr Family kDot = {{TALLOW_TILES(sums_dot), tlw_sums_dot_in_order},
                          {TALLOW_TILES(groups_dot), tlw_groups_dot_in_order}};
-constexpr Family kDot4 = {{}, {TALLOW_TILES(groups_dot4)}};
+constexpr Family kDot4 = {{},
+                          {TALLOW_TILES(groups_dot4)},
+                          false,
+                          nullptr,
+                          {TALLOW_TILES(groups_split_dot), tlw_groups_split_dot_in_order}};
 constexpr Family kMatrices = {{TALLOW_TILES(sums_i8mm)}, {TALLOW_TILES(groups_i8mm)}, true};
-constexpr Family kMatrices4 = {{}, {TALLOW_TILES(groups_i8mm4)}, true};
+constexpr Family kMatrices4 = {
+    {}, {TALLOW_TILES(groups_i8mm4)}, true, nullptr, {TALLOW_TILES(groups_split_i8mm)}};
 constexpr Family kHalfMatrices = {{TALLOW_TILES(sums_bf16)}, {}, true};
 #undef TALLOW_TILES
 

@@ -255,6 +255,7 @@
 .endm
 
 // A group has whole blocks. One of 4-bit weights is a single block, and their scales follow it.
+// Those that are split have a byte each already.
 .macro GROUPS name, kind, rows, block, has_nibbles=0, in_pairs=0, in_order=0
   ENTER \name
   ldp x17, x20, [x0, #80]
@@ -264,11 +265,11 @@
   mov x21, x7
 2:
   START \rows, \in_pairs
-  .if \has_nibbles
+  .if \in_order
+    PAIRED_LOOP \kind
+  .elseif \has_nibbles
     FETCH
     TAKE_\kind \rows, 32
-  .elseif \in_order
-    PAIRED_LOOP \kind
   .else
     mov x13, x4
 3:
@@ -309,6 +310,8 @@
   GROUPS tlw_groups_singles_\rows, singles, \rows, 4
   GROUPS tlw_groups_dot4_\rows, dot4, \rows, 32, 1
   GROUPS tlw_groups_i8mm4_\rows, i8mm4, \rows, 32, 1, 1
+  GROUPS tlw_groups_split_dot_\rows, dot, \rows, 32, 1
+  GROUPS tlw_groups_split_i8mm_\rows, i8mm, \rows, 32, 1, 1
   GROUPS tlw_groups_pairs4_\rows, pairs4, \rows, 32, 1
 .endr
 SUMS tlw_sums_dot_in_order, dot, 4, 16, 0, 1
@@ -316,6 +319,7 @@ SUMS tlw_sums_half_in_order, half, 4, 16, 0, 1
 FLOATS tlw_sums_float_4, 4
 FLOATS tlw_sums_float_in_order, 4, 1
 GROUPS tlw_groups_dot_in_order, dot, 4, 16, 0, 0, 1
+GROUPS tlw_groups_split_dot_in_order, dot, 4, 16, 1, 0, 1
 
 #endif
 
