@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "api/frames.h"
 #include "bindings/c/handles.h"
 
 namespace schema = tallow::schema;
@@ -106,6 +107,16 @@ tallow_error* tallow_tensor_allocate(tallow_tensor* tensor) {
 }
 
 void tallow_tensor_free(void* data) { Heap().Free(data); }
+
+tallow_error* tallow_frame_write(const tallow_frame* frame, const tallow_frame_options* options,
+                                 const tallow_tensor* tensor) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, frame, tensor));
+    tallow_frame_options read;
+    TALLOW_TRY(ReadOptions(options, diagnostic, &read));
+    return tallow::WriteFrame(*frame, read, *tensor, Heap(), diagnostic);
+  });
+}
 
 tallow_error* tallow_plugin_load(const char* path, const tallow_plugin** plugin) {
   return Attempt([&](Diagnostic& diagnostic) {

@@ -59,6 +59,52 @@ TALLOW_API tallow_error* tallow_tensor_allocate(tallow_tensor* tensor);
 /* Frees the data of a tensor that Tallow has allocated. NULL is allowed. */
 TALLOW_API void tallow_tensor_free(void* data);
 
+/* How a frame's bytes stand for colours. The first two have one plane, and the others have Y, U and
+ * V, with one U and V for 2x2 pixels. Their levels go from 0 to 255 or, for video, from 16. */
+enum {
+  TALLOW_RGBA,
+  TALLOW_BGRA,
+  TALLOW_YUV_601, /* as Android's YUV_420_888 */
+  TALLOW_YUV_601_VIDEO,
+  TALLOW_YUV_709,
+  TALLOW_YUV_709_VIDEO
+};
+
+/* All counts are bytes. */
+typedef struct tallow_plane {
+  const void* data;
+  size_t size;
+  size_t row_stride;
+  size_t pixel_stride;
+} tallow_plane;
+
+/* A view of a camera's frame, with sides of at most 16384. */
+typedef struct tallow_frame {
+  int32_t format;
+  int32_t width;
+  int32_t height;
+  /* The clockwise degrees that make it upright: 0, 90, 180 or 270. */
+  int32_t rotation;
+  tallow_plane planes[3];
+} tallow_frame;
+
+/* Zero the struct and set struct_size, or pass NULL for the defaults. */
+typedef struct tallow_frame_options {
+  size_t struct_size;
+  /* For R, G and B: a number is (level / 255 - mean) / std. A std of 0 means 1. */
+  float mean[3];
+  float std[3];
+  /* For an int8 tensor: those of its tallow_tensor_info. */
+  float scale;
+  int32_t zero_point;
+} tallow_frame_options;
+
+/* Turns the frame upright, crops its middle and resizes that to the tensor, as RGB. The tensor is
+ * contiguous, with 3 channels first or last. It is float32, int8, or uint8 for the plain levels. */
+TALLOW_API tallow_error* tallow_frame_write(const tallow_frame* frame,
+                                            const tallow_frame_options* options,
+                                            const tallow_tensor* tensor);
+
 /* A verified model. It never changes, and any number of threads may share it. */
 typedef struct tallow_program tallow_program;
 typedef struct tallow_plugin tallow_plugin;

@@ -106,6 +106,12 @@ class Tensor {
     return count;
   }
 
+  // As tallow_frame_write.
+  void Write(const tallow_frame& frame, tallow_frame_options options = {}) {
+    options.struct_size = sizeof(options);
+    detail::Check(tallow_frame_write(&frame, &options, &view_));
+  }
+
   // T must be the tensor's element type, or void.
   template <typename T>
   T* data() const {
