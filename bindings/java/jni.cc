@@ -161,18 +161,46 @@ TALLOW_JNI(jlong, loadDescriptor)
   });
 }
 
+// Not for Android, which may refuse a private field.
 TALLOW_JNI(jint, numberOf)(JNIEnv* env, jclass /*native*/, jobject descriptor) {
-#ifdef __ANDROID__
-  constexpr const char* kField = "descriptor";
-#else
-  constexpr const char* kField = "fd";
-#endif
-  jfieldID field = env->GetFieldID(env->GetObjectClass(descriptor), kField, "I");
+  jfieldID field = env->GetFieldID(env->GetObjectClass(descriptor), "fd", "I");
   return field != nullptr ? env->GetIntField(descriptor, field) : -1;
 }
 
-TALLOW_JNI(jboolean, isAligned)(JNIEnv* env, jclass /*native*/, jobject buffer) {
-  return static_cast<jboolean>(AddressOf(env->GetDirectBufferAddress(buffer)) % 4 == 0);
+TALLOW_JNI(jlong, addressOf)(JNIEnv* env, jclass /*native*/, jobject buffer) {
+  return AddressOf(env->GetDirectBufferAddress(buffer));
+}
+
+TALLOW_JNI(jobject, allocateBytes)(JNIEnv* env, jclass native, jint bytes) {
+  tallow_tensor tensor = {nullptr, 0, TALLOW_UINT8, 1, {bytes}, nullptr};
+  if (Failed(env, native, tallow_tensor_allocate(&tensor))) return nullptr;
+  jobject buffer = env->NewDirectByteBuffer(tensor.data, static_cast<jlong>(tensor.capacity));
+  if (buffer == nullptr) tallow_tensor_free(tensor.data);
+  return buffer;
+}
+
+TALLOW_JNI(void, freeBytes)(JNIEnv* /*env*/, jclass /*native*/, jlong address) {
+  tallow_tensor_free(From<void>(address));
+}
+
+TALLOW_JNI(void, writeFrame)
+(JNIEnv* env, jclass native, jobjectArray planes, jintArray numbers, jfloatArray mean,
+ jfloatArray std, jfloat scale, jint zero_point, jobjectArray buffers, jlongArray description) {
+  jint own[10];
+  env->GetIntArrayRegion(numbers, 0, 10, own);
+  tallow_frame frame = {own[0], own[1], own[2], own[3], {}};
+  for (jsize i = 0; i < env->GetArrayLength(planes); ++i) {
+    jobject plane = env->GetObjectArrayElement(planes, i);
+    frame.planes[i] = {env->GetDirectBufferAddress(plane),
+                       static_cast<size_t>(env->GetDirectBufferCapacity(plane)),
+                       static_cast<size_t>(own[4 + 2 * i]), static_cast<size_t>(own[5 + 2 * i])};
+  }
+  tallow_frame_options options = {sizeof(options), {}, {}, scale, zero_point};
+  env->GetFloatArrayRegion(mean, 0, 3, options.mean);
+  env->GetFloatArrayRegion(std, 0, 3, options.std);
+  tallow_tensor tensor;
+  Tensors{env, native, buffers, description}.Read(0, tensor);
+  Failed(env, native, tallow_frame_write(&frame, &options, &tensor));
 }
 
 TALLOW_JNI(void, freeProgram)(JNIEnv* /*env*/, jclass /*native*/, jlong program) {

@@ -16,7 +16,7 @@ let package = Package(
   targets: [
     runtime,
     .target(
-      name: "Tallow", dependencies: ["CTallow"],
+      name: "Tallow", dependencies: ["CTallow"], resources: [.copy("PrivacyInfo.xcprivacy")],
       linkerSettings: [.linkedLibrary("c++", .when(platforms: [.iOS, .macOS]))]),
     .testTarget(name: "TallowTests", dependencies: ["Tallow"]),
   ]

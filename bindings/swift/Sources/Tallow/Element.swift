@@ -16,9 +16,22 @@ public struct BFloat16: TensorElement, Hashable, Sendable {
   public init(bitPattern: UInt16) { self.bitPattern = bitPattern }
 }
 
+#if (os(macOS) || targetEnvironment(macCatalyst)) && arch(x86_64)
+  /// The bits of a Float16, which Swift lacks here.
+  public struct Half: TensorElement, Hashable, Sendable {
+    public static var elementType: ElementType { .float16 }
+    public var bitPattern: UInt16
+
+    public init(bitPattern: UInt16) { self.bitPattern = bitPattern }
+  }
+#else
+  public typealias Half = Float16
+
+  extension Float16: TensorElement { public static var elementType: ElementType { .float16 } }
+#endif
+
 extension Float: TensorElement { public static var elementType: ElementType { .float32 } }
 extension Double: TensorElement { public static var elementType: ElementType { .float64 } }
-extension Float16: TensorElement { public static var elementType: ElementType { .float16 } }
 extension Int64: TensorElement { public static var elementType: ElementType { .int64 } }
 extension Int32: TensorElement { public static var elementType: ElementType { .int32 } }
 extension Int16: TensorElement { public static var elementType: ElementType { .int16 } }

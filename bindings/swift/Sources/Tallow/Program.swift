@@ -37,14 +37,27 @@ public final class Program: @unchecked Sendable {
     self.bytes = bytes
   }
 
+  /// In the platform's cache folder, or nil if that cannot be written to.
+  public static var defaultCacheDirectory: URL? {
+    let files = FileManager.default
+    guard
+      let caches = try? files.url(
+        for: .cachesDirectory, in: .userDomainMask, appropriateFor: nil, create: true),
+      files.isWritableFile(atPath: caches.path)
+    else { return nil }
+    return caches.appendingPathComponent("tallow-packed")
+  }
+
   /// Maps the file, which must not be written to afterwards.
-  public convenience init(contentsOf file: URL, cacheDirectory: URL? = nil) throws {
+  public convenience init(
+    contentsOf file: URL, cacheDirectory: URL? = Program.defaultCacheDirectory
+  ) throws {
     try self.init(bytes: nil, cacheDirectory: cacheDirectory) {
       tallow_program_load(file.path, $0, $1)
     }
   }
 
-  /// Copies the data.
+  /// Copies the data. It has no cache by default, as the app may have decrypted it.
   public convenience init(data: Data, cacheDirectory: URL? = nil) throws {
     let copy = try Tensor<UInt8>(shape: [data.count])
     copy.withUnsafeMutableBufferPointer { _ = data.copyBytes(to: $0) }

@@ -22,7 +22,7 @@ public class AnyTensor {
     switch ElementType(rawValue: view.type)! {
     case .float32: Tensor<Float>(owning: view)
     case .float64: Tensor<Double>(owning: view)
-    case .float16: Tensor<Float16>(owning: view)
+    case .float16: Tensor<Half>(owning: view)
     case .bfloat16: Tensor<BFloat16>(owning: view)
     case .int64: Tensor<Int64>(owning: view)
     case .int32: Tensor<Int32>(owning: view)

@@ -26,7 +26,15 @@ final class Native {
 
   static native int numberOf(FileDescriptor descriptor);
 
-  static native boolean isAligned(ByteBuffer buffer);
+  static native long addressOf(ByteBuffer buffer);
+
+  /** Zeros, and the spare bytes after them. */
+  static native ByteBuffer allocateBytes(int bytes);
+
+  static native void freeBytes(long address);
+
+  static native void writeFrame(ByteBuffer[] planes, int[] numbers, float[] mean, float[] std,
+      float scale, int zeroPoint, ByteBuffer[] tensor, long[] description);
 
   static native void freeProgram(long program);
 
@@ -67,6 +75,6 @@ final class Native {
       throw new TallowException(TallowException.OUT_OF_MEMORY, "a tensor has " + bytes + " bytes",
           "a Java buffer holds less than 2 GiB", "use smaller inputs");
     }
-    return ByteBuffer.allocateDirect((int) bytes + PADDING).order(ByteOrder.nativeOrder());
+    return NativeMemory.allocate((int) bytes).order(ByteOrder.nativeOrder());
   }
 }

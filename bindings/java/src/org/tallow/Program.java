@@ -11,7 +11,8 @@ import java.util.List;
  * A verified model. Any number of threads may share it, and it may be closed before its executors.
  *
  * <p>Each way to load takes an optional {@code cacheDir}, where packed weights are kept so that the
- * next start is quicker.
+ * next start is quicker. Null is none. For a file, the default is in the platform's cache folder. A
+ * buffer has none by default, as it may hold a model that the app has decrypted.
  */
 public final class Program implements Closeable {
   final Handle handle;
@@ -21,7 +22,7 @@ public final class Program implements Closeable {
   }
 
   public static Program load(String path) {
-    return load(path, null);
+    return load(path, Platform.cacheFolder());
   }
 
   /** Maps the file, which must not be written to afterwards. */
@@ -40,7 +41,7 @@ public final class Program implements Closeable {
    */
   public static Program load(ByteBuffer model, File cacheDir) {
     ByteBuffer bytes = TallowException.notNull(model, "the buffer").slice();
-    if (!bytes.isDirect() || !Native.isAligned(bytes)) {
+    if (!bytes.isDirect() || Native.addressOf(bytes) % 4 != 0) {
       ByteBuffer copy = Native.allocate(bytes.remaining()).put(bytes);
       copy.flip();
       bytes = copy.slice();
@@ -49,7 +50,7 @@ public final class Program implements Closeable {
   }
 
   public static Program load(FileDescriptor file, long offset, long length) {
-    return load(file, offset, length, null);
+    return load(file, offset, length, Platform.cacheFolder());
   }
 
   /**
@@ -57,8 +58,7 @@ public final class Program implements Closeable {
    * 4. The file may be closed afterwards.
    */
   public static Program load(FileDescriptor file, long offset, long length, File cacheDir) {
-    int descriptor = Native.numberOf(TallowException.notNull(file, "the descriptor"));
-    return load(descriptor, offset, length, cacheDir);
+    return Platform.load(TallowException.notNull(file, "the descriptor"), offset, length, cacheDir);
   }
 
   static Program load(int descriptor, long offset, long length, File cacheDir) {

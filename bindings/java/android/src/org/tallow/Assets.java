@@ -11,7 +11,7 @@ public final class Assets {
 
   /** Maps the model where it lies in the APK, and keeps its packed weights in the app's cache. */
   public static Program load(Context context, String name) {
-    return load(context, name, new File(context.getCacheDir(), "tallow"));
+    return load(context, name, Platform.cacheFolder(context.getCacheDir()));
   }
 
   /** The same, with another folder for the packed weights, or null for none. */
