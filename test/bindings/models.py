@@ -1,11 +1,16 @@
 """The models of the Java and Swift tests, and PyTorch's results as raw float32."""
 
+import sys
+
 import numpy as np
 import timm
 import torch
+from skimage import data
 from torch import nn
 
 import tallow
+from test.bindings.frames import to_yuv
+from test.commands import output_of
 from test.support import EXAMPLES, Function
 
 
@@ -23,6 +28,13 @@ def endless(steps):
         return i + 1, x.sin()
 
     return torch.while_loop(lambda i, _: i < steps, step, (steps * 0, torch.ones(64)))[1]
+
+
+def write_camera_files(folder):
+    """With a frame of 300 by 450 that needs a quarter turn: Y, and then U and V in turns."""
+    output_of(sys.executable, EXAMPLES / "camera/export_model.py", folder)
+    luma, chroma = to_yuv(np.rot90(data.chelsea()[:, :450]))
+    (folder / "cat.yuv").write_bytes(luma.tobytes() + chroma.tobytes())
 
 
 def write(folder):

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import re
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -11,6 +12,7 @@ from test.commands import cli, output_of
 from test.packaging.support import in_environment, package
 from test.support import EXAMPLES, ROOT
 
+CAMERA_APP = EXAMPLES / "camera/android"
 JUNIT = ["/usr/share/java/junit4.jar", "/usr/share/java/hamcrest.jar"]
 ANDROID_PACKAGE = "pool/main/a/android-framework-23/libandroid-23-java_6.0.1+r72-6_all.deb"
 ANDROID_SHA256 = "8af1b6df556971dda0a6da3536ea526a838e0c363afcdd454213d8bce94793e3"
@@ -27,14 +29,17 @@ def java(library, folder, *arguments):
         map(str, [library / "tallow.jar", folder, *folder.glob("*.jar"), *JUNIT])
     )
     command = ["java", "-Xcheck:jni", f"-Djava.library.path={library}", "-cp", path, *arguments]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+    )
     assert done.returncode == 0 and "WARNING" not in done.stdout, done.stdout
     return done.stdout
 
 
-def javac(library, folder, source):
+def javac(library, folder, *sources):
     path = os.pathsep.join(map(str, [library / "tallow.jar", *JUNIT]))
-    output_of("javac", "-encoding", "UTF-8", "-cp", path, "-d", folder, source)
+    output_of("javac", "-encoding", "UTF-8", "-cp", path, "-d", folder, *sources)
 
 
 def digit_arguments(folder):
@@ -47,7 +52,12 @@ def test_junit(library, tmp_path):
     source = Path(__file__).parent / "java/TallowTest.java"
     javac(library, tmp_path, source)
     printed = java(
-        library, tmp_path, f"-Dmodels={tmp_path}", "org.junit.runner.JUnitCore", source.stem
+        library,
+        tmp_path,
+        f"-Dmodels={tmp_path}",
+        "-Xmx128m",
+        "org.junit.runner.JUnitCore",
+        source.stem,
     )
     assert f"OK ({source.read_text().count('@Test')} tests)" in printed
 
@@ -55,6 +65,27 @@ def test_junit(library, tmp_path):
 def test_the_example(library, tmp_path):
     javac(library, tmp_path, EXAMPLES / "java/Predict.java")
     assert java(library, tmp_path, "Predict", *digit_arguments(tmp_path)) == "7\n"
+    assert len(list((tmp_path / "cache/tallow-packed").iterdir())) == 1
+
+
+def test_a_cache_folder_that_cannot_be_made_is_left_out(library, tmp_path):
+    (tmp_path / "cache").write_text("in the way")
+    javac(library, tmp_path, EXAMPLES / "java/Predict.java")
+    assert java(library, tmp_path, "Predict", *digit_arguments(tmp_path)) == "7\n"
+
+
+def test_the_camera_app_labels_a_cat_among_stand_ins_for_android(library, tmp_path):
+    models.write_camera_files(tmp_path)
+    sources = (Path(__file__).parent / "java/camera").rglob("*.java")
+    javac(library, tmp_path, *sources, *CAMERA_APP.rglob("Classifier.java"))
+    private = f"-Djava.io.tmpdir={tmp_path / 'private'}"
+    options = ["--add-opens=java.base/java.io=ALL-UNNAMED", private]
+    first, too_soon, again, closed = java(
+        library, tmp_path, *options, "Camera", tmp_path
+    ).splitlines()
+    assert re.fullmatch(r"(tabby|.* cat) \d+%", first)
+    assert (too_soon, again, closed) == ("null", first, "1 of 1 closed")
+    assert len(list((tmp_path / "private/tallow").iterdir())) == 1
 
 
 @pytest.mark.platforms
@@ -83,5 +114,7 @@ def test_it_compiles_with_only_androids_classes(tmp_path):
     output_of("dpkg-deb", "--extract", tmp_path / "android.deb", tmp_path)
     (android,) = {path.resolve() for path in tmp_path.rglob("android.jar")}
     flags = ["-source", "8", "-target", "8", "-bootclasspath", android, "-d", tmp_path / "classes"]
-    output_of("javac", *flags, *(ROOT / "bindings/java").rglob("*.java"))
+    output_of(
+        "javac", *flags, *(ROOT / "bindings/java").rglob("*.java"), *CAMERA_APP.rglob("*.java")
+    )
     assert (tmp_path / "classes/org/tallow/Assets.class").exists()

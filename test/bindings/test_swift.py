@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from test.bindings import models
 from test.packaging.support import in_environment, package
-from test.support import ROOT
+from test.support import EXAMPLES, ROOT
 
 INSTALL = """
 need mmdebstrap mmdebstrap
@@ -29,6 +30,11 @@ def test_swift(tmp_path):
     package("sdk", tmp_path / "sdk")
     shutil.copytree(ROOT / "bindings/swift", tmp_path / "package", ignore=lambda *_: [".build"])
     models.write(tmp_path)
+    models.write_camera_files(tmp_path)
+    tests = tmp_path / "package/Tests/TallowTests"
+    shutil.copy(EXAMPLES / "camera/ios/Classifier.swift", tests)
+    shutil.copy(Path(__file__).with_name("CameraTests.swift"), tests)
+    shutil.copy(EXAMPLES / "camera/ios/CameraApp.swift", tmp_path)
     prefix, folder = [], tmp_path
     if not shutil.which("swift"):
         assert os.geteuid() == 0, "install Swift, or run this as root so that it can get Debian's"
@@ -38,6 +44,7 @@ def test_swift(tmp_path):
         "PKG_CONFIG_PATH": f"{folder}/sdk/lib/pkgconfig",
         "LD_LIBRARY_PATH": f"{folder}/sdk/lib",
         "TALLOW_TEST_MODELS": str(folder),
+        "XDG_CACHE_HOME": f"{folder}/caches",
         "TMPDIR": str(folder),
     }
     done = subprocess.run(
@@ -49,3 +56,8 @@ def test_swift(tmp_path):
     )
     assert done.returncode == 0 and "warning:" not in done.stdout, done.stdout
     assert re.search(r"Executed [1-9]\d* tests, with 0 failures", done.stdout)
+    assert any((tmp_path / "caches/tallow-packed").iterdir())
+    # Without Apple's frameworks, only its syntax can be checked.
+    subprocess.run(
+        [*prefix, "swiftc", "-parse", "-parse-as-library", f"{folder}/CameraApp.swift"], check=True
+    )

@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
@@ -20,6 +21,7 @@ import org.junit.Test;
 import org.junit.function.ThrowingRunnable;
 import org.junit.rules.TemporaryFolder;
 import org.tallow.Executor;
+import org.tallow.Frame;
 import org.tallow.Program;
 import org.tallow.TallowException;
 import org.tallow.Tensor;
@@ -268,5 +270,33 @@ public class TallowTest {
       load("digits").close();
     }
     assertEquals(0, mappingsOf(copy));
+  }
+
+  /** Each is larger than this JVM's heap and its limit for direct buffers. */
+  @Test
+  public void largeTensorsLieOutsideTheHeapAndLiveAsLongAsTheirViews() throws IOException {
+    long count = 40 << 20;
+    FloatBuffer view = Tensor.allocate(Type.FLOAT32, count).getBuffer().asFloatBuffer();
+    view.put(1 << 20, 7);
+    for (int i = 0; i < 20; ++i) Tensor.allocate(Type.FLOAT32, count);
+    assertEquals(7, view.get(1 << 20), 0);
+    String pages = Files.readAllLines(Paths.get("/proc/self/statm")).get(0).split(" ")[1];
+    assertTrue("they are freed", Long.parseLong(pages) * 4096 < 8 * 4 * count);
+  }
+
+  @Test
+  public void aFrameIsReadWhereItLies() {
+    ByteBuffer pixels = direct(10).put(new byte[] {9, 9, 1, 2, 3, 0, 4, 5, 6, 0});
+    pixels.position(2);
+    Frame frame = new Frame(Frame.Format.BGRA, 2, 1, 270, new Frame.Plane(pixels, 8, 4));
+    pixels.put(2, (byte) 7);
+    Tensor tensor = Tensor.allocate(Type.FLOAT32, 1, 3, 2, 1);
+    float[] mean = {0, 0, 1f / 255};
+    float[] std = {1f / 255, 1f / 255, 1f / 255};
+    frame.writeTo(tensor, mean, std);
+    assertArrayEquals(new float[] {6, 3, 5, 2, 3, 6}, tensor.toFloatArray(), 1e-5f);
+    Frame tall = new Frame(Frame.Format.BGRA, 2, 2, 0, new Frame.Plane(pixels, 8, 4));
+    assertTrue(assertThrows(TallowException.class, () -> tall.writeTo(tensor, mean, std))
+                   .getMessage().contains("does not hold a frame of 2 by 2"));
   }
 }
