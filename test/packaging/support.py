@@ -12,11 +12,25 @@ from test.commands import output_of
 from test.support import ALL_ON_XNNPACK, ROOT, assert_close
 
 RUN_MODEL = Path(__file__).with_name("run_model.c")
+# The compiler's prefix, CMake's name for the processor, and how its programs are run.
+TARGETS = {
+    "host": ("", None, []),
+    "aarch64": ("aarch64-linux-gnu-", "aarch64", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]),
+    "armv7": (
+        "arm-linux-gnueabihf-",
+        "armv7-a",
+        ["qemu-arm", "-cpu", "cortex-a7", "-L", "/usr/arm-linux-gnueabihf"],
+    ),
+}
 
 
 def in_environment(script):
     """Runs a line of bash with the helpers of tools/environment.sh."""
     return output_of("bash", "-ec", f"source '{ROOT}/tools/environment.sh'; {script}").strip()
+
+
+def llvm_tools():
+    return in_environment('conda_environment llvm llvm-tools=22.1.2; echo "$cache/llvm/bin"')
 
 
 def package(kind, folder, *flags):

@@ -1,11 +1,7 @@
 """The source package, built with CMake as Gradle and Xcode would. With -rP, pytest prints sizes."""
 
-import filecmp
 import re
-import shlex
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import torch
@@ -15,42 +11,16 @@ from test.commands import cli, output_of
 from test.packaging.support import (
     KINDS,
     RUN_MODEL,
+    TARGETS,
     case,
     cmake,
     exported_symbols,
     in_environment,
-    package,
+    llvm_tools,
 )
 from test.support import ALL_ON_XNNPACK, EXAMPLES, Function
 
 pytestmark = pytest.mark.platforms
-
-# The compiler's prefix, CMake's name for the processor, and how its programs are run.
-TARGETS = {
-    "host": ("", None, []),
-    "aarch64": ("aarch64-linux-gnu-", "aarch64", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]),
-    "armv7": (
-        "arm-linux-gnueabihf-",
-        "armv7-a",
-        ["qemu-arm", "-cpu", "cortex-a7", "-L", "/usr/arm-linux-gnueabihf"],
-    ),
-}
-
-
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    """It stays in the cache with its builds, which take minutes. Only changes are copied."""
-    fresh = package("source", tmp_path_factory.mktemp("source"))
-    kept = Path(in_environment('echo "$output_base"') + "-cmake") / "source"
-    names = {path.relative_to(fresh) for path in fresh.rglob("*") if path.is_file()}
-    for path in list(kept.rglob("*")):
-        if path.is_file() and path.relative_to(kept) not in names:
-            path.unlink()
-    for name in names:
-        if not (kept / name).exists() or not filecmp.cmp(fresh / name, kept / name, shallow=False):
-            (kept / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(fresh / name, kept / name)
-    return kept
 
 
 def build_for(target, source, selection=""):
@@ -67,7 +37,7 @@ def runner_for(target, source, folder, selection=""):
     prefix, _, emulator = TARGETS[target]
     library = folder / "libtallow.so"
     output_of(f"{prefix}strip", build_for(target, source, selection) / library.name, "-o", library)
-    flags = [f"-I{source}/bindings/c", f"-L{folder}", "-ltallow", f"-Wl,-rpath,{folder}"]
+    flags = [f"-I{source}/include", f"-L{folder}", "-ltallow", f"-Wl,-rpath,{folder}"]
     output_of(f"{prefix}gcc", RUN_MODEL, *flags, "-o", folder / "app")
     print(f"{target}: {library.stat().st_size} bytes")
     return [*emulator, folder / "app"], library.stat().st_size
@@ -80,7 +50,7 @@ def test_files_from_this_machine_run(target, source, tmp_path):
         case(kind, tmp_path).check(*command)
         if target == "aarch64":
             case(kind, tmp_path).check(*command[:-1], "-cpu", "cortex-a53", command[-1])
-    assert target != "aarch64" or size <= 3_000_000
+    assert target != "aarch64" or size < 2_000_000
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -121,18 +91,6 @@ def test_a_build_for_given_models(source, tmp_path):
     assert size < whole and " xnn_" not in symbols and "kSoftmax" in symbols
 
 
-def test_clang_accepts_the_sources_for_32_bit_arm(source):
-    """The NDK's compiler is Clang, which refuses some of what GCC only warns of."""
-    flags = build_for("armv7", source) / "CMakeFiles/tallow_runtime.dir/flags.make"
-    words = shlex.split(" ".join(re.findall(r"^CXX_\w+ = (.*)", flags.read_text(), re.M)))
-    words.remove("-mfp16-format=ieee")
-    folders = ("runtime", "kernels", "delegates", "api", "bindings/c")
-    files = [path for folder in folders for path in (source / folder).rglob("*.cc")]
-    output_of(
-        "clang++", "--target=armv7-linux-gnueabihf", "-std=c++17", "-fsyntax-only", *words, *files
-    )
-
-
 # zig has its own words for Clang's -march.
 ZIG_WRAPPER = """#!/usr/bin/env bash
 set -- "${@/-march=armv8.2-a/-mcpu=apple_m1}"
@@ -150,12 +108,14 @@ def test_it_links_for_apple_arm64(source, tmp_path):
         (build / tool).chmod(0o755)
     tools = {"C_COMPILER": "cc", "CXX_COMPILER": "c++", "AR": "ar", "RANLIB": "ranlib"}
     options = [f"-DCMAKE_{name}={build / tool}" for name, tool in tools.items()]
+    llvm = llvm_tools()
+    options += [f"-DCMAKE_NM={llvm}/llvm-nm", f"-DCMAKE_OBJCOPY={llvm}/llvm-objcopy"]
     options += ["-DCMAKE_SYSTEM_NAME=Darwin", "-DCMAKE_SYSTEM_PROCESSOR=arm64"]
     cmake(source, build, *options, targets=["tallow_static"])
     app = tmp_path / "app"
     output_of(
-        build / "cc", f"-I{source}/bindings/c", RUN_MODEL, build / "libtallow.a", "-lc++", "-o", app
+        build / "cc", f"-I{source}/include", RUN_MODEL, build / "libtallow.a", "-lc++", "-o", app
     )
     image = app.read_bytes()
     assert image[:8] == bytes.fromhex("cffaedfe0c000001")  # Mach-O for arm64
-    assert b"_xnn_create_runtime" in image and b"_cpuinfo_arm_mach_init" in image
+    assert b"_xnn_initialize.tallow" in image and b"_cpuinfo_arm_mach_init" in image

@@ -33,12 +33,12 @@ add_compile_options(-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-
   $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 include(third_party/dependencies.cmake)
 
-file(GLOB_RECURSE sources runtime/*.cc kernels/*.cc delegates/*.cc api/*.cc bindings/c/*.cc)
+file(GLOB_RECURSE sources runtime/*.cc kernels/*.cc kernels/*.S delegates/*.cc api/*.cc bindings/c/*.cc)
 tallow_objects(tallow_runtime ${sources})
 target_compile_features(tallow_runtime PRIVATE cxx_std_17)
-target_compile_options(tallow_runtime PRIVATE -fno-exceptions -fno-rtti -ffp-contract=off)
+target_compile_options(tallow_runtime PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-ffp-contract=off>")
 target_compile_definitions(tallow_runtime PRIVATE _FILE_OFFSET_BITS=64 ${HIGHWAY_DEFINES})
-target_include_directories(tallow_runtime PRIVATE . bindings/c)
+target_include_directories(tallow_runtime PRIVATE . include)
 target_include_directories(tallow_runtime SYSTEM PRIVATE ${DEPENDENCY_INCLUDES})
 list(FILTER sources INCLUDE REGEX /kernels/portable/)
 set_source_files_properties(${sources} PROPERTIES
@@ -54,7 +54,7 @@ function(tallow_library name kind)
   add_library(${name} ${kind} ${OBJECTS} ${ARGN})
   add_library(Tallow::${name} ALIAS ${name})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
-  target_include_directories(${name} PUBLIC bindings/c bindings/cpp)
+  target_include_directories(${name} PUBLIC include)
   target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
 
@@ -65,12 +65,23 @@ function(tallow_export_only name map)
   endif()
   # Android has 16 KB pages on newer devices.
   target_link_options(${name} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${map}"
-    LINKER:--gc-sections LINKER:-z,max-page-size=16384 LINKER:-z,defs)
+    LINKER:--gc-sections LINKER:-z,max-page-size=16384 LINKER:-z,common-page-size=16384
+    LINKER:-z,defs)
 endfunction()
 
 tallow_library(tallow_static STATIC)
 set_target_properties(tallow_static PROPERTIES OUTPUT_NAME tallow)
 target_link_options(tallow_static INTERFACE LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>)
+if(APPLE)
+  set(merging "-arch arm64 -isysroot '${CMAKE_OSX_SYSROOT}'")
+  if(CMAKE_OSX_DEPLOYMENT_TARGET)
+    string(APPEND merging " ${CMAKE_C_OSX_DEPLOYMENT_TARGET_FLAG}${CMAKE_OSX_DEPLOYMENT_TARGET}")
+  endif()
+endif()
+add_custom_command(TARGET tallow_static POST_BUILD VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:tallow_static> -DNM=${CMAKE_NM} -DAR=${CMAKE_AR}
+    -DOBJCOPY=${CMAKE_OBJCOPY} -DCOMPILER=${CMAKE_C_COMPILER} "-DLINK_FLAGS=${merging}"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/hide_symbols.cmake)
 
 tallow_library(tallow SHARED)
 tallow_export_only(tallow bindings/c/exports.map)
