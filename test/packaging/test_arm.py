@@ -25,7 +25,7 @@ def test_the_cpp_tests(cpu, extensions):
 def test_sme2(bits, runs):
     """Only a newer QEMU has it. Its kernels are for one length of vector."""
     qemu = in_environment(
-        'conda_environment qemu qemu-execve-aarch64=10.2.2; echo "$cache/qemu/bin/qemu-execve-aarch64"'
+        'conda_environment qemu qemu-execve-aarch64=10.2.2; echo "$cache"/qemu/bin/*-aarch64'
     )
     cpu = f"max,sme-default-vector-length={bits // 8},pauth-impdef=on"
     flags = [f"--run_under={qemu} -cpu {cpu} -L /usr/aarch64-linux-gnu", "--test_output=all"]

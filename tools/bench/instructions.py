@@ -16,7 +16,7 @@ from tools.bench.files import Files
 
 ROOT = Path(__file__).resolve().parents[2]
 CPUS = {"A53": "cortex-a53", "A76": "cortex-a76", "i8mm": "max,sve=off,sme=off,pauth=off"}
-# Each column's mode and CPU. Float16 is set against Tallow's float32, and the others against XNNPACK.
+# Each column's mode and CPU. Float16 is over Tallow's float32, and the others over XNNPACK.
 COLUMNS = {
     "fp32": (None, "A76"),
     "fp16 over fp32": ("fp16", "A76"),
@@ -51,7 +51,7 @@ def disassemble(program: Path) -> dict[str, tuple[int, list[str]]]:
 
 
 def _without_products(program: Path) -> bytearray:
-    """The program with a `nop` for each product in a GEMM, which QEMU takes most of its time for."""
+    """The program with a `nop` for each product in a GEMM, where QEMU spends most time."""
     image = bytearray(program.read_bytes())
     for name, (shift, lines) in disassemble(program).items():
         for line in lines if _MATRIX_PRODUCT.search(name) else ():
