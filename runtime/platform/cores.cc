@@ -6,6 +6,8 @@
 #include <unistd.h>
 #ifdef __APPLE__
 #include <sys/sysctl.h>
+#else
+#include <link.h>
 #endif
 
 #include <algorithm>
@@ -130,25 +132,32 @@ int CountThreadsFor(const CoreSet& allowed, const char* root) {
 #ifdef __linux__
 namespace {
 
-// Under OMP_PROC_BIND, OpenMP binds the first thread as it loads. Then it alone knows what the
-// process had. Python loads it privately, hence its names.
-void AddOpenMpPlaces(CoreSet& cores) {
-  for (const char* name : {"libgomp.so.1", "libomp.so", "libomp.so.5", "libiomp5.so"}) {
-    void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-    if (library == nullptr) continue;
-    const auto count = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
-    const auto size = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
-    const auto list =
-        reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
-    const int places = count != nullptr && size != nullptr && list != nullptr ? count() : 0;
-    for (int place = 0; place < places; ++place) {
-      int ids[CoreSet().size()];
-      if (size(place) > static_cast<int>(std::size(ids))) continue;
-      list(place, ids);
-      for (int i = 0; i < size(place); ++i) cores[ids[i] % cores.size()] = true;
-    }
-    dlclose(library);
+int FindOpenMp(dl_phdr_info* library, size_t /*size*/, void* path) {
+  for (const char* name : {"/libgomp", "/libomp", "/libiomp"}) {
+    if (library->dlpi_name != nullptr && std::strstr(library->dlpi_name, name) != nullptr)
+      return std::snprintf(static_cast<char*>(path), PATH_MAX, "%s", library->dlpi_name);
   }
+  return 0;
+}
+
+// Under OMP_PROC_BIND, OpenMP binds the first thread as it loads. Then it alone knows what the
+// process had. Python loads it privately, so its functions must be found through its file.
+void AddOpenMpPlaces(CoreSet& cores) {
+  char path[PATH_MAX];
+  void* library =
+      dl_iterate_phdr(FindOpenMp, path) > 0 ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  if (library == nullptr) return;
+  const auto count = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  const auto list = reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  const int places = count != nullptr && size != nullptr && list != nullptr ? count() : 0;
+  for (int place = 0; place < places; ++place) {
+    int ids[CoreSet().size()];
+    if (size(place) > static_cast<int>(std::size(ids))) continue;
+    list(place, ids);
+    for (int i = 0; i < size(place); ++i) cores[ids[i] % cores.size()] = true;
+  }
+  dlclose(library);
 }
 
 }  // namespace

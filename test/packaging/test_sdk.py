@@ -1,5 +1,6 @@
 """Tallow from outside the checkout: the SDK, and another Bazel workspace."""
 
+import json
 import os
 import re
 import shutil
@@ -38,6 +39,13 @@ def test_cmake(sdk, tmp_path):
     model = tmp_path / "digits.tlw"
     output_of(sdk / "bin/tallow", "compile", EXAMPLES / "digits/digits.pt2", "-o", model)
     assert output_of(build / "shared", model, input=SEVEN).startswith("digit 7")
+
+
+def test_the_static_runner_works_when_it_is_bound_to_one_core(sdk, tmp_path):
+    cli("compile", EXAMPLES / "digits/digits.pt2", "-o", tmp_path / "digits.tlw")
+    bound = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    printed = output_of(*bound, sdk / "bin/tallow-run", "bench", tmp_path / "digits.tlw", "--json")
+    assert json.loads(printed)["threads"] == 1
 
 
 @pytest.mark.parametrize("static", [False, True])

@@ -89,11 +89,14 @@ def _static_library(ctx):
         arguments = [archive.path for archive in archives],
         command = """set -e
             "{ld}" -r --force-group-allocation --unique='.text.*' --whole-archive "$@" -o tallow.o
-            "{objcopy}" --wildcard --weaken-symbol='_Z*' tallow.o  # GCC's unique symbols would stay global
+            # GCC's unique symbols would stay global. An undefined one must stay strong, or it may be null.
+            "{nm}" --defined-only --extern-only -P tallow.o | cut -d ' ' -f 1 | grep '^_Z' >defined
+            "{objcopy}" --weaken-symbols=defined tallow.o
             "{objcopy}" --wildcard --keep-global-symbol='tallow_*' tallow.o
             "{ar}" rcsD "{output}" tallow.o""".format(
             ar = toolchain.ar_executable,
             ld = toolchain.ld_executable,
+            nm = toolchain.nm_executable,
             objcopy = toolchain.objcopy_executable,
             output = output.path,
         ),

@@ -126,3 +126,22 @@ _Static_assert(TALLOW_INT16 == 6, "");
 _Static_assert(TALLOW_INT8 == 7, "");
 _Static_assert(TALLOW_UINT8 == 8, "");
 _Static_assert(TALLOW_BOOL == 9, "");
+
+tallow_error* tallow_frame_write(const tallow_frame* frame, const tallow_frame_options* options,
+                                 const tallow_tensor* tensor);
+FIELD(tallow_plane, data, 0, 8);
+FIELD(tallow_plane, size, 8, 8);
+FIELD(tallow_plane, row_stride, 16, 8);
+FIELD(tallow_plane, pixel_stride, 24, 8);
+FIELD(tallow_frame, format, 0, 4);
+FIELD(tallow_frame, width, 4, 4);
+FIELD(tallow_frame, height, 8, 4);
+FIELD(tallow_frame, rotation, 12, 4);
+FIELD(tallow_frame, planes, 16, 96);
+FIELD(tallow_frame_options, struct_size, 0, 8);
+FIELD(tallow_frame_options, mean, 8, 12);
+FIELD(tallow_frame_options, std, 20, 12);
+FIELD(tallow_frame_options, scale, 32, 4);
+FIELD(tallow_frame_options, zero_point, 36, 4);
+_Static_assert(TALLOW_RGBA == 0 && TALLOW_BGRA == 1 && TALLOW_YUV_601 == 2, "");
+_Static_assert(TALLOW_YUV_601_VIDEO == 3 && TALLOW_YUV_709 == 4 && TALLOW_YUV_709_VIDEO == 5, "");
