@@ -36,10 +36,7 @@ _LOOPS = {
     "int8, i8mm": dict.fromkeys((_A510, _V1), ("sums_i8mm_4", _INT8 + "4x16c8__neoni8mm")),
     "bf16": dict.fromkeys((_A510, _V1), ("sums_bf16_4", _F32 + "ld128")),
     "int4": dict.fromkeys((_A55, _V1), ("groups_pairs4_4", _INT4 + "6x16__neon_mlal_lane")),
-    "int4, dotprod": {
-        _A55: ("groups_split_dot_in_order", _INT4 + "4x16c4__neondot"),
-        _V1: ("groups_split_dot_4", _INT4 + "4x16c4__neondot"),
-    },
+    "int4, dotprod": dict.fromkeys((_A55, _V1), ("groups_split_dot_4", _INT4 + "4x16c4__neondot")),
     "int4, i8mm": dict.fromkeys((_A510, _V1), ("groups_split_i8mm_4", _INT4 + "4x16c8__neoni8mm")),
     "fp32 depthwise": dict.fromkeys((_A55, _V1), ("depthwise_float_4", _F32_DEPTHWISE)),
     "int8 depthwise": dict.fromkeys((_A55, _V1), ("depthwise_shorts", _INT8_DEPTHWISE)),
@@ -51,7 +48,6 @@ _OUTER_PRODUCTS = {
     "tlw_depthwise_float_4": 9 * 64,
     "tlw_depthwise_shorts": 9 * 64,
     "tlw_depthwise_dot": 12 * 64,
-    "tlw_groups_split_dot_in_order": 16 * 64,  # and its last turn follows the loop
     _INT4 + "6x16__neon_mlal_lane": 32 * 96,
     _INT4 + "4x16c4__neondot": 32 * 64,
     _INT4 + "4x16c8__neoni8mm": 32 * 64,
@@ -93,11 +89,7 @@ def _hot_loop(lines: list[str], outer_products: int) -> list[str]:
         return body
     outer = min((loop for loop in loops if loop.start < inner.start and inner[-1] in loop), key=len)
     # Further products of integers are for a remainder, which these sizes do not have.
-    rest = (
-        inner.stop
-        if outer_products == _products(body)
-        else max(i for i in outer if i in inner or re.match(r"sdot|smmla|smlal", code[i])) + 1
-    )
+    rest = max(i for i in outer if i in inner or re.match(r"sdot|smmla|smlal", code[i])) + 1
     turns = outer_products // _products(body)
     return code[outer.start : inner.start] + body * turns + code[rest : outer.stop]
 

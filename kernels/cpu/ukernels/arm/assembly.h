@@ -106,8 +106,7 @@ TALLOW_TILES(groups_pairs4);
 TALLOW_TILES(groups_split_dot);
 TALLOW_TILES(groups_split_i8mm);
 #undef TALLOW_TILES
-TileFunction tlw_sums_dot_in_order, tlw_sums_half_in_order, tlw_groups_dot_in_order,
-    tlw_groups_split_dot_in_order;
+TileFunction tlw_sums_dot_in_order, tlw_sums_half_in_order, tlw_groups_dot_in_order;
 
 void tlw_sums_float_4(const FloatTileArgs& args);
 void tlw_sums_float_in_order(const FloatTileArgs& args);

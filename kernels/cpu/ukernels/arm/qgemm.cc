@@ -169,11 +169,8 @@ constexpr Family kShorts = {{TALLOW_TILES(sums_shorts)}};
 constexpr Family kPairs4 = {{}, {TALLOW_TILES(groups_pairs4)}};
 constexpr Family kDot = {{TALLOW_TILES(sums_dot), tlw_sums_dot_in_order},
                          {TALLOW_TILES(groups_dot), tlw_groups_dot_in_order}};
-constexpr Family kDot4 = {{},
-                          {TALLOW_TILES(groups_dot4)},
-                          false,
-                          nullptr,
-                          {TALLOW_TILES(groups_split_dot), tlw_groups_split_dot_in_order}};
+constexpr Family kDot4 = {
+    {}, {TALLOW_TILES(groups_dot4)}, false, nullptr, {TALLOW_TILES(groups_split_dot)}};
 constexpr Family kMatrices = {{TALLOW_TILES(sums_i8mm)}, {TALLOW_TILES(groups_i8mm)}, true};
 constexpr Family kMatrices4 = {
     {}, {TALLOW_TILES(groups_i8mm4)}, true, nullptr, {TALLOW_TILES(groups_split_i8mm)}};

@@ -319,7 +319,6 @@ SUMS tlw_sums_half_in_order, half, 4, 16, 0, 1
 FLOATS tlw_sums_float_4, 4
 FLOATS tlw_sums_float_in_order, 4, 1
 GROUPS tlw_groups_dot_in_order, dot, 4, 16, 0, 0, 1
-GROUPS tlw_groups_split_dot_in_order, dot, 4, 16, 1, 0, 1
 
 #endif
 
