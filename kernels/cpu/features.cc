@@ -1,7 +1,9 @@
 #include "kernels/cpu/features.h"
 
+#ifdef __linux__
 #include <sys/syscall.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cstdlib>
