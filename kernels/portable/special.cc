@@ -4,22 +4,10 @@
 #include <cmath>
 
 #include "kernels/operators.h"
+#include "kernels/portable/binary.h"
 #include "kernels/portable/unary.h"
 
 namespace tallow::ops {
-namespace {
-
-constexpr double kPi = 3.141592653589793238463;
-
-}  // namespace
-
-// By its power series, whose terms are all positive.
-double BesselI(int order, double x) {
-  double total = 1;
-  double term = 1;
-  for (int k = 1; term > total * 1e-17; ++k) total += term *= x * x / (4.0 * k * (k + order));
-  return order == 0 ? total : total * (x / 2);
-}
 
 // Moves x up to where the asymptotic series holds.
 double Digamma(double x) {
@@ -55,8 +43,106 @@ double InverseErf(double y) {
   return std::copysign(x, y);
 }
 
-TALLOW_UNARY(BesselI0, "bessel_i0", kFloats, 0, BesselI(0, x));
-TALLOW_UNARY(BesselI1, "bessel_i1", kFloats, 0, BesselI(1, x));
+namespace {
+
+double ScaledErfc(double x) {
+  if (x < 25) return std::exp(x * x) * std::erfc(x);
+  const double z = 0.5 / (x * x);
+  return (1 - z * (1 - 3 * z * (1 - 5 * z * (1 - 7 * z * (1 - 9 * z))))) / (x * std::sqrt(kPi));
+}
+
+// Halley's method, from the start 26.2.23 of Abramowitz and Stegun. A step triples the digits.
+double NormalQuantile(double p, int steps) {
+  const double tail = std::min(p, 1 - p);
+  if (!(tail > 0)) return tail == 0 ? std::copysign(HUGE_VAL, p - 0.5) : NAN;
+  if (tail > 0.49) return InverseErf(2 * p - 1) * std::sqrt(2.0);
+  const double t = std::sqrt(-2 * std::log(tail));
+  double x = t - (2.515517 + t * (0.802853 + t * 0.010328)) /
+                     (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
+  for (int step = 0; step < steps && tail > 1e-305; ++step) {
+    const double excess = std::erfc(x * std::sqrt(0.5)) / 2 - tail;
+    const double newton = excess * std::sqrt(2 * kPi) * std::exp(x * x / 2);
+    x += newton / (1 - x * newton / 2);
+  }
+  return std::copysign(x, p - 0.5);
+}
+
+// Hurwitz's, by the Euler-Maclaurin formula.
+double Zeta(double s, double q) {
+  if (s == 1) return HUGE_VAL;
+  if (!(s > 1) || std::isnan(q)) return NAN;
+  if (q <= 0) {
+    if (q == std::floor(q)) return HUGE_VAL;
+    if (s != std::floor(s)) return NAN;
+    const double fraction = q - std::floor(q);
+    return Zeta(s, fraction) + std::pow(-1, s) * (Zeta(s, 1 - fraction) - Zeta(s, 1 - q));
+  }
+  double total = 0;
+  double term = std::pow(q, -s);
+  while (q < 10 + s / 2 && term > total * 1e-17) {
+    total += term;
+    term = std::pow(++q, -s);
+  }
+  if (!(term > total * 1e-17)) return total + (s < 2 && term > 0 ? term * q / (s - 1) : 0);
+  // Bernoulli's number over the factorial, for 2, 4, ...
+  constexpr double kFactors[] = {1.0 / 12,          -1.0 / 720,
+                                 1.0 / 30240,       -1.0 / 1209600,
+                                 1.0 / 47900160,    -691.0 / 1307674368000,
+                                 1 / 74724249600.0, -3617 / 10670622842880000.0};
+  total += term * (q / (s - 1) + 0.5);
+  term *= s / q;
+  for (const double factor : kFactors) {
+    total += factor * term;
+    term *= (s + 1) * (s + 2) / (q * q);
+    s += 2;
+  }
+  return total;
+}
+
+// The regularized incomplete gamma function, from x up if `is_upper`, and else from 0 to x.
+double IncompleteGamma(double a, double x, bool is_upper) {
+  const auto from_lower = [&](double lower) { return is_upper ? 1 - lower : lower; };
+  if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || std::isinf(a)))) return NAN;
+  if (a == 0 || std::isinf(x)) return from_lower(1);
+  if (x == 0 || std::isinf(a)) return from_lower(0);
+  if (a > 1e5) {  // the first terms of Temme's expansion
+    const double d = (x - a) / a;
+    const double eta = std::copysign(std::sqrt(std::max(2 * (d - std::log1p(d)), 0.0)), d);
+    const double first = std::fabs(d) < 1e-3 ? eta / 12 - 1.0 / 3 : 1 / d - 1 / eta;
+    const double sign = is_upper ? 1 : -1;
+    return std::erfc(sign * eta * std::sqrt(a / 2)) / 2 +
+           sign * first * std::exp(-a * eta * eta / 2) / std::sqrt(2 * kPi * a);
+  }
+  const double front = std::exp(a * std::log(x) - x - std::lgamma(a));
+  if (x < a + 1) {
+    double total = 1 / a;
+    double term = total;
+    for (int k = 1; term > total * 1e-16; ++k) total += term *= x / (a + k);
+    return from_lower(front * total);
+  }
+  // Legendre's continued fraction, by Lentz's method.
+  double b = x + 1 - a;
+  double c = HUGE_VAL;
+  double d = 1 / b;
+  double fraction = d;
+  for (int k = 1; k < 5000 && front > 0 && std::fabs(c * d - 1) > 1e-15; ++k) {
+    b += 2;
+    d = 1 / (b + k * (a - k) * d);
+    c = b + k * (a - k) / c;
+    fraction *= c * d;
+  }
+  return is_upper ? front * fraction : 1 - front * fraction;
+}
+
+}  // namespace
+
+TALLOW_BINARY(LowerGamma, "lower_gamma", kFloats, 0,
+              static_cast<decltype(a)>(IncompleteGamma(a, b, false)));
+TALLOW_BINARY(UpperGamma, "upper_gamma", kFloats, 0,
+              static_cast<decltype(a)>(IncompleteGamma(a, b, true)));
+TALLOW_BINARY(Zeta, "zeta", kFloats, 0, static_cast<decltype(a)>(Zeta(a, b)));
+TALLOW_UNARY(NormalQuantile, "normal_quantile", kFloats, 0, NormalQuantile(x, sizeof(T) / 4));
+TALLOW_UNARY(ScaledErfc, "scaled_erfc", kFloats, 0, ScaledErfc(x));
 TALLOW_UNARY(Digamma, "digamma", kFloats, 0, Digamma(x));
 TALLOW_UNARY(InverseErf, "inverse_erf", kFloats, 0, InverseErf(x));
 

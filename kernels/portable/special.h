@@ -3,8 +3,8 @@
 
 namespace tallow::ops {
 
-// The modified Bessel function of order 0 or 1.
-double BesselI(int order, double x);
+inline constexpr double kPi = 3.141592653589793238463;
+
 double Digamma(double x);
 double InverseErf(double y);
 
