@@ -1,5 +1,5 @@
-// LSTM and GRU. Each thread takes the same cells in every step, so its weights stay in its cache.
-// The packed weights are one matrix, whose columns are [panel of cells, gate, cell].
+// Recurrent layers. Each thread takes the same cells in every step, so its weights stay in its
+// cache. The packed weights are one matrix, whose columns are [panel of cells, gate, cell].
 #include "kernels/portable/recurrent.h"
 
 #include "kernels/cpu/fast_kernels.h"
@@ -17,8 +17,8 @@ namespace tallow::simd::HWY_NAMESPACE {
 
 // `outer` is what the input adds to the gates, and `inner` and `bias` what the hidden state adds.
 // Each has a row for each gate, as do the scales of int8 weights. `before` is the cell state of an
-// LSTM, and the hidden state of a GRU.
-void UpdateCells(bool is_lstm, Rows<const float> outer, Rows<const float> inner,
+// LSTM, and the hidden state of the others.
+void UpdateCells(const Operator* op, Rows<const float> outer, Rows<const float> inner,
                  Rows<const float> bias, Rows<const float> scales, int64_t count,
                  const float* before, float* cell, float* hidden) {
   ForEachVector(count, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
@@ -31,7 +31,12 @@ void UpdateCells(bool is_lstm, Rows<const float> outer, Rows<const float> inner,
     const auto gate = [&](int index)
                           TALLOW_LAMBDA { return hn::Add(part(outer, index), own(index)); };
     const V old = lanes.Load(before + i);
-    if (is_lstm) {
+    if (op == &ops::kRnnRelu) {
+      const V sum = gate(0);
+      lanes.Store(hn::IfThenZeroElse(hn::Lt(sum, Splat(0)), sum), hidden + i);
+    } else if (op == &ops::kRnnTanh) {
+      lanes.Store(Tanh(gate(0)), hidden + i);
+    } else if (op == &ops::kLstm) {
       const V state = hn::Add(TimesSigmoid(old, gate(1)), TimesSigmoid(Tanh(gate(2)), gate(0)));
       lanes.Store(state, cell + i);
       lanes.Store(TimesSigmoid(Tanh(state), gate(3)), hidden + i);
@@ -59,7 +64,9 @@ struct Recurrence {
       : call(call),
         is_lstm(call.op == &ops::kLstm),
         projects(call.input_count() > ops::kProjection),
-        gates(is_lstm ? 4 : 3),
+        gates(is_lstm                 ? 4
+              : call.op == &ops::kGru ? 3
+                                      : 1),
         batch(call.input(ops::kHidden).shape[0]),
         width(call.input(ops::kHidden).shape[1]),
         cells(call.input(ops::kGates).shape[2] / gates),
@@ -91,7 +98,7 @@ struct Recurrence {
           call.input(ops::kGates).as<float>() + (time * batch + item) * gates * cells + first;
       float* cell = is_lstm ? call.output(2).as<float>() + at : nullptr;
       HWY_DYNAMIC_DISPATCH(UpdateCells)(
-          is_lstm, {outer, cells}, {inner + item * columns, panel_width}, bias,
+          call.op, {outer, cells}, {inner + item * columns, panel_width}, bias,
           packed.type == DType::kInt8 ? bias.At(gates, 0) : Rows<const float>(), CellsOf(panel),
           is_lstm ? cell : previous + at, cell, hidden + at);
     }
@@ -182,7 +189,7 @@ Status Run(const KernelContext& call) {
   return {};
 }
 
-constexpr const Operator* kOperators[] = {&ops::kLstm, &ops::kGru};
+constexpr const Operator* kOperators[] = {&ops::kLstm, &ops::kGru, &ops::kRnnRelu, &ops::kRnnTanh};
 
 }  // namespace
 

@@ -17,8 +17,10 @@ void Suppress(const KernelContext& call, int64_t stride) {
   auto most = static_cast<float>(exact);
   if (most > exact) most = std::nextafter(most, -INFINITY);
   float* kept = call.scratch<float>();  // the four sides, each for all boxes, and then the areas
+  const int64_t* groups = call.input_count() > 1 ? call.input(1).as<int64_t>() : nullptr;
   int64_t count = 0;
   for (int64_t i = 0; i < call.output().count() && !call.IsCancelled(); ++i) {
+    if (groups != nullptr && i > 0 && groups[i] != groups[i - 1]) count = 0;
     const float* box = call.input(0).as<float>() + 4 * i;
     const float area = (box[2] - box[0]) * (box[3] - box[1]);
     bool stays = true;

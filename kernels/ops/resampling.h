@@ -44,4 +44,21 @@ struct GridSampleAttrs {
   bool align_corners = false;
 };
 
+// As in torchvision. With samples, a bin is the mean of that many points along each side, where 0
+// means one for each pixel. Without, it is the maximum of its pixels or, if position-sensitive,
+// their mean.
+struct RegionAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(samples, is_aligned, is_position_sensitive, scale);
+  }
+
+  static constexpr int kNoSamples = -1;
+
+  int samples = 0;
+  bool is_aligned = false;             // a pixel's centre lies at a half
+  bool is_position_sensitive = false;  // each bin has channels of its own
+  double scale = 1;
+};
+
 }  // namespace tallow::ops

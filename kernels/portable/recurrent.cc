@@ -77,13 +77,15 @@ void StepGru(int64_t cells, const T* outer, const T* inner, T* hidden) {
   }
 }
 
-template <bool kIsLstm>
+enum class CellKind : uint8_t { kLstm, kGru, kRelu, kTanh };
+
+template <CellKind kKind>
 Status RunRecurrent(const KernelContext& call) {
   const Shape& gates = call.input(kGates).shape;
   const int64_t width = call.input(kHidden).shape[1];
   const bool backwards = Decode<RecurrentAttrs>(call).runs_backwards;
   CopyContents(call.output(1), call.input(kHidden));
-  if (kIsLstm) CopyContents(call.output(2), call.input(kCell));
+  if (kKind == CellKind::kLstm) CopyContents(call.output(2), call.input(kCell));
   return Dispatch<kFloats>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     call.ParallelFor(gates[1], [&](int thread, int64_t item) {
@@ -95,10 +97,15 @@ Status RunRecurrent(const KernelContext& call) {
         for (int64_t i = 0; i < gates[2]; ++i) {
           inner[i] = WeighHidden(call, hidden, i) + call.input(kBias).as<T>()[i];
         }
-        if constexpr (kIsLstm) {
+        if constexpr (kKind == CellKind::kLstm) {
           StepLstm(call, item, outer, inner, hidden);
-        } else {
+        } else if constexpr (kKind == CellKind::kGru) {
           StepGru(width, outer, inner, hidden);
+        } else {
+          for (int64_t i = 0; i < width; ++i) {
+            const T sum = outer[i] + inner[i];
+            hidden[i] = kKind == CellKind::kRelu ? Larger(sum, zero) : std::tanh(sum);
+          }
         }
         std::copy_n(hidden, width, call.output().as<T>() + row * width);
       }
@@ -110,11 +117,17 @@ Status RunRecurrent(const KernelContext& call) {
 
 // Inputs: as in RecurrentOperand, with gates [time, batch, gates]. Outputs: the hidden state at
 // each time, the last one, and for an LSTM the last cell state.
-const Operator kLstm =
-    Define<RecurrentAttrs>("lstm", kFloats, {{5, 6}, 3}, CheckRecurrent<4>, RunRecurrent<true>,
-                           kMixesChannels | kTakesHalfWeights, CostPerInput);
+const Operator kLstm = Define<RecurrentAttrs>("lstm", kFloats, {{5, 6}, 3}, CheckRecurrent<4>,
+                                              RunRecurrent<CellKind::kLstm>,
+                                              kMixesChannels | kTakesHalfWeights, CostPerInput);
 const Operator kGru =
-    Define<RecurrentAttrs>("gru", kFloats, {4, 2}, CheckRecurrent<3>, RunRecurrent<false>,
+    Define<RecurrentAttrs>("gru", kFloats, {4, 2}, CheckRecurrent<3>, RunRecurrent<CellKind::kGru>,
                            kMixesChannels | kTakesHalfWeights, CostPerInput);
+const Operator kRnnRelu = Define<RecurrentAttrs>("rnn_relu", kFloats, {4, 2}, CheckRecurrent<1>,
+                                                 RunRecurrent<CellKind::kRelu>,
+                                                 kMixesChannels | kTakesHalfWeights, CostPerInput);
+const Operator kRnnTanh = Define<RecurrentAttrs>("rnn_tanh", kFloats, {4, 2}, CheckRecurrent<1>,
+                                                 RunRecurrent<CellKind::kTanh>,
+                                                 kMixesChannels | kTakesHalfWeights, CostPerInput);
 
 }  // namespace tallow::ops

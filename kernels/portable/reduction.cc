@@ -19,6 +19,14 @@ TALLOW_FOLD(Multiplying, 1, Times);
 TALLOW_FOLD(Maximising, Lowest<T>(), Larger);
 TALLOW_FOLD(Minimising, Highest<T>(), Smaller);
 
+template <typename T>
+T LogAddExp(T a, T b) {
+  if (a == b && std::isinf(a)) return a;
+  return Larger(a, b) + std::log1p(std::exp(-std::fabs(a - b)));
+}
+
+TALLOW_FOLD(AddingLogs, Lowest<T>(), LogAddExp);
+
 constexpr TypeSet kOrdered = kNumbers | kUnsigned;
 
 Status CheckReduction(const KernelContext& call) {
@@ -81,10 +89,10 @@ Status RunReduction(const KernelContext& call) {
   });
 }
 
-template <typename Fold>
+template <typename Fold, TypeSet kTypes = kNumbers>
 Status RunScan(const KernelContext& call) {
   const Lanes lanes(call.input(0).shape, AxisOf(call));
-  return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
+  return Dispatch<kTypes>(call.input(0).type, [&](auto zero) {
     using T = decltype(zero);
     using Total = Accumulator<T>;
     const T* input = call.input(0).as<T>();
@@ -99,6 +107,33 @@ Status RunScan(const KernelContext& call) {
         }
       }
     });
+  });
+}
+
+Status CheckRunningExtreme(const KernelContext& call) {
+  TALLOW_TRY(CheckAlongAxis(call));
+  return call.ExpectOutput(DType::kInt64, call.input(0).shape, 1);
+}
+
+// The last of the best elements wins, and NaN beats all.
+Status RunRunningExtreme(const KernelContext& call, bool is_largest) {
+  const Lanes lanes(call.input(0).shape, AxisOf(call));
+  return Dispatch<kNumbers>(call.input(0).type, [&](auto zero) {
+    using T = decltype(zero);
+    const T* input = call.input(0).as<T>();
+    T* best = call.output().as<T>();
+    auto* positions = call.output(1).as<int64_t>();
+    for (int64_t outer = 0, at = 0, inner = lanes.inner; outer < lanes.outer; ++outer) {
+      for (int64_t k = 0; k < lanes.length; ++k) {
+        for (const int64_t end = at + inner; at < end; ++at) {
+          const T x = input[at];
+          const bool is_new =
+              k == 0 || IsNan(x) || (is_largest ? x >= best[at - inner] : x <= best[at - inner]);
+          best[at] = is_new ? x : best[at - inner];
+          positions[at] = is_new ? k : positions[at - inner];
+        }
+      }
+    }
   });
 }
 
@@ -156,6 +191,15 @@ const Operator kCumSum =
     Define<AxisAttrs>("cum_sum", kNumbers, {1}, CheckAlongAxis, RunScan<Adding>, kIsSmooth);
 const Operator kCumProd =
     Define<AxisAttrs>("cum_prod", kNumbers, {1}, CheckAlongAxis, RunScan<Multiplying>);
+const Operator kCumLogSumExp = Define<AxisAttrs>("cum_log_sum_exp", kFloats, {1}, CheckAlongAxis,
+                                                 RunScan<AddingLogs, kFloats>);
+// These two give the values, and their positions.
+const Operator kCumMax =
+    Define<AxisAttrs>("cum_max", kNumbers, {1, 2}, CheckRunningExtreme,
+                      [](const KernelContext& call) { return RunRunningExtreme(call, true); });
+const Operator kCumMin =
+    Define<AxisAttrs>("cum_min", kNumbers, {1, 2}, CheckRunningExtreme,
+                      [](const KernelContext& call) { return RunRunningExtreme(call, false); });
 const Operator kArgMax =
     Define<AxisAttrs>("arg_max", kNumbers, {1}, CheckArgExtreme, RunArgExtreme<true>, kIsAlongAxis);
 const Operator kArgMin = Define<AxisAttrs>("arg_min", kNumbers, {1}, CheckArgExtreme,
