@@ -9,7 +9,7 @@ namespace tallow::schema {
 // The high bit and the line endings show a file that was transferred as text.
 inline constexpr uint8_t kMagic[8] = {0x89, 'T', 'L', 'W', '\r', '\n', 0x1a, '\n'};
 // The newest that this Tallow reads. A file states the oldest version that can read it.
-inline constexpr uint32_t kFormatVersion = 2;
+inline constexpr uint32_t kFormatVersion = 3;
 
 // Of each section, and of each constant in it.
 inline constexpr size_t kAlignment = 64;

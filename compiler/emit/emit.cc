@@ -23,6 +23,8 @@ std::vector<Offset<flatbuffers::String>> Strings(FlatBufferBuilder& builder,
 
 // The first version whose kernels know all that the node says.
 uint32_t OldestReader(const Node& node) {
+  if (!node.blocks.empty() && EndsStage(node)) return 3;
+  if (node.op == &ops::kSuppressBoxes) return node.inputs.size() > 1 ? 3 : 1;
   if (node.op == &ops::kResize) return Decode<ops::ResizeAttrs>(node).is_general ? 2 : 1;
   if (node.op != &ops::kAttention && node.op != &ops::kStridedAttention) return 1;
   const bool hides_by_adding = (Decode<ops::AttentionAttrs>(node).flags & ops::kHidesByAdding) != 0;
@@ -79,8 +81,10 @@ std::vector<Offset<schema::State>> EmitStates(const Module& module, ProgramParts
     const auto initial = state.StartsAsZeros()
                              ? -1
                              : static_cast<int64_t>(parts.sections.weights.Add(state.initial));
-    states.push_back(
-        schema::CreateStateDirect(parts.builder, state.name.c_str(), bytes.size(), initial));
+    const auto other_names = Strings(parts.builder, state.other_names);
+    states.push_back(schema::CreateStateDirect(
+        parts.builder, state.name.c_str(), bytes.size(), initial, static_cast<uint8_t>(state.type),
+        &state.shape, other_names.empty() ? nullptr : &other_names, state.is_replaceable));
   }
   return states;
 }
@@ -125,9 +129,14 @@ std::vector<Schedule> Emit(Module& module, Order order, bool strip, Sections& se
   }
   const auto operators = Strings(parts.builder, parts.operators);
   const auto backends = Strings(parts.builder, parts.backends);
-  parts.builder.Finish(schema::CreateProgramDirect(parts.builder, &operators, &backends,
-                                                   &parts.blobs, &states, &methods,
-                                                   extras.empty() ? nullptr : &extras));
+  std::vector<Offset<schema::Asset>> metadata;
+  for (const auto& [key, value] : module.metadata) {
+    const auto texts = Strings(parts.builder, {key, value});
+    metadata.push_back(schema::CreateAsset(parts.builder, texts[0], texts[1]));
+  }
+  parts.builder.Finish(schema::CreateProgramDirect(
+      parts.builder, &operators, &backends, &parts.blobs, &states, &methods,
+      extras.empty() ? nullptr : &extras, metadata.empty() ? nullptr : &metadata, module.identity));
   sections.program = Contents(parts.builder);
   if (strip) return schedules;
   const auto origins = EmitOrigins(debug, all_origins);

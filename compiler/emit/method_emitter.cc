@@ -32,7 +32,9 @@ class MethodEmitter {
         schedule_(plan.schedule),
         parts_(parts),
         builder_(parts.builder),
-        buffer_ids_(plan.buffers.size()) {}
+        buffer_ids_(plan.buffers.size()) {
+    lasting_.insert(plan.outputs.begin(), plan.outputs.end());
+  }
 
   flatbuffers::Offset<schema::Method> Run() {
     std::vector<std::vector<size_t>> stage_buffers(schedule_.stages.size());
@@ -51,6 +53,7 @@ class MethodEmitter {
  private:
   void EmitStage(size_t index, std::vector<size_t>& buffers) {
     const ScheduledStage& stage = schedule_.stages[index];
+    if (index > 0 && stage.bind == nullptr) ForgetWhatMayBeSkipped();
     Offsets<schema::Binding> bindings;
     Offsets<schema::Guard> guards;
     const auto guard = [&](const SymInt& condition, const std::string& text) {
@@ -73,7 +76,7 @@ class MethodEmitter {
       for (const InputBinding& binding : method_.bindings) {
         bind(binding.symbol, binding.input, binding.dimension, binding.symbol.text());
       }
-    } else {
+    } else if (stage.bind != nullptr) {
       bind(stage.bind->ints[0], value_ids_.at(stage.bind->inputs[0]), -1, stage.bind->note);
     }
     for (const Node* node : stage.guards) guard(node->ints[0], node->note);
@@ -92,9 +95,18 @@ class MethodEmitter {
     const bool is_last = index + 1 == schedule_.stages.size();
     const uint32_t end = is_last ? schedule_.end() : schedule_.stages[index + 1].first_step;
     for (uint32_t at = stage.first_step; at < end; ++at) EmitStep(schedule_.steps[at]);
-    if (!is_last) ValueId(schedule_.stages[index + 1].bind->inputs[0]);
+    if (!is_last && schedule_.stages[index + 1].bind != nullptr)
+      ValueId(schedule_.stages[index + 1].bind->inputs[0]);
     stages_.push_back(schema::CreateStageDirect(builder_, &bindings, &guards, sizes_.count(),
                                                 buffers_.size(), values_.size(), end));
+  }
+
+  // A jump may have passed the stages that computed a size, checked a guard or placed a view.
+  void ForgetWhatMayBeSkipped() {
+    sizes_.ForgetFormulas();
+    guarded_.clear();
+    for (auto at = value_ids_.begin(); at != value_ids_.end();)
+      at = lasting_.count(at->first) != 0 ? std::next(at) : value_ids_.erase(at);
   }
 
   uint32_t EmitBuffer(const Buffer& buffer) {
@@ -133,8 +145,10 @@ class MethodEmitter {
     const std::vector<uint32_t> outputs = ValueIds(step.outputs);
     const Node* node = step.node;
     if (node == nullptr) {
+      const bool enters = step.entered_stage != 0;
       instructions_.push_back(schema::CreateInstructionDirect(
-          builder_, schema::InstructionKind::Jump, step.target, &inputs));
+          builder_, enters ? schema::InstructionKind::Enter : schema::InstructionKind::Jump,
+          enters ? step.entered_stage : step.target, &inputs));
       return;
     }
     const bool is_kernel = node->kind == NodeKind::kKernel;
@@ -196,6 +210,7 @@ class MethodEmitter {
   flatbuffers::FlatBufferBuilder& builder_;
   SizeTable sizes_;
   std::unordered_set<uint32_t> guarded_;
+  std::unordered_set<const Value*> lasting_;  // the outputs, which no jump passes
   std::vector<uint32_t> buffer_ids_;
   std::unordered_map<const Value*, uint32_t> value_ids_;
   Offsets<schema::Buffer> buffers_;

@@ -9,6 +9,12 @@ uint32_t SizeTable::AddSymbol(const SymInt& symbol) {
   return factors_[symbol.text()] = count() - 1;
 }
 
+void SizeTable::ForgetFormulas() {
+  known_.clear();
+  for (auto at = factors_.begin(); at != factors_.end();)
+    at = entries_[at->second].op() == SizeOp::Symbol ? std::next(at) : factors_.erase(at);
+}
+
 uint32_t SizeTable::AddEntry(SizeOp op, uint32_t left, uint32_t right) {
   const auto [entry, is_new] = known_.try_emplace({op, left, right}, count());
   if (is_new) entries_.emplace_back(op, left, right);

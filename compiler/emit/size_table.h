@@ -19,6 +19,9 @@ class SizeTable {
   uint32_t Add(const SymInt& size);
   std::vector<uint32_t> Add(const Dims& dims);
 
+  // From now on, no entry so far is used again, but for the symbols.
+  void ForgetFormulas();
+
   const std::vector<schema::Size>& entries() const { return entries_; }
   uint32_t count() const { return static_cast<uint32_t>(entries_.size()); }
 

@@ -114,6 +114,20 @@ void Module::ReleaseUnusedConstants() {
   }
 }
 
+bool HasWrittenState(const Module& module) {
+  return std::any_of(module.states.begin(), module.states.end(),
+                     [](const State& state) { return !state.is_replaceable; });
+}
+
+bool EndsStage(const Node& node) {
+  const auto has_bind = [](const Graph& block) {
+    return std::any_of(block.nodes.begin(), block.nodes.end(),
+                       [](const Node* inner) { return EndsStage(*inner); });
+  };
+  return node.kind == NodeKind::kBind ||
+         std::any_of(node.blocks.begin(), node.blocks.end(), has_bind);
+}
+
 std::optional<SymInt> ViewOffset(const Node& node) {
   if (node.op == &ops::kReshape) return SymInt(0);
   if (node.op != &ops::kSlice) return std::nullopt;

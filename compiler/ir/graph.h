@@ -163,6 +163,10 @@ struct State {
 
   std::string name;
   Data initial;
+  DType type = DType::kUInt8;
+  std::vector<int64_t> shape = {};
+  std::vector<std::string> other_names = {};
+  bool is_replaceable = false;  // no method writes to it
 };
 
 // Hears of each step of long work as it begins, and of an empty one while that goes on. It may
@@ -191,6 +195,8 @@ class Module {
   std::vector<Origin> origins = {{}};  // handle 0 is for what the compiler adds
   Span<const Operator* const> custom_operators;
   std::map<std::string, uint32_t> pattern_matches;  // of what was rewritten before the import
+  std::map<std::string, std::string> metadata;
+  uint64_t identity = 0;  // as in the file
   int data_symbol_count = 0;
   Progress progress = [](const std::string& /*step*/) {};
 
@@ -203,6 +209,12 @@ class Module {
 inline bool KeepsPrecision(const Module& module, const Node& node) {
   return module.origins[node.debug_handle].keeps_precision;
 }
+
+// Whether a run leaves anything behind for the next.
+bool HasWrittenState(const Module& module);
+
+// Whether it is a bind, or a branch or a loop with one in it.
+bool EndsStage(const Node& node);
 
 // The node that made the value, if it is a kernel of this operator.
 inline Node* MadeBy(const Value* value, const Operator& op) {

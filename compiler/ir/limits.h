@@ -22,13 +22,10 @@ struct Limit {
 inline constexpr Limit kJsonDepth = {200, "levels of nesting in JSON"};
 inline constexpr Limit kExportedNodes = {1'000'000, "nodes in a graph"};
 inline constexpr Limit kNodes = {10'000'000, "operators that are made while compiling"};
+inline constexpr Limit kMetadataBytes = {256 << 20, "bytes of metadata"};
+inline constexpr Limit kNameText = {4096, "bytes in the name of a result"};
 inline constexpr Limit kSizeDepth = {500, "levels of nesting in a size"};
 inline constexpr Limit kSizeTerms = {4096, "terms in a size"};
 inline constexpr Limit kSizeText = {250'000, "characters in a size"};
-
-// What an archive of this size may hold, unzipped.
-constexpr Limit UnzippedLimit(uint64_t archive_bytes) {
-  return {(uint64_t{256} << 20) + 32 * archive_bytes, "unzipped bytes"};
-}
 
 }  // namespace tallow::compiler

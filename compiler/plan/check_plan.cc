@@ -20,7 +20,7 @@ class PlanVerifier {
     std::unordered_set<uint32_t> loops_played;
     for (uint32_t at = 0; at <= schedule_.end(); ++at) {
       for (; stage < schedule_.stages.size() && schedule_.stages[stage].first_step == at; ++stage) {
-        Read(schedule_.stages[stage].bind->inputs[0], at);
+        if (const Node* bind = schedule_.stages[stage].bind) Read(bind->inputs[0], at);
       }
       if (at == schedule_.end()) break;
       const Step& step = schedule_.steps[at];
@@ -28,6 +28,7 @@ class PlanVerifier {
       if (step.node == nullptr && step.target <= at && loops_played.insert(at).second) {
         ForgetAllShorterThan(step.target, at);
         at = step.target - 1;
+        if (step.entered_stage != 0) stage = step.entered_stage;
       }
     }
     for (Value* output : plan_.outputs) Read(output, schedule_.end());

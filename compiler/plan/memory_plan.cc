@@ -66,11 +66,17 @@ class Planner {
       for (Value* input : step.inputs) touch(input, at);
       if (step.node != nullptr || step.target > at) continue;
       // What a loop reads from before it is needed again in the next round.
+      const auto keep = [&](Value* input) {
+        Value* root = schedule_.RootOf(input);
+        if (root->producer == nullptr || lifetimes_[root].first < step.target) touch(root, at);
+      };
       for (uint32_t inner = step.target; inner < at; ++inner) {
-        for (Value* input : schedule_.steps[inner].inputs) {
-          Value* root = schedule_.RootOf(input);
-          if (root->producer == nullptr || lifetimes_[root].first < step.target) touch(root, at);
-        }
+        for (Value* input : schedule_.steps[inner].inputs) keep(input);
+      }
+      const std::vector<ScheduledStage>& stages = schedule_.stages;
+      for (size_t i = step.entered_stage; i != 0 && i < stages.size() && stages[i].first_step <= at;
+           ++i) {
+        if (stages[i].bind != nullptr) keep(stages[i].bind->inputs[0]);
       }
     }
     for (const ScheduledStage& stage : schedule_.stages) {

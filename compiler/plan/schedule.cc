@@ -30,7 +30,6 @@ class Scheduler {
   void AddNode(const Node& node) {
     switch (node.kind) {
       case NodeKind::kBind:
-        Ensure(depth_ == 0, "no stage begins within control flow");
         schedule.stages.push_back({schedule.end(), &node, {}});
         return;
       case NodeKind::kGuard:
@@ -51,14 +50,25 @@ class Scheduler {
 
   void AddBlock(const Graph& block, Value* const* arguments) {
     for (size_t i = 0; i < block.inputs.size(); ++i) Alias(block.inputs[i], arguments[i], 0);
-    ++depth_;
     AddGraph(block);
-    --depth_;
   }
 
-  uint32_t AddJump(std::vector<Value*> condition, uint32_t target = 0) {
-    schedule.steps.push_back({nullptr, std::move(condition), {}, target});
+  uint32_t AddJump(std::vector<Value*> condition) {
+    schedule.steps.push_back({nullptr, std::move(condition), {}});
     return schedule.end() - 1;
+  }
+
+  // Gives a jump to here. If the node has stages in it, its jumps go from stage to stage.
+  Step Label(const Node& node) {
+    if (!EndsStage(node)) return {nullptr, {}, {}, schedule.end()};
+    schedule.stages.push_back({schedule.end(), nullptr, {}});
+    return {nullptr, {}, {}, schedule.end(), static_cast<uint32_t>(schedule.stages.size() - 1)};
+  }
+
+  void Land(uint32_t jump, const Node& node) {
+    Step landed = Label(node);
+    landed.inputs = schedule.steps[jump].inputs;
+    schedule.steps[jump] = landed;
   }
 
   void AddIf(const Node& node) {
@@ -69,11 +79,12 @@ class Scheduler {
       }
     };
     const uint32_t to_else = AddJump({node.inputs[0]});
+    Label(node);  // so that the branch is checked only if it is taken
     add_branch(node.blocks[0]);
     const uint32_t to_end = AddJump({});
-    schedule.steps[to_else].target = schedule.end();
+    Land(to_else, node);
     add_branch(node.blocks[1]);
-    schedule.steps[to_end].target = schedule.end();
+    Land(to_end, node);
   }
 
   // The node's outputs serve as the loop's variables.
@@ -83,9 +94,10 @@ class Scheduler {
     for (size_t i = 0; i < variables.size(); ++i) {
       arguments[i] = schedule.AppendCopy(module_, node.inputs[i], variables[i]);
     }
-    const uint32_t start = schedule.end();
+    const Step to_start = Label(node);
     AddBlock(node.blocks[0], arguments.data());
     const uint32_t to_end = AddJump({node.blocks[0].outputs[0]});
+    Label(node);
     AddBlock(node.blocks[1], arguments.data());
     std::vector<Value*> results = node.blocks[1].outputs;
     for (Value*& result : results) {
@@ -97,12 +109,11 @@ class Scheduler {
     for (size_t i = 0; i < variables.size(); ++i) {
       schedule.AppendCopy(module_, results[i], variables[i]);
     }
-    AddJump({}, start);
-    schedule.steps[to_end].target = schedule.end();
+    schedule.steps.push_back(to_start);
+    Land(to_end, node);
   }
 
   Module& module_;
-  int depth_ = 0;
 };
 
 }  // namespace

@@ -14,11 +14,12 @@ struct Step {
   std::vector<Value*> inputs;  // a jump with an input is taken when that is false
   std::vector<Value*> outputs;
   uint32_t target = 0;
+  uint32_t entered_stage = 0;  // unless 0, the jump leads to where this stage begins
 };
 
 struct ScheduledStage {
   uint32_t first_step = 0;
-  const Node* bind = nullptr;  // null for the first stage
+  const Node* bind = nullptr;  // null for the first stage, and for one that a jump enters
   std::vector<const Node*> guards;
 };
 

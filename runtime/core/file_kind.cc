@@ -31,6 +31,7 @@ FileKind IdentifyFile(Bytes file) {
   if (file.empty()) return {"empty", "write, copy or download the file again"};
   if (IsTallowFile(file)) return {"a compiled .tlw file", "run it with: tallow run"};
   if (HasAt(file, 1, "TLW")) return {"a .tlw file cut short or copied as text", kFetchAgain};
+  if (HasAt(file, 1, "TLS")) return {"a saved state", "load its model, and then the state"};
   if (IsZipFile(file)) return {"a zip archive, such as a .pt2 file", nullptr};
   if (HasAt(file, 0, "version https://git-lfs")) return {"a Git LFS pointer", "run: git lfs pull"};
   if (HasAt(file, 0, "<")) return {"a web page, perhaps from a failed download", kFetchAgain};

@@ -38,6 +38,9 @@ class DelegateCall {
   // Must not allocate, but to recover from data that it cannot take. Tensors and scratch may have
   // moved since the last run.
   virtual Status Run(const KernelContext& call) = 0;
+
+  // Frees what it holds for the latest shapes. Prepare is called before the next run.
+  virtual void Trim() {}
 };
 
 // What a backend keeps for one executor.

@@ -16,8 +16,8 @@ Status Executor::Create(const Program& program, Allocator& allocator,
   for (uint32_t i = 0; i < resources.states.size(); ++i) {
     const uint64_t bytes = root.states()->Get(i)->bytes() + kTensorPadding;
     TALLOW_TRY(resources.states[i].Reset(allocator, bytes, diagnostic));
+    created->InitializeState(i);
   }
-  created->Reset();
 
   if (!kIsFirmware)
     TALLOW_TRY(resources.sessions.Reset(allocator, root.backends()->size(), diagnostic));
@@ -61,24 +61,29 @@ Status Executor::Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& dia
   }
   resources_.cancelled.store(false, std::memory_order_relaxed);
   const Status status = plans_[method].Run(inputs, diagnostic);
-  if (!kIsFirmware && status.error() == Error::kOutOfMemory) {
-    // What it took for these inputs could leave too little for smaller ones.
-    resources_.arena.Clear();
-    for (Plan& plan : plans_) plan.Release();
-  }
+  // What it took for these inputs could leave too little for smaller ones.
+  if (!kIsFirmware && status.error() == Error::kOutOfMemory) Trim();
   return status;
+}
+
+void Executor::Trim() {
+  resources_.arena.Clear();
+  for (Plan& plan : plans_) plan.Release();
+}
+
+void Executor::InitializeState(uint32_t index) {
+  const int64_t initial = resources_.program.root().states()->Get(index)->initial();
+  const Span<uint8_t> own = state(index);
+  if (initial == -1) {
+    std::memset(own.data(), 0, own.size());
+  } else {
+    std::memcpy(own.data(), resources_.program.Find(initial, own.size()), own.size());
+  }
 }
 
 void Executor::Reset() {
   for (uint32_t i = 0; i < resources_.states.size(); ++i) {
-    const schema::State& state = *resources_.program.root().states()->Get(i);
-    const auto bytes = static_cast<size_t>(state.bytes());
-    if (state.initial() == -1) {
-      std::memset(resources_.states[i].data(), 0, bytes);
-    } else {
-      std::memcpy(resources_.states[i].data(), resources_.program.Find(state.initial(), bytes),
-                  bytes);
-    }
+    if (!resources_.program.root().states()->Get(i)->is_replaceable()) InitializeState(i);
   }
   Seed(seed_);
 }

@@ -47,8 +47,15 @@ class Executor {
   // Null stops it.
   void Observe(Observer* observer) { resources_.observer = observer; }
 
-  // Puts the state back to its initial values.
+  // Puts the state back to its initial values, but for replaceable weights.
   void Reset();
+
+  Span<uint8_t> state(uint32_t index) const {
+    return {resources_.states[index].data(), resources_.states[index].size() - kTensorPadding};
+  }
+
+  // Frees the memory that runs have taken. The next one takes what it needs.
+  void Trim();
 
   // Starts the model's random numbers anew from this seed, as Reset then does too. It is 0 at
   // first.
@@ -59,6 +66,7 @@ class Executor {
 
  private:
   Status ChooseBody(uint32_t method, Diagnostic& diagnostic);
+  void InitializeState(uint32_t index);
 
   Resources resources_;
   Array<Plan> plans_;

@@ -15,21 +15,44 @@ Status Plan::Run(Span<const Tensor> inputs, Diagnostic& diagnostic) {
     prepared_stages_ = 0;
   }
   TALLOW_TRY(BindInputs(inputs));
-  for (uint32_t stage = 0; stage < stages_.size(); ++stage) {
-    BindSymbols(stage);
+  for (uint32_t stage = 0; stage < stages_.size();) {
+    MarkSkipped(stage, false);
+    TALLOW_TRY(BindSymbols(stage));
     if (stage >= prepared_stages_) {
       TALLOW_TRY(Prepare(stage));
       prepared_stages_ = stage + 1;
     }
     TALLOW_TRY(BindMovableValues(stages_[stage]));
-    TALLOW_TRY(Execute(stages_[stage]));
+    uint32_t next = stage + 1;
+    TALLOW_TRY(Execute(stages_[stage], &next));
+    while (++stage < next) MarkSkipped(stage, true);
+    stage = next;
   }
+  for (const schema::Output* output : *method_->outputs())
+    TALLOW_TRY(CheckNotSkipped(output->value(), &StageBounds::values));
   return {};
+}
+
+// Later stages were prepared with this one's values, or without them.
+void Plan::MarkSkipped(uint32_t stage, bool is_skipped) {
+  has_skipped_ |= is_skipped;
+  if (std::exchange(stages_[stage].is_skipped, is_skipped) != is_skipped)
+    prepared_stages_ = std::min(prepared_stages_, stage);
+}
+
+Status Plan::CheckNotSkipped(uint32_t index, uint32_t StageBounds::* kind) const {
+  const auto is_before = [&](const Stage& stage) { return stage.end.*kind <= index; };
+  if (!has_skipped_ || !std::partition_point(stages_.begin(), stages_.end(), is_before)->is_skipped)
+    return {};
+  return TALLOW_FAIL(diagnostic(), kDamagedFile, "the model reads from a branch that did not run");
 }
 
 void Plan::Release() {
   prepared_stages_ = 0;
   for (Stage& stage : stages_) stage.arena.Clear();
+  for (Step& step : steps_) {
+    if (step.delegate != nullptr) step.delegate->Trim();
+  }
 }
 
 Status Plan::BindInputs(Span<const Tensor> inputs) {
@@ -52,8 +75,9 @@ Status Plan::BindInputs(Span<const Tensor> inputs) {
   return {};
 }
 
-void Plan::BindSymbols(uint32_t stage) {
+Status Plan::BindSymbols(uint32_t stage) {
   for (const schema::Binding* binding : *method_->stages()->Get(stage)->bindings()) {
+    TALLOW_TRY(CheckNotSkipped(binding->value(), &StageBounds::values));
     const Tensor& tensor = tensors_[binding->value()];
     int64_t value = 0;
     if (binding->dimension() == -1) {
@@ -64,6 +88,7 @@ void Plan::BindSymbols(uint32_t stage) {
     if (sizes_[binding->symbol()] != value) prepared_stages_ = std::min(prepared_stages_, stage);
     sizes_[binding->symbol()] = value;
   }
+  return {};
 }
 
 Status Plan::BindMovableValues(const Stage& stage) {
@@ -89,7 +114,7 @@ Status Plan::BindMovableValues(const Stage& stage) {
   return {};
 }
 
-Status Plan::Execute(Stage& stage) {
+Status Plan::Execute(Stage& stage, uint32_t* next_stage) {
   uint8_t* scratch = ArenaOf(stage);
   frame_.cancelled = &resources_->cancelled;
   uint32_t next = stage.begin.instructions;
@@ -105,7 +130,12 @@ Status Plan::Execute(Stage& stage) {
       ++next;
     } else if (step.call.input_count() == 0 || *step.call.input(0).as<uint8_t>() == 0) {
       TALLOW_TRY(CheckCancelled());
-      next = step.jump_target;
+      const schema::Instruction& jump = *method_->instructions()->Get(next);
+      next = jump.target();
+      if (jump.kind() == schema::InstructionKind::Enter) {
+        *next_stage = next;
+        break;
+      }
     } else {
       ++next;
     }

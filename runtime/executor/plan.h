@@ -76,7 +76,7 @@ class Plan {
   bool reads_past_inputs() const { return reads_past_inputs_; }
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
 
-  // Frees the arenas of its later stages.
+  // Frees the arenas of its later stages, and what its delegates hold.
   void Release();
 
   const Tensor& output(uint32_t index) const {
@@ -88,7 +88,6 @@ class Plan {
     KernelContext call;
     KernelFunction run = nullptr;  // null for a jump and a delegate
     Owned<DelegateCall> delegate;
-    uint32_t jump_target = 0;
     uint64_t scratch_offset = 0;
   };
 
@@ -97,6 +96,7 @@ class Plan {
     StageBounds end;
     Array<uint8_t> arena;     // of a later stage, whose sizes the main arena cannot wait for
     Array<uint32_t> movable;  // the values in inputs and outputs, which move from run to run
+    bool is_skipped = false;  // so its values have no memory
   };
 
   struct Block {
@@ -117,9 +117,13 @@ class Plan {
   };
 
   Status BindInputs(Span<const Tensor> inputs);
-  void BindSymbols(uint32_t stage);
+  Status BindSymbols(uint32_t stage);
   Status BindMovableValues(const Stage& stage);
-  Status Execute(Stage& stage);
+  // Sets the stage to go on with, if it enters one.
+  Status Execute(Stage& stage, uint32_t* next_stage);
+  void MarkSkipped(uint32_t stage, bool is_skipped);
+  Status CheckNotSkipped(uint32_t index, uint32_t StageBounds::* kind) const;
+  Status CheckOperandsExist(const Stage& stage) const;
   Status ExplainFullState(Status status, const KernelContext& call) const;
   Status Locate(Status status, uint32_t instruction) const;
   Status LocateWriter(Status status, uint32_t value) const;
@@ -147,6 +151,7 @@ class Plan {
   const schema::Method* method_ = nullptr;
   uint32_t body_ = 0;
   bool reads_past_inputs_ = false;
+  bool has_skipped_ = false;
   uint32_t prepared_stages_ = 0;
   const uint8_t* prepared_arena_ = nullptr;
   size_t prepared_arena_bytes_ = 0;

@@ -41,7 +41,6 @@ Status Plan::Initialize(Resources& resources, uint32_t body, Diagnostic& diagnos
     const schema::Instruction& instruction = *method_->instructions()->Get(i);
     steps_[i].call = {&frame_, View(instruction.inputs()), View(instruction.outputs()),
                       View(instruction.ints()), View(instruction.floats())};
-    steps_[i].jump_target = instruction.target();
     if (kIsFirmware || instruction.kind() != InstructionKind::Delegate) continue;
     for (const uint32_t id : steps_[i].call.input_ids) {
       const uint32_t buffer = method_->values()->Get(id)->buffer();
@@ -98,6 +97,7 @@ Status Plan::ListMovableValues(Stage& stage) {
 Status Plan::Prepare(uint32_t index) {
   Stage& stage = stages_[index];
   frame_.cancelled = nullptr;  // weights that are packed now are kept, and must be whole
+  if (has_skipped_) TALLOW_TRY(CheckOperandsExist(stage));
   TALLOW_TRY(EvaluateSizes(index));
   TALLOW_TRY(PlaceBuffers(stage));
   const uint64_t buffers_end = StackBuffers(stage);
@@ -131,6 +131,17 @@ Status Plan::Prepare(uint32_t index) {
   }
   const Status status = BindArena(stage, std::max(buffers_end, scratch_end) + kTensorPadding);
   return most_bytes > 0 ? Locate(status, greediest) : status;
+}
+
+Status Plan::CheckOperandsExist(const Stage& stage) const {
+  for (uint32_t i = stage.begin.values; i < stage.end.values; ++i)
+    TALLOW_TRY(CheckNotSkipped(method_->values()->Get(i)->buffer(), &StageBounds::buffers));
+  for (uint32_t i = stage.begin.instructions; i < stage.end.instructions; ++i) {
+    for (const auto ids : {steps_[i].call.input_ids, steps_[i].call.output_ids}) {
+      for (const uint32_t id : ids) TALLOW_TRY(CheckNotSkipped(id, &StageBounds::values));
+    }
+  }
+  return {};
 }
 
 Status Plan::EvaluateSizes(uint32_t index) {

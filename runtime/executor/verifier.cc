@@ -109,12 +109,15 @@ struct StageVerifier {
       case InstructionKind::Delegate:
         TALLOW_VERIFY(target < program.blobs()->size());
         return {};
+      case InstructionKind::Enter:
+        TALLOW_VERIFY(target > 0 && target < method.stages()->size());
+        break;
       default:
         TALLOW_VERIFY(instruction.kind() == InstructionKind::Jump);
         TALLOW_VERIFY(target >= begin.instructions && target <= end.instructions);
-        TALLOW_VERIFY(inputs.empty() || method.values()->Get(inputs[0])->shape()->size() == 0);
-        return {};
     }
+    TALLOW_VERIFY(inputs.empty() || method.values()->Get(inputs[0])->shape()->size() == 0);
+    return {};
   }
 
   bool IsWritable(uint32_t value) const {
@@ -171,6 +174,16 @@ Status VerifyMethod(const schema::Program& program, const schema::Method& method
   return VerifyInterface(method, diagnostic);
 }
 
+Status VerifyStateType(const schema::State& state, Allowance& allowance, Diagnostic& diagnostic) {
+  TALLOW_VERIFY(state.other_names() == nullptr || allowance.Spend(state.other_names()->size()));
+  if (state.shape() == nullptr) return {};
+  TALLOW_VERIFY(state.type() < kTypeCount && state.shape()->size() <= kMaxRank &&
+                IsWideAligned(state.shape()));
+  const Tensor tensor = TypeOfState(state);
+  TALLOW_VERIFY(IsValidShape(tensor.shape, tensor.type) && tensor.bytes() == state.bytes());
+  return {};
+}
+
 // Callers go by the base body's inputs and outputs.
 Status VerifyBodies(const schema::Program& program, Allowance& allowance, Diagnostic& diagnostic) {
   uint32_t previous = 0;
@@ -206,6 +219,7 @@ Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t we
     TALLOW_VERIFY(state->bytes() <= static_cast<uint64_t>(kMaxTensorBytes));
     TALLOW_VERIFY(state->initial() == -1 ||
                   FitsWithin(state->initial(), state->bytes(), weight_bytes));
+    if (!kIsFirmware) TALLOW_TRY(VerifyStateType(*state, allowance, diagnostic));
   }
   for (const schema::Method* method : *program.methods()) {
     TALLOW_TRY(VerifyMethod(program, *method, allowance, diagnostic));

@@ -28,4 +28,13 @@ struct StageBounds {
   uint32_t instructions = 0;
 };
 
+// With null data.
+inline Tensor TypeOfState(const schema::State& state) {
+  if (state.shape() == nullptr)
+    return {nullptr, DType::kUInt8, {static_cast<int64_t>(state.bytes())}};
+  Tensor tensor = {nullptr, static_cast<DType>(state.type()), {}};
+  for (const int64_t size : *state.shape()) tensor.shape.Append(size);
+  return tensor;
+}
+
 }  // namespace tallow

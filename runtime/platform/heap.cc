@@ -4,6 +4,12 @@
 
 #include <cstdlib>
 
+#if defined(__GLIBC__)
+#include <malloc.h>
+#elif defined(__APPLE__)
+#include <malloc/malloc.h>
+#endif
+
 namespace tallow {
 namespace {
 
@@ -37,5 +43,13 @@ HeapAllocator result_heap(size_t{32} << 20);
 
 Allocator& Heap() { return heap; }
 Allocator& ResultHeap() { return result_heap; }
+
+void ReturnFreeMemory() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#elif defined(__APPLE__)
+  malloc_zone_pressure_relief(nullptr, 0);
+#endif
+}
 
 }  // namespace tallow

@@ -11,4 +11,7 @@ Allocator& Heap();
 // For blocks that come and go with each run. Either heap frees the other's.
 Allocator& ResultHeap();
 
+// Asks the C library to give the system the pages that are free.
+void ReturnFreeMemory();
+
 }  // namespace tallow

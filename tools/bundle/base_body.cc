@@ -41,6 +41,7 @@ std::vector<uint8_t> KeepBaseBody(const ProgramFile& file) {
   const Extents extents(file.root());
   const auto program = editable::UnPackProgram(old[schema::kProgramSection].data());
   program->bodies.clear();
+  program->metadata.clear();
   program->operators.resize(extents.operators);
   if (!extents.has_delegate) {
     program->backends.clear();

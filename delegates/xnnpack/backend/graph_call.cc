@@ -21,6 +21,12 @@ const Tensor& GraphCall::Operand(const KernelContext& call, uint32_t id) const {
   return id < graph_.input_count() ? call.input(id) : call.output(id - graph_.input_count());
 }
 
+void GraphCall::Trim() {
+  runtime_.Clear();
+  own_memory_.Clear();
+  is_prepared_ = false;
+}
+
 Status GraphCall::Prepare(const KernelContext& call) {
   Diagnostic& diagnostic = call.diagnostic();
   TALLOW_VERIFY(call.input_count() == graph_.input_count() &&

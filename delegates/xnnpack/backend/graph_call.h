@@ -26,6 +26,7 @@ class GraphCall final : public DelegateCall {
 
   Status Prepare(const KernelContext& call) override;
   Status Run(const KernelContext& call) override;
+  void Trim() override;
 
  private:
   Status Allocate(Diagnostic& diagnostic);
