@@ -3,7 +3,6 @@
 #include <charconv>
 #include <cstring>
 
-#include "compiler/formats/zip_archive.h"
 #include "compiler/ir/failure.h"
 #include "kernels/portable/strided.h"
 #include "runtime/core/file_kind.h"
@@ -103,18 +102,32 @@ std::vector<uint8_t> NumpyArray::Copy() const {
   return bytes;
 }
 
-std::map<std::string, NumpyArray> ReadArrays(const std::string& path) {
-  const auto file = std::make_shared<MappedFile>();
-  ThrowIfFails([&](Diagnostic& diagnostic) { return file->Open(path.c_str(), diagnostic); });
-  if (!IsZipFile(file->bytes())) return {{"", ParseNpy({file, file->bytes()}, file, path)}};
-  ZipArchive archive(file, path);
-  std::map<std::string, NumpyArray> arrays;
-  for (const auto& [entry, position] : archive.entries()) {
-    arrays[entry.substr(0, entry.rfind(".npy"))] =
-        ParseNpy(archive.Read(entry, false), file, Text(path, ":", entry));
-    file->Release(file->bytes());
+NumpyFile::NumpyFile(std::string path)
+    : path_(std::move(path)), file_(std::make_shared<MappedFile>()) {
+  // Masks and other flat arrays come near to the most that deflate can do.
+  constexpr uint64_t kMostCompression = 1032;
+  ThrowIfFails([&](Diagnostic& diagnostic) { return file_->Open(path_.c_str(), diagnostic); });
+  if (!IsZipFile(file_->bytes())) {
+    entries_[""];
+    return;
   }
-  return arrays;
+  for (const auto& [entry, position] : archive_.emplace(file_, path_, kMostCompression).entries())
+    entries_[entry.substr(0, entry.rfind(".npy"))] = entry;
+}
+
+std::vector<std::string> NumpyFile::names() const {
+  std::vector<std::string> all;
+  all.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) all.push_back(name);
+  return all;
+}
+
+NumpyArray NumpyFile::Read(const std::string& name) {
+  if (!archive_) return ParseNpy({file_, file_->bytes()}, file_, path_);
+  const std::string& entry = entries_.at(name);
+  NumpyArray array = ParseNpy(archive_->Read(entry, false), file_, Text(path_, ":", entry));
+  file_->Release(file_->bytes());
+  return array;
 }
 
 }  // namespace tallow::compiler

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "compiler/formats/zip_archive.h"
 #include "compiler/ir/graph.h"
 #include "runtime/platform/mapped_file.h"
 
@@ -25,7 +27,20 @@ struct NumpyArray {
   std::shared_ptr<const MappedFile> file;
 };
 
-// The arrays of an .npz file by name, or that of a .npy file under the empty name.
-std::map<std::string, NumpyArray> ReadArrays(const std::string& path);
+// The arrays of an .npz file by name, or that of a .npy file under the empty name. Only those that
+// are asked for are read, so the others may hold anything.
+class NumpyFile {
+ public:
+  explicit NumpyFile(std::string path);
+
+  std::vector<std::string> names() const;
+  NumpyArray Read(const std::string& name);
+
+ private:
+  std::string path_;
+  std::shared_ptr<MappedFile> file_;
+  std::optional<ZipArchive> archive_;
+  std::map<std::string, std::string> entries_;
+};
 
 }  // namespace tallow::compiler

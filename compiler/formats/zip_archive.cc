@@ -5,8 +5,12 @@
 
 namespace tallow::compiler {
 
-ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path)
-    : file_(std::move(file)), path_(std::move(path)), zip_(unzOpen64(path_.c_str()), unzClose) {
+ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path,
+                       uint64_t most_compression)
+    : file_(std::move(file)),
+      path_(std::move(path)),
+      zip_(unzOpen64(path_.c_str()), unzClose),
+      most_compression_(most_compression) {
   constexpr const char* kBadContents = "it is truncated, or its table of contents is damaged";
   if (zip_ == nullptr) FailDamaged(kBadContents);
   int status = unzGoToFirstFile(zip_.get());
@@ -34,7 +38,7 @@ Data ZipArchive::Read(const std::string& name, bool is_aligned) {
   const Bytes file = file_->bytes();
   const uint64_t offset = unzGetCurrentFileZStreamPos64(zip_.get());
   const uint64_t bytes = info.uncompressed_size;
-  const Limit limit = UnzippedLimit(file.size());
+  const Limit limit = {(uint64_t{256} << 20) + most_compression_ * file.size(), "unzipped bytes"};
   limit.Check(bytes);
   limit.Check(unzipped_bytes_ += bytes);
 
@@ -70,7 +74,7 @@ Data ZipArchive::Read(const std::string& name, bool is_aligned) {
 void ZipArchive::FailDamaged(const std::string& detail) const {
   throw Failure(Error::kDamagedFile, Text("cannot read '", path_, "': ", detail),
                 "the file was changed or cut short after it was saved",
-                "copy or download it again, or save it again with torch.export.save");
+                "copy or download it again, or save it again");
 }
 
 }  // namespace tallow::compiler

@@ -17,7 +17,9 @@ class ZipArchive {
     uint64_t number;
   };
 
-  ZipArchive(std::shared_ptr<const MappedFile> file, std::string path);
+  // It may unzip to `most_compression` times its size, and 256 MiB.
+  ZipArchive(std::shared_ptr<const MappedFile> file, std::string path,
+             uint64_t most_compression = 32);
   ZipArchive(const ZipArchive&) = delete;
   ZipArchive& operator=(const ZipArchive&) = delete;
 
@@ -31,6 +33,7 @@ class ZipArchive {
   std::string path_;
   std::unique_ptr<void, int (*)(void*)> zip_;
   std::map<std::string, Entry> entries_;
+  uint64_t most_compression_;
   uint64_t unzipped_bytes_ = 0;
 };
 

@@ -7,8 +7,6 @@
 namespace tallow::compiler {
 namespace {
 
-using Arrays = std::map<std::string, NumpyArray>;
-
 std::string Describe(const Tensor& tensor) {
   return Text(TypeName(tensor.type), " [", Join(tensor.shape), "]");
 }
@@ -83,7 +81,7 @@ struct Example {
 };
 
 // Those of the arrays NAME, NAME/... and NAME/STREAM/..., under the first name that any array has.
-std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_t index) {
+std::vector<Example> SamplesOf(NumpyFile& arrays, const Method& method, size_t index) {
   const Value& input = *method.graph.inputs[index];
   const std::string position = Text("arr_", index);
   std::vector<std::string> names = {Text(method.name, ".", input.name),
@@ -91,7 +89,7 @@ std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_
   if (index == 0) names.emplace_back();  // a .npy file
   for (const std::string& name : names) {
     std::vector<std::string> keys;
-    for (const auto& [key, array] : arrays) {
+    for (const std::string& key : arrays.names()) {
       if (key == name || key.rfind(name + "/", 0) == 0) keys.push_back(key);
     }
     std::sort(keys.begin(), keys.end(), ComesBefore);
@@ -100,8 +98,9 @@ std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_
     for (const std::string& key : keys) {
       const size_t stream =
           streams.emplace(key.substr(0, key.rfind('/')), streams.size()).first->second;
-      CheckType(arrays.at(key), input);
-      for (NumpyArray& part : Split(arrays.at(key), input)) {
+      const NumpyArray array = arrays.Read(key);
+      CheckType(array, input);
+      for (NumpyArray& part : Split(array, input)) {
         CheckFinite(part, input);
         samples.push_back({std::move(part), stream});
       }
@@ -109,8 +108,8 @@ std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_
     if (!samples.empty()) return samples;
   }
   std::vector<std::string> keys;
-  for (const auto& [key, array] : arrays) {
-    if (keys.size() < 8) keys.push_back(Text("'", key, "' ", Describe(array.tensor)));
+  for (const std::string& key : arrays.names()) {
+    if (keys.size() < 8) keys.push_back(Text("'", key, "'"));
   }
   Refuse(Text("has no sample for the input '", input.name, "' of the method '", method.name, "'"),
          keys.empty() ? "it is empty" : "it has " + Join(keys),
@@ -120,7 +119,7 @@ std::vector<Example> SamplesOf(const Arrays& arrays, const Method& method, size_
 }  // namespace
 
 std::vector<Sample> ReadSamples(const Module& module, const std::string& path) {
-  const Arrays arrays = ReadArrays(path);
+  NumpyFile arrays(path);
   std::vector<Sample> all;
   for (size_t index = 0; index < module.methods.size(); ++index) {
     const Method& method = module.methods[index];

@@ -51,7 +51,10 @@ void ParseSize(Bytes text) {
 }
 
 void ReadArrays(Bytes file) {
-  Attempt([&] { compiler::ReadArrays(PathOf(file)); });
+  Attempt([&] {
+    compiler::NumpyFile arrays(PathOf(file));
+    for (const std::string& name : arrays.names()) Attempt([&] { arrays.Read(name); });
+  });
 }
 
 }  // namespace tallow::fuzz

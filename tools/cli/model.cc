@@ -72,16 +72,19 @@ Json Model::Describe() const {
 
 Tensors Model::ReadInputs() const {
   Tensors inputs;
-  std::map<std::string, OwnedTensor> named;
+  std::map<std::string, std::shared_ptr<compiler::NumpyFile>> named;
   for (const std::string& path : arguments_.inputs) {
-    for (auto& [name, tensor] : ReadArrays(path))
-      (name.empty() ? inputs.emplace_back() : named[name]) = tensor;
+    const auto file = std::make_shared<compiler::NumpyFile>(path);
+    for (const std::string& name : file->names()) {
+      if (name.empty()) inputs.push_back(CopyOf(file->Read(name)));
+      if (!name.empty()) named[name] = file;
+    }
   }
   if (named.empty()) return inputs;
   const Json wanted = Describe().at("inputs");
   std::vector<std::string> names;
   names.reserve(named.size());
-  for (const auto& [name, tensor] : named) names.push_back(name);
+  for (const auto& [name, file] : named) names.push_back(name);
   for (size_t i = inputs.size(), unnamed = 0; i < wanted.size(); ++i) {
     const std::string name = wanted[i].at("name");
     // numpy.savez calls the arrays that have no name arr_0, arr_1, ...
@@ -91,7 +94,7 @@ Tensors Model::ReadInputs() const {
                     "the arrays are named " + compiler::Join(names),
                     Text("save it with numpy.savez(file, ", name, "=...)"));
     }
-    inputs.push_back(found->second);
+    inputs.push_back(CopyOf(found->second->Read(found->first)));
   }
   return inputs;
 }

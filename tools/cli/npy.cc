@@ -11,18 +11,13 @@ namespace tallow::cli {
 
 using compiler::Text;
 
-std::map<std::string, OwnedTensor> ReadArrays(const std::string& path) {
-  std::map<std::string, OwnedTensor> tensors;
-  for (const auto& [name, array] : compiler::ReadArrays(path)) {
-    // Aligned and padded, as it is not in its file.
-    uint8_t* contents = nullptr;
-    Tensor tensor = array.tensor;
-    const compiler::Data data = compiler::Data::Allocate(tensor.bytes(), &contents);
-    std::copy_n(tensor.as<uint8_t>(), tensor.bytes(), contents);
-    tensor.data = contents;
-    tensors[name] = {ExportTensor(tensor), data.owner};
-  }
-  return tensors;
+OwnedTensor CopyOf(const compiler::NumpyArray& array) {
+  uint8_t* contents = nullptr;
+  Tensor tensor = array.tensor;
+  const compiler::Data data = compiler::Data::Allocate(tensor.bytes(), &contents);
+  std::copy_n(tensor.as<uint8_t>(), tensor.bytes(), contents);
+  tensor.data = contents;
+  return {ExportTensor(tensor), data.owner};
 }
 
 void WriteNpy(const tallow_tensor& tensor, const std::string& path, FileSet& files) {
