@@ -42,9 +42,10 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
                        const compiler::Progress& progress) {
   // Those with an underscore are private to the Python package.
   const std::set<std::string> keys = {
-      "sources",  "output",      "delegate",         "delegate_options", "disabled_ops", "optimize",
-      "schedule", "quantize",    "quantize_skip",    "calibration",      "int8_io",      "plugins",
-      "strip",    "_check_only", "_pattern_matches", "_state_as_inputs", "min_cosine"};
+      "sources",          "output",     "delegate", "delegate_options", "disabled_ops",
+      "optimize",         "schedule",   "quantize", "quantize_skip",    "calibration",
+      "int8_io",          "plugins",    "strip",    "_check_only",      "_pattern_matches",
+      "_state_as_inputs", "min_cosine", "metadata", "replaceable"};
   for (const auto& [key, value] : request.items()) {
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
@@ -75,6 +76,8 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
       request.value("int8_io", false)};
   options.quantization.min_cosine = request.value("min_cosine", options.quantization.min_cosine);
   options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
+  options.metadata = request.value("metadata", options.metadata);
+  options.import.replaceable = request.value("replaceable", Strings());
   options.import.state_as_inputs = request.value("_state_as_inputs", false);
   const Targets targets(request.value("delegate", "xnnpack"),
                         request.value("delegate_options", std::map<std::string, std::string>()),

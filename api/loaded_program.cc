@@ -8,6 +8,7 @@
 #include "api/packer_sources.h"
 #include "kernels/cpu/features.h"
 #include "runtime/executor/size_arithmetic.h"
+#include "runtime/executor/verifier.h"
 #include "runtime/platform/fresh_seed.h"
 #include "runtime/platform/heap.h"
 
@@ -47,6 +48,15 @@ tallow_tensor_info Describe(const schema::Method& method, const Port& port, uint
     info.sizes[info.rank++] = size.op() == schema::SizeOp::Constant ? ConstantOf(size) : -1;
   }
   return info;
+}
+
+template <typename Table>
+Status EntryAt(const flatbuffers::Vector<flatbuffers::Offset<Table>>* list, size_t index,
+               const char* what, Diagnostic& diagnostic, const Table** entry) {
+  if (list == nullptr || index >= list->size())
+    return TALLOW_FAIL(diagnostic, kBadCall, "the model has no {} number {}", what, index);
+  *entry = list->Get(static_cast<uint32_t>(index));
+  return {};
 }
 
 }  // namespace
@@ -112,17 +122,50 @@ Status LoadedProgram::Run(Session& session, const char* method, Span<const tallo
   return {};
 }
 
-Status LoadedProgram::Reset(Session& session, Diagnostic& diagnostic) const {
-  TALLOW_TRY(CheckUnchanged(diagnostic));
-  return session.Reset(diagnostic);
-}
-
 Status LoadedProgram::FindMethod(const char* name, Diagnostic& diagnostic,
                                  const schema::Method** method) const {
   TALLOW_TRY(CheckUnchanged(diagnostic));
   uint32_t index = 0;
   TALLOW_TRY(program->file().FindMethod(MethodName(name), diagnostic, &index));
   *method = program->root().methods()->Get(index);
+  return {};
+}
+
+Status LoadedProgram::Count(Diagnostic& diagnostic, tallow_program_info* info) const {
+  TALLOW_TRY(CheckUnchanged(diagnostic));
+  const schema::Program& root = program->root();
+  *info = {root.methods()->size(), root.metadata() != nullptr ? root.metadata()->size() : 0,
+           root.states()->size()};
+  return {};
+}
+
+Status LoadedProgram::NameMethod(size_t index, Diagnostic& diagnostic, const char** name) const {
+  TALLOW_TRY(CheckUnchanged(diagnostic));
+  const schema::Method* method = nullptr;
+  TALLOW_TRY(EntryAt(program->root().methods(), index, "method", diagnostic, &method));
+  *name = method->name()->c_str();
+  return {};
+}
+
+Status LoadedProgram::DescribeMetadata(size_t index, Diagnostic& diagnostic,
+                                       tallow_metadata* entry) const {
+  TALLOW_TRY(CheckUnchanged(diagnostic));
+  const schema::Asset* asset = nullptr;
+  TALLOW_TRY(EntryAt(program->root().metadata(), index, "metadata", diagnostic, &asset));
+  *entry = {asset->name()->c_str(), asset->text()->c_str(), asset->text()->size()};
+  return {};
+}
+
+Status LoadedProgram::DescribeState(size_t index, Diagnostic& diagnostic,
+                                    tallow_tensor_info* info) const {
+  TALLOW_TRY(CheckUnchanged(diagnostic));
+  const schema::State* state = nullptr;
+  TALLOW_TRY(EntryAt(program->root().states(), index, "state", diagnostic, &state));
+  const Tensor tensor = TypeOfState(*state);
+  *info = {
+      state->name()->c_str(),         static_cast<int32_t>(tensor.type), tensor.rank(), {}, 0, 0,
+      state->is_replaceable() ? 0 : 1};
+  std::copy(tensor.shape.begin(), tensor.shape.end(), info->sizes);
   return {};
 }
 

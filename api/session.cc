@@ -5,6 +5,8 @@
 
 #include "api/overlap.h"
 #include "runtime/executor/input_checks.h"
+#include "runtime/platform/heap.h"
+#include "runtime/platform/mapped_file.h"
 
 namespace tallow {
 namespace {
@@ -30,6 +32,11 @@ bool IsUsableInPlace(const tallow_tensor& given, const Tensor& tensor, size_t pa
          given.data != nullptr &&
          reinterpret_cast<uintptr_t>(given.data) % ElementBytes(tensor.type) == 0 &&
          (padding == 0 || given.capacity >= tensor.bytes() + padding);
+}
+
+bool LacksData(const tallow_tensor& given, const Tensor& tensor) {
+  return (given.data == nullptr && tensor.count() > 0) ||
+         (given.strides == nullptr && given.capacity != 0 && given.capacity < tensor.bytes());
 }
 
 Status RefuseBusy(Diagnostic& diagnostic) {
@@ -130,19 +137,94 @@ Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
       outputs[i].capacity = 0;
     }
   }
-  if (status.error() == Error::kOutOfMemory) {
-    for (Slot& slot : input_slots_) slot.copy.Clear();
-    for (Slot& slot : output_slots_) slot.copy.Clear();
-  }
+  if (status.error() == Error::kOutOfMemory) FreeCopies();
+  is_busy_.store(false, std::memory_order_release);
+  return status;
+}
+
+void Session::FreeCopies() {
+  for (Slot& slot : input_slots_) slot.copy.Clear();
+  for (Slot& slot : output_slots_) slot.copy.Clear();
+}
+
+Status Session::BetweenRuns(Diagnostic& diagnostic, FunctionRef<Status(const States&)> function) {
+  if (is_busy_.exchange(true, std::memory_order_acquire)) return RefuseBusy(diagnostic);
+  const Status status = function({program_, *executor_, diagnostic});
   is_busy_.store(false, std::memory_order_release);
   return status;
 }
 
 Status Session::Reset(Diagnostic& diagnostic) {
-  if (is_busy_.exchange(true, std::memory_order_acquire)) return RefuseBusy(diagnostic);
-  executor_->Reset();
-  is_busy_.store(false, std::memory_order_release);
-  return {};
+  return BetweenRuns(diagnostic, [&](const States&) {
+    executor_->Reset();
+    return Status();
+  });
+}
+
+Status Session::Trim(Diagnostic& diagnostic) {
+  return BetweenRuns(diagnostic, [&](const States&) {
+    executor_->Trim();
+    FreeCopies();
+    ReturnFreeMemory();
+    return Status();
+  });
+}
+
+Status Session::GetState(const char* name, tallow_tensor& tensor, Diagnostic& diagnostic) {
+  return BetweenRuns(diagnostic, [&](const States& states) {
+    Tensor state;
+    TALLOW_TRY(states.Find(name, &state));
+    tallow_tensor copy = ExportTensor(state);
+    if (tensor.data == nullptr) {
+      TALLOW_TRY(AllocateElements(allocator_, copy.capacity, 1, diagnostic, &copy.data));
+    } else if (tensor.capacity >= state.bytes()) {
+      copy.data = tensor.data;
+      copy.capacity = tensor.capacity;
+    } else {
+      return TALLOW_FAIL(diagnostic, kBadCall, "the state '{}' needs {} bytes, and has room for {}",
+                         name, state.bytes(), tensor.capacity);
+    }
+    std::memcpy(copy.data, state.data, tensor.data == nullptr ? copy.capacity : state.bytes());
+    tensor = copy;
+    return Status();
+  });
+}
+
+Status Session::SetState(const char* name, const tallow_tensor& tensor, Diagnostic& diagnostic) {
+  return BetweenRuns(diagnostic, [&](const States& states) {
+    Tensor state;
+    Tensor given;
+    TALLOW_TRY(states.Find(name, &state));
+    TALLOW_TRY(ImportTensor(tensor, diagnostic, &given));
+    if (given.type != state.type) {
+      return TALLOW_FAIL(diagnostic, kInputType, "the state '{}' is {}, and was given {}", name,
+                         state.type, given.type);
+    }
+    if (given.shape != state.shape) {
+      return TALLOW_FAIL(diagnostic, kInputShape,
+                         "the state '{}' has the shape {}, and was given {}"  //
+                         TALLOW_CAUSE("state keeps the shape that it was compiled with")
+                             TALLOW_FIX("pad it to that shape, or compile the model for this one"),
+                         name, state.shape, given.shape);
+    }
+    if (LacksData(tensor, given))
+      return TALLOW_FAIL(diagnostic, kBadCall, "the data for '{}' is null or too short", name);
+    ops::CopyStrided(state.shape, ops::Contiguous(state), LayoutOf(tensor, given),
+                     ElementBytes(state.type));
+    return Status();
+  });
+}
+
+Status Session::SaveState(const char* path, const Span<const char* const>* names,
+                          Diagnostic& diagnostic) {
+  return BetweenRuns(diagnostic, [&](const States& states) { return states.Save(path, names); });
+}
+
+Status Session::LoadState(const char* path, Diagnostic& diagnostic) {
+  MappedFile file;
+  TALLOW_TRY(file.Open(path, diagnostic));
+  return BetweenRuns(diagnostic,
+                     [&](const States& states) { return states.Load(file.bytes(), path); });
 }
 
 Status Session::RunAlone(uint32_t method, Diagnostic& diagnostic) {
@@ -183,7 +265,7 @@ Status Session::Stage(size_t index, size_t padding, Diagnostic& diagnostic) {
   if (given.data == nullptr && tensor.count() > 0) {
     return TALLOW_FAIL(diagnostic, kBadCall, "the data of input {} is null", index);
   }
-  if (given.strides == nullptr && given.capacity != 0 && given.capacity < tensor.bytes()) {
+  if (LacksData(given, tensor)) {
     return TALLOW_FAIL(diagnostic, kBadCall,
                        "input {} has a capacity of {} bytes, but {} {} needs {}", index,
                        given.capacity, tensor.type, tensor.shape, tensor.bytes());

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "api/state.h"
 #include "runtime/core/budget.h"
 #include "runtime/executor/executor.h"
 #include "runtime/platform/threads.h"
@@ -36,6 +37,13 @@ class Session final : private OutputMemory {
       const char* method, Span<const tallow_tensor> inputs, Span<tallow_tensor> outputs,
       Diagnostic& diagnostic, FunctionRef<Status()> check_model = [] { return Status(); });
   Status Reset(Diagnostic& diagnostic);
+  Status Trim(Diagnostic& diagnostic);
+  // The tensor is as one of a run's outputs.
+  Status GetState(const char* name, tallow_tensor& tensor, Diagnostic& diagnostic);
+  Status SetState(const char* name, const tallow_tensor& tensor, Diagnostic& diagnostic);
+  // Null names are all.
+  Status SaveState(const char* path, const Span<const char* const>* names, Diagnostic& diagnostic);
+  Status LoadState(const char* path, Diagnostic& diagnostic);
   void Cancel() { executor_->Cancel(); }
   Executor& executor() { return *executor_; }
   const Threads& threads() const { return threads_; }
@@ -49,6 +57,8 @@ class Session final : private OutputMemory {
   };
 
   Status Create(Diagnostic& diagnostic);
+  Status BetweenRuns(Diagnostic& diagnostic, FunctionRef<Status(const States&)> function);
+  void FreeCopies();
   Status RunAlone(uint32_t method, Diagnostic& diagnostic);
   Status CheckApart(const schema::Method& method, uint32_t written, Diagnostic& diagnostic) const;
   Status Stage(size_t index, size_t padding, Diagnostic& diagnostic);

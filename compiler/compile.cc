@@ -5,6 +5,7 @@
 #include "compiler/frontends/import.h"
 #include "compiler/ir/dim_order.h"
 #include "compiler/ir/failure.h"
+#include "compiler/ir/limits.h"
 #include "compiler/ir/output_path.h"
 #include "compiler/passes/passes.h"
 
@@ -14,9 +15,16 @@ std::vector<std::string> Compile(const std::vector<Source>& sources, const Optio
                                  const std::string& output) {
   for (const Source& source : sources) RefuseToReplace({source.path}, output);
   RefuseToReplace({options.quantization.calibration}, output);
+  uint64_t metadata_bytes = 0;
   Module module;
   module.custom_operators = options.custom_operators;
   module.pattern_matches = options.pattern_matches;
+  module.metadata = options.metadata;
+  for (const auto& [key, value] : options.metadata) {
+    if (key.find('\0') != std::string::npos)
+      throw Failure::Usual(Error::kBadCall, "a key of the metadata has a zero character in it");
+    kMetadataBytes.Check(metadata_bytes += key.size() + value.size());
+  }
   if (options.progress) module.progress = options.progress;
   module.progress("reading the model");
   Import(sources, options.import, module);

@@ -23,6 +23,7 @@ struct Options {
   Quantization quantization;
   Order order = Order::kSmallestArena;
   std::map<std::string, uint32_t> pattern_matches;
+  std::map<std::string, std::string> metadata;
   ImportOptions import;
   Progress progress;
 };

@@ -69,6 +69,8 @@ class Walk {
     const uint32_t target = instruction.target();
     if (instruction.kind() == schema::InstructionKind::Jump)
       return {{"kind", "jump"}, {"target", target}};
+    if (instruction.kind() == schema::InstructionKind::Enter)
+      return {{"kind", "jump"}, {"target", method_.stages()->Get(target - 1)->instructions_end()}};
     if (instruction.kind() == schema::InstructionKind::Kernel) {
       Json entry = {{"kind", "kernel"}, {"operator", Clipped(root.operators()->Get(target))}};
       Complete(entry, 0, FlowOf(instruction));

@@ -153,6 +153,7 @@ Json Describe(Bytes model, bool checks_weights) {
                  {"weights", Json::array()},
                  {"patterns", Json::object()},
                  {"kept_in_float", KeptInFloat(program.debug())},
+                 {"metadata_bytes", Json::object()},
                  {"state", Json::array()},
                  {"methods", Json::array()}};
   if (program.debug() != nullptr && program.debug()->patterns() != nullptr) {
@@ -161,6 +162,10 @@ Json Describe(Bytes model, bool checks_weights) {
   }
   for (const schema::State* state : *program.root().states()) {
     report["state"].push_back({{"name", state->name()->str()}, {"bytes", state->bytes()}});
+  }
+  if (program.root().metadata() != nullptr) {
+    for (const schema::Asset* asset : *program.root().metadata())
+      report["metadata_bytes"][asset->name()->str()] = asset->text()->size();
   }
   Tally tally;
   Tally others;

@@ -26,6 +26,8 @@ struct SourceFile : Source {
 struct ImportOptions {
   // The weights that a method writes to become its last inputs, in place of state.
   bool state_as_inputs = false;
+  // Patterns for the names of weights that become state, though no method writes to them.
+  std::vector<std::string> replaceable = {};
 };
 
 class Frontend {

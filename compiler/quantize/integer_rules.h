@@ -38,7 +38,8 @@ Expr IntegerSums(Builder& b, const Node& convolution, Expr input, int zero_point
                  const Data& weights);
 
 inline bool IsRecurrent(const Node& node) {
-  return node.op == &ops::kLstm || node.op == &ops::kGru;
+  return node.op == &ops::kLstm || node.op == &ops::kGru || node.op == &ops::kRnnRelu ||
+         node.op == &ops::kRnnTanh;
 }
 
 }  // namespace tallow::compiler

@@ -144,7 +144,7 @@ void ForEachKernel(Module& module, const Function& visit) {
 void LetAttentionRound(Module& module, Precision precision) {
   ForEachKernel(module, [&](Node& node) {
     if ((node.op != &ops::kAttention && node.op != &ops::kStridedAttention) ||
-        KeepsPrecision(module, node) || !module.states.empty())
+        KeepsPrecision(module, node) || HasWrittenState(module))
       return;
     auto attrs = Decode<ops::AttentionAttrs>(node);
     attrs.flags |= ops::kMayRound | (precision != Precision::kBFloat16 ? ops::kMayScoreInBytes : 0);

@@ -19,6 +19,8 @@ struct CompileArguments {
   std::string schedule = "memory";
   std::string quantize = "none";
   std::vector<std::string> quantize_skip;
+  std::vector<std::string> metadata;
+  std::vector<std::string> replaceable;
   std::string calibration;
   std::optional<double> min_cosine;
   bool int8_io = false;

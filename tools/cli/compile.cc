@@ -24,6 +24,20 @@ void CheckReply(int32_t status, char* text) {
 
 Json PathBytes(const std::string& path) { return std::vector<uint8_t>(path.begin(), path.end()); }
 
+Json KeysAndValues(const std::vector<std::string>& options) {
+  Json all = Json::object();
+  for (const std::string& option : options) {
+    const size_t sign = std::min(option.find('='), option.size());
+    if (Json::parse(report::Dump(option)) != option) {
+      throw compiler::Failure(
+          Error::kBadCall, "the text for '" + option.substr(0, sign) + "' is not UTF-8",
+          "it comes from a file in another encoding", "convert it, as with iconv");
+    }
+    all[option.substr(0, sign)] = option.substr(std::min(sign + 1, option.size()));
+  }
+  return all;
+}
+
 }  // namespace
 
 void Compile(const CompileArguments& arguments) {
@@ -36,6 +50,9 @@ void Compile(const CompileArguments& arguments) {
                   {"quantize_skip", arguments.quantize_skip},
                   {"calibration", PathBytes(arguments.calibration)},
                   {"int8_io", arguments.int8_io},
+                  {"delegate_options", KeysAndValues(arguments.delegate_options)},
+                  {"metadata", KeysAndValues(arguments.metadata)},
+                  {"replaceable", arguments.replaceable},
                   {"strip", arguments.strip}};
   for (const std::string& source : arguments.sources) {
     const size_t sign = source.find('=');
@@ -44,11 +61,6 @@ void Compile(const CompileArguments& arguments) {
     request["sources"].push_back(
         {{"method", is_named ? source.substr(0, sign) : ""},
          {"path", PathBytes(is_named ? source.substr(sign + 1) : source)}});
-  }
-  for (const std::string& option : arguments.delegate_options) {
-    const size_t sign = std::min(option.find('='), option.size());
-    request["delegate_options"][option.substr(0, sign)] =
-        option.substr(std::min(sign + 1, option.size()));
   }
   for (const std::string& plugin : arguments.plugins)
     request["plugins"].push_back(PathBytes(plugin));

@@ -47,6 +47,9 @@ void AddCompile(CLI::App& app, CompileArguments& compile) {
                    "The order of operators; memory gives the smallest arena")
       ->check(CLI::IsMember({"memory", "dfs", "bfs", "rdfs", "stable-rdfs"}))
       ->capture_default_str();
+  AddList(*command, "--metadata", compile.metadata, "KEY=VALUE", "Text to carry, such as labels");
+  AddList(*command, "--replaceable", compile.replaceable, "WEIGHT",
+          "Let an app replace a weight; * matches anything");
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
   SetExamples(*command, {"compile model.pt2 -o model.tlw",
                          "compile model.pt2 -o model.tlw --quantize int8-dynamic",

@@ -76,6 +76,10 @@ Argument ParseArgument(const std::string& tag, const Json& json) {
   } else if (tag == "as_float") {
     argument.kind = Argument::kFloat;
     argument.real = ParseFloat(json);
+  } else if (tag == "as_complex") {
+    argument.kind = Argument::kComplex;
+    argument.real = ParseFloat(json.at("real"));
+    argument.imaginary = ParseFloat(json.at("imag"));
   } else if (tag == "as_graph") {
     argument.kind = Argument::kGraph;
     argument.graph = std::make_shared<ExportedGraph>(ParseGraph(json.at("graph")));
@@ -117,6 +121,8 @@ TensorMeta ParseMeta(const Json& json) {
   for (const Json& stride : json.at("strides")) meta.strides.push_back(ParseFormula(stride));
   meta.offset = ParseFormula(json.at("storage_offset"));
   meta.strides.resize(meta.sizes.size(), {"0", 0});
+  for (Formula& stride : meta.strides) stride.is_of_layout = true;
+  meta.offset.is_of_layout = true;
   return meta;
 }
 
@@ -193,7 +199,48 @@ Json DescribeLeaves(const std::vector<Leaf>& leaves) {
   return list;
 }
 
+// The keys of a dict or the fields of a class, if the level has them.
+Json KeysOf(const Json& level, const Json& named_tuples) {
+  const Json context = level.value("context", Json());
+  if (!context.is_string()) return {};
+  const auto text = context.get<std::string>();
+  if (named_tuples.contains(text)) return named_tuples[text].value("field_names", Json());
+  if (text.rfind('[', 0) != 0) return {};
+  const Json keys = Parse(text);
+  // A dataclass also lists its fields that are None.
+  return !keys.empty() && keys[0].is_array() ? keys[0] : keys;
+}
+
+void CollectPaths(const Json& level, const Json& named_tuples, const std::string& path,
+                  bool has_key, std::vector<std::string>& paths) {
+  if (level.at("type").is_null()) return paths.push_back(has_key ? path : "");
+  const Json& children = level.at("children_spec");
+  const Json keys = KeysOf(level, named_tuples);
+  const bool is_keyed = keys.is_array() && keys.size() == children.size();
+  for (size_t i = 0; i < children.size(); ++i) {
+    std::string step = !is_keyed             ? (children.size() > 1 ? Text(i) : "")
+                       : keys[i].is_string() ? keys[i].get<std::string>()
+                                             : keys[i].dump();
+    std::replace(step.begin(), step.end(), '\0', ' ');
+    const std::string own = Text(path, path.empty() || step.empty() ? "" : ".", step);
+    kNameText.Check(own.size());
+    CollectPaths(children.at(i), named_tuples, own, has_key || is_keyed, paths);
+  }
+}
+
 }  // namespace
+
+std::vector<std::string> ExportedProgram::OutputPaths() const {
+  const Json trees = Parse(nesting);
+  std::vector<std::string> paths;
+  try {
+    if (trees.contains("output_tree"))
+      CollectPaths(trees["output_tree"], trees.at("named_tuples"), "", false, paths);
+  } catch (const Json::exception&) {
+    throw Failure::Usual(Error::kDamagedFile, "the nesting of the program's results is malformed");
+  }
+  return paths;
+}
 
 List<const Argument*> ExportedNode::SpreadInputs(size_t first) const {
   List<const Argument*> arguments;

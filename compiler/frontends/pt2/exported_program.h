@@ -23,6 +23,7 @@ struct Argument {
     kFloat,
     kBool,
     kText,
+    kComplex,
     kList,
     kGraph,
     kOther,  // a device, a type and the like; text is the kind
@@ -32,6 +33,7 @@ struct Argument {
   std::string text;
   int64_t integer = 0;
   double real = 0;
+  double imaginary = 0;
   List<Argument> items;
   std::shared_ptr<const ExportedGraph> graph;
 };
@@ -41,6 +43,7 @@ struct Formula {
   std::string text;
   std::optional<int64_t> hint;
   Argument::Kind kind = Argument::kInt;
+  bool is_of_layout = false;  // a stride or an offset
 };
 
 struct TensorMeta {
@@ -107,6 +110,10 @@ struct Leaf {
 struct ExportedProgram {
   // JSON that tells Python how to call the method. docs/file-format.md describes it.
   std::string Signature(const std::vector<Leaf>& inputs, const std::vector<Leaf>& outputs) const;
+
+  // For each of the user's outputs, the keys and fields that lead to it, as in "heads.0.logits".
+  // It is empty where there are only positions.
+  std::vector<std::string> OutputPaths() const;
 
   std::string name;
   ExportedGraph graph;

@@ -141,7 +141,7 @@ class Pt2 final : public Frontend {
         all.push_back(std::move(program));
       }
     }
-    ImportPrograms(all, options.state_as_inputs, module);
+    ImportPrograms(all, options, module);
   }
 };
 

@@ -2,9 +2,11 @@
 #include "compiler/frontends/pt2/importer.h"
 
 #include <map>
+#include <set>
 
 #include "compiler/frontends/pt2/merged_inputs.h"
 #include "compiler/frontends/pt2/node_importer.h"
+#include "compiler/frontends/pt2/state.h"
 #include "compiler/ir/builders/movement.h"
 #include "compiler/ir/dim_order.h"
 #include "compiler/ir/example_call.h"
@@ -12,13 +14,6 @@
 
 namespace tallow::compiler {
 namespace {
-
-struct LiftedWeight {
-  std::vector<std::string> names;  // several if it is tied
-  const Weight* weight;
-  std::shared_ptr<TensorRef> ref;
-  bool is_read = false;
-};
 
 class MethodImporter {
  public:
@@ -129,10 +124,15 @@ class MethodImporter {
       builder_.EmitAll(ops::kAssert, {value == scope_.Operand(input, DType::kInt64)}, {});
     } else {
       const TensorMeta& meta = scope_.Meta(input);
-      if (meta.is_complex())
-        Unsupported(Text("input '", input.text, "' is complex; pass it through view_as_real"));
-      method_.graph.inputs.push_back(module.NewValue(meta.type(), symbols_.Shape(meta.sizes)));
-      scope_.Define(input, method_.graph.inputs.back());
+      Dims shape = symbols_.Shape(meta.sizes);
+      if (meta.is_complex()) {
+        shape.emplace_back(2);
+        method_.input_ranges.at(method_.graph.inputs.size()).push_back({{2, 2}});
+      }
+      method_.graph.inputs.push_back(
+          module.NewValue(meta.is_complex() ? DType::kFloat32 : meta.type(), shape));
+      const Expr value = builder_(method_.graph.inputs.back());
+      scope_.Define(input, (meta.is_complex() ? PairsToComplex(value) : value).value());
     }
     method_.graph.inputs.back()->name = input.text;
     // A copy, as in-place operators such as unsqueeze_ may change the scope's.
@@ -176,7 +176,7 @@ class MethodImporter {
           {{}, &weight, std::make_shared<TensorRef>(LoadWeight(role.name, weight), meta)});
     LiftedWeight& lifted = weights_.at(known->second);
     lifted.names.push_back(role.name);
-    if (!weight.identity.empty()) lifted.names.push_back(weight.identity);
+    if (!weight.identity.empty()) lifted.identity = weight.identity;
     lifted.is_read |= scope_.read_names.count(input.text) != 0;
     scope_.tensors[input.text] = std::make_shared<TensorRef>(*lifted.ref);
     weight_refs_[role.name] = lifted.ref;
@@ -247,8 +247,9 @@ class MethodImporter {
       leaves.push_back(LeafOf(output, method_.output_names.size()));
       if (leaves.back().literal != nullptr) continue;
       method_.graph.outputs.push_back(OutputValue(output).value());
-      method_.output_names.push_back(Text("output_", method_.output_names.size()));
+      method_.output_names.emplace_back();
     }
+    NameOutputs(leaves);
     for (const auto& [target, contents] : writes) target->Write(contents);
     for (size_t i = 0; i < user_inputs_.size(); ++i) {
       if (user_inputs_[i] == nullptr) continue;
@@ -258,6 +259,18 @@ class MethodImporter {
     for (const LiftedWeight& weight : weights_) weight.ref->RequireUnaffected(builder_);
     method_.signature = program_.Signature(input_leaves_, leaves);
     RefuseWrittenOverlaps();
+  }
+
+  void NameOutputs(const std::vector<Leaf>& leaves) {
+    const std::vector<std::string> paths = program_.OutputPaths();
+    std::set<std::string> taken;
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      if (leaves[i].literal != nullptr) continue;
+      std::string name =
+          i < paths.size() && !paths[i].empty() ? paths[i] : Text("output_", leaves[i].index);
+      while (!taken.insert(name).second) name += Text("_", leaves[i].index);
+      method_.output_names[leaves[i].index] = name;
+    }
   }
 
   Expr OutputValue(const Argument& output) {
@@ -306,7 +319,9 @@ class MethodImporter {
 
   void AddUpdate(const TensorRef& ref, size_t input) {
     if (!ref.storage().was_written()) return;
-    method_.graph.outputs.push_back(ref.storage().current);
+    const Expr contents = builder_(ref.storage().current);
+    const bool is_pairs = contents.type() != method_.graph.inputs[input]->type;
+    method_.graph.outputs.push_back((is_pairs ? ComplexToPairs(contents) : contents).value());
     method_.updated_inputs.push_back(input);
   }
 
@@ -326,50 +341,9 @@ class MethodImporter {
 
 using Importers = std::vector<std::unique_ptr<MethodImporter>>;
 
-void ShareState(const Importers& importers, Module& module) {
-  std::map<std::string, size_t> states;
-  std::vector<std::string> descriptions;
-  for (const auto& importer : importers) {
-    for (const LiftedWeight& weight : importer->weights()) {
-      Value& value = *weight.ref->storage().initial;
-      if (!weight.ref->storage().was_written() || states.count(weight.names[0]) != 0) continue;
-      UseDefaultDimOrder(value);
-      for (const std::string& name : weight.names) states.emplace(name, module.states.size());
-      module.states.push_back({weight.names[0], value.constant.value_or(Data())});
-      descriptions.push_back(value.Describe());
-    }
-  }
-  for (const auto& importer : importers) {
-    for (const LiftedWeight& weight : importer->weights()) {
-      const auto name = std::find_if(weight.names.begin(), weight.names.end(),
-                                     [&](const std::string& n) { return states.count(n) != 0; });
-      if (name == weight.names.end()) continue;
-      const std::string description = weight.ref->storage().initial->Describe();
-      if (description != descriptions[states[*name]]) {
-        throw Failure(Error::kUnsupportedModel,
-                      Text("the buffer '", *name, "' is both ", descriptions[states[*name]],
-                           " and ", description),
-                      "methods share the buffers that have one name",
-                      "make them alike, or rename one");
-      }
-      UseDefaultDimOrder(*weight.ref->storage().initial);
-      const Bytes first = module.states[states[*name]].initial.bytes;
-      const Bytes own = weight.ref->storage().initial->constant.value_or(Data()).bytes;
-      if (!std::equal(first.begin(), first.end(), own.begin(), own.end())) {
-        throw Failure(
-            Error::kUnsupportedModel,
-            Text("two methods have a buffer '", *name, "' with different contents"),
-            "methods share the buffers that have one name, and one method writes to it",
-            "rename one if they are unrelated, or export all methods from the same state");
-      }
-      importer->MakeState(weight, states[*name]);
-    }
-  }
-}
-
 }  // namespace
 
-void ImportPrograms(const std::vector<ExportedProgram>& programs, bool state_as_inputs,
+void ImportPrograms(const std::vector<ExportedProgram>& programs, const ImportOptions& options,
                     Module& module) {
   Refusals refusals;
   Importers importers;
@@ -379,9 +353,17 @@ void ImportPrograms(const std::vector<ExportedProgram>& programs, bool state_as_
   }
   refusals.ThrowAll();
   for (const auto& importer : importers) {
-    if (state_as_inputs) importer->MakeWrittenWeightsInputs();
+    if (options.state_as_inputs) importer->MakeWrittenWeightsInputs();
   }
-  ShareState(importers, module);
+  std::vector<MethodWeights> weights;
+  for (const auto& importer : importers) {
+    weights.push_back(
+        {importer->weights(), [&own = *importer](const LiftedWeight& weight, size_t state) {
+           own.MakeState(weight, state);
+         }});
+  }
+  ShareState(weights, options.replaceable, module);
+  if (!module.states.empty()) module.identity = IdentityOf(programs, weights, module);
   for (const auto& importer : importers) {
     module.methods.push_back(importer->TakeMethod());
   }
