@@ -1,6 +1,7 @@
 #include "tallow/tallow.h"
 
 #include <cstring>
+#include <functional>
 
 #include "api/frames.h"
 #include "bindings/c/handles.h"
@@ -9,6 +10,7 @@ namespace schema = tallow::schema;
 using tallow::Diagnostic;
 using tallow::Heap;
 using tallow::Owned;
+using tallow::Session;
 using tallow::Status;
 
 struct tallow_error {
@@ -74,6 +76,16 @@ tallow_error* DescribePort(bool is_input, const tallow_program* program, const c
   return Attempt([&](Diagnostic& diagnostic) {
     TALLOW_TRY(Require(diagnostic, program, info));
     return program->DescribePort(is_input, name, index, diagnostic, info);
+  });
+}
+
+// For all but a run.
+template <typename Function>
+tallow_error* WithSession(tallow_executor* executor, const Function& function) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, executor));
+    TALLOW_TRY(executor->program->CheckUnchanged(diagnostic));
+    return function(executor->session, diagnostic);
   });
 }
 
@@ -171,6 +183,37 @@ const void* tallow_program_bytes(const tallow_program* program, size_t* size) {
   return bytes.data();
 }
 
+tallow_error* tallow_program_describe(const tallow_program* program, tallow_program_info* info) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, program, info));
+    return program->Count(diagnostic, info);
+  });
+}
+
+tallow_error* tallow_program_method_name(const tallow_program* program, size_t index,
+                                         const char** name) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, program, name));
+    return program->NameMethod(index, diagnostic, name);
+  });
+}
+
+tallow_error* tallow_program_metadata(const tallow_program* program, size_t index,
+                                      tallow_metadata* entry) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, program, entry));
+    return program->DescribeMetadata(index, diagnostic, entry);
+  });
+}
+
+tallow_error* tallow_program_state(const tallow_program* program, size_t index,
+                                   tallow_tensor_info* info) {
+  return Attempt([&](Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, program, info));
+    return program->DescribeState(index, diagnostic, info);
+  });
+}
+
 tallow_error* tallow_program_method(const tallow_program* program, const char* method,
                                     tallow_method_info* info) {
   return Attempt([&](Diagnostic& diagnostic) {
@@ -228,9 +271,43 @@ tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
 }
 
 tallow_error* tallow_executor_reset(tallow_executor* executor) {
-  return Attempt([&](Diagnostic& diagnostic) {
-    TALLOW_TRY(Require(diagnostic, executor));
-    return executor->program->Reset(executor->session, diagnostic);
+  return WithSession(executor, std::mem_fn(&Session::Reset));
+}
+
+tallow_error* tallow_executor_trim(tallow_executor* executor) {
+  return WithSession(executor, std::mem_fn(&Session::Trim));
+}
+
+tallow_error* tallow_executor_get_state(tallow_executor* executor, const char* name,
+                                        tallow_tensor* tensor) {
+  return WithSession(executor, [&](Session& session, Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, name, tensor));
+    return session.GetState(name, *tensor, diagnostic);
+  });
+}
+
+tallow_error* tallow_executor_set_state(tallow_executor* executor, const char* name,
+                                        const tallow_tensor* tensor) {
+  return WithSession(executor, [&](Session& session, Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, name, tensor));
+    return session.SetState(name, *tensor, diagnostic);
+  });
+}
+
+tallow_error* tallow_executor_save_state(tallow_executor* executor, const char* path,
+                                         const char* const* names, size_t name_count) {
+  return WithSession(executor, [&](Session& session, Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, path));
+    const tallow::Span<const char* const> list = {names, names != nullptr ? name_count : 0};
+    for (const char* name : list) TALLOW_TRY(Require(diagnostic, name));
+    return session.SaveState(path, names != nullptr ? &list : nullptr, diagnostic);
+  });
+}
+
+tallow_error* tallow_executor_load_state(tallow_executor* executor, const char* path) {
+  return WithSession(executor, [&](Session& session, Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, path));
+    return session.LoadState(path, diagnostic);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <string_view>
 
 #include "tallow/tallow.h"
 
@@ -40,11 +41,11 @@ class Text {
 
 bool HasThrown(JNIEnv* env) { return env->ExceptionCheck() == JNI_TRUE; }
 
-jbyteArray BytesOf(JNIEnv* env, const char* text) {
-  const auto length = static_cast<jsize>(std::strlen(text));
+jbyteArray BytesOf(JNIEnv* env, std::string_view text) {
+  const auto length = static_cast<jsize>(text.size());
   jbyteArray array = env->NewByteArray(length);
   if (array != nullptr)
-    env->SetByteArrayRegion(array, 0, length, reinterpret_cast<const jbyte*>(text));
+    env->SetByteArrayRegion(array, 0, length, reinterpret_cast<const jbyte*>(text.data()));
   return array;
 }
 
@@ -93,6 +94,37 @@ jobject MakeInfo(JNIEnv* env, jclass info_class, const tallow_tensor_info& info)
   env->DeleteLocalRef(name);
   env->DeleteLocalRef(shape);
   return result;
+}
+
+// `make` gives each element, or throws.
+template <typename Function>
+jobjectArray MakeArray(JNIEnv* env, const char* class_name, size_t count, const Function& make) {
+  jclass kind = env->FindClass(class_name);
+  const auto length = static_cast<jsize>(count);
+  jobjectArray array = kind != nullptr ? env->NewObjectArray(length, kind, nullptr) : nullptr;
+  for (jsize i = 0; array != nullptr && i < length; ++i) {
+    jobject made = make(kind, i);
+    if (HasThrown(env)) return nullptr;
+    env->SetObjectArrayElement(array, i, made);
+    env->DeleteLocalRef(made);
+  }
+  return array;
+}
+
+template <typename Function>
+jobjectArray MakeInfos(JNIEnv* env, jclass native, size_t count, const Function& describe) {
+  return MakeArray(env, "org/tallow/TensorInfo", count, [&](jclass kind, jsize i) {
+    tallow_tensor_info info = {};
+    return Failed(env, native, describe(i, &info)) ? nullptr : MakeInfo(env, kind, info);
+  });
+}
+
+template <typename T>
+std::unique_ptr<T[]> NewArray(JNIEnv* env, jsize count) {
+  std::unique_ptr<T[]> array(new (std::nothrow) T[count]);
+  jclass error = array == nullptr ? env->FindClass("java/lang/OutOfMemoryError") : nullptr;
+  if (error != nullptr) env->ThrowNew(error, "cannot describe the arguments");
+  return array;
 }
 
 // The tensors of one run, as Java's two arrays hold them.
@@ -214,21 +246,39 @@ TALLOW_JNI(jobjectArray, describe)
   tallow_method_info counts = {};
   if (HasThrown(env) || Failed(env, native, tallow_program_method(program, name.get(), &counts)))
     return nullptr;
-  const auto count =
-      static_cast<jsize>(inputs == JNI_TRUE ? counts.input_count : counts.output_count);
   const auto describe = inputs == JNI_TRUE ? tallow_program_input : tallow_program_output;
-  jclass info_class = env->FindClass("org/tallow/TensorInfo");
-  jobjectArray infos =
-      info_class != nullptr ? env->NewObjectArray(count, info_class, nullptr) : nullptr;
-  for (jsize i = 0; infos != nullptr && i < count; ++i) {
-    tallow_tensor_info info = {};
-    if (Failed(env, native, describe(program, name.get(), i, &info))) return nullptr;
-    jobject made = MakeInfo(env, info_class, info);
-    if (HasThrown(env)) return nullptr;
-    env->SetObjectArrayElement(infos, i, made);
-    env->DeleteLocalRef(made);
-  }
-  return infos;
+  return MakeInfos(env, native, inputs == JNI_TRUE ? counts.input_count : counts.output_count,
+                   [&](size_t i, auto info) { return describe(program, name.get(), i, info); });
+}
+
+TALLOW_JNI(jobjectArray, states)(JNIEnv* env, jclass native, jlong address) {
+  const auto* program = From<tallow_program>(address);
+  tallow_program_info counts = {};
+  if (Failed(env, native, tallow_program_describe(program, &counts))) return nullptr;
+  return MakeInfos(env, native, counts.state_count,
+                   [&](size_t i, auto info) { return tallow_program_state(program, i, info); });
+}
+
+TALLOW_JNI(jobjectArray, methods)(JNIEnv* env, jclass native, jlong address) {
+  const auto* program = From<tallow_program>(address);
+  tallow_program_info counts = {};
+  if (Failed(env, native, tallow_program_describe(program, &counts))) return nullptr;
+  return MakeArray(env, "[B", counts.method_count, [&](jclass, jsize i) {
+    const char* name = nullptr;
+    return Failed(env, native, tallow_program_method_name(program, i, &name)) ? nullptr
+                                                                              : BytesOf(env, name);
+  });
+}
+
+TALLOW_JNI(jobjectArray, metadata)(JNIEnv* env, jclass native, jlong address) {
+  const auto* program = From<tallow_program>(address);
+  tallow_program_info counts = {};
+  if (Failed(env, native, tallow_program_describe(program, &counts))) return nullptr;
+  return MakeArray(env, "[B", 2 * counts.metadata_count, [&](jclass, jsize i) -> jobject {
+    tallow_metadata entry = {};
+    if (Failed(env, native, tallow_program_metadata(program, i / 2, &entry))) return nullptr;
+    return i % 2 == 0 ? BytesOf(env, entry.key) : BytesOf(env, {entry.value, entry.value_size});
+  });
 }
 
 TALLOW_JNI(jlong, createExecutor)(JNIEnv* env, jclass native, jlong program, jint threads,
@@ -251,12 +301,8 @@ TALLOW_JNI(void, run)
  jobjectArray buffers, jlongArray descriptions) {
   const Tensors java = {env, native, buffers, descriptions};
   const jsize count = env->GetArrayLength(buffers);
-  const std::unique_ptr<tallow_tensor[]> tensors(new (std::nothrow) tallow_tensor[count]);
-  if (tensors == nullptr) {
-    jclass error = env->FindClass("java/lang/OutOfMemoryError");
-    if (error != nullptr) env->ThrowNew(error, "cannot describe the tensors");
-    return;
-  }
+  const auto tensors = NewArray<tallow_tensor>(env, count);
+  if (tensors == nullptr) return;
   bool allocates = false;  // all outputs are supplied, or none is
   for (jsize i = 0; i < count; ++i) allocates = !java.Read(i, tensors[i]);
   const Text name(env, method);
@@ -275,6 +321,47 @@ TALLOW_JNI(void, run)
 
 TALLOW_JNI(void, reset)(JNIEnv* env, jclass native, jlong executor) {
   Failed(env, native, tallow_executor_reset(From<tallow_executor>(executor)));
+}
+
+TALLOW_JNI(void, trim)(JNIEnv* env, jclass native, jlong executor) {
+  Failed(env, native, tallow_executor_trim(From<tallow_executor>(executor)));
+}
+
+TALLOW_JNI(void, copyState)
+(JNIEnv* env, jclass native, jlong address, jbyteArray state, jobjectArray buffer,
+ jlongArray description) {
+  auto* executor = From<tallow_executor>(address);
+  const Tensors java = {env, native, buffer, description};
+  tallow_tensor tensor;
+  const bool is_given = java.Read(0, tensor);
+  const Text name(env, state);
+  if (HasThrown(env) ||
+      Failed(env, native,
+             is_given ? tallow_executor_set_state(executor, name.get(), &tensor)
+                      : tallow_executor_get_state(executor, name.get(), &tensor)) ||
+      is_given)
+    return;
+  java.Describe(0, tensor);
+  java.Copy(0, tensor);
+  tallow_tensor_free(tensor.data);
+}
+
+TALLOW_JNI(void, saveState)(JNIEnv* env, jclass native, jlong executor, jbyteArray texts,
+                            jint count) {
+  const Text all(env, texts);
+  const auto names = HasThrown(env) ? nullptr : NewArray<const char*>(env, count);
+  if (names == nullptr) return;
+  const char* next = all.get();
+  for (jint i = 0; i < count; ++i) names[i] = next += std::strlen(next) + 1;
+  Failed(env, native,
+         tallow_executor_save_state(From<tallow_executor>(executor), all.get(),
+                                    count > 0 ? names.get() : nullptr, count));
+}
+
+TALLOW_JNI(void, loadState)(JNIEnv* env, jclass native, jlong executor, jbyteArray path) {
+  const Text name(env, path);
+  if (HasThrown(env)) return;
+  Failed(env, native, tallow_executor_load_state(From<tallow_executor>(executor), name.get()));
 }
 
 TALLOW_JNI(void, cancel)(JNIEnv* /*env*/, jclass /*native*/, jlong executor) {

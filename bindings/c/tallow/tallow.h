@@ -143,6 +143,28 @@ TALLOW_API void tallow_program_free(tallow_program* program);
 /* The whole .tlw file, or NULL and 0 if that has been written to. */
 TALLOW_API const void* tallow_program_bytes(const tallow_program* program, size_t* size);
 
+typedef struct tallow_program_info {
+  size_t method_count;
+  size_t metadata_count;
+  size_t state_count;
+} tallow_program_info;
+
+TALLOW_API tallow_error* tallow_program_describe(const tallow_program* program,
+                                                 tallow_program_info* info);
+/* The name lives as long as the program. */
+TALLOW_API tallow_error* tallow_program_method_name(const tallow_program* program, size_t index,
+                                                    const char** name);
+
+/* UTF-8, which ends in a zero and lives as long as the program. */
+typedef struct tallow_metadata {
+  const char* key;
+  const char* value;
+  size_t value_size;
+} tallow_metadata;
+
+TALLOW_API tallow_error* tallow_program_metadata(const tallow_program* program, size_t index,
+                                                 tallow_metadata* entry);
+
 /* What a method takes and gives. The text lives as long as the program. */
 typedef struct tallow_method_info {
   size_t input_count;
@@ -155,7 +177,7 @@ typedef struct tallow_method_info {
 TALLOW_API tallow_error* tallow_program_method(const tallow_program* program, const char* method,
                                                tallow_method_info* info);
 
-/* One input or output. The name lives as long as the program. */
+/* One input, output or state. The name lives as long as the program. */
 typedef struct tallow_tensor_info {
   const char* name;
   int32_t type;
@@ -165,7 +187,7 @@ typedef struct tallow_tensor_info {
   /* Unless the scale is 0, an int8 element q stands for (q - zero_point) * scale. */
   float scale;
   int32_t zero_point;
-  /* Not 0 for an input that the model writes to. */
+  /* Not 0 for an input or a state that the model writes to. */
   int32_t is_mutated;
 } tallow_tensor_info;
 
@@ -173,6 +195,8 @@ TALLOW_API tallow_error* tallow_program_input(const tallow_program* program, con
                                               size_t index, tallow_tensor_info* info);
 TALLOW_API tallow_error* tallow_program_output(const tallow_program* program, const char* method,
                                                size_t index, tallow_tensor_info* info);
+TALLOW_API tallow_error* tallow_program_state(const tallow_program* program, size_t index,
+                                              tallow_tensor_info* info);
 
 /* The memory, state and threads for running a program, one call at a time. */
 typedef struct tallow_executor tallow_executor;
@@ -206,8 +230,24 @@ TALLOW_API void tallow_executor_free(tallow_executor* executor);
 TALLOW_API tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
                                              const tallow_tensor* inputs, size_t input_count,
                                              tallow_tensor* outputs, size_t output_count);
-/* Puts the model's state back to its initial values. */
+/* Puts the model's state back to its initial values. Replaceable weights stay as they are. */
 TALLOW_API tallow_error* tallow_executor_reset(tallow_executor* executor);
+
+/* Copies a state out. The tensor is as one of a run's outputs. */
+TALLOW_API tallow_error* tallow_executor_get_state(tallow_executor* executor, const char* name,
+                                                   tallow_tensor* tensor);
+/* Copies a tensor of the state's type and shape in. */
+TALLOW_API tallow_error* tallow_executor_set_state(tallow_executor* executor, const char* name,
+                                                   const tallow_tensor* tensor);
+/* Saves all state if names is NULL. A name may have * and ? in it. What was at the path stays,
+ * unless all goes well. */
+TALLOW_API tallow_error* tallow_executor_save_state(tallow_executor* executor, const char* path,
+                                                    const char* const* names, size_t name_count);
+/* Sets the state that the file holds, and keeps the rest. After a failure nothing has changed. */
+TALLOW_API tallow_error* tallow_executor_load_state(tallow_executor* executor, const char* path);
+
+/* Gives back the working memory of earlier runs, and keeps the state. */
+TALLOW_API tallow_error* tallow_executor_trim(tallow_executor* executor);
 /* From any thread: makes the run in progress fail soon. It is safe in a signal handler. */
 TALLOW_API void tallow_executor_cancel(tallow_executor* executor);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -129,7 +130,7 @@ class Tensor {
   std::shared_ptr<void> owner_;
 };
 
-// What a method takes or gives in one place.
+// What a method takes or gives in one place, or a state.
 struct TensorInfo {
   std::string name;
   Type type;
@@ -162,6 +163,35 @@ class Program {
     return Describe(method, Method(method).output_count, tallow_program_output);
   }
 
+  std::vector<std::string> Methods() const {
+    std::vector<std::string> names;
+    for (size_t i = 0, count = Counts().method_count; i < count; ++i) {
+      const char* name = nullptr;
+      detail::Check(tallow_program_method_name(handle_.get(), i, &name));
+      names.emplace_back(name);
+    }
+    return names;
+  }
+
+  std::map<std::string, std::string> Metadata() const {
+    std::map<std::string, std::string> all;
+    for (size_t i = 0, count = Counts().metadata_count; i < count; ++i) {
+      tallow_metadata entry = {};
+      detail::Check(tallow_program_metadata(handle_.get(), i, &entry));
+      all[entry.key].assign(entry.value, entry.value_size);
+    }
+    return all;
+  }
+
+  // Those that are not mutated are replaceable weights.
+  std::vector<TensorInfo> States() const {
+    return Describe(
+        "", Counts().state_count,
+        [](const tallow_program* program, const char*, size_t index, tallow_tensor_info* info) {
+          return tallow_program_state(program, index, info);
+        });
+  }
+
  private:
   friend class Executor;
 
@@ -174,6 +204,12 @@ class Program {
     tallow_program* program = nullptr;
     detail::Check(load(source..., &options, &program));
     handle_.reset(program, tallow_program_free);
+  }
+
+  tallow_program_info Counts() const {
+    tallow_program_info info = {};
+    detail::Check(tallow_program_describe(handle_.get(), &info));
+    return info;
   }
 
   tallow_method_info Method(const std::string& method) const {
@@ -242,8 +278,34 @@ class Executor {
     }
   }
 
-  // Puts the model's state back to its initial values.
+  // Puts the model's state back to its initial values. Replaceable weights stay as they are.
   void Reset() { detail::Check(tallow_executor_reset(handle_.get())); }
+
+  // Both make a copy.
+  Tensor GetState(const std::string& name) {
+    Tensor copy(nullptr, 0, {});
+    detail::Check(tallow_executor_get_state(handle_.get(), name.c_str(), &copy.view_));
+    copy.owner_.reset(copy.view_.data, tallow_tensor_free);
+    return copy;
+  }
+  void SetState(const std::string& name, const Tensor& tensor) {
+    detail::Check(tallow_executor_set_state(handle_.get(), name.c_str(), &tensor.view_));
+  }
+
+  // Without names, it saves all. A name may have * and ? in it.
+  void SaveState(const std::string& path, const std::vector<std::string>& names = {}) {
+    std::vector<const char*> texts;
+    texts.reserve(names.size());
+    for (const std::string& name : names) texts.push_back(name.c_str());
+    detail::Check(tallow_executor_save_state(handle_.get(), path.c_str(),
+                                             names.empty() ? nullptr : texts.data(), texts.size()));
+  }
+  void LoadState(const std::string& path) {
+    detail::Check(tallow_executor_load_state(handle_.get(), path.c_str()));
+  }
+
+  // Gives back the working memory of earlier runs, and keeps the state.
+  void Trim() { detail::Check(tallow_executor_trim(handle_.get())); }
   // From any thread: makes the run in progress fail soon.
   void Cancel() { tallow_executor_cancel(handle_.get()); }
 

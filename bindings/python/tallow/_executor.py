@@ -4,6 +4,7 @@ import _signal  # `signal` wraps it, and takes 20 times as long
 import ctypes
 import json
 import threading
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from tallow import _native
@@ -21,6 +22,16 @@ def _heeds_ctrl_c() -> bool:
         _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
         and threading.get_ident() == threading.main_thread().ident
     )
+
+
+def _state_name(name: Any) -> bytes:
+    if not isinstance(name, str) or "\0" in name:
+        raise explain(
+            f"{name!r:.60} is not the name of a state",
+            "state is named as in the model's state_dict()",
+            "pass a name from program.states",
+        )
+    return name.encode(errors="replace")
 
 
 class Executor:
@@ -129,8 +140,56 @@ class Executor:
         return signature.unpack(outputs, inputs)
 
     def reset(self) -> None:
-        """Puts the model's state back to its initial values."""
+        """Puts the model's state back to its initial values. Replaceable weights stay."""
         _native.check(self._library.tallow_executor_reset(self._handle))
+
+    def get_state(self, name: str) -> Any:
+        """A copy, as a NumPy array. Names are as in the model's state_dict()."""
+        from tallow._tensors import adopt
+
+        tensor = _native.Tensor()
+        _native.check(
+            self._library.tallow_executor_get_state(
+                self._handle, _state_name(name), ctypes.byref(tensor)
+            )
+        )
+        return adopt(tensor, "tensor", False)
+
+    def set_state(self, name: str, array: Any) -> None:
+        """Copies a NumPy array or a torch tensor of the state's type and shape."""
+        from tallow._tensors import Inputs
+
+        text, given = _state_name(name), Inputs(1)
+        given.set(0, array, f"'{name}'", False)
+        if _native.TYPES[given.views[0].type] == "float32" and any(
+            (info.name, info.type) == (name, "bfloat16") for info in self._program.states
+        ):
+            given.set_bfloat16(0, array, f"'{name}'")  # as get_state gave it
+        _native.check(self._library.tallow_executor_set_state(self._handle, text, given.views))
+
+    def save_state(self, path: _native.PathLike, names: Iterable[str] | None = None) -> None:
+        """Saves all state, or what has these names, in which * and ? are wildcards.
+
+        What was at the path stays, unless all goes well.
+        """
+        is_list = isinstance(names, Iterable) and not isinstance(names, str)
+        texts = [] if names is None else list(map(_state_name, names if is_list else [names]))
+        array = None if names is None else (ctypes.c_char_p * len(texts))(*texts)
+        _native.check(
+            self._library.tallow_executor_save_state(
+                self._handle, _native.encode_path(path), array, len(texts)
+            )
+        )
+
+    def load_state(self, path: _native.PathLike) -> None:
+        """Sets the state that the file holds, and keeps the rest."""
+        _native.check(
+            self._library.tallow_executor_load_state(self._handle, _native.encode_path(path))
+        )
+
+    def trim(self) -> None:
+        """Gives back the working memory of earlier runs, and keeps the state."""
+        _native.check(self._library.tallow_executor_trim(self._handle))
 
     def cancel(self) -> None:
         """From another thread: makes the run in progress fail soon."""

@@ -61,6 +61,14 @@ class ExecutorOptions(ctypes.Structure):
     )
 
 
+class ProgramInfo(ctypes.Structure):
+    _fields_ = (("method_count", c_size_t), ("metadata_count", c_size_t), ("state_count", c_size_t))
+
+
+class Metadata(ctypes.Structure):
+    _fields_ = (("key", c_char_p), ("value", c_void_p), ("value_size", c_size_t))
+
+
 class MethodInfo(ctypes.Structure):
     _fields_ = (("input_count", c_size_t), ("output_count", c_size_t), ("signature", c_char_p))
 
@@ -109,6 +117,10 @@ def runtime() -> ctypes.CDLL:
             "program_load": (pointer, c_char_p, pointer, pointer),
             "program_free": (None, pointer),
             "program_bytes": (pointer, pointer, pointer),
+            "program_describe": (pointer, pointer, pointer),
+            "program_method_name": (pointer, pointer, c_size_t, pointer),
+            "program_metadata": (pointer, pointer, c_size_t, pointer),
+            "program_state": (pointer, pointer, c_size_t, pointer),
             "program_method": (pointer, pointer, c_char_p, pointer),
             "program_input": (pointer, pointer, c_char_p, c_size_t, pointer),
             "program_output": (pointer, pointer, c_char_p, c_size_t, pointer),
@@ -119,6 +131,11 @@ def runtime() -> ctypes.CDLL:
             "private_checksums": (None, pointer, pointer, c_size_t, pointer),
             "private_write_file": (ctypes.c_int, c_char_p, pointer, c_size_t, ctypes.c_int),
             "executor_reset": (pointer, pointer),
+            "executor_trim": (pointer, pointer),
+            "executor_get_state": (pointer, pointer, c_char_p, pointer),
+            "executor_set_state": (pointer, pointer, c_char_p, pointer),
+            "executor_save_state": (pointer, pointer, c_char_p, pointer, c_size_t),
+            "executor_load_state": (pointer, pointer, c_char_p),
             "executor_cancel": (None, pointer),
         },
     )

@@ -54,6 +54,17 @@ def _names(option: Any) -> list[str]:
     return [option] if isinstance(option, str) else sorted(map(str, option or ()))
 
 
+def _metadata(option: Any) -> dict[str, str]:
+    for key, value in option.items() if isinstance(option, Mapping) else [(None, option)]:
+        if not isinstance(key, str) or not isinstance(value, str):
+            raise explain(
+                f"metadata cannot hold {value!r:.60}",
+                "it is a dict of text, which every language can read",
+                'pass text, such as {"labels": "\\n".join(labels), "version": "2"}',
+            )
+    return dict(option)
+
+
 def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
     try:
         bound = options.get("min_cosine")
@@ -72,10 +83,12 @@ def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
             },
             "disabled_ops": _names(options.get("disabled_ops")),
             "int8_io": bool(options.get("int8_io")),
+            "metadata": _metadata(options.get("metadata") or {}),
             "optimize": str(options.get("optimize", "speed")),
             "plugins": [list(path) for path in _native.encode_paths(options.get("plugins", ()))],
             "quantize": str(options.get("quantize") or "none"),
             "quantize_skip": _names(options.get("quantize_skip")),
+            "replaceable": _names(options.get("replaceable")),
             "schedule": str(options.get("schedule", "memory")),
             "strip": bool(options.get("strip")),
         }

@@ -10,7 +10,7 @@ from tallow._errors import DAMAGED_FILE, FILE_ACCESS, explain
 
 
 class TensorInfo(NamedTuple):
-    """What a method takes or gives in one place."""
+    """What a method takes or gives in one place, or a state."""
 
     name: str
     type: str
@@ -18,6 +18,17 @@ class TensorInfo(NamedTuple):
     scale: float  # unless it is 0, an int8 element q stands for (q - zero_point) * scale
     zero_point: int
     is_mutated: bool
+
+
+def _info_of(info: _native.TensorInfo) -> TensorInfo:
+    return TensorInfo(
+        info.name.decode(errors="replace"),
+        _native.TYPES[info.type],
+        tuple(size if size >= 0 else None for size in info.sizes[: info.rank]),
+        info.scale,
+        info.zero_point,
+        bool(info.is_mutated),
+    )
 
 
 class Program:
@@ -65,6 +76,28 @@ class Program:
                 FILE_ACCESS,
             ) from error
 
+    @property
+    def methods(self) -> list[str]:
+        names = self._list("method_name", self._counts().method_count, ctypes.c_char_p)
+        return [name.value.decode(errors="replace") for name in names]
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """What the model was compiled with, such as labels and a version."""
+        return {
+            entry.key.decode(errors="replace"): ctypes.string_at(
+                entry.value, entry.value_size
+            ).decode(errors="replace")
+            for entry in self._list("metadata", self._counts().metadata_count, _native.Metadata)
+        }
+
+    @property
+    def states(self) -> list[TensorInfo]:
+        """The buffers that the model writes to, and its replaceable weights, which it does not."""
+        return list(
+            map(_info_of, self._list("state", self._counts().state_count, _native.TensorInfo))
+        )
+
     def inputs(self, method: str = "forward") -> list[TensorInfo]:
         """The tensors that a method takes, flattened as in the other languages."""
         count = self._method(method).input_count
@@ -78,6 +111,20 @@ class Program:
         """What `tallow inspect --json` prints."""
         return self._inspect(checks_weights=False)
 
+    def _counts(self) -> _native.ProgramInfo:
+        info = _native.ProgramInfo()
+        _native.check(_native.runtime().tallow_program_describe(self._handle, ctypes.byref(info)))
+        return info
+
+    def _list(self, what: str, count: int, kind: type) -> list[Any]:
+        read, entries = (
+            getattr(_native.runtime(), f"tallow_program_{what}"),
+            [kind() for _ in range(count)],
+        )
+        for index, entry in enumerate(entries):
+            _native.check(read(self._handle, index, ctypes.byref(entry)))
+        return entries
+
     def _method(self, method: str) -> _native.MethodInfo:
         info, name = _native.MethodInfo(), str(method).encode(errors="replace")
         _native.check(
@@ -90,14 +137,7 @@ class Program:
         _native.check(
             describe(self._handle, method.encode(errors="replace"), index, ctypes.byref(info))
         )
-        return TensorInfo(
-            info.name.decode(errors="replace"),
-            _native.TYPES[info.type],
-            tuple(size if size >= 0 else None for size in info.sizes[: info.rank]),
-            info.scale,
-            info.zero_point,
-            bool(info.is_mutated),
-        )
+        return _info_of(info)
 
     def _inspect(self, checks_weights: bool) -> dict[str, Any]:
         contents = self._contents()

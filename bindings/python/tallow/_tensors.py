@@ -69,9 +69,21 @@ class Inputs:
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             self.uses_torch = True
+            if value.dtype == torch.complex64:
+                value = torch.view_as_real(value if mutated else value.resolve_conj())
             self._set_torch(index, value, name, mutated)
-        else:
-            self._set_numpy(index, value, name, mutated)
+            return
+        if isinstance(value, np.ndarray | np.generic) and value.dtype == np.complex64:
+            value = np.asarray(value)[..., None].view(np.float32)
+        self._set_numpy(index, value, name, mutated)
+
+    def set_bfloat16(self, index: int, value: Any, name: str) -> None:
+        """From float32, rounded to nearest even."""
+        floats = np.asarray(value.detach() if self.uses_torch else value, np.float32)
+        bits = floats.view(np.uint32).astype(np.uint64)
+        rounded = np.where(np.isnan(floats), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+        self._set_numpy(index, rounded.astype(np.int16), name, False)
+        self.views[index].type = _BFLOAT16
 
     def _set_torch(self, index: int, tensor: Any, name: str, mutated: bool) -> None:
         if tensor.device.type != "cpu" or str(tensor.layout) != "torch.strided" or tensor.is_nested:

@@ -1,4 +1,5 @@
 import CTallow
+import Foundation
 
 /// The memory, state and threads for running a program. A second call at the same time throws.
 public final class Executor: @unchecked Sendable {
@@ -45,8 +46,39 @@ public final class Executor: @unchecked Sendable {
     return outputs.map(AnyTensor.adopt)
   }
 
-  /// Puts the model's state back to its initial values.
+  /// Puts the model's state back to its initial values. Replaceable weights stay as they are.
   public func reset() throws { try check(tallow_executor_reset(handle)) }
+
+  /// A copy.
+  public func getState(_ name: String) throws -> AnyTensor {
+    var copy = tallow_tensor()
+    try check(tallow_executor_get_state(handle, name, &copy))
+    return AnyTensor.adopt(copy)
+  }
+
+  /// Copies a tensor of the state's type and shape.
+  public func setState(_ name: String, _ tensor: AnyTensor) throws {
+    try withExtendedLifetime(tensor) {
+      try check(tallow_executor_set_state(handle, name, [tensor.view]))
+    }
+  }
+
+  /// Without names, it saves all. A name may have * and ? in it.
+  public func saveState(to file: URL, names: [String]? = nil) throws {
+    guard let names else { return try check(tallow_executor_save_state(handle, file.path, nil, 0)) }
+    let texts = names.map { strdup($0) }
+    defer { texts.forEach { free($0) } }
+    try check(
+      tallow_executor_save_state(handle, file.path, texts.map { UnsafePointer($0) }, names.count))
+  }
+
+  /// Sets the state that the file holds, and keeps the rest.
+  public func loadState(from file: URL) throws {
+    try check(tallow_executor_load_state(handle, file.path))
+  }
+
+  /// Gives back the working memory of earlier runs, and keeps the state.
+  public func trim() throws { try check(tallow_executor_trim(handle)) }
 
   /// From any thread: makes the run in progress throw soon.
   public func cancel() { tallow_executor_cancel(handle) }

@@ -1,7 +1,7 @@
 import CTallow
 import Foundation
 
-/// What a method takes or gives in one place.
+/// What a method takes or gives in one place, or a state.
 public struct TensorInfo: Sendable {
   public let name: String
   public let type: ElementType
@@ -10,7 +10,7 @@ public struct TensorInfo: Sendable {
   /// Unless it is 0, an int8 element q stands for (q - zeroPoint) * scale.
   public let scale: Float
   public let zeroPoint: Int
-  /// Whether this is an input that the model writes to.
+  /// Whether this is an input or a state that the model writes to.
   public let isMutated: Bool
 }
 
@@ -74,6 +74,34 @@ public final class Program: @unchecked Sendable {
 
   public func outputs(of method: String = "forward") throws -> [TensorInfo] {
     try describe(counts(of: method).output_count) { tallow_program_output(handle, method, $0, $1) }
+  }
+
+  public func methods() throws -> [String] {
+    try (0..<counts().method_count).map { index in
+      var name: UnsafePointer<CChar>?
+      try check(tallow_program_method_name(handle, index, &name))
+      return String(cString: name!)
+    }
+  }
+
+  public func metadata() throws -> [String: String] {
+    try (0..<counts().metadata_count).reduce(into: [:]) { all, index in
+      var entry = tallow_metadata()
+      try check(tallow_program_metadata(handle, index, &entry))
+      let bytes = UnsafeRawBufferPointer(start: entry.value, count: entry.value_size)
+      all[String(cString: entry.key)] = String(decoding: bytes, as: UTF8.self)
+    }
+  }
+
+  /// Those that are not mutated are replaceable weights.
+  public func states() throws -> [TensorInfo] {
+    try describe(counts().state_count) { tallow_program_state(handle, $0, $1) }
+  }
+
+  private func counts() throws -> tallow_program_info {
+    var info = tallow_program_info()
+    try check(tallow_program_describe(handle, &info))
+    return info
   }
 
   func counts(of method: String) throws -> tallow_method_info {

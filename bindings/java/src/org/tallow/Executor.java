@@ -1,5 +1,6 @@
 package org.tallow;
 
+import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.nio.ByteBuffer;
 
@@ -88,11 +89,74 @@ public final class Executor implements Closeable {
     return input < inputs.length && inputs[input].isMutated();
   }
 
-  /** Puts the model's state back to its initial values. */
+  /** Puts the model's state back to its initial values. Replaceable weights stay as they are. */
   public void reset() {
     long address = handle.acquire();
     try {
       Native.reset(address);
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** A copy. */
+  public Tensor getState(String name) {
+    ByteBuffer[] buffer = new ByteBuffer[1];
+    long[] description = new long[Native.LONGS_PER_TENSOR];
+    copyState(name, buffer, description);
+    Tensor copy = new Tensor(buffer[0]);
+    copy.adopt(description, 0);
+    return copy;
+  }
+
+  /** Copies a tensor of the state's type and shape. */
+  public void setState(String name, Tensor tensor) {
+    long[] description = new long[Native.LONGS_PER_TENSOR];
+    ByteBuffer[] buffer = {TallowException.notNull(tensor, "the tensor").describe(description, 0)};
+    copyState(name, buffer, description);
+  }
+
+  private void copyState(String name, ByteBuffer[] buffer, long[] description) {
+    byte[] text = Native.encode(TallowException.notNull(name, "the name"));
+    long address = handle.acquire();
+    try {
+      Native.copyState(address, text, buffer, description);
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** Without names, it saves all. A name may have * and ? in it. */
+  public void saveState(String path, String... names) {
+    ByteArrayOutputStream texts = new ByteArrayOutputStream();
+    for (int i = -1; i < TallowException.notNull(names, "the array of names").length; ++i) {
+      byte[] text = Native.encode(TallowException.notNull(i < 0 ? path : names[i], "a name"));
+      texts.write(text, 0, text.length);
+    }
+    long address = handle.acquire();
+    try {
+      Native.saveState(address, texts.toByteArray(), names.length);
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** Sets the state that the file holds, and keeps the rest. */
+  public void loadState(String path) {
+    byte[] text = Native.encode(TallowException.notNull(path, "the path"));
+    long address = handle.acquire();
+    try {
+      Native.loadState(address, text);
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** Gives back the working memory of earlier runs, and keeps the state. */
+  public void trim() {
+    long address = handle.acquire();
+    try {
+      Native.trim(address);
     } finally {
       handle.release();
     }

@@ -40,6 +40,13 @@ final class Native {
 
   static native TensorInfo[] describe(long program, byte[] method, boolean inputs);
 
+  static native TensorInfo[] states(long program);
+
+  static native byte[][] methods(long program);
+
+  /** Each key, and then its value. */
+  static native byte[][] metadata(long program);
+
   static native long createExecutor(
       long program, int threads, long memoryLimit, boolean hasSeed, long seed);
 
@@ -50,6 +57,16 @@ final class Native {
       long executor, byte[] method, int inputCount, ByteBuffer[] buffers, long[] descriptions);
 
   static native void reset(long executor);
+
+  static native void trim(long executor);
+
+  /** From the one tensor, or into a new one if that is null. */
+  static native void copyState(long executor, byte[] name, ByteBuffer[] buffer, long[] description);
+
+  /** The texts are the path and then the names, each with a zero at its end. */
+  static native void saveState(long executor, byte[] texts, int nameCount);
+
+  static native void loadState(long executor, byte[] path);
 
   static native void cancel(long executor);
 

@@ -4,8 +4,11 @@ import java.io.Closeable;
 import java.io.File;
 import java.io.FileDescriptor;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 
 /**
  * A verified model. Any number of threads may share it, and it may be closed before its executors.
@@ -85,6 +88,41 @@ public final class Program implements Closeable {
 
   public List<TensorInfo> outputsOf(String method) {
     return describe(method, false);
+  }
+
+  public List<String> getMethods() {
+    long address = handle.acquire();
+    try {
+      List<String> names = new ArrayList<>();
+      for (byte[] name : Native.methods(address)) names.add(Native.decode(name));
+      return names;
+    } finally {
+      handle.release();
+    }
+  }
+
+  public Map<String, String> getMetadata() {
+    long address = handle.acquire();
+    try {
+      byte[][] texts = Native.metadata(address);
+      Map<String, String> all = new LinkedHashMap<>();
+      for (int i = 0; i < texts.length; i += 2) {
+        all.put(Native.decode(texts[i]), Native.decode(texts[i + 1]));
+      }
+      return all;
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** Those that are not mutated are replaceable weights. */
+  public List<TensorInfo> getStates() {
+    long address = handle.acquire();
+    try {
+      return Arrays.asList(Native.states(address));
+    } finally {
+      handle.release();
+    }
   }
 
   private List<TensorInfo> describe(String method, boolean inputs) {

@@ -2,7 +2,7 @@ package org.tallow;
 
 import java.util.Arrays;
 
-/** What a method takes or gives in one place. */
+/** What a method takes or gives in one place, or a state. */
 public final class TensorInfo {
   private final String name;
   private final Type type;
@@ -43,7 +43,7 @@ public final class TensorInfo {
     return zeroPoint;
   }
 
-  /** Whether this is an input that the model writes to. */
+  /** Whether this is an input or a state that the model writes to. */
   public boolean isMutated() {
     return mutated;
   }
