@@ -40,7 +40,7 @@ TEST(Builders, InferTheShapesOfProductsAndSamples) {
       (Dims{4, 5, 2}));
   EXPECT_EQ(GridSample(model.Input({2, 3, 9, 9}), model.Input({2, 4, 5, 2}), {}).shape(),
             (Dims{2, 3, 4, 5}));
-  const auto results = Recurrent(model.Input({7, 2, 3}), {model.Input({2, 5})},
+  const auto results = Recurrent(ops::kGru, model.Input({7, 2, 3}), {model.Input({2, 5})},
                                  {model.Input({15, 3}), model.Input({15, 5})}, false);
   EXPECT_EQ(results[0].shape(), (Dims{7, 2, 5}));
   EXPECT_EQ(results[1].shape(), (Dims{2, 5}));
@@ -49,11 +49,10 @@ TEST(Builders, InferTheShapesOfProductsAndSamples) {
 TEST(Builders, ABranchTakesItsShapesFromItsBlocks) {
   TestModel model;
   const Expr x = model.Input({2});
-  const auto block = [&](double factor) {
-    compiler::Graph graph = {{model.module.NewValue(x.type(), x.shape())}};
-    compiler::Builder builder(model.module, graph.nodes);
-    graph.outputs = {RepeatAxis(builder(graph.inputs[0]) * factor, 0, 2, true).value()};
-    return graph;
+  const auto block = [](double factor) {
+    return [factor](compiler::Builder& /*b*/, const compiler::List<Expr>& inputs) {
+      return compiler::List<Expr>{RepeatAxis(inputs[0] * factor, 0, 2, true)};
+    };
   };
   model.Finish(If(Select(x, 0, 0) > 0, {x}, block(2), block(-1)));
   const File file = model.Compile(false);

@@ -69,12 +69,32 @@ Expr IsIn(Expr x, Expr set) {
   return (place < count) & (Index(Pad(sorted, {0, 1}, Like(set, 0)), {place}, 0) == x);
 }
 
-Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap) {
-  const Expr order = ArgSort(scores, 0, true, scores.size(0));
-  const Expr sorted = Cast(Index(boxes, {order}, 0), ComputeType(boxes.type()));
-  const Expr keep = boxes.builder().Emit(ops::kSuppressBoxes, {sorted}, DType::kBool,
-                                         scores.shape(), ops::SuppressBoxesAttrs{most_overlap});
+Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap, Expr groups) {
+  const SymInt& count = scores.size(0);
+  const Expr order = ArgSort(scores, 0, true, count);
+  const Expr by_group = groups ? ArgSort(Gather(groups, order, 0), 0, false, count) : Expr();
+  const Expr turns = groups ? Gather(order, by_group, 0) : order;
+  const List<Expr> inputs = {Cast(Index(boxes, {turns}, 0), ComputeType(boxes.type())),
+                             groups ? Cast(Gather(groups, turns, 0), DType::kInt64) : Expr()};
+  Expr keep = boxes.builder().Emit(ops::kSuppressBoxes, inputs, DType::kBool, {count},
+                                   ops::SuppressBoxesAttrs{most_overlap});
+  if (groups) keep = IndexPut(keep, {by_group}, keep, 0);
   return Index(order, {FlatTruePositions(keep)}, 0);
+}
+
+std::pair<Expr, Expr> RunningExtreme(Expr x, int axis, bool largest) {
+  const Operator& op = largest ? ops::kCumMax : ops::kCumMin;
+  const Expr wide = Cast(x, ComputeType(x.type()));
+  const List<Expr> results =
+      x.builder().EmitAll(op, {wide}, {{wide.type(), x.shape()}, {DType::kInt64, x.shape()}},
+                          Encode(op, ops::AxisAttrs{axis}));
+  return {Cast(results[0], x.type()), results[1]};
+}
+
+Expr CountBins(Expr bins, Expr weights, const SymInt& count) {
+  const List<Expr> inputs = {Flatten(Cast(bins, ComputeType(bins.type()))),
+                             weights ? Flatten(Cast(weights, DType::kFloat64)) : Expr()};
+  return bins.builder().Emit(ops::kCountBins, inputs, DType::kFloat64, {count});
 }
 
 }  // namespace tallow::compiler

@@ -21,7 +21,12 @@ Expr ArgExtreme(Expr x, int axis, bool largest);
 // The first `count` positions in a stable order where NaN is largest.
 Expr ArgSort(Expr x, int axis, bool descending, const SymInt& count);
 // The positions of the boxes that survive non-maximum suppression, best first. It ends a stage.
-Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap);
+// Boxes of different groups leave each other alone. Those are optional.
+Expr SuppressBoxes(Expr boxes, Expr scores, double most_overlap, Expr groups = {});
+// The largest or least element so far, and its position.
+std::pair<Expr, Expr> RunningExtreme(Expr x, int axis, bool largest);
+// In float64. Elements outside the bins are left out, and the weights are optional.
+Expr CountBins(Expr bins, Expr weights, const SymInt& count);
 
 // How many of the bounds come before each value. They are one row, or one for each row of values.
 Expr SearchSorted(Expr bounds, Expr values, bool right);

@@ -6,6 +6,18 @@ Expr Full(Builder& builder, const Dims& shape, double value, DType type) {
   return Expand(builder.Real(value, type), shape);
 }
 
+Expr WithLength(Expr x, int axis, const SymInt& length) {
+  const Expr kept = Slice(x, axis, 0, Min(length, x.size(axis)));
+  return Pad(kept, WithSize(Dims(x.shape().size() * 2, 0), axis * 2 + 1, length - kept.size(axis)),
+             Like(x, 0));
+}
+
+Expr KeepTriangle(Expr x, bool is_upper, const SymInt& diagonal) {
+  const Expr column = x.builder().Iota(x.size(-1));
+  const Expr edge = Unsqueeze(x.builder().Iota(x.size(-2)), 1) + diagonal;
+  return Where(is_upper ? column >= edge : column <= edge, x, Like(x, 0));
+}
+
 SymInt Wrapped(const SymInt& index, const SymInt& size) { return index + IsLess(index, 0) * size; }
 
 SymInt SliceEnd(const SymInt& index, const SymInt& size) {

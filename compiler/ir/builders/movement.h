@@ -7,6 +7,11 @@ namespace tallow::compiler {
 
 Expr Full(Builder& builder, const Dims& shape, double value, DType type);
 
+// Cuts the axis to a length, or fills it up with zeros.
+Expr WithLength(Expr x, int axis, const SymInt& length);
+// The diagonal counts upwards from the main one.
+Expr KeepTriangle(Expr x, bool is_upper, const SymInt& diagonal = 0);
+
 // An index that counts from the end if it is negative.
 SymInt Wrapped(const SymInt& index, const SymInt& size);
 // The same, and clamped, as Python takes the ends of a slice.

@@ -1,5 +1,8 @@
 #include "compiler/ir/builders/quantization.h"
 
+#include "compiler/ir/builders/movement.h"
+#include "kernels/portable/dynamic_linear.h"
+
 namespace tallow::compiler {
 
 namespace {
@@ -26,7 +29,96 @@ Expr Signed(Expr x) {
   return flip != nullptr ? x.builder()(flip->inputs[0]) : Flipped(x, DType::kInt8);
 }
 
+constexpr int64_t kNibbleGroup = ops::DynamicLinear::kNibbleGroup;
+
+Expr AsUnsigned(Expr levels) {
+  return levels.builder().Emit(ops::kBitcast, {levels}, DType::kUInt8, levels.shape());
+}
+
+Expr Shifted(const Operator& op, Expr bytes) { return Apply(op, bytes, Like(bytes, 4)); }
+
+// Four bits of each level, plus 8. The upper ones are the level over 16, rounded down.
+Expr Nibbles(Expr levels, bool upper) {
+  const Expr bytes = AsUnsigned(levels);
+  return Apply(ops::kBitwiseXor, upper ? Shifted(ops::kShiftRight, bytes) : bytes & 15,
+               Like(bytes, 8));
+}
+
+Expr Paired(Expr nibbles) {
+  const SymInt half = nibbles.size(1) / 2;
+  const Expr low = Slice(nibbles, 1, 0, half, 2);
+  return low | Shifted(ops::kShiftLeft, Slice(nibbles, 1, 1, half, 2));
+}
+
+Expr DynamicLinear(Expr x, Expr weight, Expr scales, Expr bias) {
+  return x.builder().Emit(ops::kDynamicLinear, {x, weight, scales, bias}, DType::kFloat32,
+                          WithSize(x.shape(), x.rank() - 1, weight.size(0)),
+                          ops::DynamicLinearAttrs());
+}
+
 }  // namespace
+
+bool IsConstantZero(Expr x) {
+  const std::optional<Data>& data = x.value()->constant;
+  return data && std::all_of(data->bytes.begin(), data->bytes.end(),
+                             [](uint8_t byte) { return byte == 0; });
+}
+
+bool GroupedLevels::SuitsIntegerKernels() const {
+  return scales.size(1) == 1 || levels.size(1) / scales.size(1) % kNibbleGroup == 0;
+}
+
+Expr GroupedLevels::Rows(Expr indices) const {
+  const Expr flat = Flatten(indices);
+  Expr picked = Index(
+      fits_nibbles && levels.size(1) % 2 == 0 ? Paired(Nibbles(levels, false)) : levels, {flat}, 0);
+  if (picked.type() == DType::kUInt8)
+    picked =
+        Cast(
+            Concat({Unsqueeze(picked & 15, 2), Unsqueeze(Shifted(ops::kShiftRight, picked), 2)}, 2),
+            DType::kFloat32) -
+        8;
+  Expr rows = Reshape(Cast(picked, DType::kFloat32),
+                      {flat.size(0), scales.size(1), levels.size(1) / scales.size(1)});
+  if (zero_points) rows = rows - Unsqueeze(Index(zero_points, {flat}, 0), 2);
+  Dims shape = indices.shape();
+  shape.push_back(levels.size(1));
+  return Reshape(rows * Unsqueeze(Index(scales, {flat}, 0), 2), shape);
+}
+
+Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias) {
+  const SymInt& depth = weight.levels.size(1);
+  const SymInt& groups = weight.scales.size(1);
+  const Expr zeros = Full(x.builder(), {weight.levels.size(0)}, 0, DType::kFloat32);
+  if (!bias) bias = zeros;
+  Expr scales = weight.scales;
+  Expr zero_points = weight.zero_points;
+  Expr result;
+  if (groups == 1 && (!weight.fits_nibbles || depth % kNibbleGroup != 0)) {
+    result = DynamicLinear(x, weight.levels, Flatten(scales), bias);
+  } else {
+    scales = Cast(Cast(scales, DType::kBFloat16), DType::kFloat32);
+    const auto layer = [&](Expr nibbles, Expr factors, Expr shift) {
+      return DynamicLinear(
+          x, Paired(nibbles),
+          RepeatAxis(Cast(factors, DType::kBFloat16), 1, depth / groups / kNibbleGroup, false),
+          shift);
+    };
+    if (weight.fits_nibbles) {
+      result = layer(Nibbles(weight.levels, false), scales, bias);
+    } else {
+      // A level is 16 times its upper half, plus its lower half, which the kernel takes 8 from.
+      result = layer(Nibbles(weight.levels, true), scales * 16, bias);
+      result = result + layer(AsUnsigned(weight.levels) & 15, scales, zeros);
+      zero_points = (zero_points ? zero_points : Like(scales, 0)) - 8;
+    }
+  }
+  if (!zero_points) return result;
+  const Expr grouped = Reshape(x, {Count(x.shape(), 0, x.rank() - 1), groups, depth / groups});
+  const Expr sums =
+      Reshape(Reduce(ops::kSum, grouped, {2}), WithSize(x.shape(), x.rank() - 1, groups));
+  return result - Linear(sums, zero_points * scales);
+}
 
 std::optional<Scale> AsInt8Scale(DType levels, double scale, int64_t zero_point) {
   const int offset = OffsetOf(levels);

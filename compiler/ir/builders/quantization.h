@@ -19,4 +19,23 @@ Expr DequantizeLevels(Expr q, Expr scale, Expr zero_point);
 // The scale and the zero point with which the levels from `first` to `last` cover x and 0.
 std::pair<Expr, Expr> ChooseQuantParams(Expr x, double first, double last, double least_scale);
 
+bool IsConstantZero(Expr x);
+
+// A matrix of int8 levels. Each row has its groups of equal length, with parameters for each.
+struct GroupedLevels {
+  // Whether IntegerLinear takes it.
+  bool SuitsIntegerKernels() const;
+  // The rows at these indices, in float32.
+  Expr Rows(Expr indices) const;
+
+  Expr levels;
+  Expr scales;       // float32 [rows, groups]
+  Expr zero_points;  // the same, or empty if they are all 0
+  bool fits_nibbles = false;
+};
+
+// x * weight', on kernels that round x to int8. With several groups, scales are rounded to
+// bfloat16.
+Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias);
+
 }  // namespace tallow::compiler

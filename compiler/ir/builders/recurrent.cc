@@ -4,9 +4,8 @@
 
 namespace tallow::compiler {
 
-List<Expr> Recurrent(Expr x, const List<Expr>& states, const RecurrentWeights& weights,
-                     bool backwards) {
-  const Operator& op = states.size() > 1 ? ops::kLstm : ops::kGru;
+List<Expr> Recurrent(const Operator& op, Expr x, const List<Expr>& states,
+                     const RecurrentWeights& weights, bool backwards) {
   const Expr gates = Linear(x, weights.input, weights.input_bias);
   List<Expr> inputs = {
       gates, weights.hidden,

@@ -15,9 +15,9 @@ struct RecurrentWeights {
   Expr projection = {};
 };
 
-// The states are the hidden one and, for an LSTM, the cell's. Gives the hidden state at each time,
-// and then the last states.
-List<Expr> Recurrent(Expr x, const List<Expr>& states, const RecurrentWeights& weights,
-                     bool backwards);
+// The operator is kLstm, kGru, kRnnRelu or kRnnTanh. The states are the hidden one and, for an
+// LSTM, the cell's. Gives the hidden state at each time, and then the last states.
+List<Expr> Recurrent(const Operator& op, Expr x, const List<Expr>& states,
+                     const RecurrentWeights& weights, bool backwards);
 
 }  // namespace tallow::compiler

@@ -16,6 +16,24 @@ Expr Resize(Expr x, const SymInt& size, const ops::ResizeAttrs<SymInt>& attrs) {
                           attrs);
 }
 
+Expr ResizeBytes(Expr x, const SymInt& size, const ops::ResizeAttrs<SymInt>& attrs) {
+  return x.builder().Emit(ops::kResizeBytes, {x}, x.type(), WithSize(x.shape(), attrs.axis, size),
+                          attrs);
+}
+
+Expr PoolRegions(Expr x, Expr regions, const SymInt& rows, const SymInt& columns,
+                 const ops::RegionAttrs& attrs) {
+  Expr images = Permute(x, {0, 2, 3, 1});
+  const SymInt channels = x.size(1) / (attrs.is_position_sensitive ? rows * columns : 1);
+  if (attrs.is_position_sensitive) {
+    const Expr split = Reshape(images, {Count(images.shape(), 0, 3), channels, rows * columns});
+    images = Reshape(Transpose(split, 1, 2), images.shape());
+  }
+  return Permute(x.builder().Emit(ops::kPoolRegions, {images, regions}, x.type(),
+                                  {regions.size(0), rows, columns, channels}, attrs),
+                 {0, 3, 1, 2});
+}
+
 Expr GridSample(Expr x, Expr grid, const ops::GridSampleAttrs& attrs) {
   Dims shape = {x.size(0), x.size(1)};
   for (int axis = 1; axis < grid.rank() - 1; ++axis) shape.push_back(grid.size(axis));
