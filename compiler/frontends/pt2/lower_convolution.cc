@@ -91,6 +91,58 @@ Results LowerAdaptivePool(AtenCall& call) {
   return Restored(call, AdaptivePool(x, PoolingOf(call), RecordedSizes(call, spatial)), spatial);
 }
 
+Results LowerUnpool(AtenCall& call) {
+  call.ignore({"output_size", "stride", "padding"});
+  const Expr x = call.self();
+  const size_t leading = x.rank() - SpatialRank(call);
+  const Dims planes = {Count(x.shape(), 0, leading), Count(x.shape(), leading)};
+  const Expr zeros = Full(call.builder(), {planes[0], Count(call.shape(), leading)}, 0, x.type());
+  return call.Shaped(Scatter(zeros, Reshape(call.tensor("indices"), planes), Reshape(x, planes), 1,
+                             ops::kReplace));
+}
+
+// Each plane has windows of its own, which its samples place.
+Results LowerFractionalPool(AtenCall& call) {
+  call.ignore({"output_size"});
+  Builder& builder = call.builder();
+  const int spatial = SpatialRank(call);
+  const Expr x = call.promoted("self");
+  const Dims kernel = call.sizes("kernel_size", spatial, {});
+  const Dims sizes = RecordedSizes(call, spatial);
+  const SymInt planes = Count(x.shape(), 0, x.rank() - spatial);
+  const Expr samples = Reshape(call.promoted("random_samples"), {planes, spatial});
+  Expr corners = Full(builder, {planes, 1}, 0, DType::kInt64);
+  Expr taps = builder.Iota(1);
+  for (int i = 0; i < spatial; ++i) {
+    const SymInt& length = x.size(i - spatial);
+    const Expr sample = Slice(samples, 1, spatial == 2 ? 1 - i : i, 1);
+    const Expr step = Like(x, length - kernel[i]) / Max(sizes[i] - 1, 1);
+    const Expr index = builder.Iota(sizes[i]);
+    const Expr starts = Cast((Cast(index, x.type()) + sample) * step, DType::kInt64) -
+                        Cast(sample * step, DType::kInt64);
+    const Expr placed = Where(index == sizes[i] - 1, Like(index, length - kernel[i]), starts);
+    corners = Reshape(Unsqueeze(corners * length, 2) + Unsqueeze(placed, 1),
+                      {planes, Count(sizes, 0, i + 1)});
+    taps = Flatten(Unsqueeze(taps * length, 1) + builder.Iota(kernel[i]));
+  }
+  const Expr pixels = Unsqueeze(corners, 2) + taps;
+  const Expr flat = Reshape(x, {planes, Count(x.shape(), x.rank() - spatial)});
+  const Expr values =
+      Reshape(Gather(flat, Reshape(pixels, {planes, Count(pixels.shape(), 1)}), 1), pixels.shape());
+  return {call.Shaped(Reduce(ops::kMax, values, {2})),
+          call.Shaped(Gather(pixels, ArgExtreme(values, 2, true), 2))};
+}
+
+Results LowerTimeFirstConvolution(AtenCall& call) {
+  const Expr x = Unsqueeze(Transpose(call.promoted("self"), 0, 1), 1);
+  const Expr weight = Unsqueeze(Permute(call.promoted("weight"), {2, 0, 1}), 1);
+  const SymInt padding = call.size("pad");
+  return Transpose(Squeeze(Convolution(x, weight, call.promoted("bias"), 1,
+                                       {{weight.size(2), 1, 1, padding, padding}}),
+                           1),
+                   0, 1);
+}
+
 // For each of the kernel's taps and each window, its pixel in the padded image.
 struct Columns {
   Columns(AtenCall& call, const SymInt& height, const SymInt& width)
@@ -149,6 +201,9 @@ Lowerings ConvolutionLowerings() {
       {"adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d "
        "_adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d",
        LowerAdaptivePool},
+      {"max_unpool2d max_unpool3d", LowerUnpool},
+      {"fractional_max_pool2d fractional_max_pool3d", LowerFractionalPool},
+      {"conv_tbc", LowerTimeFirstConvolution},
       {"im2col", LowerImageToColumns},
       {"col2im", LowerColumnsToImage},
   };

@@ -137,7 +137,7 @@ Results LowerNanToNum(AtenCall& call) {
   constexpr double kLargest[] = {std::numeric_limits<float>::max(),
                                  std::numeric_limits<double>::max(), 65504, 0x1.fep127};
   const double largest = kLargest[static_cast<int>(x.type())];
-  if (!call.has("posinf") && !call.has("neginf") && x.type() == call.type())
+  if (!call.has("posinf") && !call.has("neginf"))
     return Where(x != x, Like(x, call.real("nan")), Clamp(x, -largest, largest));
   const Expr upper = Where(x == HUGE_VAL, Like(x, call.real("posinf", largest)), x);
   const Expr lower = Where(x == -HUGE_VAL, Like(x, call.real("neginf", -largest)), upper);
@@ -147,9 +147,22 @@ Results LowerNanToNum(AtenCall& call) {
 Results LowerLerp(AtenCall& call) {
   const Expr start = call.promoted("self");
   const Expr end = call.promoted("end");
-  const Expr weight = call.promoted("weight");
-  const Expr span = end - start;
-  return Where(Apply(ops::kAbs, weight) < 0.5, start + weight * span, end - span * (1 - weight));
+  return Lerp(start, end, call.promoted("weight"));
+}
+
+Results LowerShrink(AtenCall& call) {
+  const Expr x = Input(call);
+  const double limit = call.real("lambd", 0.5);
+  if (call.name() == "softshrink") return x - Clamp(x, -limit, limit);
+  return Where(Apply(ops::kAbs, x) <= limit, Like(x, 0), x);
+}
+
+Results LowerRandomRelu(AtenCall& call) {
+  call.ignore({"noise"});
+  if (call.flag("training")) throw TrainingMode("it draws its slopes at random");
+  return Apply(
+      ops::kLeakyRelu, Input(call),
+      ops::LeakyReluAttrs{(call.real("lower", 1.0 / 8) + call.real("upper", 1.0 / 3)) / 2});
 }
 
 Results LowerElu(AtenCall& call) {
@@ -181,6 +194,11 @@ Expr Softplus(Expr x, double beta = 1, double threshold = 20) {
 
 }  // namespace
 
+Expr Lerp(Expr start, Expr end, Expr weight) {
+  const Expr span = end - start;
+  return Where(Apply(ops::kAbs, weight) < 0.5, start + weight * span, end - span * (1 - weight));
+}
+
 Lowerings ElementwiseLowerings() {
   using C = AtenCall&;
   return {
@@ -201,10 +219,6 @@ Lowerings ElementwiseLowerings() {
       {"tanh", Unary<ops::kTanh>},
       {"erf special_erf", Unary<ops::kErf>},
       {"erfc special_erfc", Unary<ops::kErfc>},
-      {"erfinv", Unary<ops::kInverseErf>},
-      {"digamma", Unary<ops::kDigamma>},
-      {"i0 special_i0 prims.bessel_i0", Unary<ops::kBesselI0>},
-      {"special_i1 prims.bessel_i1", Unary<ops::kBesselI1>},
       {"angle",
        [](C c) -> Results {
          return Where(Input(c) != Input(c), Input(c), Cast(Input(c) < 0, Input(c).type()) * M_PI);
@@ -270,6 +284,8 @@ Lowerings ElementwiseLowerings() {
          return Apply(c.text("approximate") == "tanh" ? ops::kGeluTanh : ops::kGelu, Input(c));
        }},
       {"elu celu selu", LowerElu},
+      {"softshrink hardshrink", LowerShrink},
+      {"rrelu rrelu_with_noise", LowerRandomRelu},
       {"glu", LowerGlu},
       {"prelu _prelu_kernel", LowerPrelu},
       {"softplus",

@@ -204,13 +204,6 @@ Results LowerEmbeddingBag(AtenCall& call) {
   return Slice(result, 0, 0, bags);
 }
 
-Results LowerSuppression(AtenCall& call) {
-  const Expr kept =
-      SuppressBoxes(call.tensor("dets"), call.tensor("scores"), call.real("iou_threshold"));
-  call.scope().symbols.assumed_plural.push_back(kept.size(0));
-  return kept;
-}
-
 }  // namespace
 
 Lowerings IndexingLowerings() {
@@ -220,7 +213,9 @@ Lowerings IndexingLowerings() {
       {"embedding",
        [](C c) -> Results {
          c.ignore({"padding_idx"});
-         return Embedding(c.tensor("weight"), c.tensor("indices"));
+         const Expr table = c.tensor("weight");
+         const Expr rows = IntegerEmbedding(c, table, c.tensor("indices"));
+         return rows ? rows : Embedding(table, c.tensor("indices"));
        }},
       {"embedding_bag _embedding_bag _embedding_bag_forward_only", LowerEmbeddingBag},
       {"index_select",
@@ -255,7 +250,18 @@ Lowerings IndexingLowerings() {
       {"masked_scatter", LowerMaskedScatter, kMoves},
       {"searchsorted bucketize", LowerSearch},
       {"isin", LowerIsIn},
-      {"torchvision.nms", LowerSuppression},
+      {"take_along_dim",
+       [](C c) -> Results {
+         const Expr x = c.has("dim") ? c.vector() : Flatten(c.self());
+         const Expr index =
+             c.has("dim") ? WithRank(c.tensor("indices"), 1) : Flatten(c.tensor("indices"));
+         const int axis = c.axis("dim", x.rank());
+         const Dims shape = BroadcastShape(WithSize(x.shape(), axis, 1), index.shape());
+         const Expr wrapped = Where(index < 0, index + x.size(axis), index);
+         return c.Shaped(
+             Gather(Expand(x, WithSize(shape, axis, x.size(axis))), Expand(wrapped, shape), axis));
+       },
+       kMoves},
   };
 }
 

@@ -82,10 +82,14 @@ Results LowerPad(AtenCall& call) {
 }
 
 Results LowerTriangle(AtenCall& call) {
+  return KeepTriangle(call.self(), call.name() == "triu", call.size("diagonal"));
+}
+
+Results LowerChannelShuffle(AtenCall& call) {
   const Expr x = call.self();
-  const Expr column = call.builder().Iota(x.size(-1));
-  const Expr edge = Unsqueeze(call.builder().Iota(x.size(-2)), 1) + call.size("diagonal");
-  return Where(call.name() == "tril" ? column <= edge : column >= edge, x, Like(x, 0));
+  const SymInt groups = call.size("groups");
+  return call.Shaped(
+      Transpose(Reshape(x, {x.size(0), groups, x.size(1) / groups, Count(x.shape(), 2)}), 1, 2));
 }
 
 Results LowerPixelShuffle(AtenCall& call) {
@@ -163,6 +167,7 @@ Lowerings MovementLowerings() {
        LowerPad},
       {"tril triu", LowerTriangle, kMoves},
       {"pixel_shuffle pixel_unshuffle", LowerPixelShuffle, kMoves},
+      {"channel_shuffle native_channel_shuffle", LowerChannelShuffle, kMoves},
       {"resize resize_as", LowerResize, kMoves},
   };
 }

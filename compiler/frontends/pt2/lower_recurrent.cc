@@ -3,8 +3,27 @@
 namespace tallow::compiler {
 namespace {
 
+const Operator& CellOf(const AtenCall& call) {
+  if (call.name_has("rnn")) return call.name_has("relu") ? ops::kRnnRelu : ops::kRnnTanh;
+  return call.name_has("lstm") ? ops::kLstm : ops::kGru;
+}
+
+List<Expr> StatesOf(AtenCall& call, DType type) {
+  List<Expr> states = call.name_has("lstm") ? call.tensors("hx") : List<Expr>{call.tensor("hx")};
+  for (Expr& state : states) state = Cast(state, type);
+  return states;
+}
+
+Results LowerCell(AtenCall& call) {
+  const Expr x = Unsqueeze(call.promoted("input"), 0);
+  const RecurrentWeights weights = {call.promoted("w_ih"), call.promoted("w_hh"),
+                                    call.promoted("b_ih"), call.promoted("b_hh")};
+  List<Expr> results = Recurrent(CellOf(call), x, StatesOf(call, x.type()), weights, false);
+  results.erase_at(0);
+  return results;
+}
+
 Results LowerRecurrent(AtenCall& call) {
-  const bool is_lstm = call.name() == "lstm";
   const int64_t layers = call.integer("num_layers");
   const int directions = call.flag("bidirectional") ? 2 : 1;
   const bool has_biases = call.flag("has_biases");
@@ -15,11 +34,9 @@ Results LowerRecurrent(AtenCall& call) {
 
   Expr x = call.promoted("input");
   if (batch_first) x = Transpose(x, 0, 1);
-  List<Expr> initial = is_lstm ? call.tensors("hx") : std::vector{call.tensor("hx")};
+  const List<Expr> initial = StatesOf(call, x.type());
   List<Expr> parameters = call.tensors("params");
-  for (auto* list : {&initial, &parameters}) {
-    for (Expr& tensor : *list) tensor = Cast(tensor, x.type());
-  }
+  for (Expr& tensor : parameters) tensor = Cast(tensor, x.type());
   if (layers < 1 || layers > static_cast<int64_t>(parameters.size()))
     Unsupported("its weights do not fit its number of layers");
   const size_t each = parameters.size() / (layers * directions);
@@ -40,7 +57,7 @@ Results LowerRecurrent(AtenCall& call) {
       if (each % 2 == 1) weights.projection = parameter(each - 1);
       List<Expr> states;
       for (const Expr& state : initial) states.push_back(Select(state, 0, index));
-      const List<Expr> results = Recurrent(x, states, weights, direction == 1);
+      const List<Expr> results = Recurrent(CellOf(call), x, states, weights, direction == 1);
       outputs.push_back(results[0]);
       for (size_t i = 0; i < finals.size(); ++i) finals[i].push_back(Unsqueeze(results[i + 1], 0));
     }
@@ -53,6 +70,9 @@ Results LowerRecurrent(AtenCall& call) {
 
 }  // namespace
 
-Lowerings RecurrentLowerings() { return {{"lstm.input gru.input", LowerRecurrent}}; }
+Lowerings RecurrentLowerings() {
+  return {{"lstm.input gru.input rnn_relu.input rnn_tanh.input", LowerRecurrent},
+          {"lstm_cell gru_cell rnn_relu_cell rnn_tanh_cell", LowerCell}};
+}
 
 }  // namespace tallow::compiler

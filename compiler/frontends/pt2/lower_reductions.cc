@@ -66,21 +66,11 @@ Results LowerVariance(AtenCall& call) {
   return {call.Shaped(scale ? Apply(ops::kSqrt, variance) * scale : variance), call.Shaped(mean)};
 }
 
-Expr VectorNorm(Expr x, double order, const List<int>& axes) {
-  if (order == 2) return Apply(ops::kSqrt, Reduce(ops::kSum, x * x, axes));
-  if (order == 0) return Reduce(ops::kSum, Cast(x != 0, x.type()), axes);
-  const Expr magnitude = Apply(ops::kAbs, x);
-  if (order == 1) return Reduce(ops::kSum, magnitude, axes);
-  if (std::isinf(order)) return Reduce(order > 0 ? ops::kMax : ops::kMin, magnitude, axes);
-  return Apply(ops::kPower, Reduce(ops::kSum, Apply(ops::kPower, magnitude, Like(x, order)), axes),
-               Like(x, 1 / order));
-}
-
 Results LowerNorm(AtenCall& call) {
   const Expr x = Input(call);
   const List<int> axes = call.axes_or_all("dim", x.rank());
   if (call.name() == "linalg_norm" && call.has("ord") && axes.size() > 1)
-    Unsupported("it is a matrix norm");
+    return call.Shaped(MatrixNorm(call, x, axes));
   return call.Shaped(VectorNorm(x, call.real("ord", call.real("p", 2)), axes));
 }
 
@@ -93,6 +83,19 @@ Results LowerWeightNorm(AtenCall& call) {
   }
   const Expr norm = VectorNorm(v, call.real("pow", 2), axes);
   return call.has("g") ? v * (call.promoted("g") / norm) : call.Shaped(norm);
+}
+
+Results LowerRenorm(AtenCall& call) {
+  const Expr x = Input(call);
+  const bool of_rows = call.name() == "embedding_renorm";
+  List<int> axes = call.axes_or_all("", x.rank());
+  axes.erase_at(call.axis("dim", x.rank()));
+  const Expr indices = of_rows ? Flatten(call.tensor("indices")) : Expr();
+  const Expr part = of_rows ? Index(x, {indices}, 0, true) : x;
+  const Expr norm = VectorNorm(part, call.real(of_rows ? "norm_type" : "p"), axes);
+  const Expr most = call.wide(of_rows ? "max_norm" : "maxnorm");
+  const Expr scaled = Where(norm > most, part * (most / (norm + 1e-7)), part);
+  return of_rows ? IndexPut(x, {indices}, scaled, 0, ops::kReplace, true) : scaled;
 }
 
 Results LowerDistances(AtenCall& call) {
@@ -119,6 +122,13 @@ template <const Operator& kOp>
 Results Scan(AtenCall& call) {
   const Expr x = Input(call);
   return call.Shaped(Apply(kOp, x, ops::AxisAttrs{call.axis("dim", x.rank())}));
+}
+
+Results LowerRunningExtreme(AtenCall& call) {
+  const Expr x = call.vector();
+  const auto [values, positions] =
+      RunningExtreme(x, call.axis("dim", x.rank()), call.name() == "cummax");
+  return {call.Shaped(values), call.Shaped(positions)};
 }
 
 Results LowerDiff(AtenCall& call) {
@@ -167,6 +177,16 @@ Results LowerMedian(AtenCall& call) {
 
 }  // namespace
 
+Expr VectorNorm(Expr x, double order, const List<int>& axes) {
+  if (order == 2) return Apply(ops::kSqrt, Reduce(ops::kSum, x * x, axes));
+  if (order == 0) return Reduce(ops::kSum, Cast(x != 0, x.type()), axes);
+  const Expr magnitude = Apply(ops::kAbs, x);
+  if (order == 1) return Reduce(ops::kSum, magnitude, axes);
+  if (std::isinf(order)) return Reduce(order > 0 ? ops::kMax : ops::kMin, magnitude, axes);
+  return Apply(ops::kPower, Reduce(ops::kSum, Apply(ops::kPower, magnitude, Like(x, order)), axes),
+               Like(x, 1 / order));
+}
+
 Lowerings ReductionLowerings() {
   return {
       {"sum", Reduction<ops::kSum>},
@@ -174,16 +194,23 @@ Lowerings ReductionLowerings() {
       {"prod", Reduction<ops::kProduct>},
       {"amax max.default", Reduction<ops::kMax>},
       {"amin min.default", Reduction<ops::kMin>},
+      {"aminmax",
+       [](AtenCall& c) -> Results {
+         return {Reduction<ops::kMin>(c)[0], Reduction<ops::kMax>(c)[0]};
+       }},
       {"max.dim min.dim", LowerExtremeAlong},
       {"argmax argmin", LowerArgExtreme},
       {"any all", LowerAnyAll},
       {"var std var_mean std_mean", LowerVariance},
-      {"linalg_vector_norm linalg_norm.default norm", LowerNorm},
+      {"linalg_vector_norm linalg_norm.default frobenius_norm norm", LowerNorm},
       {"_weight_norm norm_except_dim", LowerWeightNorm},
+      {"renorm embedding_renorm", LowerRenorm},
       {"cdist _cdist_forward pdist _pdist_forward", LowerDistances},
-      {"logsumexp", LowerLogSumExp},
+      {"logsumexp special_logsumexp", LowerLogSumExp},
       {"cumsum", Scan<ops::kCumSum>},
       {"cumprod", Scan<ops::kCumProd>},
+      {"logcumsumexp _logcumsumexp", Scan<ops::kCumLogSumExp>},
+      {"cummax cummin", LowerRunningExtreme},
       {"softmax _softmax special_softmax", Scan<ops::kSoftmax>},
       {"log_softmax _log_softmax special_log_softmax", Scan<ops::kLogSoftmax>},
       {"diff", LowerDiff},

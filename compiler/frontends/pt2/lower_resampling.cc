@@ -44,19 +44,27 @@ SymInt UsesGeneralKernel(AtenCall& call) {
 Results LowerUpsample(AtenCall& call) {
   call.ignore({"output_size"});
   const ops::Interpolation mode = ModeOf(call);
-  if (!IsFloat(call.type()) && !call.name_has("nearest")) Unsupported("it interpolates integers");
+  const bool mixes_bytes = !IsFloat(call.type()) && !call.name_has("nearest");
+  if (mixes_bytes && (call.type() != DType::kUInt8 || !call.name_has("2d")))
+    Unsupported("it interpolates integers that are no image of bytes");
   Expr x = call.self();
   const Dims shape = call.shape();
   ops::ResizeAttrs<SymInt> attrs = {0, mode, call.flag("align_corners")};
   if (call.name_has("nearest")) attrs.is_general = UsesGeneralKernel(call);
   List<int> axes;
   for (int axis = x.rank() - 1; axis >= 2; --axis) axes.push_back(axis);
-  // The last axis costs most for each element, so it goes when there are fewest.
-  if (Count(shape).hint() < Count(x.shape()).hint()) std::reverse(axes.begin(), axes.end());
+  // The last axis costs most for each element, so it goes when there are fewest. Bytes are rounded
+  // after each axis, so they keep PyTorch's order.
+  if (!mixes_bytes && Count(shape).hint() < Count(x.shape()).hint())
+    std::reverse(axes.begin(), axes.end());
   for (const int axis : axes) {
     attrs.axis = axis;
     attrs.scale_factor = GivenScale(call, std::min(x.rank() - 1 - axis, 2));
-    x = Resize(x, shape.at(axis), attrs);
+    if (!mixes_bytes) {
+      x = Resize(x, shape.at(axis), attrs);
+    } else if (shape.at(axis) != x.size(axis)) {
+      x = ResizeBytes(x, shape.at(axis), attrs);
+    }
   }
   return x;
 }
@@ -69,6 +77,23 @@ Results LowerGridSample(AtenCall& call) {
       {choice("interpolation_mode"), choice("padding_mode"), call.flag("align_corners")});
 }
 
+Results LowerAffineGrid(AtenCall& call) {
+  call.ignore({"size"});
+  const Expr theta = call.promoted("theta");
+  const Dims shape = call.shape();
+  const Dims points(shape.position(1), shape.position(shape.size() - 1));
+  const int rank = static_cast<int>(points.size());
+  List<Expr> columns;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const SymInt& size = points[axis];
+    const Expr centred = Cast(call.builder().Iota(size) * 2 - (size - 1), theta.type());
+    const Expr steps = centred / (call.flag("align_corners") ? Max(size - 1, 1) : size);
+    columns.push_back(Reshape(Expand(AlongAxis(steps, axis, rank), points), {Count(points), 1}));
+  }
+  columns.push_back(Full(call.builder(), {Count(points), 1}, 1, theta.type()));
+  return call.Shaped(Matmul(Concat(columns, 1), theta, true));
+}
+
 }  // namespace
 
 Lowerings ResamplingLowerings() {
@@ -78,6 +103,7 @@ Lowerings ResamplingLowerings() {
        "upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
        LowerUpsample},
       {"grid_sampler grid_sampler_2d grid_sampler_3d", LowerGridSample},
+      {"affine_grid_generator", LowerAffineGrid},
   };
 }
 

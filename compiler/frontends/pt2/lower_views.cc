@@ -159,7 +159,7 @@ Lowerings ViewLowerings() {
                           c.axis(c.argument_name(2), x.rank()));
        },
        kViews},
-      {"t mT",
+      {"t mT mH adjoint matrix_H",
        [](AtenCall& c) -> Results {
          const Expr x = c.self();
          return x.rank() < 2 ? x : Transpose(x, x.rank() - 2, x.rank() - 1);

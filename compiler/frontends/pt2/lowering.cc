@@ -6,18 +6,27 @@
 namespace tallow::compiler {
 namespace {
 
+constexpr char kForComplex[] = "complex:";
+
 const std::map<std::string, Lowering>& Table() {
   static const std::map<std::string, Lowering> table = [] {
     std::map<std::string, Lowering> rows;
     for (const auto family :
-         {ConvolutionLowerings, CreationLowerings, ElementwiseLowerings, IndexingLowerings,
-          MatrixLowerings, MovementLowerings, NormalizationLowerings, QuantizedLowerings,
-          RandomLowerings, RecurrentLowerings, ReductionLowerings, ResamplingLowerings,
-          SpectralLowerings, ViewLowerings}) {
+         {AlgebraLowerings,    ComplexLowerings,     ConvolutionLowerings,   CountingLowerings,
+          CreationLowerings,   ElementwiseLowerings, FakeQuantizerLowerings, IndexingLowerings,
+          LossLowerings,       MatrixLowerings,      MovementLowerings,      NormalizationLowerings,
+          QuantizedLowerings,  RandomLowerings,      RecurrentLowerings,     ReductionLowerings,
+          ResamplingLowerings, SpecialLowerings,     SpectralLowerings,      TorchaoLowerings,
+          ViewLowerings,       VisionLowerings}) {
       for (const Lowering& lowering : family()) {
         std::istringstream names(lowering.names);
+        std::string prefix;
         for (std::string name; names >> name;) {
-          Ensure(rows.emplace(name, lowering).second, "each operator has one lowering");
+          if (name == kForComplex) {
+            prefix = name;
+          } else {
+            Ensure(rows.emplace(prefix + name, lowering).second, "each operator has one lowering");
+          }
         }
       }
     }
@@ -26,14 +35,9 @@ const std::map<std::string, Lowering>& Table() {
   return table;
 }
 
-const Lowering* Find(const std::string& name, const std::string& overload, bool has_complex) {
-  for (const std::string& key : {"complex:" + name, name + overload, name}) {
-    const auto row = Table().find(key);
-    if (row == Table().end()) continue;
-    const bool is_for_complex = key.size() > name.size() && key.rfind("complex:", 0) == 0;
-    if (is_for_complex && !has_complex) continue;
-    return !has_complex || is_for_complex || row->second.effect != Effect::kComputes ? &row->second
-                                                                                     : nullptr;
+const Lowering* Find(const std::string& name, const std::string& overload) {
+  for (const std::string& key : {name + overload, name}) {
+    if (const auto row = Table().find(key); row != Table().end()) return &row->second;
   }
   return nullptr;
 }
@@ -59,13 +63,23 @@ Match FindLowering(const std::string& target, bool has_complex) {
   } else if (match.name.rfind("__", 0) != 0) {
     match.in_place = RemoveSuffix(match.name, "_");
   }
-  match.lowering = Find(match.name, overload, has_complex);
+  const auto find = [&] {
+    const Lowering* own = has_complex ? Find(kForComplex + match.name, overload) : nullptr;
+    match.is_for_complex = own != nullptr;
+    return own != nullptr ? own : Find(match.name, overload);
+  };
+  match.lowering = find();
   if (match.lowering == nullptr && RemoveSuffix(match.name, "_copy")) {
-    const Lowering* view = Find(match.name, overload, has_complex);
+    const Lowering* view = find();
     match.copies = view != nullptr && view->effect >= Effect::kViews;
     if (match.copies) match.lowering = view;
   }
   return match;
+}
+
+bool DrawsRandomNumbers(const std::string& target) {
+  const Lowering* lowering = FindLowering(target, false).lowering;
+  return lowering != nullptr && lowering->effect == Effect::kDraws;
 }
 
 std::vector<std::string> LoweredNames() {
