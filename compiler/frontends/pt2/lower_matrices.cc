@@ -8,7 +8,17 @@ namespace tallow::compiler {
 namespace {
 
 Results LowerProduct(AtenCall& call) {
-  return GeneralMatmul(call.promoted(call.argument_name(0)), call.promoted(call.argument_name(1)));
+  const Expr x = call.promoted(call.argument_name(0));
+  const Expr matrix = call.promoted(call.argument_name(1));
+  if (matrix.rank() == 2 && !call.scope().integer_weights.empty()) {
+    if (const Expr layer = IntegerLinear(call, x, Transpose(matrix, 0, 1))) return layer;
+  }
+  return GeneralMatmul(x, matrix);
+}
+
+Expr PlainLinear(AtenCall& call, Expr x, Expr weight, Expr bias) {
+  const Expr layer = IntegerLinear(call, x, weight, bias);
+  return layer ? layer : Linear(x, weight, bias);
 }
 
 // Core ATen's form of a linear layer: addmm(bias, x, weight.t())
@@ -18,8 +28,8 @@ Expr AsLinear(AtenCall& call) {
   const Expr matrix = call.tensor("mat2");
   if (!matrix.value()->constant && MadeBy(matrix.value(), ops::kPermute) == nullptr) return {};
   if (call.tensor("self").shape() != Dims{matrix.size(1)}) return {};
-  return Linear(call.promoted("mat1"), Transpose(call.promoted("mat2"), 0, 1),
-                call.promoted("self"));
+  return PlainLinear(call, call.promoted("mat1"), Transpose(call.promoted("mat2"), 0, 1),
+                     call.promoted("self"));
 }
 
 Results LowerAddProduct(AtenCall& call) {
@@ -39,7 +49,8 @@ Results LowerLinear(AtenCall& call) {
   const Expr weight = call.promoted("weight");
   const Expr bias = call.promoted("bias");
   const bool is_plain = weight.rank() == 2 && IsFloat(x.type());
-  if (is_plain && (!bias || bias.shape() == Dims{weight.size(0)})) return Linear(x, weight, bias);
+  if (is_plain && (!bias || bias.shape() == Dims{weight.size(0)}))
+    return PlainLinear(call, x, weight, bias);
   const Expr product = GeneralMatmul(x, weight.rank() == 2 ? Transpose(weight, 0, 1) : weight);
   return bias ? product + bias : product;
 }
