@@ -11,6 +11,11 @@
 
 namespace tallow::compiler {
 
+// Begins a fix that only `tallow compile` needs. tallow.compile replaces it.
+inline constexpr char kAdviceToDecompose[] =
+    "compile with tallow.compile in Python, which decomposes all that PyTorch can; if that fails "
+    "too, ";
+
 class Refusal : public Failure {
  public:
   using Reasons = std::map<std::string, std::string>;

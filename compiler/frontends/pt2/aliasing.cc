@@ -153,8 +153,8 @@ Expr WriteThrough(Expr base, Expr view, Expr contents) {
     return std::any_of(chain.begin(), chain.end(),
                        [&](const Node* node) { return node->op == &op; });
   };
-  if (has(ops::kBitcast)) Unsupported("it writes through a view of another type");
   if (has(ops::kExpand) || has(ops::kAsStrided)) {
+    if (has(ops::kBitcast)) Unsupported("it writes through a strided view of another type");
     // These have no inverse, so the chain is run on positions to see where each element goes.
     const Expr positions = Replay(chain, Reshape(builder.Iota(Count(base.shape())), base.shape()));
     return Reshape(IndexPut(Flatten(base), {Flatten(positions)}, Flatten(contents), 0),
@@ -167,6 +167,8 @@ Expr WriteThrough(Expr base, Expr view, Expr contents) {
     } else if (node->op == &ops::kSlice) {
       const auto [axis, start, step] = Decode<ops::SliceAttrs>(*node);
       contents = SliceScatter(parent, contents, axis, start, step);
+    } else if (node->op == &ops::kBitcast) {
+      contents = builder.Emit(ops::kBitcast, {contents}, parent.type(), parent.shape());
     } else {
       Ensure(node->op == &ops::kReshape, "a view is made of movement nodes");
       contents = Reshape(contents, parent.shape());

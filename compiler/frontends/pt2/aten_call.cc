@@ -116,6 +116,7 @@ const Argument& AtenCall::get(Name name) {
 
 bool AtenCall::is_literal(Name name) {
   const Argument* argument = find(name);
+  if (parts_ && parts_->count(argument) != 0) return false;
   return argument != nullptr && argument->kind >= Argument::kInt &&
          argument->kind <= Argument::kBool;
 }
@@ -136,12 +137,36 @@ std::vector<std::string> AtenCall::Unread() const {
   return names;
 }
 
-Expr AtenCall::tensor(Name name) {
-  return has(name) ? scope_.Ref(get(name))->Read(builder()) : Expr();
+Expr AtenCall::tensor(Name name) { return has(name) ? Read(get(name)) : Expr(); }
+
+bool AtenCall::is_complex(const Argument& argument) const {
+  return argument.kind == Argument::kComplex ||
+         (argument.kind == Argument::kTensor && scope_.Meta(argument).is_complex());
+}
+
+Complex AtenCall::complex(const Argument& argument) const {
+  constexpr DType kPart = DType::kFloat32;
+  if (!is_complex(argument)) return Complex::OfReal(scope_.Operand(argument, kPart));
+  if (argument.kind == Argument::kTensor)
+    return Complex::Unpacked(scope_.Ref(argument)->Read(builder()));
+  return {builder().Real(argument.real, kPart), builder().Real(argument.imaginary, kPart)};
+}
+
+DType AtenCall::TypeOf(const Argument& tensor) const {
+  return parts_ && is_complex(tensor) ? DType::kFloat32 : scope_.Meta(tensor).type();
+}
+
+Expr AtenCall::Read(const Argument& tensor) const {
+  if (parts_ && parts_->count(&tensor) != 0) return parts_->at(&tensor);
+  if (parts_ && is_complex(tensor)) Unsupported("one of its arguments cannot be complex");
+  return scope_.Ref(tensor)->Read(builder());
 }
 
 Expr AtenCall::operand(Name name, DType type) {
-  return has(name) ? scope_.Operand(get(name), type) : Expr();
+  if (!has(name)) return {};
+  const Argument& argument = get(name);
+  const bool is_part = parts_ && (parts_->count(&argument) != 0 || is_complex(argument));
+  return is_part ? Cast(Read(argument), type) : scope_.Operand(argument, type);
 }
 
 Expr AtenCall::promoted(Name name, DType common) {
@@ -155,7 +180,7 @@ Expr AtenCall::promoted(Name name, DType common) {
 List<Expr> AtenCall::tensors(Name name) {
   List<Expr> list;
   for (const Argument& item : get(name).items) {
-    list.push_back(item.kind == Argument::kNone ? Expr() : scope_.Ref(item)->Read(builder()));
+    list.push_back(item.kind == Argument::kNone ? Expr() : Read(item));
   }
   return list;
 }
@@ -232,7 +257,7 @@ DType AtenCall::CommonType(const std::vector<std::string>& names) {
     if (argument.kind == Argument::kTensor) {
       const TensorMeta& meta = scope_.Meta(argument);
       index = meta.sizes.empty() ? 1 : 0;
-      type = meta.type();
+      type = TypeOf(argument);
     } else if (scope_.NumberKind(argument) != Argument::kInt) {
       type = scope_.NumberKind(argument) == Argument::kBool ? DType::kBool : DType::kFloat32;
     }

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "compiler/frontends/pt2/aliasing.h"
+#include "compiler/ir/builders/complex.h"
+#include "compiler/ir/builders/quantization.h"
 
 namespace tallow::compiler {
 
@@ -37,8 +39,10 @@ struct Scope {
   // they were real numbers, which neither round nor are NaN.
   std::unordered_map<std::string, Number> numbers;
   bool is_under_autocast = false;
-  // How many random words have been drawn. Null inside control flow.
+  // How many random words have been drawn. Null in a block that draws none.
   std::shared_ptr<TensorRef> random_counter;
+  // The float matrices that stand for integer ones.
+  std::unordered_map<const Value*, GroupedLevels> integer_weights;
 };
 
 // Arguments are asked for by their names in PyTorch's schema. One that a lowering never asks for
@@ -70,6 +74,10 @@ class AtenCall {
   // These give an empty Expr for an argument that is left out.
   Expr tensor(Name name);
   Expr operand(Name name, DType type);
+  // Any tensor or number.
+  Complex complex(const Argument& argument) const;
+  Complex complex(Name name) { return complex(get(name)); }
+  bool is_complex(const Argument& argument) const;
   // In the type in which the result is computed.
   Expr wide(Name name) { return operand(name, ComputeType(type())); }
   // As `wide`, but a tensor is first rounded to `common`, as PyTorch's promotion does.
@@ -98,19 +106,26 @@ class AtenCall {
 
   // The results, as PyTorch recorded them, with lists spread out.
   const List<const Argument*>& results() const { return results_; }
-  DType type(size_t result = 0) const { return scope_.Meta(*results_.at(result)).type(); }
+  DType type(size_t result = 0) const { return TypeOf(*results_.at(result)); }
   Dims shape(size_t result = 0) const;
   // False while the shape has a size that only this node can tell.
   bool has_shape(size_t result = 0) const;
   Expr Shaped(Expr x, size_t result = 0) const { return Reshape(x, shape(result)); }
   bool is_read(size_t result) const;
 
+  // From now on these arguments read as the given real tensors, and complex results as float32.
+  void Substitute(std::unordered_map<const Argument*, Expr> parts) { parts_ = std::move(parts); }
+
  private:
+  DType TypeOf(const Argument& tensor) const;
+  Expr Read(const Argument& tensor) const;
+
   const ExportedNode& node_;
   Scope& scope_;
   std::string name_;
   List<const Argument*> results_;
   std::set<std::string> asked_;
+  std::optional<std::unordered_map<const Argument*, Expr>> parts_;
 };
 
 int64_t FixedValue(const SymInt& size);

@@ -116,7 +116,7 @@ std::optional<Number> ApplyFunction(const std::string& name, const Numbers& argu
        {"FloorToInt floor", Floor},
        {"CeilToInt ceil ceiling", Ceil},
        {"RoundToInt round", Round},
-       {"Not sym_not", Not},
+       {"Not sym_not not_", Not},
        {"neg", Negate},
        {"Abs abs", [](const Number& x) { return Larger(x, Negate(x)); }},
        {"OpaqueUnaryFn_sqrt sqrt _sym_sqrt",

@@ -6,27 +6,24 @@
 namespace tallow::compiler {
 namespace {
 
-// Counts the tensors among the arguments, and how many of them are complex.
+// Counts the tensors and numbers among some arguments by kind.
 struct Census {
-  void Add(const Argument& argument, const Scope& scope) {
-    for (const Argument& item : argument.items) Add(item, scope);
-    if (argument.kind != Argument::kTensor) return;
-    const TensorMeta& meta = scope.Meta(argument);
-    complex += meta.is_complex() ? 1 : 0;
-    real += !meta.is_complex() && IsFloat(meta.type()) ? 1 : 0;
+  void Add(const Argument& argument, const AtenCall& call) {
+    for (const Argument& item : argument.items) Add(item, call);
+    if (call.is_complex(argument)) {
+      ++(argument.kind == Argument::kTensor ? complex : complex_numbers);
+    } else if (argument.kind == Argument::kTensor) {
+      ++(IsFloat(call.scope().Meta(argument).type()) ? real : whole);
+    }
   }
 
   int complex = 0;
+  int complex_numbers = 0;
   int real = 0;
+  int whole = 0;
 };
 
 [[noreturn]] void RefuseOperator(const std::string& target, bool has_complex) {
-  if (StartsWithAny(target, {"aten.rand", "aten.bernoulli", "aten.multinomial", "aten.normal",
-                             "aten.uniform"})) {
-    throw Failure(Error::kUnsupportedModel, "it draws random numbers",
-                  "the compiler reads only rand, randn and randperm directly",
-                  "compile with tallow.compile in Python, or pass the numbers in as an input");
-  }
   if (target.find("c10d") < target.find('.')) {
     throw Failure(
         Error::kUnsupportedModel, "it is a collective operator",
@@ -38,12 +35,24 @@ struct Census {
       has_complex ? "Tallow lacks this operator for complex numbers" : "Tallow lacks this operator",
       target.rfind("aten.", 0) == 0 ? "it is not among those that the compiler reads directly"
                                     : "it is a custom or higher-order operator",
-      "compile with tallow.compile in Python, which decomposes all that PyTorch can; if "
-      "that fails too, use other operators or supply this one in a plugin");
+      Text(kAdviceToDecompose, "use other operators, or supply this one in a plugin"));
+}
+
+Results Lower(AtenCall& call, const std::string& target, const Match& match, const Census& census) {
+  if (census.complex + census.complex_numbers == 0 || match.is_for_complex)
+    return match.lowering->lower(call);
+  // Whole numbers are indices, unless the operator could put them among the complex ones.
+  const bool mixes = census.real + census.complex_numbers > 0 ||
+                     (census.whole > 0 && ServesComplexByParts(match.name));
+  if (match.lowering->effect >= Effect::kMoves && !mixes) return match.lowering->lower(call);
+  const std::optional<Results> results = LowerByParts(call, *match.lowering);
+  if (!results) RefuseOperator(target, true);
+  return *results;
 }
 
 void NoteIfPyTorchMayView(AtenCall& call, Effect effect, TensorRef& copy) {
-  const bool conjugates = call.name() == "conj" || call.name() == "_conj";
+  const bool conjugates = call.name() == "conj" || call.name() == "_conj" || call.name() == "mH" ||
+                          call.name() == "adjoint" || call.name() == "matrix_H";
   if (!conjugates && (effect != Effect::kMayView || call.flag("copy"))) return;
   TensorRef& source = *call.scope().Ref(call.get(call.argument_name(0)));
   const TensorMeta& from = source.meta();
@@ -102,7 +111,7 @@ void NodeImporter::Import(const ExportedNode& node, const std::string& target) {
   AtenCall call(node, scope_, target);
   if (ImportControlFlow(node, target) || ImportScalarNode(node, target)) return;
   // Some models draw a number that only training would read.
-  if (StartsWithAny(target, {"aten.rand"}) && !call.has("out") && !call.is_read(0) &&
+  if (DrawsRandomNumbers(target) && !call.has("out") && !call.is_read(0) &&
       !FindLowering(target, false).in_place)
     return;
   if (!ImportCustomOperator(node, target)) ImportOperator(node, target);
@@ -125,9 +134,17 @@ bool NodeImporter::ImportCustomOperator(const ExportedNode& node, const std::str
       if (!number.is_float) attributes.ints.push_back(number.value);
     }
   }
-  const std::vector<TensorType> types = ResultTypes(node);
+  const AtenCall call(node, scope_, "");
+  std::vector<TensorType> types;
+  for (size_t i = 0; i < call.results().size(); ++i) {
+    if (call.results()[i]->kind != Argument::kTensor)
+      Unsupported("it gives a Python number; give a tensor instead");
+    if (!call.has_shape(i)) Unsupported("the shape of its result depends on data");
+    types.push_back({call.type(i), call.shape(i)});
+  }
   if (types.empty()) Unsupported("a custom operator must return its results, and change no input");
-  DefineResults(node, builder_.EmitAll(**op, inputs, types, attributes));
+  const List<Expr> results = builder_.EmitAll(**op, inputs, types, attributes);
+  for (size_t i = 0; i < results.size(); ++i) scope_.Define(*call.results()[i], results[i].value());
   return true;
 }
 
@@ -137,15 +154,14 @@ void NodeImporter::ImportOperator(const ExportedNode& node, const std::string& t
     RefuseOperator(target, false);
   }
   Census census;
-  for (const auto& [name, argument] : node.inputs) census.Add(argument, scope_);
-  for (const Argument& output : node.outputs) census.Add(output, scope_);
-  const Match match = FindLowering(target, census.complex > 0);
-  if (match.lowering == nullptr) RefuseOperator(target, census.complex > 0);
-  const bool is_for_complex = std::string(match.lowering->names).rfind("complex:", 0) == 0;
-  if (census.complex > 0 && census.real > 0 && !is_for_complex) RefuseOperator(target, true);
+  const AtenCall plain(node, scope_, "");
+  for (const auto& [name, argument] : node.inputs) census.Add(argument, plain);
+  for (const Argument& output : node.outputs) census.Add(output, plain);
+  const Match match = FindLowering(target, census.complex + census.complex_numbers > 0);
+  if (match.lowering == nullptr) RefuseOperator(target, false);
 
   AtenCall call(node, scope_, match.name);
-  Results results = match.lowering->lower(call);
+  Results results = Lower(call, target, match, census);
   call.ignore({"out"});
   if (const std::vector<std::string> unread = call.Unread(); !unread.empty()) {
     Unsupported(Text("its argument '", Join(unread, "', '"), "' is not supported"));

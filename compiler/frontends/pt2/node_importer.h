@@ -10,6 +10,10 @@ inline bool StartsWithAny(const std::string& text, std::initializer_list<const c
                      [&](const char* s) { return text.rfind(s, 0) == 0; });
 }
 
+// Gives a Python number, which PyTorch has as a new symbol, the value of a scalar. If PyTorch has
+// concluded what it must be, that is checked instead.
+void BindNumber(Scope& scope, const Argument& number, Expr value);
+
 // Lowers the nodes of one of PyTorch's graphs, whose inputs the scope already has.
 class NodeImporter {
  public:
@@ -33,7 +37,6 @@ class NodeImporter {
 
   // In scalar_nodes.cc.
   bool ImportScalarNode(const ExportedNode& node, const std::string& target);
-  void ImportItem(AtenCall& call);
   void ImportArithmetic(const ExportedNode& node, const std::string& function);
   void ImportAssertion(const SymInt& condition);
 
@@ -42,11 +45,7 @@ class NodeImporter {
   void Inline(const ExportedNode& node, size_t graph_position, bool is_under_autocast);
   void ImportIf(const ExportedNode& node);
   void ImportWhile(const ExportedNode& node);
-  Graph ImportBlock(const Argument& block, const List<const Argument*>& operands,
-                    const std::vector<TensorType>& results);
-  List<Expr> TensorsOf(const List<const Argument*>& operands);
-  void DefineResults(const ExportedNode& node, const List<Expr>& results);
-  std::vector<TensorType> ResultTypes(const ExportedNode& node);
+  void ImportScan(const ExportedNode& node, bool carries);
 
   Scope& scope_;
   Builder& builder_;

@@ -6,12 +6,14 @@ namespace tallow::compiler {
 bool NodeImporter::ImportScalarNode(const ExportedNode& node, const std::string& target) {
   AtenCall call(node, scope_, target);
   if (StartsWithAny(target, {"aten.item.", "aten._local_scalar_dense.", "aten.is_nonzero."})) {
-    ImportItem(call);
+    if (!call.results().empty() && call.results()[0]->kind == Argument::kSymbolic)
+      BindNumber(scope_, *call.results()[0], call.self());
   } else if (StartsWithAny(target, {"aten._assert_scalar."}) && !is_conditional_) {
     ImportAssertion(call.size("self"));
   } else if (StartsWithAny(target, {"aten._assert_scalar.", "aten._assert_async."})) {
     builder_.EmitAll(ops::kAssert, {call.operand("self", DType::kBool)}, {});
-  } else if (StartsWithAny(target, {"_operator.", "torch.sym_", "torch._sym_", "math."})) {
+  } else if (StartsWithAny(target, {"_operator.", "torch.sym_", "torch._sym_", "math.", "builtins.",
+                                    "torch.fx.experimental.symbolic_shapes."})) {
     ImportArithmetic(node, target.substr(target.rfind('.') + 1));
   } else {
     // The file has a formula for each size. Ranges and types are checked where they arise.
@@ -57,24 +59,21 @@ void NodeImporter::ImportArithmetic(const ExportedNode& node, const std::string&
   }
 }
 
-void NodeImporter::ImportItem(AtenCall& call) {
-  if (call.results().empty() || call.results()[0]->kind != Argument::kSymbolic) return;
-  const Formula& formula = scope_.graph.scalars.at(call.results()[0]->text);
+void BindNumber(Scope& scope, const Argument& number, Expr value) {
+  const Formula& formula = scope.graph.scalars.at(number.text);
   const bool is_float = formula.kind == Argument::kFloat;
-  const Expr tensor =
-      formula.kind == Argument::kBool ? Cast(call.self(), DType::kBool) : call.self();
-  const Expr scalar = Cast(tensor, is_float ? DType::kFloat64 : DType::kInt64);
+  if (formula.kind == Argument::kBool) value = Cast(value, DType::kBool);
+  const Expr scalar = Cast(value, is_float ? DType::kFloat64 : DType::kInt64);
   // A bool is written as a symbol compared with 1.
   Formula symbol = formula;
   if (formula.kind == Argument::kBool) symbol.text.erase(0, symbol.text.find("Symbol("));
-  if (const std::optional<std::string> name = scope_.symbols.Undefined(symbol)) {
-    const Interval range = is_float ? Interval() : scope_.symbols.RangeOf(*name);
-    scope_.symbols.Define(*name, {builder_.Bind(scalar, range), is_float});
+  if (const std::optional<std::string> name = scope.symbols.Undefined(symbol)) {
+    const Interval range = is_float ? Interval() : scope.symbols.RangeOf(*name);
+    scope.symbols.Define(*name, {scope.builder.Bind(scalar, range), is_float});
     return;
   }
-  // PyTorch has concluded what the value must be.
-  const Expr expected = scope_.Operand(*call.results()[0], scalar.type());
-  builder_.EmitAll(ops::kAssert, {(scalar == expected) | (scalar != scalar)}, {});
+  const Expr expected = scope.Operand(number, scalar.type());
+  scope.builder.EmitAll(ops::kAssert, {(scalar == expected) | (scalar != scalar)}, {});
 }
 
 }  // namespace tallow::compiler

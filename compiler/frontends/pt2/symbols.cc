@@ -49,6 +49,16 @@ Number Symbols::ResolveSymbol(const std::string& name) const {
 }
 
 Number Symbols::Evaluate(const Formula& formula) {
+  try {
+    return EvaluateStrictly(formula);
+  } catch (const MissingOperand&) {
+    // An example that was cut from a larger tensor has the symbols of that in its strides.
+    if (!formula.is_of_layout || !formula.hint) throw;
+    return {*formula.hint};
+  }
+}
+
+Number Symbols::EvaluateStrictly(const Formula& formula) {
   auto found = evaluated_.find(formula.text);
   if (found == evaluated_.end()) {
     const Number number = ParseFormula(
@@ -66,6 +76,13 @@ bool Symbols::Correct(const Formula& formula, const Number& value) {
   const std::string function = formula.text.substr(0, formula.text.find('('));
   return function.find("ToInt") != std::string::npos && evaluated_.count(formula.text) == 0 &&
          corrections_.emplace(formula.text, value).second;
+}
+
+void Symbols::Restore(const Meanings& meanings) {
+  if (known_.size() != meanings.known.size() || corrections_.size() != meanings.corrections.size())
+    evaluated_.clear();
+  known_ = meanings.known;
+  corrections_ = meanings.corrections;
 }
 
 Dims Symbols::Shape(const std::vector<Formula>& sizes) {
@@ -155,21 +172,28 @@ Number Symbols::ResolveReference(const std::string& reference) {
   if ((*input)->kind == Argument::kInt) return {(*input)->integer};
   if (!parts[2].matched) return Evaluate(graph.scalars.at((*input)->text));
   const TensorMeta& meta = graph.tensors.at((*input)->text);
-  if (!parts[3].matched) return Evaluate(meta.offset);
-  return Evaluate((parts[3] == "size" ? meta.sizes : meta.strides).at(std::stoi(parts[4])));
+  if (!parts[3].matched) return EvaluateStrictly(meta.offset);
+  return EvaluateStrictly((parts[3] == "size" ? meta.sizes : meta.strides).at(std::stoi(parts[4])));
 }
 
 void Symbols::AddGuards(Builder& builder) {
   for (const std::string& code : program_.guards) {
     // PyTorch's own names for inputs, such as L['flat_args'][0], would mean little to people.
     std::string wording = code;
-    const Number holds = ParseFormula(code, [&](const std::string& reference) {
+    const auto resolve = [&](const std::string& reference) {
       const Number number = ResolveReference(reference);
       const size_t at = wording.find(reference);
       if (at != std::string::npos) wording.replace(at, reference.size(), number.value.text());
       return number;
-    });
-    builder.Guard(holds.value, wording);
+    };
+    try {
+      const Number holds = ParseFormula(code, resolve);
+      builder.Guard(holds.value, wording);
+    } catch (const MissingOperand&) {
+      // No later input has the tensor that the example was cut from.
+      const auto has = [&](const char* part) { return code.find(part) != std::string::npos; };
+      if (!has("._base") && !has(".stride()") && !has(".storage_offset()")) throw;
+    }
   }
   // Ranges of derived sizes, such as 2*s0.
   for (const auto& [text, range] : program_.ranges) {

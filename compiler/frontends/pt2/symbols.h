@@ -35,6 +35,14 @@ class Symbols {
   bool Correct(const Formula& formula, const Number& value);
   Interval RangeOf(const std::string& name) const;
 
+  // What a block defines means nothing after it.
+  struct Meanings {
+    std::map<std::string, Number> known;
+    Corrections corrections;
+  };
+  Meanings meanings() const { return {known_, corrections_}; }
+  void Restore(const Meanings& meanings);
+
   // A size of an input, or the value of an integer input.
   struct InputSize {
     const Formula* formula;
@@ -53,6 +61,7 @@ class Symbols {
 
  private:
   bool TryBind(const InputSize& size, bool allow_derived, Method& method, InputRange* range);
+  Number EvaluateStrictly(const Formula& formula);
   Number ResolveSymbol(const std::string& name) const;
   Number ResolveReference(const std::string& reference);
 
