@@ -12,6 +12,7 @@ void RunRules(Module& module, const char* name, std::initializer_list<Rules> fam
 
 void Optimize(Module& module) {
   RunRules(module, "simplify", {});
+  FoldComputedWeights(module);
   // A pattern may lie among permutes, or appear only once they are gone.
   RunRules(module, "patterns", {AttentionPatternRules()});
   RunRules(module, "layout", {NormPatternRules(), LayoutRules(), AttentionPatternRules()});

@@ -39,6 +39,7 @@ void RunRules(Module& module, const char* name, std::initializer_list<Rules> fam
 
 // What serves every delegate and every device.
 void Optimize(Module& module);
+void FoldComputedWeights(Module& module);
 
 // What serves the SIMD kernels. If it `may_grow`, it trades memory for speed. If it
 // `merges_weights`, it may make one weight of several.

@@ -25,9 +25,8 @@ bool AllConstant(const Dims& dims) {
 
 // The outputs' contents, or nothing if the node is better left to run.
 std::vector<Data> Fold(Module& module, const Node& node) {
-  // Beyond its inputs' size, folding may add this much to the file.
-  constexpr int64_t kGrowth = 1 << 18;
-  int64_t budget = kGrowth;
+  if (!HasFixedSizes(node)) return {};
+  int64_t budget = kFoldingGrowth;
   for (const Value* input : node.inputs) {
     if (!input->constant) return {};
     // Halves become floats. So do int8 weights, until the layers that read them become integer
@@ -36,24 +35,15 @@ std::vector<Data> Fold(Module& module, const Node& node) {
               static_cast<int64_t>(input->constant->bytes.size());
   }
   for (const Value* output : node.outputs) {
-    if (!AllConstant(output->shape) || output->bytes().constant() > budget) return {};
+    if (output->bytes().constant() > budget) return {};
     budget -= output->bytes().constant();
   }
-  if (!AllConstant(node.ints)) return {};
-  if (const std::optional<SymInt> offset = ViewOffset(node)) {
-    const Data whole = node.inputs[0]->constant.value_or(Data());
-    return {{whole.owner,
-             {whole.bytes.data() + offset->constant(),
-              static_cast<size_t>(node.output()->bytes().constant())}}};
-  }
-  for (const Value* output : node.outputs) {
-    if (!module.MayCompute(output->bytes().constant())) return {};
-  }
-  // A node that fails may be in a branch that is never taken, so the error is left to the run.
-  Diagnostic ignored;
-  std::vector<Data> results;
-  return ExampleCall(node, ignored).Evaluate(*node.op, &results).ok() ? results
-                                                                      : std::vector<Data>();
+  return Evaluate(module, node);
+}
+
+bool IsMetAssertion(const Node& node) {
+  return node.op == &ops::kAssert && node.inputs[0]->constant &&
+         node.inputs[0]->constant->bytes[0] != 0;
 }
 
 // Equal for nodes that give equal results.
@@ -102,7 +92,8 @@ class Sweep {
       builder_.module().progress({});
       for (Value*& input : node->inputs) input = Resolve(input);
       for (Graph& block : node->blocks) SweepBlock(*node, block);
-      if (node->kind == NodeKind::kKernel && !node->outputs.empty() && Rewrite(*node)) {
+      if (IsMetAssertion(*node) ||
+          (node->kind == NodeKind::kKernel && !node->outputs.empty() && Rewrite(*node))) {
         for (Value* input : node->inputs) --input->uses;
         changed_ = true;
       } else {
@@ -178,6 +169,29 @@ void CollectSymbols(const Node& node, std::vector<std::string>* names) {
 }
 
 }  // namespace
+
+bool HasFixedSizes(const Node& node) {
+  return node.kind == NodeKind::kKernel && !node.outputs.empty() && AllConstant(node.ints) &&
+         std::all_of(node.outputs.begin(), node.outputs.end(),
+                     [](const Value* x) { return AllConstant(x->shape); });
+}
+
+std::vector<Data> Evaluate(Module& module, const Node& node) {
+  if (const std::optional<SymInt> offset = ViewOffset(node)) {
+    const Data whole = node.inputs[0]->constant.value_or(Data());
+    return {{whole.owner,
+             {whole.bytes.data() + offset->constant(),
+              static_cast<size_t>(node.output()->bytes().constant())}}};
+  }
+  for (const Value* output : node.outputs) {
+    if (!module.MayCompute(output->bytes().constant())) return {};
+  }
+  // A node that fails may be in a branch that is never taken, so the error is left to the run.
+  Diagnostic ignored;
+  std::vector<Data> results;
+  return ExampleCall(node, ignored).Evaluate(*node.op, &results).ok() ? results
+                                                                      : std::vector<Data>();
+}
 
 void RunPass(const std::string& name, const Rules& rules, Module& module, Graph& graph) {
   // Rules carry a change down the whole graph in one sweep, so real models need only a few.

@@ -22,6 +22,13 @@ using Rules = std::vector<Rule>;
 // Covers nested graphs too, and checks the graph afterwards.
 void RunPass(const std::string& name, const Rules& rules, Module& module, Graph& graph);
 
+// Beyond twice its inputs' size, folding may add this much to the file.
+inline constexpr int64_t kFoldingGrowth = 1 << 18;
+// Whether it is a kernel with results, which could be computed now if its inputs were known.
+bool HasFixedSizes(const Node& node);
+// The results of such a node on constants, or nothing if it is left to the run.
+std::vector<Data> Evaluate(Module& module, const Node& node);
+
 // Also counts each value's uses.
 void RemoveDeadCode(Graph& graph);
 
