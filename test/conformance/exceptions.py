@@ -8,6 +8,7 @@ from torch.testing._comparison import default_tolerances
 ANY_OF_EQUAL_ELEMENTS = {
     "topk": (1, -1),
     "kthvalue": (1, -1),
+    "mode": (0, -1),
     "median": (0, -1),
     "nanmedian": (0, -1),
     "sort": (0, -1),
@@ -76,6 +77,10 @@ def comparable(info, sample, actual):
     return pairs
 
 
+def _widened(x):
+    return x.double() if x.is_floating_point() else x.cdouble() if x.is_complex() else x.clone()
+
+
 def is_rounding(sample, actual):
     """Whether results outside the tolerance are about as near to the exact answer as PyTorch's are.
 
@@ -83,9 +88,7 @@ def is_rounding(sample, actual):
     by more in another order. The exact answer is PyTorch's in float64.
     """
     try:
-        exact = sample(
-            *(x.double() if x.is_floating_point() else x.clone() for x in sample.tensors)
-        )
+        exact = sample(*(_widened(x) for x in sample.tensors))
     except RuntimeError:
         return False
     for got, want, truth in zip(actual, sample.expected, exact, strict=True):

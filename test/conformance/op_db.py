@@ -13,6 +13,7 @@ import json
 import logging
 import multiprocessing
 import sys
+import tempfile
 import warnings
 from dataclasses import asdict, dataclass
 
@@ -43,7 +44,8 @@ VERDICTS = (
 FAULTS = VERDICTS[-2:]
 # Samples go through torch.export together, as it has a large fixed cost.
 BATCH = 24
-REQUIRED_SHARE = 0.8
+TYPES = (*TYPE_NAMES, "complex64")
+REQUIRED_SHARE = 0.92
 
 
 @dataclass
@@ -98,19 +100,34 @@ def _compare(info, dtype, sample, actual):
             raise AssertionError(f"{got!r} is not {want!r}")
 
 
-def _judge_together(info, dtype, samples):
+def _export(module, inputs, route):
+    if route != "dynamic":
+        return torch.export.export(module, inputs)
+    free = pytree.tree_map(lambda x: [torch.export.Dim.AUTO] * x.dim(), inputs)
+    return torch.export.export(module, inputs, dynamic_shapes=(free,))
+
+
+def _compile(exported, way, route):
+    if route != "file":
+        return compile_way(exported, way)
+    with tempfile.NamedTemporaryFile(suffix=".pt2") as file:
+        torch.export.save(exported, file.name)
+        return compile_way(file.name, way)
+
+
+def _judge_together(info, dtype, samples, route):
     module = Function(
         lambda *groups: [sample(*group) for sample, group in zip(samples, groups, strict=True)]
     )
     try:
         with contextlib.redirect_stderr(io.StringIO()):
-            exported = torch.export.export(module, _copy_inputs(samples))
+            exported = _export(module, _copy_inputs(samples), route)
     except Exception as error:
         return "not exportable", type(error).__name__
     verdict = "passed"
     for way in MAIN_WAYS:
         try:
-            program = compile_way(exported, way)
+            program = _compile(exported, way, route)
         except tallow.Error as error:
             is_fault = "a fault in Tallow" in str(error)
             return "failed after compiling" if is_fault else "refused", str(error).split(
@@ -133,14 +150,14 @@ def _judge_together(info, dtype, samples):
     return verdict, ""
 
 
-def _judge(info, dtype, samples):
+def _judge(info, dtype, samples, route):
     """Gives a verdict for each group of samples, and splits the groups that do not pass."""
-    verdict, detail = _judge_together(info, dtype, samples)
+    verdict, detail = _judge_together(info, dtype, samples, route)
     if verdict in ("passed", "rounds otherwise") or len(samples) == 1:
         yield verdict, detail and f"{detail} | {samples[0].summary}"
     else:
         for sample in samples:
-            yield from _judge(info, dtype, [sample])
+            yield from _judge(info, dtype, [sample], route)
 
 
 def can_be_compared(name, type_name):
@@ -149,7 +166,7 @@ def can_be_compared(name, type_name):
     return is_supported and not exceptions.is_random(info)
 
 
-def run_entry(name, type_name, limit=None):
+def run_entry(name, type_name, limit=None, route="static"):
     """With a limit, takes that many samples, spread evenly."""
     info, dtype = entries()[name], getattr(torch, type_name)
     torch.manual_seed(0)
@@ -160,7 +177,7 @@ def run_entry(name, type_name, limit=None):
             samples.append(Sample(info, sample))
     samples = [sample for sample in samples if not exceptions.is_random_sample(sample)]
     batches = (samples[start : start + BATCH] for start in range(0, len(samples), BATCH))
-    verdicts = itertools.chain.from_iterable(_judge(info, dtype, batch) for batch in batches)
+    verdicts = itertools.chain.from_iterable(_judge(info, dtype, batch, route) for batch in batches)
     worst = ("not exportable", "")
     for result in verdicts:
         worst = max(worst, result, key=lambda pair: VERDICTS.index(pair[0]))
@@ -178,14 +195,20 @@ def _run_job(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--types", nargs="+", choices=TYPE_NAMES, default=TYPE_NAMES)
+    parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES)
     parser.add_argument("--entries", nargs="+", default=list(entries()))
     parser.add_argument("--samples", type=int, help="at most this many for each entry and type")
+    parser.add_argument(
+        "--route",
+        choices=("static", "dynamic", "file"),
+        default="static",
+        help="dynamic frees every size, and file leaves PyTorch's decompositions out",
+    )
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--json", help="write each outcome here, one to a line")
     arguments = parser.parse_args()
     jobs = [
-        (name, type_name, arguments.samples)
+        (name, type_name, arguments.samples, arguments.route)
         for type_name in arguments.types
         for name in arguments.entries
         if can_be_compared(name, type_name)
@@ -212,7 +235,7 @@ def main():
         share = count["passed"] / max(count.total() - count["not exportable"], 1)
         print("|", type_name, *(f"| {count[verdict]}" for verdict in VERDICTS), f"| {share:.1%} |")
         holds &= not any(count[verdict] for verdict in FAULTS)
-        holds &= type_name != "float32" or share >= REQUIRED_SHARE
+        holds &= type_name != "float32" or arguments.route == "file" or share >= REQUIRED_SHARE
     sys.exit(0 if holds else 1)
 
 

@@ -2,23 +2,35 @@
 
 import contextlib
 import ctypes
+import fnmatch
 import functools
 import json
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tallow import _native, _options
-from tallow._errors import Error
+from tallow._errors import Error, explain
 from tallow._patterns import passes_of
 from tallow._program import Program
 
 if TYPE_CHECKING:
     from tallow._sources import Source
 
-OPTIONS = ("calibration", "int8_io", "kwargs", "min_cosine", *_options.COMPILER_OPTIONS)
+OPTIONS = (
+    "calibration",
+    "int8_io",
+    "kwargs",
+    "metadata",
+    "min_cosine",
+    "replaceable",
+    *_options.COMPILER_OPTIONS,
+)
+
+_ADVICE_TO_DECOMPOSE = re.compile(r"compile with tallow\.compile in Python.*? fails too, ")
 
 
 def compile(
@@ -26,9 +38,10 @@ def compile(
 ) -> Program:
     """Compiles a model.
 
-    `model` is an nn.Module, an ExportedProgram, the path of a .pt2 file, or a dict of the last two
-    by method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes` and `kwargs`, as
-    torch.export.export takes them. docs/python.md lists the options.
+    `model` is an nn.Module, an ExportedProgram, the path of a .pt2 file, or a dict of those by
+    method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes` and `kwargs`, as
+    torch.export.export takes them; for a dict, each of those is a dict too. docs/python.md
+    lists the options.
     """
     _options.check_names("tallow.compile", options, sorted(OPTIONS))
     request = _options.request_for(options)
@@ -64,8 +77,40 @@ class Compilation:
                 # The mapping outlives the file.
                 return Program(bytes(request["output"]), plugins=map(bytes, request["plugins"]))
             changed = [source.decompose(reply["operators"]) for source in self.sources]
-            if not any(changed):
-                raise error
+            if not any(changed) and not self._fold(reply["operators"]):
+                raise self._in_users_terms(error, reply["operators"])
+
+    def _fold(self, refused: list[str]) -> bool:
+        if not refused or any(source.program is None for source in self.sources):
+            return False
+        written = set().union(*(source.written_weights() for source in self.sources))
+        patterns = [name + end for name in self.request["replaceable"] for end in ("", ".*")]
+
+        def may_change(name: str) -> bool:
+            return name in written or any(
+                fnmatch.fnmatchcase(name, pattern) for pattern in patterns
+            )
+
+        changed = [source.fold(refused, may_change) for source in self.sources]
+        return any(changed)
+
+    def _in_users_terms(self, error: Error, refused: list[str]) -> Error:
+        """The compiler sees only a file, and what PyTorch has decomposed the model into."""
+        has_files = any(source.program is None for source in self.sources)
+        message = _ADVICE_TO_DECOMPOSE.sub(
+            "pass torch.export.load(path), so that PyTorch can decompose it; or "
+            if has_files
+            else "",
+            str(error),
+        )
+        for name in refused:
+            origins = set().union(*(source.origins_of(name) for source in self.sources))
+            if origins - {name}:
+                message = message.replace(
+                    f"cannot compile {name}:",
+                    f"cannot compile {', '.join(sorted(origins))}, which needs {name}:",
+                )
+        return Error(message, error.code)
 
 
 @contextlib.contextmanager
@@ -82,6 +127,11 @@ def prepared(
 
     passes = passes_of(options.get("passes"))
     methods = dict(model) if isinstance(model, Mapping) else {"": model}
+    tracing = {
+        "example_inputs": example_inputs,
+        "dynamic_shapes": dynamic_shapes,
+        "kwargs": options.get("kwargs"),
+    }
     with tempfile.TemporaryDirectory(prefix="tallow-") as folder:
         output = os.path.join(folder, "model.tlw")
         sources = [
@@ -89,9 +139,7 @@ def prepared(
                 name,
                 value,
                 os.path.join(folder, f"{index}.pt2"),
-                example_inputs,
-                dynamic_shapes,
-                options.get("kwargs"),
+                *(_for_method(given, name, methods, what) for what, given in tracing.items()),
             )
             for index, (name, value) in enumerate(methods.items())
         ]
@@ -106,6 +154,20 @@ def prepared(
             path = as_file(options["calibration"], isinstance(model, Mapping), sources, folder)
             request["calibration"] = list(path)
         yield Compilation(request, sources)
+
+
+def _for_method(given: Any, name: str, methods: Mapping[str, Any], what: str) -> Any:
+    if not name or given is None:
+        return given
+    if not isinstance(given, Mapping):
+        raise explain(
+            f"{what} is a {type(given).__name__}",
+            "with a dict of models, it is a dict by method name",
+            f"pass {{{name!r}: ...}}",
+        )
+    for key in given:
+        _options.choose("the model", "method", key, methods)
+    return given.get(name)
 
 
 def call_compiler(request: dict[str, Any], sources: list[Any]) -> tuple[Error | None, Any]:

@@ -4,7 +4,7 @@ import copy
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tallow import _native
@@ -32,10 +32,10 @@ class Source:
         self._tried: set[str] = set()
         self._identities: dict[str, str] = {}
         self._merged_examples: Any = None
-        if torch and isinstance(model, torch.nn.Module) and not name:
+        if torch and isinstance(model, torch.nn.Module):
             from tallow._torch.exporting import export
 
-            self._adopt(export(model, *example_call(example_inputs, kwargs), dynamic_shapes))
+            self._adopt(export(model, *example_call(example_inputs, kwargs, name), dynamic_shapes))
             return
         if torch and isinstance(model, torch.export.ExportedProgram):
             self._adopt(model)
@@ -51,7 +51,7 @@ class Source:
             raise explain(
                 f"cannot compile a {type(model).__name__}"
                 + (f" as the method '{name}'" if name else ""),
-                "it is not an nn.Module, an ExportedProgram, a path, or a dict of the last two",
+                "it is not an nn.Module, an ExportedProgram, a path, or a dict of those",
                 "wrap it in an nn.Module, or pass the result of torch.export.export",
             )
         if dynamic_shapes is not None:
@@ -114,9 +114,46 @@ class Source:
             return False
         return True
 
-    def _adopt(self, program: Any) -> None:
-        from tallow._torch import storages
+    def fold(self, refused: list[str], may_change: Callable[[str], bool]) -> bool:
+        """Computes those of the refused operators that read only fixed weights. Says if there were any."""
+        if self._program is None:
+            return False
+        from tallow._torch.folding import folded
 
+        try:
+            program = folded(self._program, refused, may_change)
+            if program is not None:
+                self._save(program)
+        except Exception:  # the compiler's refusal says more than this would
+            return False
+        return program is not None
+
+    def written_weights(self) -> set[str]:
+        from tallow._torch.folding import written_weights
+
+        return written_weights(self._program)
+
+    def origins_of(self, name: str) -> set[str]:
+        """The operators, as the model called them, that have become this one."""
+        origins = set()
+        for module in [] if self._program is None else self._program.graph_module.modules():
+            for node in module.graph.nodes if hasattr(module, "graph") else []:
+                if str(node.target) != name:
+                    continue
+                origin, sources = name, node.meta.get("from_node")
+                while sources:
+                    origin = sources[0].target if operator_named(sources[0].target) else origin
+                    sources = sources[0].from_node
+                origins.add(origin)
+        return origins
+
+    def _adopt(self, program: Any) -> None:
+        from tallow._torch import storages, subclasses
+
+        if subclasses.has_any(program):
+            with pytorch_step("unwrap the weights of", "turn them into plain tensors"):
+                wrapped, program = program, _run_decompositions(program, {})
+                subclasses.mark_integer_weights(program, wrapped)
         self._identities = storages.identities(program)
         self._merged_examples = storages.stand_ins_for_merged_examples(program)
         self._save(storages.with_aliases_as_views(program))
@@ -124,6 +161,7 @@ class Source:
     def _save(self, program: Any) -> None:
         import torch
 
+        from tallow._torch.stand_ins import saving_all_arithmetic_on_sizes
         from tallow._torch.storages import resolved
 
         bare = copy.copy(program)
@@ -133,20 +171,28 @@ class Source:
             resolved(program.state_dict),
             resolved(program.constants),
         )
-        with pytorch_step("save", "see PyTorch's message"), warnings.catch_warnings():
+        with (
+            pytorch_step("save", "see PyTorch's message"),
+            saving_all_arithmetic_on_sizes(),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore")
             torch.export.save(bare, self._scratch)
         self._program = program
 
 
-def example_call(example_inputs: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def example_call(
+    example_inputs: Any, kwargs: Any, method: str = ""
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
     import torch
 
     if example_inputs is None and not kwargs:
         raise explain(
-            "example inputs are missing",
+            "example inputs are missing" + (f" for the method '{method}'" if method else ""),
             "an nn.Module is traced by running it",
-            "call tallow.compile(model, (x,))",
+            f"pass them by method, as in {{{method!r}: (x,)}}"
+            if method
+            else "call tallow.compile(model, (x,))",
         )
     if example_inputs is None:
         example_inputs = ()
@@ -157,7 +203,9 @@ def example_call(example_inputs: Any, kwargs: Any) -> tuple[tuple[Any, ...], dic
 
 
 def _run_decompositions(program: Any, table: dict[Any, Any]) -> Any:
-    with warnings.catch_warnings():
+    from tallow._torch.stand_ins import recurrent_layers_of_any_length
+
+    with warnings.catch_warnings(), recurrent_layers_of_any_length():
         warnings.simplefilter("ignore")
         result = program.run_decompositions(table)
     # It keeps only the guards that it finds itself.

@@ -10,7 +10,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from tallow._errors import pytorch_step
-from tallow._torch import probing
+from tallow._torch import probing, stand_ins
 from tallow._torch.snapshot import Snapshot, keeping_contents
 from tallow._torch.weights import is_plain
 
@@ -24,6 +24,7 @@ def export(model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any) 
         pytorch_step("export", fix),
         # The trace really writes to a tensor that is no buffer, if no traced tensor takes part.
         keeping_contents(x for x in before.tensors if id(x) not in buffers),
+        stand_ins.for_export(model),
         _keeping_assigned_buffers(model) as dropped,
         _noting_branches() as conditions,
     ):

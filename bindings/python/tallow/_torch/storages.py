@@ -51,7 +51,9 @@ def with_aliases_as_views(program: Any) -> Any:
     if not groups:
         return program
     updated = set(program.graph_signature.buffers_to_mutate.values())
-    written = _written(program.graph_module) | {node for node, name, _ in lifted if name in updated}
+    written = written_inputs(program.graph_module) | {
+        node for node, name, _ in lifted if name in updated
+    }
     result = program
     for group in groups:
         used = [member for member in group if member[0].users or member[0] in written]
@@ -105,7 +107,7 @@ def _covers(base: torch.Tensor, part: torch.Tensor) -> bool:
     return bool(is_alike and holds and base.is_contiguous())
 
 
-def _written(module: GraphModule) -> set[Node]:
+def written_inputs(module: GraphModule) -> set[Node]:
     """The inputs that the graph may write to, directly or through a view."""
     targets: list[Any] = []
     for node in module.graph.nodes:
@@ -131,7 +133,7 @@ def _written(module: GraphModule) -> set[Node]:
 
 
 def _has_writes(block: Any) -> bool:
-    return isinstance(block, GraphModule) and bool(_written(block))
+    return isinstance(block, GraphModule) and bool(written_inputs(block))
 
 
 def _may_alias(node: Node) -> bool:
