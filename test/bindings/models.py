@@ -71,4 +71,4 @@ def write(folder):
         "cast": export(lambda x: [x.to(dtype) for dtype in types], torch.ones(2)),
         "endless": export(endless, torch.tensor(3)),
     }
-    save("methods", methods)
+    save("methods", methods, metadata={"labels": "cat\n犬 😀"})

@@ -19,6 +19,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
+from torch._export.serde.serialize import SerializeError
 from torch.utils import _pytree as pytree
 
 import tallow
@@ -111,7 +112,10 @@ def _compile(exported, way, route):
     if route != "file":
         return compile_way(exported, way)
     with tempfile.NamedTemporaryFile(suffix=".pt2") as file:
-        torch.export.save(exported, file.name)
+        try:
+            torch.export.save(exported, file.name)
+        except SerializeError as error:
+            raise tallow.Error("PyTorch cannot save it") from error
         return compile_way(file.name, way)
 
 

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import tallow
 from examples.plugin import model as plugin_model
@@ -26,6 +27,13 @@ def plugin(tmp_path_factory):
 def test_the_classifier_labels_a_photograph_of_a_cat():
     best = output_of(sys.executable, EXAMPLES / "classify_image/classify.py").splitlines()[0]
     assert " cat" in best
+
+
+def test_the_detector_draws_a_cup_and_a_spoon(tmp_path):
+    printed = output_of(sys.executable, EXAMPLES / "detect/detect.py", cwd=tmp_path)
+    assert {"cup", "spoon"} <= {line.split()[0] for line in printed.splitlines()}
+    drawn = np.asarray(Image.open(tmp_path / "boxes.png"))
+    assert (drawn == (255, 255, 0)).all(2).sum() > 2000
 
 
 def test_the_digit_model_in_cpp(tmp_path):

@@ -1,5 +1,6 @@
 // More numbers that files store, and that no schema covers. Never change one.
 #include "gtest/gtest.h"
+#include "kernels/ops/algebra.h"
 #include "kernels/ops/resampling.h"
 #include "runtime/core/cpu_features.h"
 
@@ -23,6 +24,11 @@ TEST(StoredNumbers, CpuFeatures) {
     EXPECT_EQ(features[bit].first, 1U << bit);
     EXPECT_STREQ(kCpuFeatureNames[bit], features[bit].second);
   }
+}
+
+TEST(StoredNumbers, Polynomials) {
+  int number = 0;
+  for (const int kind : {ops::kChebyshevT, ops::kChebyshevU, ops::kChebyshevV, ops::kChebyshevW, ops::kHermiteH, ops::kHermiteHe, ops::kLaguerre, ops::kLegendre}) EXPECT_EQ(kind, number++);
 }
 
 TEST(StoredNumbers, Borders) {

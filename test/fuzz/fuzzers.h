@@ -26,6 +26,8 @@ void RunKernels(Bytes file);
 void RunBlobs(Bytes file);
 // The input is a list of changes to a real cache, whose own bytes depend on the CPU.
 void RunWithCache(Bytes changes);
+// Tries a saved state as it is, and with its checksum repaired.
+void LoadState(Bytes file);
 void CompileArchive(Bytes file);
 void ParseSize(Bytes text);
 void ReadArrays(Bytes file);

@@ -44,6 +44,38 @@ void RunMethod(tallow_executor* executor, const schema::Method& method, uint32_t
   for (const tallow_tensor& output : outputs) tallow_tensor_free(output.data);
 }
 
+void CopyStates(const tallow_program* program, tallow_executor* executor) {
+  tallow_tensor_info info = {};
+  for (size_t i = 0; i < 3 && Succeeded(tallow_program_state(program, i, &info)); ++i) {
+    tallow_tensor copy = {};
+    if (!Succeeded(tallow_executor_get_state(executor, info.name, &copy))) continue;
+    Succeeded(tallow_executor_set_state(executor, info.name, &copy));
+    tallow_tensor_free(copy.data);
+  }
+}
+
+// As docs/file-format.md says: each header, name and tensor is a piece.
+File WithStateChecksum(Bytes file) {
+  uint64_t checksum = 0;
+  size_t at = 0;
+  const auto take = [&](uint64_t bytes) {
+    if (!FitsWithin(at, bytes, file.size())) return false;
+    const uint64_t both[] = {checksum, Checksum({file.data() + at, bytes})};
+    checksum = Checksum(BytesOf(&both));
+    at += bytes;
+    return true;
+  };
+  for (bool goes_on = take(24); goes_on && take(16);) {
+    uint64_t sizes[2] = {};
+    std::memcpy(sizes, file.data() + at - sizeof(sizes), sizeof(sizes));
+    goes_on = take(sizes[0]) && take(sizes[1]);
+  }
+  File repaired(file.data(), file.data() + at);
+  const Bytes end = BytesOf(&checksum);
+  repaired.insert(repaired.end(), end.begin(), end.end());
+  return repaired;
+}
+
 void LoadAndRun(Bytes file, const char* cache_dir, uint32_t variants) {
   const tallow_program_options loading = {sizeof(loading), nullptr, 0, cache_dir, 0};
   tallow_program* program = nullptr;
@@ -55,6 +87,8 @@ void LoadAndRun(Bytes file, const char* cache_dir, uint32_t variants) {
     const auto& methods = *program->program->root().methods();
     for (uint32_t i = 0; i < std::min(methods.size(), 3U) * variants; ++i)
       RunMethod(executor, *methods[i / variants], i % variants);
+    CopyStates(program, executor);
+    Succeeded(tallow_executor_trim(executor));
   }
   tallow_executor_free(executor);
   tallow_program_free(program);
@@ -101,6 +135,19 @@ void RunProgram(Bytes file) {
     report::Dump(report::Describe(file, false));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a refusal is no finding
   }
+}
+
+void LoadState(Bytes file) {
+  tallow_program* program = nullptr;
+  tallow_executor* executor = nullptr;
+  const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit, &kSeed};
+  if (!Succeeded(tallow_program_load("test/formats/version_3_state.tlw", nullptr, &program)) || !Succeeded(tallow_executor_create(program, &options, &executor))) std::abort();
+  const File repaired = WithStateChecksum(file);
+  for (const Bytes contents : {file, Bytes(repaired)}) {
+    if (Succeeded(tallow_executor_load_state(executor, PathOf(contents).c_str()))) RunMethod(executor, *program->program->root().methods()->Get(0), 0);
+  }
+  tallow_executor_free(executor);
+  tallow_program_free(program);
 }
 
 void RunWithCache(Bytes changes) {

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn, randn
 
+from tallow._torch import vision  # noqa: F401 (gives box_iou_rotated a shape, for torch.export)
 from test.reports import kernels
 from test.support import (
     FUSED_OPERATORS,
@@ -54,6 +55,72 @@ def sample_grid(x, grid):
         for padding in ("zeros", "border", "reflection")
         for align in (True, False)
     ]
+
+
+def special_functions(share, x):
+    s = torch.special
+    names = "i0e i1e erfcx log_ndtr bessel_j0 bessel_j1 bessel_y0 modified_bessel_k0 modified_bessel_k1 scaled_modified_bessel_k0 spherical_bessel_j0"
+    results = [getattr(s, name)(x) for name in names.split()]
+    return (
+        *results,
+        s.bessel_y1(x),
+        s.ndtri(share),
+        s.gammainc(x, x.flip(0)),
+        s.gammaincc(x, x),
+        s.zeta(x + 1.5, share + 1),
+        s.polygamma(2, x),
+    )
+
+
+def counting(x, n):
+    return (
+        torch.histc(x, 7),
+        torch.histc(x, 4, -1, 3),
+        torch.bincount(n, n / 3, minlength=3),
+        torch.unique(x, return_inverse=True, return_counts=True),
+        torch.unique(x[:, :2] > 0, dim=0, return_inverse=True, return_counts=True),
+        torch.unique_consecutive(n, return_counts=True),
+        *x.mode(1),
+        x.quantile(0.3, 0),
+    )
+
+
+def elimination(a, b):
+    linalg = torch.linalg
+    return (
+        linalg.inv(a),
+        linalg.solve(a, b),
+        *linalg.slogdet(a),
+        linalg.det(a / 9),
+        linalg.cholesky(a @ a.mT),
+        linalg.matrix_exp(a / 9),
+        *linalg.lu(b),
+    )
+
+
+def orthogonal_factors(a):
+    linalg = torch.linalg
+    return (
+        *linalg.qr(a),
+        linalg.svdvals(a),
+        linalg.pinv(a),
+        linalg.pinv(a.mT),
+        linalg.eigvalsh(a[:, :11]),
+    )
+
+
+def regions(x, boxes):
+    ops = torchvision.ops
+    return (
+        *(
+            ops.roi_align(x, boxes, (3, 2), 0.5, samples, aligned)
+            for samples in (-1, 2)
+            for aligned in (False, True)
+        ),
+        ops.roi_pool(x, boxes, (3, 2), 0.5),
+        ops.ps_roi_align(x, boxes, (3, 2), 0.5),
+        ops.ps_roi_pool(x, boxes, (3, 2), 0.5),
+    )
 
 
 def spectra(x):
@@ -267,6 +334,104 @@ CASES = {
     "distances": lambda: (
         lambda a, b: [torch.cdist(a, b, p) for p in (0, 0.5, 1, 2, 3, torch.inf)],
         (randn(2, 1, 5, 7).round(), randn(3, 6, 7).round()),
+    ),
+    "special functions": lambda: (
+        special_functions,
+        (torch.linspace(0.01, 0.99, 50), torch.logspace(-2, 1.5, 50)),
+    ),
+    "polynomials": lambda: (
+        lambda x, n: [
+            getattr(torch.special, name)(x, n)
+            for name in dir(torch.special)
+            if "polynomial" in name
+        ],
+        (torch.linspace(-1.2, 1.2, 25)[:, None], torch.arange(7)),
+    ),
+    "bits of floats": lambda: (
+        lambda x: (
+            *torch.frexp(x[2:]),
+            torch.nextafter(x[:-1, None], x[:-1]).view(torch.int32),
+        ),
+        (torch.tensor([0, -0.0, 1, -1.5, 3e38, 1e-30, torch.inf, torch.nan]),),
+    ),
+    "running": lambda: (
+        lambda x: (*x.cummax(1), *x.cummin(0), x.logcumsumexp(1)),
+        (
+            randn(5, 40)
+            .round()
+            .index_put((torch.tensor(2), torch.tensor(30)), torch.tensor(torch.nan)),
+        ),
+    ),
+    "counting": lambda: (counting, (randn(6, 11).mul(2).round(), ints(50, high=9))),
+    "elimination": lambda: (elimination, (randn(2, 37, 37) + 9 * torch.eye(37), randn(37, 21))),
+    "orthogonal factors": lambda: (orthogonal_factors, (randn(2, 19, 11),)),
+    "plain recurrent": lambda: (
+        Function(
+            lambda m, x: (m.a(x), m.b(x)),
+            a=nn.RNN(4, 19, 2, bidirectional=True),
+            b=nn.RNN(4, 3, nonlinearity="relu", batch_first=True),
+        ),
+        (randn(6, 2, 4),),
+    ),
+    "cells": lambda: (
+        Function(
+            lambda m, x: [cell(x, cell(x)) for cell in m.cells],
+            cells=nn.ModuleList(
+                [
+                    nn.LSTMCell(4, 5),
+                    nn.GRUCell(4, 5, bias=False),
+                    nn.RNNCell(4, 5),
+                    nn.RNNCell(4, 5, nonlinearity="relu"),
+                ]
+            ),
+        ),
+        (randn(3, 4),),
+    ),
+    "resizing bytes": lambda: (
+        lambda x: [
+            F.interpolate(x, size, mode=mode, antialias=smooth)
+            for size in ((12, 17), (45, 40), (30, 91))
+            for mode in ("bilinear", "bicubic")
+            for smooth in (False, True)
+        ],
+        (torch.randint(0, 256, (2, 3, 30, 40), dtype=torch.uint8),),
+    ),
+    "regions": lambda: (
+        regions,
+        (
+            randn(2, 12, 9, 11),
+            torch.tensor(
+                [[0, 1.5, 2, 9, 12], [1, -9, 0, 40, 4.5], [1, 3, 3, 3.2, 3.1], [0, 50, 50, 60, 60]]
+            ),
+        ),
+    ),
+    "deformable convolution": lambda: (
+        lambda x, offset, weight, bias, mask: (
+            torchvision.ops.deform_conv2d(x, offset, weight, bias, (2, 1), (1, 0), (1, 2), mask),
+            torchvision.ops.deform_conv2d(x, offset.round(), weight, None, (2, 1), (1, 0), (1, 2)),
+        ),
+        (
+            randn(2, 6, 7, 8),
+            3 * randn(2, 36, 4, 6),
+            randn(4, 3, 3, 2),
+            randn(4),
+            torch.rand(2, 18, 4, 6),
+        ),
+    ),
+    "rotated boxes": lambda: (
+        lambda a, b: torch.ops.torchvision.box_iou_rotated(a, b),
+        tuple(torch.rand(count, 5) * torch.tensor([9, 9, 8, 5, 360]) for count in (20, 30)),
+    ),
+    "fake quantizers": lambda: (
+        lambda x, scales, zeros: (
+            torch.fake_quantize_per_tensor_affine(x, 0.03, 5, -128, 127),
+            torch.fake_quantize_per_tensor_affine(x, scales[0], zeros[0], 0, 15),
+            torch.fake_quantize_per_channel_affine(x, scales, zeros, 1, 0, 255),
+            torch._fake_quantize_learnable_per_tensor_affine(
+                x, scales[:1], zeros[:1] + 0.3, 0, 255
+            ),
+        ),
+        (3 * randn(50, 4), torch.rand(4) / 9 + 0.01, ints(4, high=12).int()),
     ),
     "empty": lambda: (
         lambda x, w: (x + 1, x.sum(1), x @ w, torch.cat([x, x], 1), x.t().softmax(1)),

@@ -29,6 +29,44 @@ def test_distributions_are_those_of_pytorch(draw, dtype, tmp_path):
     assert ((ours <= points).sum(1) - (theirs <= points).sum(1)).abs().max() < 0.035 * COUNT
 
 
+DRAWS = {
+    "uniform": lambda x: x.clone().uniform_(-2, 1),
+    "normal": lambda x: torch.normal(x + 1, 0.5),
+    "log_normal": lambda x: x.clone().log_normal_(0, 0.5),
+    "exponential": lambda x: x.clone().exponential_(2),
+    "cauchy": lambda x: x.clone().cauchy_(1, 0.5),
+    "geometric": lambda x: x.clone().geometric_(0.4),
+    "bernoulli": lambda x: torch.bernoulli(x + 0.3) + 2 * x.clone().bernoulli_(0.8),
+    "randint": lambda x: torch.randint_like(x, -2, 3),
+    "complex": lambda x: torch.randn(x.shape, dtype=torch.complex64).imag,
+    "multinomial": lambda x: torch.multinomial(torch.tensor([1.0, 0, 5, 2]) + x[:, None], 1)[:, 0],
+    "with replacement": lambda x: torch.multinomial(torch.tensor([0.0, 1, 5, 0]), x.shape[0], True),
+    "without replacement": lambda x: torch.multinomial(
+        torch.tensor([1.0, 0, 5, 2]) + x[:, None], 2
+    )[:, 1],
+    "gumbel_softmax": lambda x: torch.nn.functional.gumbel_softmax(torch.arange(3) + x[:, None])[
+        :, 1
+    ],
+}
+
+
+@pytest.mark.parametrize("name", DRAWS)
+def test_other_distributions(name, tmp_path):
+    x = torch.zeros(COUNT)
+    program = compile_plain(export(Function(DRAWS[name]), (x,)), tmp_path)
+    ours, theirs = tallow.Executor(program)(x), DRAWS[name](x)
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    points = torch.linspace(-3, 3, 601)[:, None]
+    assert ((ours <= points).sum(1) - (theirs <= points).sum(1)).abs().max() < 0.035 * COUNT
+    assert len(theirs.unique()) > 5 or torch.equal(ours.unique(), theirs.unique())
+
+
+@pytest.mark.parametrize("weight", [0, -1, torch.nan, torch.inf])
+def test_multinomial_refuses_what_is_no_distribution(weight, tmp_path):
+    with pytest.raises(tallow.Error, match="multinomial"):
+        _executor(lambda x: torch.multinomial(x, 1), tmp_path)(torch.tensor([0.0, weight, 0]))
+
+
 def test_each_draw_is_new_until_a_reset(tmp_path):
     executor = _executor(lambda x: (torch.rand(x.shape), torch.rand(x.shape)), tmp_path)
     x = torch.zeros(COUNT)

@@ -165,6 +165,16 @@ def _operators(arguments: argparse.Namespace) -> None:
     print(f"{flagged} of {len(results)} are flagged.")
 
 
+def _shipped(arguments: argparse.Namespace) -> None:
+    from tools.bench import shipped
+
+    held, left = shipped.megabytes_around_trim()
+    print(f"After a large batch an executor holds {held:.1f} MB more, and after a trim {left:.1f}.")
+    _head(*shipped.COLUMNS)
+    for row in shipped.measure(arguments.rounds):
+        _row(row)
+
+
 MEASURES = {
     "latency": _latency,
     "startup": _startup,
@@ -180,6 +190,7 @@ MEASURES_IN_PYTORCH = {
     "language": _language,
     "loops": _loops,
     "scale": _scale,
+    "shipped": _shipped,
     "operators": _operators,
 }
 
@@ -189,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     parser.add_argument("--measure", choices=[*MEASURES, *MEASURES_IN_PYTORCH], default="latency")
     parser.add_argument("--models", nargs="+", choices=[*SUITES, *SUITES["all"]], default=["all"])
-    parser.add_argument("--operators", nargs="+", default=[], help="the cases of that measure")
+    parser.add_argument("--operators", nargs="+", default=[], help="its cases, or special")
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=10, help="turns that each runtime gets")

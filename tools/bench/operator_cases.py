@@ -22,9 +22,10 @@ class Case:
     function: Callable[..., object]
     inputs: Maker
     types: tuple[torch.dtype, ...] = TYPES
+    is_random: bool = False
 
 
-def _random(kind: torch.dtype, *shape: int, least: float | None = None) -> torch.Tensor:
+def random(kind: torch.dtype, *shape: int, least: float | None = None) -> torch.Tensor:
     if not kind.is_floating_point:
         return torch.randint(int(least is not None), 2 if kind == torch.bool else 100, shape).to(
             kind
@@ -32,44 +33,44 @@ def _random(kind: torch.dtype, *shape: int, least: float | None = None) -> torch
     return (torch.randn(shape) if least is None else torch.rand(shape) * 0.99 + least).to(kind)
 
 
-def _shaped(*shapes: tuple[int, ...], least: float | None = None) -> Maker:
+def shaped(*shapes: tuple[int, ...], least: float | None = None) -> Maker:
     """A negative size grows."""
     return lambda kind, factor: tuple(
-        _random(kind, *(-size * factor if size < 0 else size for size in shape), least=least)
+        random(kind, *(-size * factor if size < 0 else size for size in shape), least=least)
         for shape in shapes
     )
 
 
-def _and(maker: Maker, more: Callable[..., torch.Tensor]) -> Maker:
+def with_input(maker: Maker, more: Callable[..., torch.Tensor]) -> Maker:
     """One more input, made from the others."""
     return lambda kind, factor: (*(first := maker(kind, factor)), more(*first))
 
 
-def _boxes(kind: torch.dtype, factor: int) -> Tensors:
+def boxes_and_scores(kind: torch.dtype, factor: int) -> Tensors:
     corners = torch.rand(1000 * factor, 2) * 600
     sides = torch.rand_like(corners) * 100 + 10
     return torch.cat([corners, corners + sides], 1).to(kind), torch.rand(len(corners)).to(kind)
 
 
 def _sorted_and_values(kind: torch.dtype, factor: int) -> Tensors:
-    return _random(kind, 10_000 * factor).sort().values, _random(kind, 100_000 * factor)
+    return random(kind, 10_000 * factor).sort().values, random(kind, 100_000 * factor)
 
 
 def _recurrent(layer: type[torch.nn.RNNBase]) -> Case:
-    return Case(layer(128, 256).eval(), _shaped((-50, 1, 128)), TYPES[:1])
+    return Case(layer(128, 256).eval(), shaped((-50, 1, 128)), TYPES[:1])
 
 
 _MATRIX = (-400, 1024)
 _IMAGE = (1, 64, -80, 80)
-_one = _shaped(_MATRIX)
-_two = _shaped(_MATRIX, _MATRIX)
-_fractions = _shaped(_MATRIX, least=0.005)
-_positive_pair = _shaped(_MATRIX, _MATRIX, least=0.25)
-_image = _shaped(_IMAGE)
-_frame = _shaped((1, 3, -720, 1280))
-_masked = _and(_one, lambda x: torch.rand(x.shape) < 0.5)
-_rows = _and(_one, lambda x: torch.randperm(len(x)))
-_columns = _and(_one, lambda x: torch.rand(x.shape).argsort(1))
+_one = shaped(_MATRIX)
+_two = shaped(_MATRIX, _MATRIX)
+_fractions = shaped(_MATRIX, least=0.005)
+_positive_pair = shaped(_MATRIX, _MATRIX, least=0.25)
+_image = shaped(_IMAGE)
+_frame = shaped((1, 3, -720, 1280))
+_masked = with_input(_one, lambda x: torch.rand(x.shape) < 0.5)
+_rows = with_input(_one, lambda x: torch.randperm(len(x)))
+_columns = with_input(_one, lambda x: torch.rand(x.shape).argsort(1))
 
 _MAPS = (
     "asinh atan ceil cos cosh erf erfc exp exp2 expm1 floor i0 round sigmoid sin sinh tan tanh "
@@ -86,10 +87,10 @@ CASES: dict[str, Case] = {
         name: Case(getattr(torch, name), _fractions, _FLOATS) for name in _MAPS_OF_FRACTIONS.split()
     },
     **{name: Case(getattr(F, name), _one, _FLOATS) for name in _ACTIVATIONS.split()},
-    "acosh": Case(torch.acosh, _shaped(_MATRIX, least=1), _FLOATS),
+    "acosh": Case(torch.acosh, shaped(_MATRIX, least=1), _FLOATS),
     "i1": Case(torch.special.i1, _one, _FLOATS),
     "gelu_tanh": Case(lambda x: F.gelu(x, approximate="tanh"), _one, _FLOATS),
-    "prelu": Case(F.prelu, _shaped(_IMAGE, (64,)), _FLOATS),
+    "prelu": Case(F.prelu, shaped(_IMAGE, (64,)), _FLOATS),
     "nan_to_num": Case(torch.nan_to_num, _one, _FLOATS),
     "isnan": Case(torch.isnan, _one, _FLOATS),
     **{name: Case(getattr(torch, name), _one, _NUMBERS) for name in ("abs", "neg", "relu", "sign")},
@@ -99,9 +100,9 @@ CASES: dict[str, Case] = {
         for name in ("add", "mul", "maximum", "minimum", "eq", "ne", "lt", "le", "logical_and")
     },
     "sub": Case(torch.sub, _two, _NUMBERS),
-    "add_row": Case(torch.add, _shaped(_MATRIX, (1024,))),
-    "mul_column": Case(torch.mul, _shaped(_MATRIX, (-400, 1))),
-    "mul_channels_last": Case(torch.mul, _shaped((-360, 360, 3), (3,))),
+    "add_row": Case(torch.add, shaped(_MATRIX, (1024,))),
+    "mul_column": Case(torch.mul, shaped(_MATRIX, (-400, 1))),
+    "mul_channels_last": Case(torch.mul, shaped((-360, 360, 3), (3,))),
     "greater_than_number": Case(lambda x: x > 1, _one, _NUMBERS),
     **{
         name: Case(getattr(torch, name), _positive_pair, _NUMBERS)
@@ -117,7 +118,7 @@ CASES: dict[str, Case] = {
     "shift_left": Case(lambda x: x << 2, _one, _WHOLE[:2]),
     "shift_right": Case(lambda x: x >> 2, _one, _WHOLE[:2]),
     "where": Case(
-        lambda a, b, mask: a.where(mask, b), _and(_two, lambda a, _: torch.rand(a.shape) < 0.5)
+        lambda a, b, mask: a.where(mask, b), with_input(_two, lambda a, _: torch.rand(a.shape) < 0.5)
     ),
     "masked_fill": Case(lambda x, mask: x.masked_fill(mask, 1), _masked),
     "to_float32": Case(lambda x: x.float(), _one, TYPES[1:]),
@@ -128,14 +129,14 @@ CASES: dict[str, Case] = {
     "clone": Case(torch.clone, _one),
     "transpose": Case(lambda x: x.t().contiguous(), _one),
     "to_channels_last": Case(lambda x: x.permute(0, 2, 3, 1).contiguous(), _frame),
-    "to_planes": Case(lambda x: x.permute(2, 0, 1).contiguous(), _shaped((-720, 1280, 3))),
-    "expand": Case(lambda x: x.expand(-1, 1024).contiguous(), _shaped((-400, 1))),
+    "to_planes": Case(lambda x: x.permute(2, 0, 1).contiguous(), shaped((-720, 1280, 3))),
+    "expand": Case(lambda x: x.expand(-1, 1024).contiguous(), shaped((-400, 1))),
     "repeat": Case(lambda x: x.repeat(2, 2), _one),
     "repeat_interleave": Case(lambda x: x.repeat_interleave(2, 1), _one),
     "slice": Case(lambda x: x[:, 100:900].contiguous(), _one),
     "slice_with_step": Case(lambda x: x[:, ::2].contiguous(), _one),
     "slice_scatter": Case(
-        lambda x, y: x.slice_scatter(y, 1, 0, 512), _shaped(_MATRIX, (-400, 512))
+        lambda x, y: x.slice_scatter(y, 1, 0, 512), shaped(_MATRIX, (-400, 512))
     ),
     "flip": Case(lambda x: x.flip(1), _one),
     "roll": Case(lambda x: x.roll(3, 1), _one),
@@ -152,14 +153,14 @@ CASES: dict[str, Case] = {
     },
     "index_rows": Case(lambda x, rows: x[rows], _rows),
     "index_columns": Case(
-        lambda x, at: x.index_select(1, at), _and(_one, lambda _: torch.randperm(1024))
+        lambda x, at: x.index_select(1, at), with_input(_one, lambda _: torch.randperm(1024))
     ),
     "index_put": Case(lambda x, rows: x.index_put((rows,), x), _rows),
     "index_add": Case(lambda x, rows: x.index_add(0, rows, x), _rows, _NUMBERS),
     "gather": Case(lambda x, at: x.gather(1, at), _columns),
     "scatter": Case(lambda x, at: x.scatter(1, at, x), _columns),
     "scatter_add": Case(lambda x, at: x.scatter_add(1, at, x), _columns, _NUMBERS),
-    "one_hot": Case(lambda x: F.one_hot(x, 100), _shaped((-4000,)), TYPES[2:3]),
+    "one_hot": Case(lambda x: F.one_hot(x, 100), shaped((-4000,)), TYPES[2:3]),
     "nonzero": Case(torch.nonzero, _one),
     "masked_select": Case(torch.masked_select, _masked),
     "searchsorted": Case(torch.searchsorted, _sorted_and_values, _NUMBERS),
@@ -182,14 +183,14 @@ CASES: dict[str, Case] = {
     "max_with_index": Case(lambda x: x.max(1), _one),
     "any": Case(lambda x: x.any(1), _one),
     "all": Case(lambda x: x.all(1), _one),
-    "prod": Case(lambda x: x.prod(1), _shaped((-25_600, 16), least=0.5), _NUMBERS),
-    "cumprod": Case(lambda x: x.cumprod(1), _shaped((-25_600, 16), least=0.5), _NUMBERS),
+    "prod": Case(lambda x: x.prod(1), shaped((-25_600, 16), least=0.5), _NUMBERS),
+    "cumprod": Case(lambda x: x.cumprod(1), shaped((-25_600, 16), least=0.5), _NUMBERS),
     **{
         name: Case(lambda x, name=name: getattr(x, name)(dim=1), _one, _FLOATS)
         for name in ("var", "std", "norm", "logsumexp", "log_softmax")
     },
     "sort_rows": Case(lambda x: x.sort(stable=True), _one),
-    "sort": Case(lambda x: x.sort(stable=True), _shaped((-100_000,))),
+    "sort": Case(lambda x: x.sort(stable=True), shaped((-100_000,))),
     "topk": Case(lambda x: x.topk(10).values, _one, _NUMBERS),
     "kthvalue": Case(lambda x: x.kthvalue(300).values, _one, _NUMBERS),
     "median_rows": Case(lambda x: x.median(1).values, _one, _NUMBERS),
@@ -199,31 +200,31 @@ CASES: dict[str, Case] = {
     "group_norm": Case(lambda x: F.group_norm(x, 8), _image, _FLOATS),
     "instance_norm": Case(F.instance_norm, _image, _FLOATS),
     "batch_norm": Case(torch.nn.BatchNorm2d(64).eval(), _image, TYPES[:1]),
-    "linear": Case(torch.nn.Linear(512, 512), _shaped((-64, 512)), TYPES[:1]),
-    "matmul": Case(torch.matmul, _shaped((-64, 256), (256, 256)), _NUMBERS),
-    "matrix_vector": Case(torch.mv, _shaped(_MATRIX, (1024,)), TYPES[:3]),
-    "vector_matrix": Case(torch.matmul, _shaped((1024,), (1024, -400)), TYPES[:3]),
-    "small_matmuls": Case(torch.matmul, _shaped((-10_000, 4, 4), (-10_000, 4, 4)), TYPES[:3]),
-    "cdist": Case(torch.cdist, _shaped((-500, 128), (1000, 128)), TYPES[:1]),
-    "cdist_1": Case(lambda a, b: torch.cdist(a, b, 1), _shaped((-100, 128), (500, 128)), TYPES[:1]),
-    "pdist": Case(torch.pdist, lambda kind, n: (_random(kind, int(300 * n**0.5), 128),), TYPES[:1]),
-    "conv1d": Case(torch.nn.Conv1d(64, 64, 5), _shaped((1, 64, -2000)), TYPES[:1]),
+    "linear": Case(torch.nn.Linear(512, 512), shaped((-64, 512)), TYPES[:1]),
+    "matmul": Case(torch.matmul, shaped((-64, 256), (256, 256)), _NUMBERS),
+    "matrix_vector": Case(torch.mv, shaped(_MATRIX, (1024,)), TYPES[:3]),
+    "vector_matrix": Case(torch.matmul, shaped((1024,), (1024, -400)), TYPES[:3]),
+    "small_matmuls": Case(torch.matmul, shaped((-10_000, 4, 4), (-10_000, 4, 4)), TYPES[:3]),
+    "cdist": Case(torch.cdist, shaped((-500, 128), (1000, 128)), TYPES[:1]),
+    "cdist_1": Case(lambda a, b: torch.cdist(a, b, 1), shaped((-100, 128), (500, 128)), TYPES[:1]),
+    "pdist": Case(torch.pdist, lambda kind, n: (random(kind, int(300 * n**0.5), 128),), TYPES[:1]),
+    "conv1d": Case(torch.nn.Conv1d(64, 64, 5), shaped((1, 64, -2000)), TYPES[:1]),
     "depthwise_conv1d": Case(
-        torch.nn.Conv1d(256, 256, 31, groups=256), _shaped((1, 256, -500)), TYPES[:1]
+        torch.nn.Conv1d(256, 256, 31, groups=256), shaped((1, 256, -500)), TYPES[:1]
     ),
     "conv2d": Case(torch.nn.Conv2d(64, 64, 3), _image, TYPES[:1]),
-    "conv3d": Case(torch.nn.Conv3d(16, 16, 3), _shaped((1, 16, -8, 32, 32)), TYPES[:1]),
-    "blur": Case(torch.nn.Conv2d(3, 3, 5, groups=3), _shaped((1, 3, -240, 320)), TYPES[:1]),
+    "conv3d": Case(torch.nn.Conv3d(16, 16, 3), shaped((1, 16, -8, 32, 32)), TYPES[:1]),
+    "blur": Case(torch.nn.Conv2d(3, 3, 5, groups=3), shaped((1, 3, -240, 320)), TYPES[:1]),
     "conv_transpose2d": Case(torch.nn.ConvTranspose2d(64, 16, 4, 2), _image, TYPES[:1]),
-    "attention": Case(F.scaled_dot_product_attention, _shaped(*[(-1, 4, 256, 64)] * 3), _FLOATS),
+    "attention": Case(F.scaled_dot_product_attention, shaped(*[(-1, 4, 256, 64)] * 3), _FLOATS),
     "lstm": _recurrent(torch.nn.LSTM),
     "gru": _recurrent(torch.nn.GRU),
     "max_pool": Case(lambda x: F.max_pool2d(x, 3, 2), _image, _NUMBERS),
     "max_pool_with_index": Case(lambda x: F.max_pool2d(x, 2, return_indices=True), _image, _FLOATS),
-    "wide_max_pool": Case(lambda x: F.max_pool2d(x, 15, 1, 7), _shaped((1, 1, -120, 160)), _FLOATS),
-    "wide_max_pool1d": Case(lambda x: F.max_pool1d(x, 101, 1), _shaped((1, 1, -50_000)), TYPES[:1]),
+    "wide_max_pool": Case(lambda x: F.max_pool2d(x, 15, 1, 7), shaped((1, 1, -120, 160)), _FLOATS),
+    "wide_max_pool1d": Case(lambda x: F.max_pool1d(x, 101, 1), shaped((1, 1, -50_000)), TYPES[:1]),
     "avg_pool": Case(lambda x: F.avg_pool2d(x, 2), _image, _FLOATS),
-    "wide_avg_pool": Case(lambda x: F.avg_pool2d(x, 15, 1, 7), _shaped((1, 1, -120, 160)), _FLOATS),
+    "wide_avg_pool": Case(lambda x: F.avg_pool2d(x, 15, 1, 7), shaped((1, 1, -120, 160)), _FLOATS),
     "adaptive_avg_pool": Case(lambda x: F.adaptive_avg_pool2d(x, 7), _image, _FLOATS),
     **{
         f"{mode}_{name}": Case(
@@ -241,21 +242,21 @@ CASES: dict[str, Case] = {
     ),
     "grid_sample": Case(
         lambda x, grid: F.grid_sample(x, grid, align_corners=False),
-        _shaped((1, 32, 80, 80), (1, -80, 80, 2)),
+        shaped((1, 32, 80, 80), (1, -80, 80, 2)),
         TYPES[:1],
     ),
     "rfft": Case(lambda x: torch.view_as_real(torch.fft.rfft(x)), _one, TYPES[:1]),
     "rfft_of_400": Case(
-        lambda x: torch.view_as_real(torch.fft.rfft(x)), _shaped((-1000, 400)), TYPES[:1]
+        lambda x: torch.view_as_real(torch.fft.rfft(x)), shaped((-1000, 400)), TYPES[:1]
     ),
     # 44,101 and 441,011 are primes.
     "fft_of_a_prime": Case(
         lambda x: torch.view_as_real(torch.fft.fft(x)),
-        lambda kind, factor: (_random(kind, 44_101 if factor == 1 else 441_011),),
+        lambda kind, factor: (random(kind, 44_101 if factor == 1 else 441_011),),
         TYPES[:1],
     ),
     "fft2": Case(
-        lambda x: torch.view_as_real(torch.fft.fft2(x)), _shaped((-4, 256, 256)), TYPES[:1]
+        lambda x: torch.view_as_real(torch.fft.fft2(x)), shaped((-4, 256, 256)), TYPES[:1]
     ),
-    "nms": Case(lambda boxes, scores: torchvision.ops.nms(boxes, scores, 0.5), _boxes, TYPES[:1]),
+    "nms": Case(lambda boxes, scores: torchvision.ops.nms(boxes, scores, 0.5), boxes_and_scores, TYPES[:1]),
 }

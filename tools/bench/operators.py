@@ -10,8 +10,10 @@ import torch
 from torch.utils import _pytree
 
 import tallow
-from tools.bench.operator_cases import CASES, Case, Tensors
+from tools.bench import operator_cases, special_cases
+from tools.bench.operator_cases import Case, Tensors
 
+CASES = operator_cases.CASES | special_cases.CASES
 MOST_RATIO = 2
 # Tallow's time may grow by this much more than PyTorch's before it counts as faster growth.
 MOST_GROWTH = 2
@@ -57,7 +59,7 @@ class _Call(torch.nn.Module):
         return list(_pytree.tree_leaves(self.function(*inputs)))
 
 
-def _turn(run: Callable[[], object]) -> float:
+def turn(run: Callable[[], object]) -> float:
     times: list[float] = []
     while sum(times) < TURN_SECONDS:
         start = time.perf_counter()
@@ -73,6 +75,8 @@ def _seconds(case: Case, inputs: Tensors, rounds: int) -> tuple[float, float]:
     executor = tallow.Executor(tallow.compile(model, inputs), threads=1, memory_limit=limit)
     arrays = [x.numpy() for x in inputs]
     for wanted, array in zip(expected, executor(*arrays), strict=True):
+        if case.is_random:
+            break
         # The tests hold the tolerances. This only makes sure that the same work is timed.
         share = (1e-2 if wanted.dtype == torch.float16 else 1e-4) * wanted.is_floating_point()
         scale = wanted.double().nan_to_num(0, 0, 0).abs().max().item()
@@ -80,7 +84,7 @@ def _seconds(case: Case, inputs: Tensors, rounds: int) -> tuple[float, float]:
             torch.from_numpy(array), wanted, rtol=share, atol=share * scale, equal_nan=True
         )
     turns = [
-        (_turn(lambda: case.function(*inputs)), _turn(lambda: executor(*arrays)))
+        (turn(lambda: case.function(*inputs)), turn(lambda: executor(*arrays)))
         for _ in range(rounds)
     ]
     eager, own = (statistics.median(times) for times in zip(*turns, strict=True))
@@ -103,6 +107,6 @@ def _measure(name: str, kind: torch.dtype, rounds: int, factors: Sequence[int]) 
 def sweep(names: Sequence[str], rounds: int, factors: Sequence[int] = (1, 10)) -> Iterator[Result]:
     torch.set_num_threads(1)
     with torch.no_grad():
-        for name in names or CASES:
+        for name in special_cases.CASES if list(names) == ["special"] else names or CASES:
             for kind in CASES[name].types:
                 yield _measure(name, kind, rounds, factors)

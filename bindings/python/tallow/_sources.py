@@ -115,7 +115,7 @@ class Source:
         return True
 
     def fold(self, refused: list[str], may_change: Callable[[str], bool]) -> bool:
-        """Computes those of the refused operators that read only fixed weights. Says if there were any."""
+        """Computes those of the refused operators that read only fixed weights. Says if any do."""
         if self._program is None:
             return False
         from tallow._torch.folding import folded
@@ -161,7 +161,7 @@ class Source:
     def _save(self, program: Any) -> None:
         import torch
 
-        from tallow._torch.stand_ins import saving_all_arithmetic_on_sizes
+        from tallow._torch.stand_ins import saving_all
         from tallow._torch.storages import resolved
 
         bare = copy.copy(program)
@@ -173,7 +173,7 @@ class Source:
         )
         with (
             pytorch_step("save", "see PyTorch's message"),
-            saving_all_arithmetic_on_sizes(),
+            saving_all(),
             warnings.catch_warnings(),
         ):
             warnings.simplefilter("ignore")

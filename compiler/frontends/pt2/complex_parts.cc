@@ -119,7 +119,10 @@ std::optional<Results> LowerByParts(AtenCall& call, const Lowering& lowering) {
     call.Substitute(given);
     return lowering.lower(call);
   }
-  if (!call.is_complex(*call.results().at(0))) return std::nullopt;
+  if (!call.is_complex(*call.results().at(0))) {
+    call.Substitute({});  // as for ones_like, which reads none of them
+    return lowering.lower(call);
+  }
   const Parts summands = PartsOf(call, linearity->summands);
   return SumOfTerms(call, lowering, summands, PartsOf(call, linearity->factors));
 }

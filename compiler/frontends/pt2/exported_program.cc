@@ -80,6 +80,9 @@ Argument ParseArgument(const std::string& tag, const Json& json) {
     argument.kind = Argument::kComplex;
     argument.real = ParseFloat(json.at("real"));
     argument.imaginary = ParseFloat(json.at("imag"));
+  } else if (tag == "as_operator") {
+    argument.kind = Argument::kOther;
+    argument.text = json;
   } else if (tag == "as_graph") {
     argument.kind = Argument::kGraph;
     argument.graph = std::make_shared<ExportedGraph>(ParseGraph(json.at("graph")));
@@ -163,7 +166,7 @@ Role ParseRole(const Json& json) {
   for (const std::string kind : {"parameter", "buffer", "tensor_constant"}) {
     if (tag == kind || tag == kind + "_mutation") return {Role::kWeight, spec.at(kind + "_name")};
   }
-  return {Role::kOther, tag};
+  return {tag == "token" ? Role::kToken : Role::kOther, tag};
 }
 
 Json ParseNesting(const Json& module) {

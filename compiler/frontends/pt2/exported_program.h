@@ -85,6 +85,7 @@ struct Role {
     kUser,
     kWeight,       // as an input, a parameter, buffer or constant; as an output, its new contents
     kInputUpdate,  // the new contents of the input of this name
+    kToken,        // orders the nodes that have effects
     kOther,        // the name says what
   };
 

@@ -158,6 +158,7 @@ class MethodImporter {
   void ImportWeight(size_t index) {
     const Role& role = program_.input_roles[index];
     const Argument& input = program_.graph.inputs[index];
+    if (role.kind == Role::kToken) return;
     if (role.kind != Role::kWeight)
       Unsupported(Text("the model has an input of the kind '", role.name, "'"));
     const Weight& weight = program_.weights.at(role.name);
@@ -235,6 +236,7 @@ class MethodImporter {
     for (size_t i = 0; i < program_.output_roles.size(); ++i) {
       const Role& role = program_.output_roles[i];
       const Argument& output = program_.graph.outputs[i];
+      if (role.kind == Role::kToken) continue;
       if (role.kind == Role::kOther)
         Unsupported(Text("the model has an output of the kind '", role.name, "'"));
       if (role.kind != Role::kUser) {

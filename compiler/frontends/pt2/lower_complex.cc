@@ -92,29 +92,6 @@ Results LowerVariance(AtenCall& call) {
           Complex{first[1], second[1]}.Packed()};
 }
 
-// a + ib acts as the real matrix [[a, -b], [b, a]].
-Results LowerSolve(AtenCall& call) {
-  const Complex a = Wide(call);
-  const int rows = a.real.rank() - 2;
-  const SymInt& size = a.real.size(-1);
-  const auto stacked = [](Expr top, Expr bottom) {
-    return Concat({top, Expand(bottom, top.shape())}, top.rank() - 2);
-  };
-  const LuFactors lu = LuFactors::Of(
-      Concat({stacked(a.real, a.imaginary), stacked(-a.imaginary, a.real)}, rows + 1));
-  AssertAll(lu.Info() == 0);
-  Complex b = call.name_has("inv")
-                  ? Complex::OfReal(IdentityMatrix(call.builder(), size, size, DType::kFloat64))
-                  : Wide(call, 1);
-  if (!call.name_has("inv") && IsVectorFor(a.real, b.real))
-    b = {Unsqueeze(b.real, b.real.rank()), Unsqueeze(b.imaginary, b.imaginary.rank())};
-  const Expr x = lu.Solve(stacked(b.real, b.imaginary));
-  const auto part = [&](const SymInt& start) {
-    return call.Shaped(Slice(x, x.rank() - 2, start, size));
-  };
-  return Complex{part(0), part(size)}.Packed();
-}
-
 Results LowerTest(AtenCall& call) {
   const Complex z = Operand(call);
   const auto holds = [&](Expr x) {
@@ -239,7 +216,6 @@ Lowerings ComplexLowerings() {
       {"complex: atan arctan", Circular<Atanh>},
       {"complex: prod cumprod", LowerProduct},
       {"complex: var std var_mean std_mean", LowerVariance},
-      {"complex: inverse linalg_inv linalg_solve", LowerSolve},
   };
 }
 

@@ -12,7 +12,7 @@ const std::map<std::string, Lowering>& Table() {
   static const std::map<std::string, Lowering> table = [] {
     std::map<std::string, Lowering> rows;
     for (const auto family :
-         {AlgebraLowerings,    ComplexLowerings,     ConvolutionLowerings,   CountingLowerings,
+         {AlgebraLowerings,    ComplexAlgebraLowerings, ComplexLowerings,     ConvolutionLowerings,   CountingLowerings,
           CreationLowerings,   ElementwiseLowerings, FakeQuantizerLowerings, IndexingLowerings,
           LossLowerings,       MatrixLowerings,      MovementLowerings,      NormalizationLowerings,
           QuantizedLowerings,  RandomLowerings,      RecurrentLowerings,     ReductionLowerings,

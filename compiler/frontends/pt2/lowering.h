@@ -48,6 +48,7 @@ struct Lowering {
 using Lowerings = std::vector<Lowering>;
 
 Lowerings AlgebraLowerings();
+Lowerings ComplexAlgebraLowerings();
 Lowerings ComplexLowerings();
 Lowerings ConvolutionLowerings();
 Lowerings CountingLowerings();

@@ -169,6 +169,30 @@ public class TallowTest {
   }
 
   @Test
+  public void methodsMetadataAndSavedState() throws IOException {
+    try (Program program = load("methods");
+        Executor executor = new Executor(program)) {
+      assertEquals(5, program.getMethods().size());
+      assertTrue(program.getMethods().contains("add"));
+      assertEquals("cat\n犬 😀", program.getMetadata().get("labels"));
+      assertEquals("[total: FLOAT32 [2]]", program.getStates().toString());
+
+      String path = new File(folder.getRoot(), "état 😀").toString();
+      executor.setState("total", pair(5, 7));
+      executor.saveState(path, "tot*");
+      executor.reset();
+      assertArrayEquals(new float[2], executor.getState("total").toFloatArray(), 0);
+      executor.loadState(path);
+      executor.trim();
+      assertArrayEquals(new float[] {6, 9}, executor.run("add", pair(1, 2))[0].toFloatArray(), 0);
+      executor.saveState(path);
+      assertFails(7, "no state 'sum'", () -> executor.getState("sum"));
+      assertFails(7, "null", () -> executor.saveState(path, (String) null));
+      assertFails(1, "missing", () -> executor.loadState(path + "missing"));
+    }
+  }
+
+  @Test
   public void theCallersBuffersAreReadAndWritten() {
     try (Executor executor = methods()) {
       for (int spare : new int[] {0, 16}) {

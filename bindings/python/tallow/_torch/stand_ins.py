@@ -10,6 +10,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch._decomp import decomposition_table
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import cast_symbool_to_symint_guardless
@@ -30,6 +31,9 @@ def for_export(model: torch.nn.Module) -> Iterator[None]:
             stack.enter_context(
                 mock.patch.object(observers, "check_min_max_valid", lambda *_: True)
             )
+            stack.enter_context(
+                mock.patch.object(observers.MovingAverageMinMaxObserver, "forward", _observe)
+            )
         if "torchvision" in sys.modules:
             from tallow._torch import vision
 
@@ -39,20 +43,25 @@ def for_export(model: torch.nn.Module) -> Iterator[None]:
 
 @contextlib.contextmanager
 def recurrent_layers_of_any_length() -> Iterator[None]:
-    """PyTorch finds the shapes of their results by stepping through time, which fixes its length."""
+    """PyTorch steps through time to find their shapes, which fixes its length."""
     key = torch._C.DispatchKey.CompositeImplicitAutograd
     with contextlib.ExitStack() as stack:
         for name in _RECURRENT:
             layer = getattr(torch.ops.aten, name).input
             original = layer.py_kernels.get(key) or functools.partial(layer._op_dk, key)
             shapes = functools.partial(_recurrent_results, original)
-            own = {
-                k: shapes
-                for k in (key, torch._C.DispatchKey.Autograd)
-                if k is key or k in layer.py_kernels
-            }
             stack.callback(layer._dispatch_cache.clear)
-            stack.enter_context(mock.patch.dict(layer.py_kernels, own))
+            stack.enter_context(
+                mock.patch.dict(
+                    layer.py_kernels,
+                    {
+                        k: shapes
+                        for k in (key, torch._C.DispatchKey.Autograd)
+                        if k is key or k in layer.py_kernels
+                    },
+                )
+            )
+            stack.enter_context(mock.patch.dict(decomposition_table, {layer: shapes}))
             layer._dispatch_cache.clear()
         yield
 
@@ -74,14 +83,33 @@ def _fix_switches(module: torch.nn.Module, stack: contextlib.ExitStack) -> None:
         "Fused" in kind.__name__ for kind in type(module).__mro__
     ):
         return
-    for name in module._buffers.keys() & _SWITCHES:
-        vars(module)[name] = module.get_buffer(name).tolist()
-        stack.callback(vars(module).pop, name, None)
+    switches = {
+        name: module.get_buffer(name).tolist() for name in module._buffers.keys() & _SWITCHES
+    }
+
+    def restore(*_: object) -> None:
+        for name in switches:
+            vars(module).pop(name, None)
+
+    stack.enter_context(module.register_forward_pre_hook(lambda *_: vars(module).update(switches)))
+    stack.enter_context(module.register_forward_hook(restore, always_call=True))
+
+
+def _observe(observer: Any, x: torch.Tensor) -> torch.Tensor:
+    """The original branches on whether this is the first call."""
+    is_first = observer.min_val.isinf() & observer.max_val.isinf()
+    for bound, seen in zip(
+        (observer.min_val, observer.max_val), torch.aminmax(x.detach()), strict=True
+    ):
+        bound.copy_(
+            torch.where(is_first, seen, bound + observer.averaging_constant * (seen - bound))
+        )
+    return x
 
 
 @contextlib.contextmanager
-def saving_all_arithmetic_on_sizes() -> Iterator[None]:
-    """torch.export.save lacks some of the functions that torch.export.export records."""
+def saving_all() -> Iterator[None]:
+    """torch.export.save lacks some of what torch.export.export records."""
     from torch._export.serde import serialize
 
     further = {
@@ -93,5 +121,26 @@ def saving_all_arithmetic_on_sizes() -> Iterator[None]:
         torch.sym_sum,
         cast_symbool_to_symint_guardless,
     }
-    with mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | further):
+    serializer = serialize.GraphModuleSerializer
+    write_inputs = serializer.serialize_hoo_inputs
+
+    def spread_mixed_lists(self: Any, args: Any, kwargs: Any) -> Any:
+        """A loop may carry ints beside tensors. The compiler reads those by position."""
+
+        def is_mixed(x: Any) -> bool:
+            return (
+                isinstance(x, list | tuple)
+                and len(
+                    {isinstance(getattr(item, "meta", {}).get("val"), torch.Tensor) for item in x}
+                )
+                > 1
+            )
+
+        spread = [item for x in args for item in (x if is_mixed(x) else [x])]
+        return write_inputs(self, spread, kwargs)
+
+    with (
+        mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | further),
+        mock.patch.object(serializer, "serialize_hoo_inputs", spread_mixed_lists),
+    ):
         yield

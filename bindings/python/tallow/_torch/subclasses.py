@@ -18,7 +18,8 @@ def has_any(program: Any) -> bool:
 
 
 def mark_integer_weights(unwrapped: Any, original: Any) -> None:
-    """torchao converts int8 weights as any model might. Only its own may go to the integer kernels, so those get its operator for that."""
+    """torchao converts int8 weights as any model might. Only its own may go to the integer
+    kernels, so those get its operator for that."""
     if not hasattr(torch.ops.torchao, "dequantize_affine"):
         return
     graph = unwrapped.graph

@@ -1,6 +1,7 @@
 """Stands in for those parts of torchvision that branch or loop on a number of boxes."""
 
 import contextlib
+import functools
 import math
 import types
 from collections.abc import Callable, Sequence
@@ -27,6 +28,15 @@ def _(boxes: torch.Tensor, *_: Any) -> torch.Tensor:
     return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
 
 
+def _overlaps_shape(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return a.new_empty(a.shape[0], b.shape[0], dtype=torch.float32)
+
+
+# Some versions lack the operator, and some may have its shape.
+with contextlib.suppress(RuntimeError):
+    torch.library.register_fake("torchvision::box_iou_rotated", _overlaps_shape)
+
+
 def stand_in(stack: contextlib.ExitStack) -> None:
     for owner, name, value in (
         # Users import these two by name, so the functions themselves must change.
@@ -45,7 +55,15 @@ def stand_in(stack: contextlib.ExitStack) -> None:
         setattr(owner, name, value)
     # Python's own turn a size into a fixed number.
     stack.enter_context(mock.patch.dict(vars(poolers), len=_length))
-    stack.enter_context(mock.patch.dict(vars(transform), float=torch.sym_float, int=torch.sym_int))
+    stack.enter_context(
+        mock.patch.dict(
+            vars(transform),
+            float=torch.sym_float,
+            int=torch.sym_int,
+            min=_over_all(torch.sym_min),
+            max=_over_all(torch.sym_max),
+        )
+    )
 
 
 # These two run with torchvision's globals.
@@ -65,6 +83,10 @@ def _masks_to_boxes(masks: Any) -> Any:
 
 def _length(x: Any) -> Any:
     return x.shape[0] if isinstance(x, torch.Tensor) else len(x)
+
+
+def _over_all(of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *sizes: functools.reduce(of_two, sizes if len(sizes) > 1 else sizes[0])
 
 
 def _only_if_needed(convert: Callable[..., None]) -> Callable[..., None]:

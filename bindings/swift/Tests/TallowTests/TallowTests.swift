@@ -97,4 +97,22 @@ final class TallowTests: XCTestCase {
     assertFails(13, "stopped", try executor.run([Tensor([Int64.max], shape: [])], method: "endless"))
     ended.signal()
   }
+
+  func testMethodsMetadataAndSavedState() throws {
+    let program = try Program(contentsOf: file("methods.tlw"))
+    XCTAssertEqual(try program.methods().sorted(), ["add", "cast", "double", "endless", "forward"])
+    XCTAssertEqual(try program.metadata(), ["labels": "cat\n犬 😀"])
+    XCTAssertEqual(try program.states().map(\.name), ["total"])
+
+    let executor = try Executor(program)
+    let total = { try XCTUnwrap(executor.getState("total") as? Tensor<Float>) }
+    try executor.setState("total", Tensor<Float>([5, 7], shape: [2]))
+    try executor.saveState(to: file("total.state"), names: ["tot*"])
+    try executor.reset()
+    XCTAssertEqual(Array(try total().elements), [0, 0])
+    try executor.loadState(from: file("total.state"))
+    try executor.trim()
+    XCTAssertEqual(Array(try total().elements), [5, 7])
+    assertFails(7, "no state 'sum'", try executor.getState("sum"))
+  }
 }
