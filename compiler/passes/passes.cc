@@ -18,8 +18,8 @@ void Optimize(Module& module) {
   RunRules(module, "layout", {NormPatternRules(), LayoutRules(), AttentionPatternRules()});
   // The patterns are gone by now, so they cannot be broken up.
   RunRules(module, "reshapes", {LayoutRules(), ReshapeLayoutRules()});
-  RunRules(module, "fusion", {FusionRules()});
-  RunRules(module, "permutes", {PermuteMergingRules()});
+  RunRules(module, "fusion", {FusionRules(), AdapterRules()});
+  RunRules(module, "permutes", {PermuteMergingRules(), VariableWeightRules()});
   RunRules(module, "views", {ViewRules()});
 }
 

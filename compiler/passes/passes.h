@@ -18,6 +18,9 @@ Rules PermuteMergingRules();
 
 // Merges batch norms, activations and padding into the convolution or linear layer beside them.
 Rules FusionRules();
+// For layers whose weights are replaceable.
+Rules AdapterRules();
+Rules VariableWeightRules();
 
 // Turns the permutes that move no data into views. It hides them from the other rules, so it is
 // last.

@@ -26,6 +26,13 @@ Expr MergeCasts(Builder& b, const Node& node) {
   return Cast(b(inner->inputs[0]), node.output()->type);
 }
 
+// bitcast(bitcast(x)) -> x, if it has the type of x
+Expr MergeBitcasts(Builder& b, const Node& node) {
+  const Node* inner = MadeBy(node.inputs[0], ops::kBitcast);
+  return inner != nullptr && inner->inputs[0]->type == node.output()->type ? b(inner->inputs[0])
+                                                                           : Expr();
+}
+
 // The bytes or bools that the value was widened from, or that a constant can be.
 Expr Narrowed(Builder& b, Value* value, DType type) {
   if (const Node* cast = MadeBy(value, ops::kCast))
@@ -124,6 +131,7 @@ Rules SimplifyRules() {
   return {{"merge_reshapes", &ops::kReshape, MergeReshapes},
           {"merge_permutes", &ops::kPermute, MergePermutes},
           {"merge_casts", &ops::kCast, MergeCasts},
+          {"merge_bitcasts", &ops::kBitcast, MergeBitcasts},
           {"keep_narrow", nullptr, KeepNarrow},
           {"wrap_narrow", &ops::kCast, WrapNarrow},
           {"choose_early", &ops::kWhere, ChooseEarly},

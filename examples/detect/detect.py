@@ -19,7 +19,7 @@ LEAST_SCORE = 0.8
 
 
 class Detector(nn.Module):
-    """From the bytes of a picture of any size to its boxes, so that an app has no code for either."""
+    """From the bytes of a picture of any size to its boxes, which leaves an app little to do."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -74,7 +74,14 @@ def main() -> None:
         text = f"{labels[label]} {score:.0%}"
         print(text, "at", *(round(edge) for edge in box.tolist()))
         pen.rectangle(box.tolist(), outline="yellow", width=3)
-        pen.text((max(box[0], 0) + 6, max(box[1], 0) + 4), text, "yellow", font_size=18, stroke_width=2, stroke_fill="black")
+        pen.text(
+            (max(box[0], 0) + 6, max(box[1], 0) + 4),
+            text,
+            "yellow",
+            font_size=18,
+            stroke_width=2,
+            stroke_fill="black",
+        )
     photo.save(arguments.output)
 
 

@@ -1,4 +1,4 @@
-// The float64 matrix product within the portable kernels of linear algebra.
+// The inner loops of the portable kernels of linear algebra.
 #include "kernels/portable/algebra.h"
 
 #include "kernels/cpu/fast_kernels.h"
@@ -65,8 +65,51 @@ void SubtractProduct(const ops::Matrix& a, const ops::Matrix& b, const ops::Matr
 #endif
   const int64_t rest = c.columns - done;
   if (rest > 0)
-    ops::SubtractProductPlainly(a, b.Block(0, done, b.rows, rest), c.Block(0, done, c.rows, rest));
+    ops::kPlainLoops.subtract_product(a, b.Block(0, done, b.rows, rest),
+                                      c.Block(0, done, c.rows, rest));
 }
+
+#if HWY_HAVE_FLOAT64
+constexpr hn::CappedTag<double, 4> kQuad;
+constexpr int64_t kStep = hn::MaxLanes(kQuad);
+
+double DotOfDoubles(const double* x, const double* y, int64_t count) {
+  auto first = hn::Zero(kQuad), second = first;
+  int64_t i = 0;
+  for (; i + 2 * kStep <= count; i += 2 * kStep) {
+    first = hn::MulAdd(hn::LoadU(kQuad, x + i), hn::LoadU(kQuad, y + i), first);
+    second = hn::MulAdd(hn::LoadU(kQuad, x + i + kStep), hn::LoadU(kQuad, y + i + kStep), second);
+  }
+  double total = 0;
+  for (; i < count; ++i) total += x[i] * y[i];
+  return total + hn::ReduceSum(kQuad, hn::Add(first, second));
+}
+
+void AddScaled(const double* x, double factor, int64_t count, double* y) {
+  int64_t i = 0;
+  HWY_UNROLL(2)
+  for (; i + kStep <= count; i += kStep)
+    hn::StoreU(hn::MulAdd(hn::LoadU(kQuad, x + i), hn::Set(kQuad, factor), hn::LoadU(kQuad, y + i)),
+               kQuad, y + i);
+  for (; i < count; ++i) y[i] += x[i] * factor;
+}
+
+void Rotate(double cos, double sin, int64_t count, double* x, double* y) {
+  int64_t i = 0;
+  for (const auto c = hn::Set(kQuad, cos), s = hn::Set(kQuad, sin); i + kStep <= count;
+       i += kStep) {
+    const auto a = hn::LoadU(kQuad, x + i);
+    const auto b = hn::LoadU(kQuad, y + i);
+    hn::StoreU(hn::NegMulAdd(s, b, hn::Mul(c, a)), kQuad, x + i);
+    hn::StoreU(hn::MulAdd(s, a, hn::Mul(c, b)), kQuad, y + i);
+  }
+  if (i < count) ops::kPlainLoops.rotate(cos, sin, count - i, x + i, y + i);
+}
+
+ops::AlgebraLoops AlgebraLoops() { return {SubtractProduct, DotOfDoubles, AddScaled, Rotate}; }
+#else
+ops::AlgebraLoops AlgebraLoops() { return ops::kPlainLoops; }
+#endif
 
 }  // namespace tallow::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -75,21 +118,48 @@ HWY_AFTER_NAMESPACE();
 namespace tallow::simd {
 namespace {
 
-HWY_EXPORT(SubtractProduct);
-
-void Subtract(const ops::Matrix& a, const ops::Matrix& b, const ops::Matrix& c) {
-  HWY_DYNAMIC_DISPATCH(SubtractProduct)(a, b, c);
-}
+HWY_EXPORT(AlgebraLoops);
 
 bool Accepts(const KernelContext& call) {
+  const Shape& a = call.input(0).shape;
+  if (call.op == &ops::kMatmul) return a.rank == 3 && a[0] == call.input(1).shape[0] && a[2] >= 8;
   ops::ReserveForAlgebra(call);
   return true;
 }
 
-Status Run(const KernelContext& call) { return ops::RunAlgebra(call, Subtract); }
+Status Multiply(const KernelContext& call, const ops::AlgebraLoops& loops) {
+  ops::ForEachMatrix(call, [&](int /*thread*/, int64_t index) {
+    const ops::Matrix a = ops::Matrix::Of(call.input(0), index);
+    const ops::Matrix b = ops::Matrix::Of(call.input(1), index);
+    const ops::Matrix c = ops::Matrix::Of(call.output(), index);
+    if (ops::Decode<ops::MatmulAttrs>(call).b_is_transposed) {
+      for (int64_t i = 0; i < c.rows && !call.IsCancelled(); ++i) {
+        for (int64_t j = 0; j < c.columns; ++j) c[i][j] = loops.dot(a[i], b[j], a.columns);
+      }
+      return;
+    }
+    std::fill_n(c.data, c.rows * c.columns, 0);
+    for (int64_t row = 0; row < c.rows && !call.IsCancelled(); row += 64) {
+      const int64_t rows = std::min<int64_t>(64, c.rows - row);
+      loops.subtract_product(a.Block(row, 0, rows, a.columns), b, c.Block(row, 0, rows, c.columns));
+    }
+    for (int64_t i = 0; i < c.rows * c.columns; ++i) c.data[i] = 0 - c.data[i];
+  });
+  return {};
+}
 
-constexpr const Operator* kOperators[] = {&ops::kLu, &ops::kSolveTriangle, &ops::kCholesky,
-                                          &ops::kMatrixExp};
+Status Run(const KernelContext& call) {
+  const ops::AlgebraLoops loops = HWY_DYNAMIC_DISPATCH(AlgebraLoops)();
+  if (call.op == &ops::kMatmul) return Multiply(call, loops);
+  const bool is_orthogonal = call.op == &ops::kQr || call.op == &ops::kReflect ||
+                             call.op == &ops::kOrthogonalizeRows ||
+                             call.op == &ops::kSymmetricEigen;
+  return (is_orthogonal ? ops::RunOrthogonal : ops::RunAlgebra)(call, loops);
+}
+
+constexpr const Operator* kOperators[] = {
+    &ops::kLu,      &ops::kSolveTriangle,     &ops::kCholesky,       &ops::kMatrixExp, &ops::kQr,
+    &ops::kReflect, &ops::kOrthogonalizeRows, &ops::kSymmetricEigen, &ops::kMatmul};
 
 }  // namespace
 

@@ -15,7 +15,7 @@ namespace tallow::simd {
   X(Reduction) X(Resize) X(Transpose) X(DynamicLinear) X(Int8Winograd) \
   X(Int8Depthwise) X(Int8Direct) X(Int8Gemm) X(Int8Elementwise) X(Int8MaxPool) \
   X(Cast) X(IntegerElementwise) X(IntegerReduction) X(Sort) X(Suppression) X(Distances) X(Fft) \
-  X(Algebra)
+  X(Algebra) X(MultiplyPairs)
 // clang-format on
 
 #define TALLOW_DECLARATION(name) extern const FastKernel k##name;

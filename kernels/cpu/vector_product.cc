@@ -23,9 +23,28 @@ namespace tallow::simd::HWY_NAMESPACE {
 
 constexpr int kRowsAtOnce = 4;
 
+// Four rows of a few quads each, such as a low-rank adapter has. Their sums are finished together.
+HWY_INLINE void DotShortRows(const float* rows, const float* vector, int64_t depth, float* output) {
+  const hn::Full128<float> d;
+  hn::Vec<decltype(d)> sums[4];
+  Unrolled<4>([&](int r) TALLOW_LAMBDA { sums[r] = hn::Zero(d); });
+  for (int64_t k = 0; k < depth; k += 4) {
+    Unrolled<4>([&](int r) TALLOW_LAMBDA {
+      sums[r] = hn::MulAdd(hn::LoadU(d, rows + r * depth + k), hn::LoadU(d, vector + k), sums[r]);
+    });
+  }
+  const auto pairs = [&](auto low, auto high) TALLOW_LAMBDA {
+    return hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+  };
+  hn::StoreU(pairs(pairs(sums[0], sums[1]), pairs(sums[2], sums[3])), d, output);
+}
+
 // Each row of the matrix times the vector.
 void DotRows(const float* matrix, const float* vector, int64_t depth, Share rows, float* output) {
-  for (int64_t row = rows.first; row < rows.end(); row += kRowsAtOnce) {
+  int64_t row = rows.first;
+  for (; depth <= 32 && depth % 4 == 0 && row + 4 <= rows.end(); row += 4)
+    DotShortRows(matrix + row * depth, vector, depth, output + row);
+  for (; row < rows.end(); row += kRowsAtOnce) {
     double totals[kRowsAtOnce] = {};
     for (int64_t first = 0; first < depth; first += ops::kMostProductsInARow) {
       const float* lines[kRowsAtOnce];
@@ -93,7 +112,7 @@ HWY_EXPORT(AddRows);
 
 bool Accepts(const KernelContext& call) {
   const Shape& shape = call.output().shape;
-  return (shape.back() == 1 || shape[shape.rank - 2] == 1) && call.input(0).shape.back() >= 8;
+  return (shape.back() == 1 || shape[shape.rank - 2] == 1) && call.input(0).shape.back() >= 4;
 }
 
 Status Run(const KernelContext& call) {

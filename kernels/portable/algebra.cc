@@ -14,6 +14,33 @@
 namespace tallow::ops {
 namespace {
 
+void SubtractProductPlainly(const Matrix& a, const Matrix& b, const Matrix& c) {
+  for (int64_t i = 0; i < c.rows; ++i) {
+    double* __restrict row = c[i];
+    if (c.columns == 1 && b.stride == 1) {
+      *row -= Dot(a[i], b.data, a.columns);
+      continue;
+    }
+    for (int64_t k = 0; k < a.columns; ++k) {
+      const double factor = a[i][k];
+      const double* other = b[k];
+      for (int64_t j = 0; j < c.columns; ++j) row[j] -= factor * other[j];
+    }
+  }
+}
+
+void AddScaled(const double* x, double factor, int64_t count, double* __restrict y) {
+  for (int64_t i = 0; i < count; ++i) y[i] += x[i] * factor;
+}
+
+void Rotate(double cos, double sin, int64_t count, double* __restrict x, double* __restrict y) {
+  for (int64_t i = 0; i < count; ++i) {
+    const double old = x[i];
+    x[i] = cos * old - sin * y[i];
+    y[i] = sin * old + cos * y[i];
+  }
+}
+
 struct Algebra {
   // Halves the triangle, so that most work is in large products.
   void Solve(const Matrix& a, const Matrix& b, TriangleAttrs attrs) const {
@@ -128,7 +155,8 @@ struct Algebra {
   }
 
   void Subtract(const Matrix& a, const Matrix& b, const Matrix& c) const {
-    if (a.columns > 0) (c.columns < kLeast ? SubtractProductPlainly : subtract)(a, b, c);
+    if (a.columns > 0)
+      (c.columns < kLeast ? SubtractProductPlainly : loops.subtract_product)(a, b, c);
   }
 
   static int64_t HalfOf(int64_t count) { return (count / 2 + kLeast - 1) / kLeast * kLeast; }
@@ -136,7 +164,7 @@ struct Algebra {
   static constexpr int64_t kLeast = 8;
 
   const KernelContext& call;
-  SubtractProduct subtract;
+  const AlgebraLoops& loops;
 };
 
 constexpr int64_t kSparesOfExp = 5;
@@ -175,9 +203,7 @@ Status CheckMatrixExp(const KernelContext& call) {
   return CheckSameShape(call);
 }
 
-Status RunAlgebraPlainly(const KernelContext& call) {
-  return RunAlgebra(call, SubtractProductPlainly);
-}
+Status RunAlgebraPlainly(const KernelContext& call) { return RunAlgebra(call, kPlainLoops); }
 
 Status CheckPivotOrder(const KernelContext& call) {
   const Shape& pivots = call.input(0).shape;
@@ -205,23 +231,10 @@ Status RunPivotOrder(const KernelContext& call) {
 
 }  // namespace
 
-void SubtractProductPlainly(const Matrix& a, const Matrix& b, const Matrix& c) {
-  for (int64_t i = 0; i < c.rows; ++i) {
-    double* __restrict row = c[i];
-    if (c.columns == 1 && b.stride == 1) {
-      *row -= Dot(a[i], b.data, a.columns);
-      continue;
-    }
-    for (int64_t k = 0; k < a.columns; ++k) {
-      const double factor = a[i][k];
-      const double* other = b[k];
-      for (int64_t j = 0; j < c.columns; ++j) row[j] -= factor * other[j];
-    }
-  }
-}
+const AlgebraLoops kPlainLoops = {SubtractProductPlainly, Dot<double>, AddScaled, Rotate};
 
 void ForEachMatrix(const KernelContext& call, FunctionRef<void(int, int64_t)> visit) {
-  const Shape& shape = call.output().shape;
+  const Shape& shape = call.input(call.op == &kSolveTriangle ? 1 : 0).shape;
   const int64_t per_task = 1 + 2048 / (1 + shape.Count(1, shape.rank));
   call.ParallelFor((shape[0] + per_task - 1) / per_task, [&](int thread, int64_t task) {
     for (int64_t i = task * per_task; i < std::min(shape[0], (task + 1) * per_task); ++i)
@@ -230,13 +243,18 @@ void ForEachMatrix(const KernelContext& call, FunctionRef<void(int, int64_t)> vi
 }
 
 void ReserveForAlgebra(const KernelContext& call) {
-  if (call.op != &kMatrixExp || call.input(0).count() == 0) return;
-  call.ReserveScratch(call.thread_count() * kSparesOfExp * call.input(0).shape.Count(1, 3) *
-                      sizeof(double));
+  const Tensor& input = call.input(0);
+  if (input.count() == 0) return;
+  const int64_t rows = input.shape[1];
+  const int64_t each = call.op == &kMatrixExp           ? kSparesOfExp * rows * rows
+                       : call.op == &kSymmetricEigen    ? (rows + 3) * rows
+                       : call.op == &kOrthogonalizeRows ? rows
+                                                        : 0;
+  call.ReserveScratch(call.thread_count() * each * sizeof(double));
 }
 
-Status RunAlgebra(const KernelContext& call, SubtractProduct subtract) {
-  const Algebra algebra = {call, subtract};
+Status RunAlgebra(const KernelContext& call, const AlgebraLoops& loops) {
+  const Algebra algebra = {call, loops};
   CopyContents(call.output(), call.input(call.input_count() - 1));
   ForEachMatrix(call, [&](int thread, int64_t index) {
     const Matrix own = Matrix::Of(call.output(), index);

@@ -26,16 +26,25 @@ struct Matrix {
   int64_t stride;
 };
 
-// c -= a * b, which is where large matrices spend their time.
-using SubtractProduct = void (*)(const Matrix& a, const Matrix& b, const Matrix& c);
+// The loops in which large matrices spend their time.
+struct AlgebraLoops {
+  // c -= a * b
+  void (*subtract_product)(const Matrix& a, const Matrix& b, const Matrix& c);
+  double (*dot)(const double* x, const double* y, int64_t count);
+  // y += x * factor
+  void (*add_scaled)(const double* x, double factor, int64_t count, double* y);
+  // (x, y) = (cos * x - sin * y, sin * x + cos * y)
+  void (*rotate)(double cos, double sin, int64_t count, double* x, double* y);
+};
 
-void SubtractProductPlainly(const Matrix& a, const Matrix& b, const Matrix& c);
+extern const AlgebraLoops kPlainLoops;
 
-// For kLu, kSolveTriangle, kCholesky and kMatrixExp.
+// For the operators of algebra.cc, and for those of orthogonal.cc.
 void ReserveForAlgebra(const KernelContext& call);
-Status RunAlgebra(const KernelContext& call, SubtractProduct subtract);
+Status RunAlgebra(const KernelContext& call, const AlgebraLoops& loops);
+Status RunOrthogonal(const KernelContext& call, const AlgebraLoops& loops);
 
-// Calls visit(thread, index) for each matrix of output 0.
+// Calls visit(thread, index) for each matrix of the batch.
 void ForEachMatrix(const KernelContext& call, FunctionRef<void(int, int64_t)> visit);
 
 }  // namespace tallow::ops

@@ -123,14 +123,29 @@ Status RunRunningExtreme(const KernelContext& call, bool is_largest) {
     const T* input = call.input(0).as<T>();
     T* best = call.output().as<T>();
     auto* positions = call.output(1).as<int64_t>();
-    for (int64_t outer = 0, at = 0, inner = lanes.inner; outer < lanes.outer; ++outer) {
-      for (int64_t k = 0; k < lanes.length; ++k) {
-        for (const int64_t end = at + inner; at < end; ++at) {
-          const T x = input[at];
-          const bool is_new =
-              k == 0 || IsNan(x) || (is_largest ? x >= best[at - inner] : x <= best[at - inner]);
-          best[at] = is_new ? x : best[at - inner];
-          positions[at] = is_new ? k : positions[at - inner];
+    const int64_t length = lanes.length;
+    const int64_t inner = lanes.inner;
+    const auto is_new = [=](T x, T old) {
+      return !(is_largest ? x < old : x > old) && (IsNan(x) || !IsNan(old));
+    };
+    for (int64_t at = 0, end = call.output().count(); at < end;) {
+      if (inner == 1) {
+        T held = input[at];
+        for (int64_t k = 0, place = 0; k < length; ++k, ++at) {
+          if (is_new(input[at], held)) {
+            held = input[at];
+            place = k;
+          }
+          best[at] = held;
+          positions[at] = place;
+        }
+        continue;
+      }
+      for (int64_t k = 0; k < length; ++k) {
+        for (const int64_t row_end = at + inner; at < row_end; ++at) {
+          const bool wins = k == 0 || is_new(input[at], best[at - inner]);
+          best[at] = wins ? input[at] : best[at - inner];
+          positions[at] = wins ? k : positions[at - inner];
         }
       }
     }

@@ -19,11 +19,12 @@ struct ByteFilter {
     const double width =
         std::ceil((is_cubic ? 4 : 2) * stretch) + (resampler.mode >= kBilinearAntialiased ? 1 : 0);
     taps = static_cast<int64_t>(std::min(width, static_cast<double>(resampler.input)));
+    stride = taps <= 4 ? (taps + 1) / 2 * 2 : taps <= 8 ? 8 : (taps + 15) / 16 * 16;
   }
 
   uint64_t ScratchBytes() const {
     uint64_t table = 0;
-    if (__builtin_mul_overflow(resampler.output, 2 * taps + 8, &table)) return INT64_MAX;
+    if (__builtin_mul_overflow(resampler.output, 2 * stride + 8, &table)) return INT64_MAX;
     return std::min<uint64_t>(table, INT64_MAX / 2) +
            (resampler.input + kCubicTaps + taps) * sizeof(double);
   }
@@ -51,9 +52,10 @@ struct ByteFilter {
     while (shift < 22 && 0.5 + std::ldexp(largest, shift + 1) < 1 << 15) ++shift;
     for (int64_t position = 0; position < resampler.output; ++position) {
       firsts[position] = Aim(position, merged);
+      std::fill_n(weights + position * stride, stride, 0);
       for (int64_t tap = 0; tap < taps; ++tap) {
         const double fixed = std::round(merged[tap] * (1 << shift));
-        weights[position * taps + tap] = static_cast<int16_t>(
+        weights[position * stride + tap] = static_cast<int16_t>(
             fixed > INT16_MIN ? std::min<double>(fixed, INT16_MAX) : INT16_MIN);
       }
     }
@@ -64,14 +66,33 @@ struct ByteFilter {
         std::clamp(static_cast<int32_t>(sum + (1U << shift >> 1)) >> shift, 0, 255));
   }
 
-  void ResizeRow(const uint8_t* __restrict input, uint8_t* __restrict output) const {
-    for (int64_t position = 0; position < resampler.output; ++position) {
-      const int16_t* own = weights + position * taps;
+  // It takes kTaps at a time, and may read into the tensor's padding.
+  template <int kTaps>
+  void ResizeRowBy(const uint8_t* __restrict input, uint8_t* __restrict output) const {
+    static_assert(kTaps <= kTensorPadding);
+    const int64_t count = resampler.output;
+    const int64_t width = kTaps < 16 ? kTaps : stride;
+    const int16_t* own = weights;
+    for (int64_t position = 0; position < count; ++position) {
       const uint8_t* from = input + firsts[position];
       uint32_t sum = 0;
-      for (int64_t tap = 0; tap < taps; ++tap) sum += own[tap] * from[tap];
+      for (int64_t start = 0; start < width; start += kTaps, own += kTaps) {
+        int32_t part = 0;
+#pragma GCC unroll 1
+        for (int tap = 0; tap < (kTaps > 4 ? kTaps : 0); ++tap)
+          part += own[tap] * static_cast<int16_t>(from[start + tap]);
+#pragma GCC unroll 4
+        for (int tap = 0; tap < (kTaps > 4 ? 0 : kTaps); ++tap) part += own[tap] * from[tap];
+        sum += part;
+      }
       output[position] = Round(sum);
     }
+  }
+
+  void ResizeRow(const uint8_t* input, uint8_t* output) const {
+    if (stride == 2) return ResizeRowBy<2>(input, output);
+    if (stride == 4) return ResizeRowBy<4>(input, output);
+    return stride == 8 ? ResizeRowBy<8>(input, output) : ResizeRowBy<16>(input, output);
   }
 
   void MixRows(int64_t position, const uint8_t* input, int64_t length,
@@ -82,9 +103,9 @@ struct ByteFilter {
       uint32_t sums[kAtOnce];
       std::fill_n(sums, count, 0);
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const int16_t weight = weights[position * taps + tap];
+        const int16_t weight = weights[position * stride + tap];
         const uint8_t* from = input + (firsts[position] + tap) * length + start;
-        for (int64_t i = 0; i < count; ++i) sums[i] += weight * from[i];
+        for (int64_t i = 0; i < count; ++i) sums[i] += weight * static_cast<int16_t>(from[i]);
       }
       for (int64_t i = 0; i < count; ++i) output[start + i] = Round(sums[i]);
     }
@@ -92,6 +113,7 @@ struct ByteFilter {
 
   Resampler<double> resampler;
   int64_t taps = 0;
+  int64_t stride = 0;  // of the weights, which zeros fill up
   int shift = 0;
   int64_t* firsts = nullptr;
   int16_t* weights = nullptr;

@@ -2,8 +2,10 @@
 #include "kernels/portable/special.h"
 
 #include <cmath>
+#include <limits>
 
 #include "kernels/operators.h"
+#include "kernels/portable/arithmetic.h"
 #include "kernels/portable/binary.h"
 #include "kernels/portable/unary.h"
 
@@ -51,20 +53,59 @@ double ScaledErfc(double x) {
   return (1 - z * (1 - 3 * z * (1 - 5 * z * (1 - 7 * z * (1 - 9 * z))))) / (x * std::sqrt(kPi));
 }
 
-// Halley's method, from the start 26.2.23 of Abramowitz and Stegun. A step triples the digits.
-double NormalQuantile(double p, int steps) {
+// Wichura's rational functions, AS 241, have 7 digits. A step of Halley's method triples those.
+double NormalQuantile(double p, bool refines) {
   const double tail = std::min(p, 1 - p);
   if (!(tail > 0)) return tail == 0 ? std::copysign(HUGE_VAL, p - 0.5) : NAN;
-  if (tail > 0.49) return InverseErf(2 * p - 1) * std::sqrt(2.0);
-  const double t = std::sqrt(-2 * std::log(tail));
-  double x = t - (2.515517 + t * (0.802853 + t * 0.010328)) /
-                     (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
-  for (int step = 0; step < steps && tail > 1e-305; ++step) {
-    const double excess = std::erfc(x * std::sqrt(0.5)) / 2 - tail;
+  double x = 0.5 - tail;
+  if (x <= 0.425) {
+    const double r = 0.180625 - x * x;
+    x *= (3.3871327179 + r * (50.434271938 + r * (159.29113202 + r * 59.109374720))) /
+         (1 + r * (17.895169469 + r * (78.757757664 + r * 67.187563600)));
+  } else if (const double root = std::sqrt(-std::log(tail)); root <= 5) {
+    const double r = root - 1.6;
+    x = (1.4234372777 + r * (2.7568153900 + r * (1.3067284816 + r * 0.17023821103))) /
+        (1 + r * (0.73700164250 + r * 0.12021132975));
+  } else {
+    const double r = root - 5;
+    x = (6.6579051150 + r * (3.0812263860 + r * (0.42868294337 + r * 0.017337203997))) /
+        (1 + r * (0.24197894225 + r * 0.012258202635));
+  }
+  if (refines && tail > 1e-305) {
+    const double z = x * std::sqrt(0.5);
+    const double excess = tail > 0.25 ? (0.5 - tail) - std::erf(z) / 2 : std::erfc(z) / 2 - tail;
     const double newton = excess * std::sqrt(2 * kPi) * std::exp(x * x / 2);
     x += newton / (1 - x * newton / 2);
   }
   return std::copysign(x, p - 0.5);
+}
+
+// On the bits of floats, as arithmetic may take a denormal for 0.
+template <typename Bits>
+Bits NextAfter(Bits from, Bits to, Bits infinity) {
+  constexpr Bits kMagnitude = std::numeric_limits<Bits>::max();
+  const auto size_of = [](Bits x) { return static_cast<Bits>(x & kMagnitude); };
+  const auto rank_of = [&](Bits x) { return static_cast<Bits>(x < 0 ? -size_of(x) : x); };
+  const auto step = static_cast<Bits>((rank_of(from) < rank_of(to)) == (from > 0) ? 1 : -1);
+  Bits next = static_cast<Bits>(size_of(from) == 0 ? (to & ~kMagnitude) | 1 : Plus(from, step));
+  next = rank_of(from) == rank_of(to) ? to : next;
+  next = size_of(to) > infinity ? to : next;
+  return size_of(from) > infinity ? from : next;
+}
+
+template <typename Bits>
+Status MapNextAfter(const KernelContext& call, Bits infinity) {
+  ForEachBroadcastRow(call, [=](const Row& row) {
+    MapRow<Bits>(row, [=](Bits a, Bits b) { return NextAfter(a, b, infinity); });
+  });
+  return {};
+}
+
+Status RunNextAfter(const KernelContext& call) {
+  const DType type = call.output().type;
+  if (type == DType::kFloat64) return MapNextAfter(call, int64_t{0x7FF} << 52);
+  if (type == DType::kFloat32) return MapNextAfter(call, int32_t{0xFF} << 23);
+  return MapNextAfter<int16_t>(call, type == DType::kFloat16 ? 0x7C00 : 0x7F80);
 }
 
 // Hurwitz's, by the Euler-Maclaurin formula.
@@ -78,10 +119,12 @@ double Zeta(double s, double q) {
     return Zeta(s, fraction) + std::pow(-1, s) * (Zeta(s, 1 - fraction) - Zeta(s, 1 - q));
   }
   double total = 0;
-  double term = std::pow(q, -s);
+  const auto power = [&] { return s == 2 ? 1 / (q * q) : std::pow(q, -s); };
+  double term = power();
   while (q < 10 + s / 2 && term > total * 1e-17) {
     total += term;
-    term = std::pow(++q, -s);
+    ++q;
+    term = power();
   }
   if (!(term > total * 1e-17)) return total + (s < 2 && term > 0 ? term * q / (s - 1) : 0);
   // Bernoulli's number over the factorial, for 2, 4, ...
@@ -91,9 +134,10 @@ double Zeta(double s, double q) {
                                  1 / 74724249600.0, -3617 / 10670622842880000.0};
   total += term * (q / (s - 1) + 0.5);
   term *= s / q;
+  const double shrink = 1 / (q * q);
   for (const double factor : kFactors) {
     total += factor * term;
-    term *= (s + 1) * (s + 2) / (q * q);
+    term *= (s + 1) * (s + 2) * shrink;
     s += 2;
   }
   return total;
@@ -141,7 +185,12 @@ TALLOW_BINARY(LowerGamma, "lower_gamma", kFloats, 0,
 TALLOW_BINARY(UpperGamma, "upper_gamma", kFloats, 0,
               static_cast<decltype(a)>(IncompleteGamma(a, b, true)));
 TALLOW_BINARY(Zeta, "zeta", kFloats, 0, static_cast<decltype(a)>(Zeta(a, b)));
-TALLOW_UNARY(NormalQuantile, "normal_quantile", kFloats, 0, NormalQuantile(x, sizeof(T) / 4));
+const Operator kNextAfter = {"next_after",
+                             kFloats | SetOf(DType::kFloat16) | SetOf(DType::kBFloat16),
+                             {2},
+                             CheckArithmetic,
+                             RunNextAfter};
+TALLOW_UNARY(NormalQuantile, "normal_quantile", kFloats, 0, NormalQuantile(x, sizeof(T) == 8));
 TALLOW_UNARY(ScaledErfc, "scaled_erfc", kFloats, 0, ScaledErfc(x));
 TALLOW_UNARY(Digamma, "digamma", kFloats, 0, Digamma(x));
 TALLOW_UNARY(InverseErf, "inverse_erf", kFloats, 0, InverseErf(x));

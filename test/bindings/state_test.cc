@@ -6,7 +6,9 @@ namespace {
 
 using testing::ElementsAre;
 
-std::vector<float> ValuesOf(const tallow::Tensor& tensor) { return {tensor.data<float>(), tensor.data<float>() + tensor.size()}; }
+std::vector<float> ValuesOf(const tallow::Tensor& tensor) {
+  return {tensor.data<float>(), tensor.data<float>() + tensor.size()};
+}
 
 TEST(State, IsListedSetSavedAndLoaded) {
   const tallow::Program program("test/formats/version_3_state.tlw");
@@ -24,8 +26,10 @@ TEST(State, IsListedSetSavedAndLoaded) {
   executor.LoadState(path);
   executor.Trim();
   float zeros[4] = {};
-  EXPECT_THAT(ValuesOf(executor({tallow::Tensor(zeros, sizeof(zeros), {4})})[0]), ElementsAre(5, 7));
-  EXPECT_THROW(executor.SetState("total", tallow::Tensor(zeros, sizeof(zeros), {4})), tallow::Error);
+  EXPECT_THAT(ValuesOf(executor({tallow::Tensor(zeros, sizeof(zeros), {4})})[0]),
+              ElementsAre(5, 7));
+  EXPECT_THROW(executor.SetState("total", tallow::Tensor(zeros, sizeof(zeros), {4})),
+               tallow::Error);
   EXPECT_THROW(executor.GetState("other"), tallow::Error);
 }
 

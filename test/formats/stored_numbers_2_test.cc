@@ -28,7 +28,9 @@ TEST(StoredNumbers, CpuFeatures) {
 
 TEST(StoredNumbers, Polynomials) {
   int number = 0;
-  for (const int kind : {ops::kChebyshevT, ops::kChebyshevU, ops::kChebyshevV, ops::kChebyshevW, ops::kHermiteH, ops::kHermiteHe, ops::kLaguerre, ops::kLegendre}) EXPECT_EQ(kind, number++);
+  for (const int kind : {ops::kChebyshevT, ops::kChebyshevU, ops::kChebyshevV, ops::kChebyshevW,
+                         ops::kHermiteH, ops::kHermiteHe, ops::kLaguerre, ops::kLegendre})
+    EXPECT_EQ(kind, number++);
 }
 
 TEST(StoredNumbers, Borders) {

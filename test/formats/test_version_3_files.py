@@ -84,7 +84,9 @@ def test_stored_operators():
 
 
 if __name__ == "__main__":
-    program = tallow.compile(stateful(), (X,), replaceable=["layer"], metadata={"version": "1"}, strip=True)
+    program = tallow.compile(
+        stateful(), (X,), replaceable=["layer"], metadata={"version": "1"}, strip=True
+    )
     program.save(MODEL)
     executor = tallow.Executor(program)
     executor.set_state("layer.weight", waves((2, 4), 1.9))

@@ -18,7 +18,7 @@ const Fuzzer& Chosen() {
       {"program", RunProgram, MutateProgram}, {"kernels", RunKernels, MutateProgram},
       {"blobs", RunBlobs, MutateBlobs},       {"cache", RunWithCache, nullptr},
       {"pt2", CompileArchive, MutateArchive}, {"sizes", ParseSize, nullptr},
-      {"arrays", ReadArrays, nullptr}, {"state", LoadState, nullptr}};
+      {"arrays", ReadArrays, nullptr},        {"state", LoadState, nullptr}};
   const char* name = std::getenv("TALLOW_FUZZER");
   for (const Fuzzer& fuzzer : kFuzzers) {
     if (name != nullptr && std::strcmp(name, fuzzer.name) == 0) return fuzzer;

@@ -141,10 +141,13 @@ void LoadState(Bytes file) {
   tallow_program* program = nullptr;
   tallow_executor* executor = nullptr;
   const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit, &kSeed};
-  if (!Succeeded(tallow_program_load("test/formats/version_3_state.tlw", nullptr, &program)) || !Succeeded(tallow_executor_create(program, &options, &executor))) std::abort();
+  if (!Succeeded(tallow_program_load("test/formats/version_3_state.tlw", nullptr, &program)) ||
+      !Succeeded(tallow_executor_create(program, &options, &executor)))
+    std::abort();
   const File repaired = WithStateChecksum(file);
   for (const Bytes contents : {file, Bytes(repaired)}) {
-    if (Succeeded(tallow_executor_load_state(executor, PathOf(contents).c_str()))) RunMethod(executor, *program->program->root().methods()->Get(0), 0);
+    if (Succeeded(tallow_executor_load_state(executor, PathOf(contents).c_str())))
+      RunMethod(executor, *program->program->root().methods()->Get(0), 0);
   }
   tallow_executor_free(executor);
   tallow_program_free(program);

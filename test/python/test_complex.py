@@ -1,4 +1,4 @@
-"""Complex numbers, beside real ones. `tools/conformance op_db --types complex64` has each operator."""
+"""Complex numbers, beside real ones. The conformance suite has each operator alone."""
 
 import pytest
 import torch
@@ -14,7 +14,8 @@ def noise(*shape):
 
 
 def functions(z):
-    names = "exp log sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh sigmoid sgn expm1 log1p"
+    names = "exp expm1 log log1p sqrt sigmoid sgn "
+    names += "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
     return [getattr(torch, name)(z) for name in names.split()]
 
 
@@ -28,6 +29,7 @@ def mixes(z, x, n):
         z.index_add(0, n[:, 0] % 4, z, alpha=2),
         torch.ones_like(z).cumsum(1) * torch.full_like(z, 1j),
         z == x,
+        z * z[0] - z[1],
         z.var(1),
         torch.linalg.vector_norm(z, dim=0),
     )

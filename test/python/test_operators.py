@@ -59,12 +59,15 @@ def sample_grid(x, grid):
 
 def special_functions(share, x):
     s = torch.special
-    names = "i0e i1e erfcx log_ndtr bessel_j0 bessel_j1 bessel_y0 modified_bessel_k0 modified_bessel_k1 scaled_modified_bessel_k0 spherical_bessel_j0"
+    names = "i0e i1e erfcx log_ndtr bessel_j0 bessel_j1 bessel_y0 "
+    names += "modified_bessel_k0 modified_bessel_k1 scaled_modified_bessel_k0 spherical_bessel_j0"
     results = [getattr(s, name)(x) for name in names.split()]
     return (
         *results,
         s.bessel_y1(x),
         s.ndtri(share),
+        s.ndtri(share**19),
+        s.ndtri(share.double()),
         s.gammainc(x, x.flip(0)),
         s.gammaincc(x, x),
         s.zeta(x + 1.5, share + 1),
@@ -105,7 +108,7 @@ def orthogonal_factors(a):
         linalg.svdvals(a),
         linalg.pinv(a),
         linalg.pinv(a.mT),
-        linalg.eigvalsh(a[:, :11]),
+        linalg.eigvalsh(a[:, : a.shape[2]]),
     )
 
 
@@ -354,6 +357,10 @@ CASES = {
         ),
         (torch.tensor([0, -0.0, 1, -1.5, 3e38, 1e-30, torch.inf, torch.nan]),),
     ),
+    "complex products": lambda: (
+        torch.mul,
+        (randn(3, 37, dtype=torch.complex64), randn(37, dtype=torch.complex64)),
+    ),
     "running": lambda: (
         lambda x: (*x.cummax(1), *x.cummin(0), x.logcumsumexp(1)),
         (
@@ -364,6 +371,7 @@ CASES = {
     ),
     "counting": lambda: (counting, (randn(6, 11).mul(2).round(), ints(50, high=9))),
     "elimination": lambda: (elimination, (randn(2, 37, 37) + 9 * torch.eye(37), randn(37, 21))),
+    "small orthogonal factors": lambda: (orthogonal_factors, (randn(2, 6, 3),)),
     "orthogonal factors": lambda: (orthogonal_factors, (randn(2, 19, 11),)),
     "plain recurrent": lambda: (
         Function(

@@ -118,7 +118,8 @@ CASES: dict[str, Case] = {
     "shift_left": Case(lambda x: x << 2, _one, _WHOLE[:2]),
     "shift_right": Case(lambda x: x >> 2, _one, _WHOLE[:2]),
     "where": Case(
-        lambda a, b, mask: a.where(mask, b), with_input(_two, lambda a, _: torch.rand(a.shape) < 0.5)
+        lambda a, b, mask: a.where(mask, b),
+        with_input(_two, lambda a, _: torch.rand(a.shape) < 0.5),
     ),
     "masked_fill": Case(lambda x, mask: x.masked_fill(mask, 1), _masked),
     "to_float32": Case(lambda x: x.float(), _one, TYPES[1:]),
@@ -135,9 +136,7 @@ CASES: dict[str, Case] = {
     "repeat_interleave": Case(lambda x: x.repeat_interleave(2, 1), _one),
     "slice": Case(lambda x: x[:, 100:900].contiguous(), _one),
     "slice_with_step": Case(lambda x: x[:, ::2].contiguous(), _one),
-    "slice_scatter": Case(
-        lambda x, y: x.slice_scatter(y, 1, 0, 512), shaped(_MATRIX, (-400, 512))
-    ),
+    "slice_scatter": Case(lambda x, y: x.slice_scatter(y, 1, 0, 512), shaped(_MATRIX, (-400, 512))),
     "flip": Case(lambda x: x.flip(1), _one),
     "roll": Case(lambda x: x.roll(3, 1), _one),
     "cat": Case(lambda a, b: torch.cat([a, b], 1), _two),
@@ -258,5 +257,7 @@ CASES: dict[str, Case] = {
     "fft2": Case(
         lambda x: torch.view_as_real(torch.fft.fft2(x)), shaped((-4, 256, 256)), TYPES[:1]
     ),
-    "nms": Case(lambda boxes, scores: torchvision.ops.nms(boxes, scores, 0.5), boxes_and_scores, TYPES[:1]),
+    "nms": Case(
+        lambda boxes, scores: torchvision.ops.nms(boxes, scores, 0.5), boxes_and_scores, TYPES[:1]
+    ),
 }

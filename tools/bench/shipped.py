@@ -1,4 +1,4 @@
-"""Times models as people ship them, on one thread and in turns, and measures what trim gives back."""
+"""Times models as people ship them, on one thread and in turns, and what trim gives back."""
 
 import copy
 import statistics
@@ -14,7 +14,12 @@ from tools.bench.operators import turn
 from tools.bench.startup import private_megabytes
 
 COLUMNS = ("Model", "Beside", "Its ms", "Tallow ms", "Ratio")
-DETECTORS = ("ssdlite320_mobilenet_v3_large", "retinanet_resnet50_fpn", "fasterrcnn_resnet50_fpn", "maskrcnn_resnet50_fpn")
+DETECTORS = (
+    "ssdlite320_mobilenet_v3_large",
+    "retinanet_resnet50_fpn",
+    "fasterrcnn_resnet50_fpn",
+    "maskrcnn_resnet50_fpn",
+)
 
 
 class _Adapted(nn.Module):
@@ -30,7 +35,9 @@ class _Adapted(nn.Module):
 
 def _layers() -> nn.Sequential:
     """The feed-forward layers of a small transformer."""
-    blocks = [(nn.Linear(768, 3072), nn.GELU(), nn.Linear(3072, 768), nn.LayerNorm(768)) for _ in range(4)]
+    blocks = [
+        (nn.Linear(768, 3072), nn.GELU(), nn.Linear(3072, 768), nn.LayerNorm(768)) for _ in range(4)
+    ]
     return nn.Sequential(*(layer for block in blocks for layer in block))
 
 
@@ -38,7 +45,9 @@ def _runner(model: nn.Module, x: object, **options: object) -> Callable[[], obje
     return partial(tallow.Executor(tallow.compile(model, (x,), **options), threads=1), x)
 
 
-def _row(name: str, beside: str, other: Callable[[], object], own: Callable[[], object], rounds: int) -> list[str]:
+def _row(
+    name: str, beside: str, other: Callable[[], object], own: Callable[[], object], rounds: int
+) -> list[str]:
     turns = [(turn(other), turn(own)) for _ in range(rounds + 1)][1:]
     milliseconds = [f"{1000 * statistics.median(times):.2f}" for times in zip(*turns, strict=True)]
     return [name, beside, *milliseconds, f"{statistics.median(b / a for a, b in turns):.2f}"]
@@ -52,7 +61,13 @@ def adapters(rounds: int) -> Iterator[list[str]]:
         for rows in (1, 128):
             x = torch.randn(1, rows, 768)
             own = _runner(adapted, x, quantize=mode, replaceable=["*.lora_*"])
-            yield _row(f"LoRA of rank 8, {mode or 'float32'}, {rows} rows", "merged", _runner(base, x, quantize=mode), own, 5 * rounds)
+            yield _row(
+                f"LoRA of rank 8, {mode or 'float32'}, {rows} rows",
+                "merged",
+                _runner(base, x, quantize=mode),
+                own,
+                5 * rounds,
+            )
 
 
 def torchao_models(rounds: int) -> Iterator[list[str]]:
@@ -62,13 +77,21 @@ def torchao_models(rounds: int) -> Iterator[list[str]]:
     for name, config in {
         "int8 weights": ao.Int8WeightOnlyConfig(),
         "int8": ao.Int8DynamicActivationInt8WeightConfig(),
-        "int4 in groups": ao.Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=ao.PerGroup(32)),
+        "int4 in groups": ao.Int8DynamicActivationIntxWeightConfig(
+            weight_dtype=torch.int4, weight_granularity=ao.PerGroup(32)
+        ),
     }.items():
         model = copy.deepcopy(base)
         ao.quantize_(model, config)
         for rows in (1, 128):
             x = torch.randn(1, rows, 768)
-            yield _row(f"torchao {name}, {rows} rows", "float32", _runner(base, x), _runner(model, x), rounds)
+            yield _row(
+                f"torchao {name}, {rows} rows",
+                "float32",
+                _runner(base, x),
+                _runner(model, x),
+                rounds,
+            )
 
 
 def detectors(rounds: int) -> Iterator[list[str]]:
@@ -89,7 +112,9 @@ def measure(rounds: int) -> Iterator[list[str]]:
 def megabytes_around_trim() -> tuple[float, float]:
     """What one large batch has added to the process, before a trim and after it."""
     small, large = torch.randn(2, 768), torch.randn(8192, 768)
-    executor = tallow.Executor(tallow.compile(_layers(), (small,), ({0: torch.export.Dim.DYNAMIC},)))
+    executor = tallow.Executor(
+        tallow.compile(_layers(), (small,), ({0: torch.export.Dim.DYNAMIC},))
+    )
     executor(small)
     start = private_megabytes()
     executor(large)

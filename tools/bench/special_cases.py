@@ -1,4 +1,4 @@
-"""The operators around a network: detection, algebra, statistics, sampling and special functions."""
+"""The operators around a network: detection, algebra, statistics, draws and special functions."""
 
 from collections.abc import Callable
 
@@ -39,7 +39,11 @@ def _of_pairs(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tens
 
 
 def _resized(mode: str, antialias: bool) -> Case:
-    return Case(lambda x: F.interpolate(x, scale_factor=0.3, mode=mode, antialias=antialias), shaped((1, 3, -720, 1280)), (torch.uint8,))
+    return Case(
+        lambda x: F.interpolate(x, scale_factor=0.3, mode=mode, antialias=antialias),
+        shaped((1, 3, -720, 1280)),
+        (torch.uint8,),
+    )
 
 
 _ALGEBRA: dict[str, Callable[..., object]] = {
@@ -54,11 +58,17 @@ _ALGEBRA: dict[str, Callable[..., object]] = {
     "eigvalsh": linalg.eigvalsh,
     "pinv": linalg.pinv,
 }
-_SPECIAL = "bessel_j0 bessel_y1 erfcx i0e i1e log_ndtr modified_bessel_k0 ndtri scaled_modified_bessel_k1"
+_SPECIAL = (
+    "bessel_j0 bessel_y1 erfcx i0e i1e log_ndtr modified_bessel_k0 ndtri scaled_modified_bessel_k1"
+)
 _PAIRS = (-400, 512, 2)
 
 CASES: dict[str, Case] = {
-    **{f"{name}_of_{size}": _case(function, _definite(count, size)) for name, function in _ALGEBRA.items() for count, size in ((1000, 4), (8, 32), (1, 128))},
+    **{
+        f"{name}_of_{size}": _case(function, _definite(count, size))
+        for name, function in _ALGEBRA.items()
+        for count, size in ((1000, 4), (8, 32), (1, 128))
+    },
     **{name: _case(getattr(special, name), _fractions) for name in _SPECIAL.split()},
     "polygamma": _case(lambda x: special.polygamma(2, x), _fractions),
     "trigamma": _case(lambda x: special.polygamma(1, x), _fractions),
@@ -76,7 +86,9 @@ CASES: dict[str, Case] = {
     "unique": Case(lambda x: x.unique(return_counts=True), _one, (torch.float32, torch.int64)),
     "mode": Case(lambda x: x.mode(1).values, _one, (torch.int64,)),
     "quantile": _case(lambda x: x.quantile(0.9, 1)),
-    "multinomial": _case(lambda x: torch.multinomial(x, 1), shaped((-1, 50_000), least=0.005), True),
+    "multinomial": _case(
+        lambda x: torch.multinomial(x, 1), shaped((-1, 50_000), least=0.005), True
+    ),
     "multinomial_of_many": _case(lambda x: torch.multinomial(x, 10), _fractions, True),
     "bernoulli": _case(torch.bernoulli, _fractions, True),
     "normal": _case(lambda x: torch.normal(x, 2.0), _one, True),
@@ -87,8 +99,13 @@ CASES: dict[str, Case] = {
     "smooth_l1_loss": _case(F.smooth_l1_loss, shaped(_MATRIX, _MATRIX)),
     "cosine_similarity": _case(F.cosine_similarity, shaped(_MATRIX, _MATRIX)),
     "fake_quantize": _case(lambda x: torch.fake_quantize_per_tensor_affine(x, 0.02, 3, 0, 255)),
-    "max_unpool": _case(lambda x: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2), shaped((1, 64, -80, 80))),
-    "affine_grid": _case(lambda x: F.affine_grid(x, [x.shape[0], 1, 224, 224], False), shaped((-1, 2, 3))),
+    "max_unpool": _case(
+        lambda x: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+        shaped((1, 64, -80, 80)),
+    ),
+    "affine_grid": _case(
+        lambda x: F.affine_grid(x, [x.shape[0], 1, 224, 224], False), shaped((-1, 2, 3))
+    ),
     "rnn": _case(torch.nn.RNN(128, 256).eval(), shaped((-50, 1, 128))),
     "lstm_cell": _case(torch.nn.LSTMCell(128, 256), shaped((-1, 128))),
     "gru_cell": _case(torch.nn.GRUCell(128, 256), shaped((-1, 128))),
@@ -104,6 +121,18 @@ CASES: dict[str, Case] = {
     "roi_align": _case(lambda x, r: ops.roi_align(x, r, 7, 1 / 16, 2), _regions(256)),
     "roi_pool": _case(lambda x, r: ops.roi_pool(x, r, 7, 1 / 16), _regions(256)),
     "ps_roi_align": _case(lambda x, r: ops.ps_roi_align(x, r, 7, 1 / 16, 2), _regions(490)),
-    "batched_nms": _case(lambda boxes, scores, classes: ops.batched_nms(boxes, scores, classes, 0.5), with_input(lambda kind, factor: (boxes_and_scores(kind, factor)[0], torch.randperm(1000 * factor).float()), lambda _, scores: scores.long() % 20)),
-    "deform_conv2d": _case(lambda *inputs: ops.deform_conv2d(*inputs, padding=1), shaped((1, 64, -40, 40), (1, 18, -40, 40), (64, 64, 3, 3))),
+    "batched_nms": _case(
+        lambda boxes, scores, classes: ops.batched_nms(boxes, scores, classes, 0.5),
+        with_input(
+            lambda kind, factor: (
+                boxes_and_scores(kind, factor)[0],
+                torch.randperm(1000 * factor).float(),
+            ),
+            lambda _, scores: scores.long() % 20,
+        ),
+    ),
+    "deform_conv2d": _case(
+        lambda *inputs: ops.deform_conv2d(*inputs, padding=1),
+        shaped((1, 64, -40, 40), (1, 18, -40, 40), (64, 64, 3, 3)),
+    ),
 }

@@ -32,7 +32,7 @@ constexpr Linearity kLinearities[] = {
     {"diff", "self prepend append"},
     {"im2col col2im avg_pool1d avg_pool2d avg_pool3d", "self"},
     {"embedding", "weight"},
-    {"mul multiply matmul linalg_matmul mm bmm mv dot outer ger cross linalg_cross", "",
+    {"matmul linalg_matmul mm bmm mv dot outer ger cross linalg_cross", "",
      "self other mat2 vec tensor vec2"},
     {"addmm addmv addbmm baddbmm addcmul", "self",
      "mat1 mat2 mat vec batch1 batch2 tensor1 tensor2"},

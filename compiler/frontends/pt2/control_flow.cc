@@ -134,7 +134,8 @@ bool NodeImporter::ImportControlFlow(const ExportedNode& node, const std::string
     ImportWhile(node);
   } else if (target == "higher_order.scan" || target == "higher_order.map_impl") {
     ImportScan(node, target == "higher_order.scan");
-  } else if (target == "higher_order.with_effects" && node.inputs.at(1).second.text == "torch.ops.aten._linalg_check_errors.default") {
+  } else if (target == "higher_order.with_effects" &&
+             node.inputs.at(1).second.text == "torch.ops.aten._linalg_check_errors.default") {
     AssertAll(scope_.Operand(node.inputs.at(2).second, DType::kInt32) == 0);
   } else {
     return false;

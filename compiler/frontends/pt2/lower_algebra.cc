@@ -189,7 +189,7 @@ Expr Significant(AtenCall& call, Expr values) {
 }
 
 Expr MaybeSymmetric(AtenCall& call) {
-  return call.flag("hermitian") ? Symmetric(Matrix(call), false) : Matrix(call);
+  return call.flag("hermitian") ? Symmetric(call.self(), false) : call.self();
 }
 
 Expr NormOfLastTwo(Expr x, const std::string& name, double order) {
@@ -215,7 +215,7 @@ Results LowerCondition(AtenCall& call) {
   if (Count(a.shape()) == 0) return Full(call.builder(), call.shape(), 0, call.type());
   const double order = call.has("p") && !call.is_literal("p") ? 0 : call.real("p", 2);
   if (std::abs(order) == 2) {
-    const Expr values = SingularValues(a);
+    const Expr values = SingularValues(call.self());
     const Expr ratio = ReduceLast(ops::kMax, values) / ReduceLast(ops::kMin, values);
     return order > 0 ? ratio : 1 / ratio;
   }
@@ -297,7 +297,7 @@ Lowerings AlgebraLowerings() {
       {"linalg_householder_product orgqr ormqr", LowerReflect},
       {"matrix_exp linalg_matrix_exp", [](C c) -> Results { return MatrixExp(Matrix(c)); }},
       {"matrix_power linalg_matrix_power", LowerMatrixPower},
-      {"linalg_svdvals", [](C c) -> Results { return SingularValues(Matrix(c)); }},
+      {"linalg_svdvals", [](C c) -> Results { return SingularValues(c.self()); }},
       {"linalg_eigvalsh",
        [](C c) -> Results {
          return SymmetricEigenvalues(

@@ -38,7 +38,31 @@ Complex Times(AtenCall& call, const char* factor, const Complex& z) {
                                            : Complex{z.real * by.real, z.imaginary * by.real};
 }
 
+// Whether both operands are complex tensors whose pairs can be taken in long rows, as they lie.
+bool AreAlongside(AtenCall& call) {
+  const auto width = [&](size_t position) {
+    const std::string& name = call.argument_name(position);
+    const bool suits = call.get(name).kind == Argument::kTensor &&
+                       call.is_complex(call.get(name)) && call.tensor(name).rank() > 0;
+    return suits ? call.tensor(name).size(-1) : -1;
+  };
+  return width(0) != -1 && width(0) == width(1);
+}
+
+Results OnPairs(const Operator& op, AtenCall& call) {
+  const Expr a = ComplexToPairs(call.self());
+  return PairsToComplex(Apply(op, a, ComplexToPairs(call.tensor("other"))));
+}
+
+Results LowerMultiply(AtenCall& call) {
+  if (AreAlongside(call)) return OnPairs(ops::kMultiplyPairs, call);
+  const size_t complex = call.is_complex(call.get("self")) ? 0 : 1;
+  return Times(call, complex == 0 ? "other" : "self", Operand(call, complex)).Packed();
+}
+
 Results LowerSum(AtenCall& call) {
+  if (call.name() != "rsub" && !call.has("alpha") && AreAlongside(call))
+    return OnPairs(call.name() == "add" ? ops::kAdd : ops::kSubtract, call);
   const bool is_swapped = call.name() == "rsub";
   const Complex a = Operand(call, is_swapped ? 1 : 0);
   const Complex b = Times(call, "alpha", Operand(call, is_swapped ? 0 : 1));
@@ -166,6 +190,7 @@ Lowerings ComplexLowerings() {
       {"complex: isnan isinf isfinite", LowerTest},
       {"complex: eq ne not_equal", LowerEquality},
       {"complex: add sub subtract rsub", LowerSum},
+      {"complex: mul multiply", LowerMultiply},
       {"complex: div divide true_divide", LowerQuotient},
       {"complex: reciprocal",
        [](C c) -> Results { return (One(Operand(c)) / Operand(c)).Packed(); }},

@@ -42,8 +42,10 @@ Expr DifferenceLoss(AtenCall& call, Expr x, Expr target) {
   const Expr size = Apply(ops::kAbs, error);
   if (call.name() == "l1_loss") return size;
   const double knee = call.real("beta", call.real("delta", 1));
-  const Expr smooth = Where(size < knee, size * size * 0.5 / knee, size - 0.5 * knee);
-  return call.name() == "huber_loss" ? smooth * knee : smooth;
+  if (knee == 0) return size;
+  const Expr near = Clamp(size, 0, knee);
+  const Expr huber = near * (size - near * 0.5);
+  return call.name() == "huber_loss" || knee == 1 ? huber : huber / knee;
 }
 
 Expr BinaryEntropy(AtenCall& call, Expr x, Expr target) {

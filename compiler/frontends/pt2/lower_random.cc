@@ -70,8 +70,13 @@ Results LowerUniform(AtenCall& call) {
 
 // By the Box-Muller transform.
 Results LowerNormal(AtenCall& call) {
-  const Expr radius = Apply(ops::kSqrt, Apply(ops::kLog, DrawOpen(call)) * -2);
-  const Expr x = radius * Apply(ops::kCos, DrawOpen(call) * (2 * M_PI));
+  call.ignore({"self", "size"});
+  const SymInt count = Count(call.shape());
+  const Dims half = {(count + 1) / 2};
+  const Expr radius =
+      Apply(ops::kSqrt, Apply(ops::kLog, DrawOpen(call, RealType(call), half)) * -2);
+  const Complex both = Complex::Polar(radius, DrawOpen(call, RealType(call), half) * (2 * M_PI));
+  const Expr x = call.Shaped(Slice(Concat({both.real, both.imaginary}, 0), 0, 0, count));
   if (call.name() == "log_normal")
     return Apply(ops::kExp, x * call.real("std", 2) + call.real("mean", 1));
   if (call.has("std") && !call.is_literal("std")) AssertAll(call.operand("std", x.type()) >= 0);

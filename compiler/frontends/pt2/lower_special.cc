@@ -1,6 +1,5 @@
 // torch.special, and the functions of a float's bits.
 #include <cmath>
-#include <limits>
 
 #include "compiler/frontends/pt2/lowering.h"
 
@@ -73,32 +72,21 @@ Expr BitsAs(Expr x, DType type) { return x.builder().Emit(ops::kBitcast, {x}, ty
 
 Results LowerNextAfter(AtenCall& call) {
   const Expr from = call.operand("self", call.type());
-  const Expr to = call.operand("other", call.type());
-  const int64_t bytes = ElementBytes(call.type());
-  const DType whole = bytes == 8 ? DType::kInt64 : bytes == 4 ? DType::kInt32 : DType::kInt16;
-  // Kernels may take denormals for 0, so only bits are compared. These ranks have the order of the
-  // numbers.
-  const SymInt magnitude = static_cast<int64_t>(~uint64_t{0} >> (65 - 8 * bytes));
-  const auto rank_of = [&](Expr x) {
-    const Expr bits = BitsAs(x, whole);
-    return Where(bits < 0, -(bits & magnitude), bits);
-  };
-  const Expr rank = rank_of(from);
-  const Expr goal = rank_of(to);
-  const Expr next = rank + Where(rank < goal, Like(rank, 1), Like(rank, -1));
-  const Expr bits = Where((next < 0) | (rank < 0), -next | (-magnitude - 1), next);
-  return Where((from != from) | (to != to), Like(from, NAN),
-               Where(rank == goal, to, BitsAs(bits, call.type())));
+  return Apply(ops::kNextAfter, from, call.operand("other", call.type()));
 }
 
+// Denormals count as 0.
 Results LowerFrexp(AtenCall& call) {
-  constexpr int64_t kExponent = int64_t{0x7FF} << 52;
-  const Expr x = call.operand("self", DType::kFloat64);
-  const Expr bits = BitsAs(x, DType::kInt64);
-  const Expr stored = Apply(ops::kShiftRight, bits & SymInt(kExponent), Like(bits, 52));
-  const Expr stays = (stored == 0) | (stored == 0x7FF);
-  const Expr mantissa = BitsAs((bits & SymInt(~kExponent)) | SymInt(int64_t{1022} << 52), x.type());
-  return {Where(stays, x, mantissa), Where(stays, Like(bits, 0), stored - 1022)};
+  const Expr x = call.wide("self");
+  const bool is_double = x.type() == DType::kFloat64;
+  const int digits = is_double ? 52 : 23;
+  const int64_t largest = is_double ? 0x7FF : 0xFF;
+  const SymInt bias = largest / 2 - 1;
+  const Expr bits = BitsAs(x, is_double ? DType::kInt64 : DType::kInt32);
+  const Expr stored = Apply(ops::kShiftRight, bits, Like(bits, digits)) & SymInt(largest);
+  const Expr exponent =
+      Where((stored == 0) | (stored == SymInt(largest)), Like(bits, 0), stored - bias);
+  return {BitsAs(bits - Apply(ops::kShiftLeft, exponent, Like(bits, digits)), x.type()), exponent};
 }
 
 }  // namespace

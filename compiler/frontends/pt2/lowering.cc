@@ -11,13 +11,14 @@ constexpr char kForComplex[] = "complex:";
 const std::map<std::string, Lowering>& Table() {
   static const std::map<std::string, Lowering> table = [] {
     std::map<std::string, Lowering> rows;
-    for (const auto family :
-         {AlgebraLowerings,    ComplexAlgebraLowerings, ComplexLowerings,     ConvolutionLowerings,   CountingLowerings,
-          CreationLowerings,   ElementwiseLowerings, FakeQuantizerLowerings, IndexingLowerings,
-          LossLowerings,       MatrixLowerings,      MovementLowerings,      NormalizationLowerings,
-          QuantizedLowerings,  RandomLowerings,      RecurrentLowerings,     ReductionLowerings,
-          ResamplingLowerings, SpecialLowerings,     SpectralLowerings,      TorchaoLowerings,
-          ViewLowerings,       VisionLowerings}) {
+    for (const auto family : {AlgebraLowerings,       ComplexAlgebraLowerings, ComplexLowerings,
+                              ConvolutionLowerings,   CountingLowerings,       CreationLowerings,
+                              ElementwiseLowerings,   FakeQuantizerLowerings,  IndexingLowerings,
+                              LossLowerings,          MatrixLowerings,         MovementLowerings,
+                              NormalizationLowerings, QuantizedLowerings,      RandomLowerings,
+                              RecurrentLowerings,     ReductionLowerings,      ResamplingLowerings,
+                              SpecialLowerings,       SpectralLowerings,       TorchaoLowerings,
+                              ViewLowerings,          VisionLowerings}) {
       for (const Lowering& lowering : family()) {
         std::istringstream names(lowering.names);
         std::string prefix;

@@ -1,5 +1,7 @@
 #include "compiler/ir/builders/algebra.h"
 
+#include <cmath>
+
 #include "compiler/ir/builders/indexing.h"
 #include "compiler/ir/builders/movement.h"
 
@@ -52,6 +54,16 @@ bool IsTall(Expr a) { return a.size(-2).hint() > a.size(-1).hint(); }
 Expr AsWide(Expr a) {
   const Expr wide = IsTall(a) ? MatrixTranspose(a) : a;
   return WithLength(wide, a.rank() - 1, Max(a.size(-2), a.size(-1)));
+}
+
+// Going through a * a' is several times as quick for large matrices. It halves the digits of
+// float64, which leaves those of float32.
+bool MaySquare(Expr a) { return a.type() != kDouble && ShorterSide(a).hint() > 8; }
+
+List<Expr> Eigen(Expr matrices, bool with_vectors) {
+  std::vector<TensorType> results = {{kDouble, {matrices.size(0), matrices.size(1)}}};
+  if (with_vectors) results.push_back({kDouble, matrices.shape()});
+  return matrices.builder().EmitAll(ops::kSymmetricEigen, {matrices}, results);
 }
 
 Expr SquaresOfRows(Expr a) {
@@ -150,31 +162,40 @@ Expr QrFactors::FirstColumns(const SymInt& count) const {
 
 Expr SingularValues(Expr a) {
   const Batch batch(a);
-  const Expr lengths =
-      Apply(ops::kSqrt, SquaresOfRows(Apply(ops::kOrthogonalizeRows, batch.Merge(AsWide(a)))));
-  return batch.Split(Gather(lengths, ArgSort(lengths, 1, true, ShorterSide(a)), 1));
+  const Expr wide = batch.Merge(AsWide(a));
+  const Expr squares = MaySquare(a) ? Clamp(Eigen(Matmul(wide, wide, true), false)[0], 0, HUGE_VAL)
+                                    : SquaresOfRows(Apply(ops::kOrthogonalizeRows, wide));
+  return batch.Split(
+      Apply(ops::kSqrt, Gather(squares, ArgSort(squares, 1, true, ShorterSide(a)), 1)));
 }
 
 // If turns * a = rows, which are orthogonal, the inverse is rows' * turns over their squares.
 Expr PseudoInverse(Expr a, const std::function<Expr(Expr values)>& counts) {
-  const Expr wide = AsWide(a);
-  const auto [rows, turns] =
-      Factorize(ops::kOrthogonalizeRows, wide, kDouble, {wide.size(-2), wide.size(-2)});
+  const Batch batch(a);
+  const Expr wide = batch.Merge(AsWide(a));
+  Expr rows;
+  Expr turns;
+  if (MaySquare(a)) {
+    turns = Eigen(Matmul(wide, wide, true), true)[1];
+    rows = Matmul(turns, wide);
+  } else {
+    std::tie(rows, turns) =
+        Factorize(ops::kOrthogonalizeRows, wide, kDouble, {wide.size(1), wide.size(1)});
+  }
   const Expr squares = SquaresOfRows(rows);
-  const Expr factors = Where(counts(Apply(ops::kSqrt, squares)), 1 / squares, Like(squares, 0));
-  const Expr padded = Matmul(MatrixTranspose(turns), rows * Unsqueeze(factors, factors.rank()));
-  const Expr like_wide = Slice(padded, a.rank() - 1, 0, a.size(IsTall(a) ? -2 : -1));
-  return IsTall(a) ? like_wide : MatrixTranspose(like_wide);
+  const Expr noise = Reduce(ops::kSum, squares, {1}) * (MaySquare(a) ? 1e-17 : 0.0);
+  const Expr is_kept =
+      Reshape(counts(batch.Split(Apply(ops::kSqrt, squares))), squares.shape()) & (squares > noise);
+  const Expr padded = Matmul(MatrixTranspose(turns),
+                             rows * Unsqueeze(Where(is_kept, 1 / squares, Like(squares, 0)), 2));
+  const Expr like_wide = Slice(padded, 2, 0, a.size(IsTall(a) ? -2 : -1));
+  return batch.Split(IsTall(a) ? like_wide : MatrixTranspose(like_wide));
 }
 
-// Shifted until none is negative, they are the singular values.
 Expr SymmetricEigenvalues(Expr a) {
-  a = Cast(a, kDouble);
-  const int last = a.rank() - 2;
-  const SymInt& size = a.size(-1);
-  const Expr shift = Apply(ops::kSqrt, Reduce(ops::kSum, a * a, {last, last + 1}));
-  const Expr values = SingularValues(a + shift * IdentityMatrix(a.builder(), size, size, kDouble));
-  return Slice(values, last, size - 1, size, -1) - Squeeze(shift, last);
+  const Batch batch(a);
+  const Expr values = Eigen(batch.Merge(a), false)[0];
+  return batch.Split(Gather(values, ArgSort(values, 1, false, values.size(1)), 1));
 }
 
 }  // namespace tallow::compiler

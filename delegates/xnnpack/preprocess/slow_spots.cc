@@ -28,6 +28,9 @@ const char* FindSlowSpot(const compiler::Node& node) {
                      : node.op == &ops::kMatmul && node.inputs[1]->constant) {
     return "XNNPACK would pack these weights again for each executor";
   }
+  if (node.op == &ops::kMatmul && node.output()->rank() == 2 &&
+      node.output()->shape[0].bounds().min <= 1)
+    return "XNNPACK would pack a matrix for one row";
   const int64_t weights = Count(weight, node.op == &ops::kMatmul ? weight.size() - 2 : 0).hint();
   if (weights > kMostWeightBytes / 4) return "XNNPACK is slow on weights that outgrow the cache";
   if (Count(node.output()->shape).hint() / outputs * weights < kManyProducts) return nullptr;

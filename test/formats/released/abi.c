@@ -147,12 +147,18 @@ _Static_assert(TALLOW_RGBA == 0 && TALLOW_BGRA == 1 && TALLOW_YUV_601 == 2, "");
 _Static_assert(TALLOW_YUV_601_VIDEO == 3 && TALLOW_YUV_709 == 4 && TALLOW_YUV_709_VIDEO == 5, "");
 
 tallow_error* tallow_program_describe(const tallow_program* program, tallow_program_info* info);
-tallow_error* tallow_program_method_name(const tallow_program* program, size_t index, const char** name);
-tallow_error* tallow_program_metadata(const tallow_program* program, size_t index, tallow_metadata* entry);
-tallow_error* tallow_program_state(const tallow_program* program, size_t index, tallow_tensor_info* info);
-tallow_error* tallow_executor_get_state(tallow_executor* executor, const char* name, tallow_tensor* tensor);
-tallow_error* tallow_executor_set_state(tallow_executor* executor, const char* name, const tallow_tensor* tensor);
-tallow_error* tallow_executor_save_state(tallow_executor* executor, const char* path, const char* const* names, size_t name_count);
+tallow_error* tallow_program_method_name(const tallow_program* program, size_t index,
+                                         const char** name);
+tallow_error* tallow_program_metadata(const tallow_program* program, size_t index,
+                                      tallow_metadata* entry);
+tallow_error* tallow_program_state(const tallow_program* program, size_t index,
+                                   tallow_tensor_info* info);
+tallow_error* tallow_executor_get_state(tallow_executor* executor, const char* name,
+                                        tallow_tensor* tensor);
+tallow_error* tallow_executor_set_state(tallow_executor* executor, const char* name,
+                                        const tallow_tensor* tensor);
+tallow_error* tallow_executor_save_state(tallow_executor* executor, const char* path,
+                                         const char* const* names, size_t name_count);
 tallow_error* tallow_executor_load_state(tallow_executor* executor, const char* path);
 tallow_error* tallow_executor_trim(tallow_executor* executor);
 FIELD(tallow_program_info, method_count, 0, 8);
