@@ -87,6 +87,33 @@ class Scheduler {
     Land(to_end, node);
   }
 
+  // If the result is the variable with a part replaced, and nothing reads the old contents
+  // afterwards, its step writes to the variable. A loop that fills a tensor row by row would
+  // otherwise take quadratic time.
+  bool UpdateInPlace(uint32_t body, const std::vector<Value*>& results, Value* result,
+                     Value* variable) {
+    const auto is_old = [&](Value* value) { return schedule.RootOf(value) == variable; };
+    const Node* maker = result->producer;
+    if (maker == nullptr || !maker->Has(kUpdatesInput) || !is_old(maker->inputs[0]) ||
+        result->shape != variable->shape || schedule.RootOf(result) != result)
+      return false;
+    uint32_t at = schedule.end();
+    ptrdiff_t reads = std::count_if(results.begin(), results.end(), is_old);
+    while (at > body && schedule.steps[--at].node != maker)
+      reads +=
+          std::count_if(schedule.steps[at].inputs.begin(), schedule.steps[at].inputs.end(), is_old);
+    for (const ScheduledStage& stage : schedule.stages)
+      reads +=
+          stage.bind != nullptr && stage.first_step > at && is_old(stage.bind->inputs[0]) ? 1 : 0;
+    if (reads + std::count_if(maker->inputs.begin(), maker->inputs.end(), is_old) != 1)
+      return false;
+    schedule.steps[at].outputs[0] = variable;
+    for (auto& [value, view] : schedule.views)
+      view.root = view.root == result ? variable : view.root;
+    schedule.views[result] = {variable, 0};
+    return true;
+  }
+
   // The node's outputs serve as the loop's variables.
   void AddWhile(const Node& node) {
     const std::vector<Value*>& variables = node.outputs;
@@ -98,16 +125,20 @@ class Scheduler {
     AddBlock(node.blocks[0], arguments.data());
     const uint32_t to_end = AddJump({node.blocks[0].outputs[0]});
     Label(node);
+    const uint32_t body = schedule.end();
     AddBlock(node.blocks[1], arguments.data());
     std::vector<Value*> results = node.blocks[1].outputs;
-    for (Value*& result : results) {
+    std::vector<bool> is_updated(variables.size());
+    for (size_t i = 0; i < variables.size(); ++i)
+      is_updated[i] = UpdateInPlace(body, results, results[i], variables[i]);
+    for (size_t i = 0; i < variables.size(); ++i) {
       // All variables change at once, so one that is read here is saved first.
-      if (std::count(variables.begin(), variables.end(), schedule.RootOf(result)) != 0) {
-        result = schedule.AppendCopy(module_, result);
-      }
+      if (!is_updated[i] &&
+          std::count(variables.begin(), variables.end(), schedule.RootOf(results[i])) != 0)
+        results[i] = schedule.AppendCopy(module_, results[i]);
     }
     for (size_t i = 0; i < variables.size(); ++i) {
-      schedule.AppendCopy(module_, results[i], variables[i]);
+      if (!is_updated[i]) schedule.AppendCopy(module_, results[i], variables[i]);
     }
     schedule.steps.push_back(to_start);
     Land(to_end, node);

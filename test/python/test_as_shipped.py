@@ -34,6 +34,8 @@ def agrees(model, calls, dynamic_shapes=None, tolerance=1e-5, **options):
         lambda n: math.ceil(n / 8) * 8,
         lambda n: math.floor(n * 0.3) + 2,
         lambda n: round(n / 2) + 1,
+        lambda n: int(math.ceil(float(n) / 8)) * 8 + int(n * 0.7),  # noqa: RUF046
+        lambda n: len(torch.ones(n + 1)) if isinstance(int(n), int) else 0,
         lambda n: abs(n - 12) + 2,
         lambda n: torch.sym_ite((n > 9) & torch.sym_not(n == 21) | (n == 3), n, n + 2),
         lambda n: torch.sym_sum([n, n, 3]),

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch import nn, randn
+from torch._higher_order_ops import associative_scan
 from torch._higher_order_ops.map import map as over_rows
 from torch._higher_order_ops.scan import scan
 from torch.export import Dim
@@ -91,6 +92,32 @@ def test_scan_of_any_length(reverse, tmp_path):
         calls=[(randn(2, 4),), (randn(90, 4),)],
         dynamic_shapes=({0: Dim.DYNAMIC},),
     )
+
+
+def test_a_scan_fills_its_result_in_place(tmp_path):
+    model = Function(lambda x: scan(lambda held, new: (held + new, held * new), x[0] * 2, x)[1])
+    report = compile_plain(export(model, (randn(1000, 64),)), tmp_path).report()
+    steps = report["methods"][0]["instructions"]
+    loop = steps[steps[-1]["target"] :]
+    assert [step["operator"] for step in loop if step.get("shape") == [1000, 64]] == ["index_put"]
+
+
+def test_a_loop_reads_a_variable_after_it_has_changed_a_part(tmp_path):
+    def step(i, a, b):
+        changed = a.index_copy(0, i[None], b.sum()[None])
+        return i + 1, changed, (changed + a.flip(0)).index_copy(0, i[None], a[:1])
+
+    check(
+        lambda a, b: torch.while_loop(lambda i, *_: i < 4, step, (torch.tensor(0), a, b)),
+        (randn(4), randn(4)),
+        tmp_path,
+    )
+
+
+def test_an_associative_scan():
+    model = Function(lambda x: associative_scan(torch.add, x, 0, combine_mode="generic"))
+    x = randn(9, 4)
+    assert_close(tallow.Executor(tallow.compile(model, (x,)))(x), x.cumsum(0))
 
 
 def test_map(tmp_path):

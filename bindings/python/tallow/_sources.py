@@ -217,6 +217,9 @@ def _decompositions_for(names: set[str]) -> dict[Any, Any]:
     import torch
 
     table = {}
+    functional = table_of([torch.ops.aten.alias_copy.default])
+    if any(name.startswith("torch._functorch.") for name in names):  # vmap and its like
+        table |= functional
     for operator in map(operator_named, names):
         if not isinstance(operator, torch._ops.OpOverload) or is_kept_whole(operator):
             continue
@@ -224,5 +227,5 @@ def _decompositions_for(names: set[str]) -> dict[Any, Any]:
             table[operator] = decomposition
         elif operator._schema.is_mutable or operator._can_decompose():
             # Any run makes the graph functional and expands the composites that may give views.
-            table |= table_of([torch.ops.aten.alias_copy.default])
+            table |= functional
     return table

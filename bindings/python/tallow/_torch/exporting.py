@@ -9,14 +9,34 @@ from unittest import mock
 import torch
 from torch.utils import _pytree as pytree
 
-from tallow._errors import pytorch_step
-from tallow._torch import probing, stand_ins
+from tallow._errors import Error, pytorch_step
+from tallow._torch import probing, sizes, stand_ins
 from tallow._torch.snapshot import Snapshot, keeping_contents
 from tallow._torch.weights import is_plain
 
 
 def export(model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any) -> Any:
+    """A model that fixes a size with int, float or len is traced again, with others for those."""
     before = Snapshot(model)
+    fixers: sizes.Namespaces = {}
+    program, failure = None, None
+    try:
+        with sizes.noting_conversions() as fixers:
+            program = _export(model, args, kwargs, dynamic_shapes, before)
+    except Error as error:
+        failure = error
+    if fixers:
+        before.restore()
+        with contextlib.suppress(Error), sizes.keeping_dynamic(fixers.values()):
+            return _export(model, args, kwargs, dynamic_shapes, before)
+    if failure is not None:
+        raise failure
+    return program
+
+
+def _export(
+    model: Any, args: tuple[Any, ...], kwargs: Any, dynamic_shapes: Any, before: Snapshot
+) -> Any:
     call = _apart((args, kwargs or {}), before.tensors)
     fix = "change the model so that torch.export.export accepts it"
     buffers = set(map(id, model.buffers()))
@@ -93,7 +113,7 @@ def _noting_branches() -> Iterator[set[Any]]:
     decide = torch.SymBool.__bool__
 
     def note(condition: torch.SymBool) -> bool:
-        if not sys._getframe(1).f_globals.get("__name__", "").startswith(("torch.", "tallow.")):
+        if sizes.is_models_own(sys._getframe(1).f_globals):
             conditions.add(condition.node.expr)
         return bool(decide(condition))
 

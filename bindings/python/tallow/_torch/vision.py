@@ -1,17 +1,17 @@
 """Stands in for those parts of torchvision that branch or loop on a number of boxes."""
 
 import contextlib
-import functools
 import math
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import mock
 
 import torch
 from torchvision.models.detection import _utils, anchor_utils, roi_heads, transform
 from torchvision.ops import boxes as box_ops
 from torchvision.ops import poolers
+
+from tallow._torch import sizes
 
 _original_nms = types.FunctionType(box_ops.batched_nms.__code__, vars(box_ops))
 
@@ -53,17 +53,7 @@ def stand_in(stack: contextlib.ExitStack) -> None:
     ):
         stack.callback(setattr, owner, name, getattr(owner, name))
         setattr(owner, name, value)
-    # Python's own turn a size into a fixed number.
-    stack.enter_context(mock.patch.dict(vars(poolers), len=_length))
-    stack.enter_context(
-        mock.patch.dict(
-            vars(transform),
-            float=torch.sym_float,
-            int=torch.sym_int,
-            min=_over_all(torch.sym_min),
-            max=_over_all(torch.sym_max),
-        )
-    )
+    stack.enter_context(sizes.keeping_dynamic([vars(poolers), vars(transform)]))
 
 
 # These two run with torchvision's globals.
@@ -79,14 +69,6 @@ def _masks_to_boxes(masks: Any) -> Any:
         firsts.append(torch.where(is_covered, places, is_covered.shape[1]).amin(1))
         lasts.append(torch.where(is_covered, places, -1).amax(1))
     return torch.where(lasts[0][:, None] < 0, 0, torch.stack(firsts + lasts, 1)).float()
-
-
-def _length(x: Any) -> Any:
-    return x.shape[0] if isinstance(x, torch.Tensor) else len(x)
-
-
-def _over_all(of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda *sizes: functools.reduce(of_two, sizes if len(sizes) > 1 else sizes[0])
 
 
 def _only_if_needed(convert: Callable[..., None]) -> Callable[..., None]:
