@@ -11,6 +11,9 @@ inline constexpr uint8_t kMagic[8] = {0x89, 'T', 'L', 'W', '\r', '\n', 0x1a, '\n
 // The newest that this Tallow reads. A file states the oldest version that can read it.
 inline constexpr uint32_t kFormatVersion = 3;
 
+// No checksum covers the header, and one flipped bit makes a 3 of a 1.
+constexpr uint32_t VersionCheck(uint32_t version) { return version < 3 ? 0 : ~version; }
+
 // Of each section, and of each constant in it.
 inline constexpr size_t kAlignment = 64;
 
@@ -33,7 +36,7 @@ struct Section {
 struct Header {
   uint8_t magic[8];
   uint32_t format_version;
-  uint32_t reserved;
+  uint32_t version_check;
   uint64_t file_bytes;
   Section sections[kSectionCount];
 };

@@ -34,6 +34,7 @@ Pieces PiecesOf(const ConstantPool& pool) {
 Pieces LayOut(const Sections& sections, schema::Header& header) {
   std::memcpy(header.magic, schema::kMagic, sizeof(header.magic));
   header.format_version = sections.oldest_reader;
+  header.version_check = schema::VersionCheck(header.format_version);
   Pieces file = {BytesOf(&header)};
   header.file_bytes = sizeof(header);
   const auto append = [&](Bytes piece) {

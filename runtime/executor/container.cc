@@ -84,7 +84,8 @@ Status CheckEveryByte(Bytes file, const Container& container, Diagnostic& diagno
   // What no checksum covers follows from the rest.
   schema::Header header = {};
   std::memcpy(&header, file.data(), sizeof(header));
-  bool is_intact = header.format_version > 0 && header.reserved == 0;
+  bool is_intact = header.format_version > 0 &&
+                   header.version_check == schema::VersionCheck(header.format_version);
   uint64_t end = sizeof(header);
   const auto expect_gap = [&](uint64_t next, uint64_t expected) {
     is_intact &= next == expected && std::all_of(file.begin() + end, file.begin() + next,
