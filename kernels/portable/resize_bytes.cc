@@ -6,6 +6,7 @@
 #include "kernels/operators.h"
 #include "kernels/portable/resize.h"
 #include "kernels/portable/shapes.h"
+#include "runtime/core/checked.h"
 
 namespace tallow::ops {
 namespace {
@@ -23,8 +24,8 @@ struct ByteFilter {
   }
 
   uint64_t ScratchBytes() const {
-    uint64_t table = 0;
-    if (__builtin_mul_overflow(resampler.output, 2 * stride + 8, &table)) return INT64_MAX;
+    int64_t table = 0;
+    if (!CheckedMultiply(resampler.output, 2 * stride + 8, &table)) return INT64_MAX;
     return std::min<uint64_t>(table, INT64_MAX / 2) +
            (resampler.input + kCubicTaps + taps) * sizeof(double);
   }

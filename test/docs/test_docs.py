@@ -39,12 +39,13 @@ class Model(nn.Module):
     def __init__(self):
         super().__init__()
         self.body, self.fc = nn.Linear(4, 32), nn.Linear(32, 3)
+        self.fc.lora_scale = nn.Parameter(torch.ones(3))
 
     def encode(self, x):
         return F.gelu(self.body(x))
 
     def forward(self, x):
-        return self.fc(self.encode(x))
+        return self.fc(self.encode(x)) * self.fc.lora_scale
 
 
 @pytest.fixture

@@ -1,10 +1,19 @@
 // The list of SIMD kernels, and the float32 ones that have no weights to pack.
 #include <cfloat>
 
+#include "compiler/ir/builders/algebra.h"
 #include "test/kernels/simd_harness.h"
 
 namespace tallow::test {
 namespace {
+
+using compiler::LuFactors;
+
+Values Diagonal(int size, float value) {
+  Values matrix(size * size);
+  for (int i = 0; i < size; ++i) matrix[i * size + i] = value;
+  return matrix;
+}
 
 TEST_F(Simd, EachKernelIsTested) {
   EXPECT_THAT(
@@ -14,7 +23,8 @@ TEST_F(Simd, EachKernelIsTested) {
           &simd::kDirectConvolution, &simd::kTransposedConvolution, &simd::kElementwise,
           &simd::kGroupNorm, &simd::kLinear, &simd::kMatmul, &simd::kNorm, &simd::kPool,
           &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax,
-          &simd::kVectorProduct, &simd::kDistances, &simd::kFft, &simd::kWinograd,
+          &simd::kVectorProduct, &simd::kDistances, &simd::kFft, &simd::kWinograd, &simd::kAlgebra,
+          &simd::kMultiplyPairs,
           // In simd_types_test.cc.
           &simd::kCast, &simd::kIntegerElementwise, &simd::kIntegerReduction, &simd::kTranspose,
           &simd::kSort, &simd::kSuppression,
@@ -195,6 +205,35 @@ TEST_F(Simd, Distances) {
     Compare(simd::kDistances,
             Emit(ops::kDistances, {a, b}, {2, a.size(1), b.size(1)}, {{}, {1.0 + trial % 2}}),
             2e-6F);
+  }
+}
+
+TEST_F(Simd, Algebra) {
+  for (const int size : {8, 9, 35, 70, 131}) {
+    const Expr noise = Folded(Cast(Weight({2, size, size}), DType::kFloat64));
+    const Expr a =
+        Folded(noise + Folded(Cast(Constant({size, size}, Diagonal(size, 3)), noise.type())));
+    const Expr square = Folded(Matmul(a, a, true));
+    // Their builders put other nodes around these two.
+    const auto factored = [&](const Operator& op, DType type, Dims shape) {
+      return builder.EmitAll(op, {square}, {{a.type(), a.shape()}, {type, std::move(shape)}})[0];
+    };
+    for (const Expr& x :
+         {Matmul(a, noise), Matmul(a, noise, true), LuFactors::Of(noise).triangles,
+          SolveTriangle(a, noise, {true}), factored(ops::kCholesky, DType::kInt32, {2}),
+          MatrixExp(noise), factored(ops::kQr, a.type(), {2, size})}) {
+      SCOPED_TRACE(x.value()->producer->op->name);
+      Compare(simd::kAlgebra, x, 1e-6F);
+    }
+  }
+}
+
+TEST_F(Simd, MultiplyPairs) {
+  for (const int count : {1, 3, 8, 37}) {
+    Compare(
+        simd::kMultiplyPairs,
+        Emit(ops::kMultiplyPairs, {Random({3, count, 2}), Random({1, count, 2})}, {3, count, 2}),
+        1e-6F);
   }
 }
 

@@ -164,14 +164,14 @@ def test_mistakes_are_explained(program, call, message):
 
 def test_all_refusals_come_at_once_each_with_its_source_line(tmp_path):
     def forward(x):
-        first = torch.linalg.inv(x)
-        return torch.special.zeta(first, 2.0)
+        first = torch.linalg.eigh(x)[1]
+        return torch.kron(first.contiguous(), x)
 
     with pytest.raises(tallow.Error) as caught:
         compile_plain(export(Function(forward), (randn(3, 3),)), tmp_path)
     caught.match(
-        r"(?s)2 problems.*aten\.linalg_inv.*test_api\.py:\d+: first = "
-        r".*aten\.special_zeta.*test_api\.py:\d+: return"
+        r"(?s)2 problems.*aten\.linalg_eigh.*test_api\.py:\d+: first = "
+        r".*aten\.kron.*test_api\.py:\d+: return"
     )
 
 
@@ -180,7 +180,7 @@ def test_what_the_compiler_lacks_is_decomposed(tmp_path):
         lambda x: torch.kron(x, x).clone().xlogy_(2.0) + torch.nn.functional.huber_loss(x, x * 2)
     )
     x = randn(2, 2)
-    with pytest.raises(tallow.Error, match=r"tallow\.compile"):
+    with pytest.raises(tallow.Error, match="so that PyTorch can decompose it"):
         compile_plain(export(model, (x,)), tmp_path)
     assert_close(tallow.Executor(tallow.compile(model, (x,)))(x), model(x))
 
@@ -208,7 +208,7 @@ def test_options():
 def test_a_decomposition_that_rounds_otherwise_is_not_used():
     model = nn.Upsample(size=3, mode="bilinear")
     with pytest.raises(tallow.Error, match="interpolates integers"):
-        tallow.compile(model, (torch.ones(1, 1, 4, 4, dtype=torch.uint8),))
+        tallow.compile(model, (torch.ones(1, 1, 4, 4, dtype=torch.int32),))
 
 
 def test_a_buffer_that_an_inner_module_assigns_is_state():

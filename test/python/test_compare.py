@@ -188,7 +188,7 @@ def test_a_folded_batch_norm_stays_folded_in_int8():
         (nn.ReLU(), {"tolerance": "tight"}, "tolerance is 'tight'"),
         (nn.ReLU(), {"quantise": "int4"}, "did you mean 'quantize'"),
         (nn.Linear(3, 3), {}, "PyTorch cannot export"),
-        (Function(lambda x: F.linear(x, torch.linalg.inv(x))), {}, "linalg_inv"),
+        (Function(lambda x: F.linear(x, torch.linalg.eigh(x)[1])), {}, "linalg_eigh"),
     ],
 )
 def test_errors(model, options, message):
