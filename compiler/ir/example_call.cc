@@ -9,13 +9,17 @@
 namespace tallow::compiler {
 namespace {
 
-bool DependsOnData(const Dims& dims) {
-  return std::any_of(dims.begin(), dims.end(), [](const SymInt& s) { return s.depends_on_data(); });
+bool HasSize(const Node& node, bool (SymInt::*property)() const) {
+  const auto is_in = [&](const Dims& dims) {
+    return std::any_of(dims.begin(), dims.end(), [&](const SymInt& s) { return (s.*property)(); });
+  };
+  const auto has = [&](const Value* value) { return is_in(value->shape); };
+  return is_in(node.ints) || std::any_of(node.inputs.begin(), node.inputs.end(), has) ||
+         std::any_of(node.outputs.begin(), node.outputs.end(), has);
 }
 
-bool DependsOnData(const std::vector<Value*>& values) {
-  return std::any_of(values.begin(), values.end(),
-                     [](const Value* value) { return DependsOnData(value->shape); });
+bool AllConstant(const Dims& dims) {
+  return std::all_of(dims.begin(), dims.end(), [](const SymInt& s) { return s.is_constant(); });
 }
 
 void CheckAlike(const std::vector<Value*>& a, size_t a_first, const std::vector<Value*>& b,
@@ -86,11 +90,34 @@ Status ExampleCall::Evaluate(const Operator& op, std::vector<Data>* outputs) {
   return status;
 }
 
+bool HasFixedSizes(const Node& node) {
+  return node.kind == NodeKind::kKernel && !node.outputs.empty() && AllConstant(node.ints) &&
+         std::all_of(node.outputs.begin(), node.outputs.end(),
+                     [](const Value* x) { return AllConstant(x->shape); });
+}
+
+std::vector<Data> Evaluate(Module& module, const Node& node) {
+  if (const std::optional<SymInt> offset = ViewOffset(node)) {
+    const Data whole = node.inputs[0]->constant.value_or(Data());
+    return {{whole.owner,
+             {whole.bytes.data() + offset->constant(),
+              static_cast<size_t>(node.output()->bytes().constant())}}};
+  }
+  for (const Value* output : node.outputs) {
+    if (!module.MayCompute(output->bytes().constant())) return {};
+  }
+  // A node that fails may be in a branch that is never taken, so the error is left to the run.
+  Diagnostic ignored;
+  std::vector<Data> results;
+  return ExampleCall(node, ignored).Evaluate(*node.op, &results).ok() ? results
+                                                                      : std::vector<Data>();
+}
+
 void CheckNode(const Node& node) {
   if (node.kind != NodeKind::kKernel) return;
   Ensure(node.op->signature.inputs.Allows(node.inputs.size()), "a node has its operands");
   // Guessed sizes need not fit together. The executor checks the real ones.
-  if (DependsOnData(node.inputs) || DependsOnData(node.outputs) || DependsOnData(node.ints)) return;
+  if (HasSize(node, &SymInt::depends_on_data) || HasSize(node, &SymInt::is_guessed)) return;
   ThrowIfFails([&](Diagnostic& diagnostic) {
     const ExampleCall example(node, diagnostic);
     TALLOW_TRY(example.CheckShapes());

@@ -28,6 +28,11 @@ class ExampleCall {
   KernelContext call_;
 };
 
+// Whether it is a kernel with results, which could be computed now if its inputs were known.
+bool HasFixedSizes(const Node& node);
+// The results of such a node on constants, or nothing if it is left to the run.
+std::vector<Data> Evaluate(Module& module, const Node& node);
+
 // Throws unless a kernel node passes its shape function.
 void CheckNode(const Node& node);
 

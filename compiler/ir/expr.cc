@@ -50,13 +50,7 @@ Dims BroadcastShape(const Dims& a, const Dims& b) {
   const Dims& shorter = a.size() >= b.size() ? b : a;
   for (size_t i = 0; i < shorter.size(); ++i) {
     SymInt& size = shape[shape.size() - shorter.size() + i];
-    const SymInt& other = shorter[i];
-    if (other == 1 || other == size) continue;
-    if (size == 1 || other.is_constant()) {
-      size = other;
-    } else if (!size.is_constant()) {
-      size = size + IsEqual(size, 1) * (other - size);
-    }
+    size = SymInt::Broadcast(size, shorter[i]);
   }
   return shape;
 }

@@ -12,6 +12,16 @@ Data Data::Allocate(size_t bytes, uint8_t** contents) {
   return {std::shared_ptr<const uint8_t[]>(*contents), {*contents, bytes}};
 }
 
+Data Data::Within(std::shared_ptr<const void> owner, Bytes file, Bytes part, size_t width) {
+  if (!part.empty() && reinterpret_cast<uintptr_t>(part.data()) % width == 0 &&
+      static_cast<size_t>(file.end() - part.end()) >= kTensorPadding)
+    return {std::move(owner), part};
+  uint8_t* contents = nullptr;
+  Data copy = Allocate(part.size(), &contents);
+  std::copy(part.begin(), part.end(), contents);
+  return copy;
+}
+
 std::string Value::Describe() const { return Text(TypeName(type), " [", Join(shape), "]"); }
 
 bool State::StartsAsZeros() const {
@@ -124,7 +134,7 @@ bool EndsStage(const Node& node) {
     return std::any_of(block.nodes.begin(), block.nodes.end(),
                        [](const Node* inner) { return EndsStage(*inner); });
   };
-  return node.kind == NodeKind::kBind ||
+  return node.kind == NodeKind::kBind || node.has_stages ||
          std::any_of(node.blocks.begin(), node.blocks.end(), has_bind);
 }
 

@@ -20,6 +20,9 @@ namespace tallow::compiler {
 struct Data {
   // The caller fills in the contents.
   static Data Allocate(size_t bytes, uint8_t** contents);
+  // A part of a file that the owner keeps mapped. It is copied if it is not aligned for elements of
+  // this width, or too near the end.
+  static Data Within(std::shared_ptr<const void> owner, Bytes file, Bytes part, size_t width);
 
   std::shared_ptr<const void> owner;
   Bytes bytes;
@@ -98,6 +101,7 @@ struct Node {
   std::vector<Graph> blocks;
   Blob blob;
   bool is_embedding = false;  // an index into a table of weights, which may be quantized
+  bool has_stages = false;    // a branch is checked only if it is taken, even with no bind in it
   uint32_t debug_handle = 0;  // indexes Module::origins
   std::string note;  // the wording of a guard or a symbol, or why no delegate took a kernel
 };
@@ -114,6 +118,7 @@ struct Origin {
   std::string source;            // file name and line
   bool keeps_precision = false;  // it is left out of quantizing
   std::vector<std::string> further_modules = {};
+  bool rounds_input = false;   // its own runtime rounds the input to int8 as it runs
   std::string why_float = {};  // if it, or its result, stays in float unasked
 };
 
@@ -196,7 +201,8 @@ class Module {
   Span<const Operator* const> custom_operators;
   std::map<std::string, uint32_t> pattern_matches;  // of what was rewritten before the import
   std::map<std::string, std::string> metadata;
-  uint64_t identity = 0;  // as in the file
+  std::vector<std::string> other_files;  // that the sources have named, and that were read
+  uint64_t identity = 0;                 // as in the file
   int data_symbol_count = 0;
   Progress progress = [](const std::string& /*step*/) {};
 
@@ -213,7 +219,7 @@ inline bool KeepsPrecision(const Module& module, const Node& node) {
 // Whether a run leaves anything behind for the next.
 bool HasWrittenState(const Module& module);
 
-// Whether it is a bind, or a branch or a loop with one in it.
+// Whether it is a bind, or a branch or a loop with stages in it.
 bool EndsStage(const Node& node);
 
 // The node that made the value, if it is a kernel of this operator.

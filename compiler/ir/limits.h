@@ -21,6 +21,10 @@ struct Limit {
 
 inline constexpr Limit kJsonDepth = {200, "levels of nesting in JSON"};
 inline constexpr Limit kExportedNodes = {1'000'000, "nodes in a graph"};
+inline constexpr Limit kRecords = {4'000'000, "nodes, tensors, attributes and names in a file"};
+inline constexpr Limit kGraphDepth = {32, "levels of nesting in graphs and functions"};
+inline constexpr Limit kMethods = {256, "methods in a file"};
+inline constexpr Limit kOperands = {10'000, "inputs or outputs of a node"};
 inline constexpr Limit kNodes = {10'000'000, "operators that are made while compiling"};
 inline constexpr Limit kMetadataBytes = {256 << 20, "bytes of metadata"};
 inline constexpr Limit kNameText = {4096, "bytes in the name of a result"};

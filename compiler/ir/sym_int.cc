@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "compiler/ir/limits.h"
+#include "runtime/core/tensor.h"
 #include "runtime/executor/size_arithmetic.h"
 
 namespace tallow::compiler {
@@ -107,6 +109,13 @@ std::vector<Term> AllTerms(const SymInt& size) {
   return terms;
 }
 
+const Factor* SoleFactor(const SymInt& size) {
+  const std::vector<Term>& terms = size.terms();
+  const bool is_sole = size.constant() == 0 && terms.size() == 1 && terms[0].coefficient == 1 &&
+                       terms[0].factors.size() == 1;
+  return is_sole ? terms[0].factors[0].get() : nullptr;
+}
+
 }  // namespace
 
 SymInt SymInt::Of(const Symbol& symbol) {
@@ -116,7 +125,8 @@ SymInt SymInt::Of(const Symbol& symbol) {
 SymInt SymInt::Unsimplified(SizeOp op, const SymInt& left, const SymInt& right) {
   const Symbol facts = {TextOf(op, left, right), BoundsOf(op, left.bounds(), right.bounds()),
                         Lenient(op, left.hint(), right.hint()),
-                        left.depends_on_data() || right.depends_on_data()};
+                        left.depends_on_data() || right.depends_on_data(),
+                        left.is_guessed() || right.is_guessed()};
   const uint32_t depth = 1 + std::max(DepthOf(left), DepthOf(right));
   kSizeDepth.Check(depth);
   return Sum(0, {{1, {std::make_shared<Factor>(Factor{op, left, right, facts, depth})}}});
@@ -216,7 +226,46 @@ SymInt SymInt::Apply(SizeOp op, const SymInt& left, const SymInt& right) {
   } else if (difference.max <= 0 || difference.min >= 0) {
     return (op == SizeOp::Min) == (difference.max <= 0) ? left : right;
   }
+  // max(x, min(x, y)) is x, and max(x, max(x, y)) is the second.
+  for (const auto& [x, other] : {std::pair{&left, &right}, {&right, &left}}) {
+    const Factor* inner = op != SizeOp::Equal ? SoleFactor(*other) : nullptr;
+    if (inner != nullptr && (inner->op == SizeOp::Min || inner->op == SizeOp::Max) &&
+        (inner->left == *x || inner->right == *x))
+      return inner->op == op ? *other : *x;
+  }
   return left.text() < right.text() ? Unsimplified(op, right, left) : Unsimplified(op, left, right);
+}
+
+// Each size stands in the formula once, so that it does not grow from operator to operator.
+SymInt SymInt::Broadcast(const SymInt& a, const SymInt& b) {
+  if (a == b || a == 1 || b == 1) return a == 1 ? b : a;
+  if (a.is_constant() || b.is_constant()) return b.is_constant() ? b : a;
+  std::map<std::string, SymInt> parts;
+  for (const SymInt* size : {&a, &b}) {
+    const Factor* factor = SoleFactor(*size);
+    for (const SymInt& part :
+         factor != nullptr && !factor->broadcast.empty() ? factor->broadcast : std::vector{*size})
+      parts.emplace(part.text(), part);
+  }
+  Interval bounds = {kUnbounded, 0};
+  for (const auto& [text, part] : parts)
+    bounds = {std::min(bounds.min, part.bounds().min), std::max(bounds.max, part.bounds().max)};
+  const SymInt larger = bounds.min > 0 ? Max(a, b) : 0;
+  if (larger == a || larger == b) return larger;
+  // Less 1 and around a circle, 1 is the least size and 0 the largest.
+  const SymInt circle = kMaxTensorBytes;
+  std::vector<SymInt> all;
+  std::optional<SymInt> most;
+  for (const auto& [text, part] : parts) {
+    const SymInt turned = Unsimplified(SizeOp::Modulo, part - 1, circle);
+    most = most ? Unsimplified(SizeOp::Max, *most, turned) : turned;
+    all.push_back(part);
+  }
+  Factor result = *SoleFactor(Unsimplified(SizeOp::Modulo, most.value_or(0) + 1, circle));
+  result.facts.name = Text("Broadcast(", Join(all), ")");
+  result.facts.bounds = {std::max<int64_t>(bounds.min, 0), bounds.max};
+  result.broadcast = all;
+  return Sum(0, {{1, {std::make_shared<Factor>(result)}}});
 }
 
 const std::vector<Term>& SymInt::terms() const {
@@ -246,10 +295,10 @@ int64_t SymInt::hint() const {
   return total;
 }
 
-bool SymInt::depends_on_data() const {
+bool SymInt::HasSymbol(bool Symbol::* property) const {
   for (const Term& term : terms()) {
     for (const FactorPtr& factor : term.factors) {
-      if (factor->facts.depends_on_data) return true;
+      if (factor->facts.*property) return true;
     }
   }
   return false;

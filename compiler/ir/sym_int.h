@@ -27,6 +27,7 @@ struct Symbol {
   Interval bounds;   // enforced when the model runs
   int64_t hint = 0;  // its value in the example, or a guess if it depends on data
   bool depends_on_data = false;
+  bool is_guessed = false;  // the file has no example, so the model may not take the hint
 };
 
 struct Factor;
@@ -44,6 +45,9 @@ class SymInt {
   static SymInt Apply(SizeOp op, const SymInt& left, const SymInt& right = 0);
   static SymInt Unsimplified(SizeOp op, const SymInt& left, const SymInt& right);
 
+  // What two sizes broadcast to, if they can.
+  static SymInt Broadcast(const SymInt& a, const SymInt& b);
+
   bool is_constant() const { return terms_ == nullptr; }
   // The size is this plus the sum of its terms.
   int64_t constant() const { return constant_; }
@@ -51,7 +55,8 @@ class SymInt {
 
   Interval bounds() const;
   int64_t hint() const;
-  bool depends_on_data() const;
+  bool depends_on_data() const { return HasSymbol(&Symbol::depends_on_data); }
+  bool is_guessed() const { return HasSymbol(&Symbol::is_guessed); }
   void CollectSymbols(std::vector<std::string>* names) const;
   std::string text() const;
 
@@ -60,6 +65,7 @@ class SymInt {
   bool operator!=(const SymInt& other) const { return !(*this == other); }
 
  private:
+  bool HasSymbol(bool Symbol::* property) const;
   static SymInt Sum(int64_t constant, std::vector<Term> terms);
   static SymInt Product(const SymInt& left, const SymInt& right);
   static SymInt Divide(SizeOp op, const SymInt& left, const SymInt& right);
@@ -75,6 +81,7 @@ struct Factor {
   SymInt right;
   Symbol facts;  // its name is the factor's text
   uint32_t depth = 0;
+  std::vector<SymInt> broadcast = {};  // the sizes that it is the broadcast of, if any
 };
 
 inline SymInt operator+(const SymInt& a, const SymInt& b) {

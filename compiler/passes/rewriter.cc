@@ -19,10 +19,6 @@ void Replace(Value* old, Value* replacement) {
   replacement->uses += old->uses;
 }
 
-bool AllConstant(const Dims& dims) {
-  return std::all_of(dims.begin(), dims.end(), [](const SymInt& s) { return s.is_constant(); });
-}
-
 // The outputs' contents, or nothing if the node is better left to run.
 std::vector<Data> Fold(Module& module, const Node& node) {
   if (!HasFixedSizes(node)) return {};
@@ -169,29 +165,6 @@ void CollectSymbols(const Node& node, std::vector<std::string>* names) {
 }
 
 }  // namespace
-
-bool HasFixedSizes(const Node& node) {
-  return node.kind == NodeKind::kKernel && !node.outputs.empty() && AllConstant(node.ints) &&
-         std::all_of(node.outputs.begin(), node.outputs.end(),
-                     [](const Value* x) { return AllConstant(x->shape); });
-}
-
-std::vector<Data> Evaluate(Module& module, const Node& node) {
-  if (const std::optional<SymInt> offset = ViewOffset(node)) {
-    const Data whole = node.inputs[0]->constant.value_or(Data());
-    return {{whole.owner,
-             {whole.bytes.data() + offset->constant(),
-              static_cast<size_t>(node.output()->bytes().constant())}}};
-  }
-  for (const Value* output : node.outputs) {
-    if (!module.MayCompute(output->bytes().constant())) return {};
-  }
-  // A node that fails may be in a branch that is never taken, so the error is left to the run.
-  Diagnostic ignored;
-  std::vector<Data> results;
-  return ExampleCall(node, ignored).Evaluate(*node.op, &results).ok() ? results
-                                                                      : std::vector<Data>();
-}
 
 void RunPass(const std::string& name, const Rules& rules, Module& module, Graph& graph) {
   // Rules carry a change down the whole graph in one sweep, so real models need only a few.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/example_call.h"
 
 namespace tallow::compiler {
 
@@ -24,10 +25,6 @@ void RunPass(const std::string& name, const Rules& rules, Module& module, Graph&
 
 // Beyond twice its inputs' size, folding may add this much to the file.
 inline constexpr int64_t kFoldingGrowth = 1 << 18;
-// Whether it is a kernel with results, which could be computed now if its inputs were known.
-bool HasFixedSizes(const Node& node);
-// The results of such a node on constants, or nothing if it is left to the run.
-std::vector<Data> Evaluate(Module& module, const Node& node);
 
 // Also counts each value's uses.
 void RemoveDeadCode(Graph& graph);

@@ -26,17 +26,6 @@ DType Promote(DType a, DType b) {
 
 }  // namespace
 
-int64_t FixedValue(const SymInt& size) {
-  if (!size.is_constant()) Unsupported(Text("it needs a fixed number where it has ", size));
-  return size.constant();
-}
-
-int WrapAxis(int64_t axis, int rank) {
-  rank = std::max(rank, 1);
-  if (axis < -rank || axis >= rank) Unsupported(Text("dimension ", axis, " is out of range"));
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
 Scope::Scope(const ExportedGraph& graph, Symbols& symbols, Builder& builder)
     : graph(graph), symbols(symbols), builder(builder) {
   for (const Argument& output : graph.outputs) CollectNames(output, &read_names);

@@ -11,6 +11,7 @@
 #include "compiler/frontends/pt2/aliasing.h"
 #include "compiler/ir/builders/complex.h"
 #include "compiler/ir/builders/quantization.h"
+#include "compiler/ir/known_values.h"
 
 namespace tallow::compiler {
 
@@ -127,8 +128,5 @@ class AtenCall {
   std::set<std::string> asked_;
   std::optional<std::unordered_map<const Argument*, Expr>> parts_;
 };
-
-int64_t FixedValue(const SymInt& size);
-int WrapAxis(int64_t axis, int rank);
 
 }  // namespace tallow::compiler

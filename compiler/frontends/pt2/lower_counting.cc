@@ -91,42 +91,15 @@ Results LowerBinCount(AtenCall& call) {
   return CountBins(x, call.tensor("weights"), call.builder().Bind(needed, {0, kUnbounded}));
 }
 
-// Whether each element differs from the one before it. The first does.
-Expr Changes(Expr x, int axis) {
-  const SymInt rest = Max(x.size(axis) - 1, 0);
-  const SymInt first = x.size(axis) - rest;
-  const Expr differ = Slice(x, axis, first, rest) != Slice(x, axis, 0, rest);
-  return Pad(differ, WithSize(Dims(x.shape().size() * 2, 0), 2 * axis, first), Like(differ, 1));
-}
-
-// Stable sorts by each column in turn, from the last.
-Expr OrderOfRows(Expr rows) {
-  const SymInt& count = rows.size(0);
-  if (rows.size(1) == 1) return ArgSort(Flatten(rows), 0, false, count);
-  return For(rows.builder(), rows.size(1), {rows.builder().Iota(count), rows},
-             [&](Builder& /*b*/, const List<Expr>& in) {
-               const Expr keys = Index(in[1], {in[0], (rows.size(1) - 1) - in[2]}, 0);
-               return List<Expr>{Gather(in[0], ArgSort(keys, 0, false, count), 0)};
-             })[0];
-}
-
 Results LowerUnique(AtenCall& call) {
   call.ignore({"sorted"});
   const bool has_axis = call.has("dim");
   const Expr x = has_axis ? call.vector() : Flatten(call.self());
   const int axis = call.axis("dim", x.rank());
-  const Expr moved = MoveAxis(x, axis, 0);
-  const SymInt& count = x.size(axis);
-  const Expr rows = Reshape(moved, {count, Count(moved.shape(), 1)});
-  const bool sorts = !call.name_has("consecutive");
-  const Expr order = sorts ? OrderOfRows(rows) : call.builder().Iota(count);
-  const Expr changes = Cast(Changes(sorts ? Index(rows, {order}, 0) : rows, 0), DType::kInt64);
-  const Expr is_first = Flatten(Reduce(ops::kSum, changes, {1})) != 0;
-  const Expr firsts = FlatTruePositions(is_first);
-  Results results = {Index(x, {Gather(order, firsts, 0)}, axis), {}, {}};
-  const Expr runs = Apply(ops::kCumSum, Cast(is_first, DType::kInt64), ops::AxisAttrs{0}) - 1;
-  if (call.flag("return_inverse")) results[1] = call.Shaped(IndexPut(runs, {order}, runs, 0), 1);
-  if (call.flag("return_counts")) results[2] = CountBins(runs, {}, firsts.size(0));
+  const auto [firsts, inverse] = FindUnique(x, axis, !call.name_has("consecutive"));
+  Results results = {Index(x, {firsts}, axis), {}, {}};
+  if (call.flag("return_inverse")) results[1] = call.Shaped(inverse, 1);
+  if (call.flag("return_counts")) results[2] = CountBins(inverse, {}, firsts.size(0));
   return results;
 }
 

@@ -96,23 +96,8 @@ Results LowerDivide(AtenCall& call) {
 Results LowerPower(AtenCall& call) {
   const auto [x, exponent] = Operands(call);
   const double fixed = call.is_literal("exponent") ? call.real("exponent") : NAN;
-  if (fixed == 2) return x * x;
-  if (fixed == 3) return x * x * x;
-  if (fixed == 0.5) return Apply(ops::kSqrt, x);
-  if (fixed == -0.5) return Apply(ops::kRsqrt, x);
-  if (fixed == -1 && IsFloat(x.type())) return 1 / x;
-  return Apply(ops::kPower, x, exponent);
-}
-
-Expr ClampTo(Expr x, Expr min, Expr max) {
-  if (min) x = Apply(ops::kMaximum, x, min);
-  return max ? Apply(ops::kMinimum, x, max) : x;
-}
-
-Expr ClampTo(Expr x, double min, double max) {
-  if (IsFloat(x.type())) return Clamp(x, min, max);
-  return ClampTo(x, std::isinf(min) ? Expr() : Like(x, min),
-                 std::isinf(max) ? Expr() : Like(x, max));
+  const Expr simple = SimplePower(x, fixed);
+  return simple ? simple : Apply(ops::kPower, x, exponent);
 }
 
 Results LowerClamp(AtenCall& call) {
@@ -185,11 +170,7 @@ Results LowerPrelu(AtenCall& call) {
   Expr slope = call.promoted("weight");
   if (call.name() == "prelu")
     slope = x.rank() > 1 ? AlongAxis(slope, 1, x.rank()) : Reshape(slope, {});
-  return Where(x > 0, x, x * slope);
-}
-
-Expr Softplus(Expr x, double beta = 1, double threshold = 20) {
-  return Apply(ops::kSoftplus, x, ops::SoftplusAttrs{beta, threshold});
+  return Prelu(x, slope);
 }
 
 }  // namespace
@@ -248,14 +229,7 @@ Lowerings ElementwiseLowerings() {
       {"trunc fix", Rounding<ops::kTruncate>},
       {"reciprocal", [](C c) -> Results { return 1 / Input(c); }},
       {"square", [](C c) -> Results { return Input(c) * Input(c); }},
-      {"sign sgn",
-       [](C c) -> Results {
-         const Expr x = Input(c);
-         if (!IsFloat(x.type()))
-           return ClampTo(x, c.type() == DType::kUInt8 || c.type() == DType::kBool ? -HUGE_VAL : -1,
-                          1);
-         return Cast(x > 0, x.type()) - Cast(x < 0, x.type());
-       }},
+      {"sign sgn", [](C c) -> Results { return Sign(Input(c)); }},
       {"signbit",
        [](C c) -> Results {
          const Expr x = c.self();

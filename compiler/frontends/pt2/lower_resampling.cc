@@ -81,17 +81,8 @@ Results LowerAffineGrid(AtenCall& call) {
   call.ignore({"size"});
   const Expr theta = call.promoted("theta");
   const Dims shape = call.shape();
-  const Dims points(shape.position(1), shape.position(shape.size() - 1));
-  const int rank = static_cast<int>(points.size());
-  List<Expr> columns;
-  for (int axis = rank - 1; axis >= 0; --axis) {
-    const SymInt& size = points[axis];
-    const Expr centred = Cast(call.builder().Iota(size) * 2 - (size - 1), theta.type());
-    const Expr steps = centred / (call.flag("align_corners") ? Max(size - 1, 1) : size);
-    columns.push_back(Reshape(Expand(AlongAxis(steps, axis, rank), points), {Count(points), 1}));
-  }
-  columns.push_back(Full(call.builder(), {Count(points), 1}, 1, theta.type()));
-  return call.Shaped(Matmul(Concat(columns, 1), theta, true));
+  return AffineGrid(theta, {shape.position(1), shape.position(shape.size() - 1)},
+                    call.flag("align_corners"));
 }
 
 }  // namespace

@@ -25,13 +25,6 @@ Expr Transform(Expr pairs, int axis, bool inverse) {
   return Apply(ops::kFft, pairs, ops::FftAttrs{axis, inverse});
 }
 
-// The whole spectrum of a real signal, from its first half.
-Expr Mirrored(Expr pairs, int axis, const SymInt& length) {
-  const Expr half = WithLength(pairs, axis, length / 2 + 1);
-  const SymInt rest = length - half.size(axis);
-  return Concat({half, Conjugate(Slice(half, axis, rest, rest, -1))}, axis);
-}
-
 enum Scaling : uint8_t { kNone, kByRoot, kByLength };
 
 struct Spectrum {
@@ -53,8 +46,8 @@ Expr Compute(AtenCall& call, const Spectrum& spectrum) {
     const int axis = spectrum.axes[i];
     const SymInt& length = spectrum.lengths.at(i);
     x = Transform(
-        gives_real && axis == last ? Mirrored(x, axis, length) : WithLength(x, axis, length), axis,
-        spectrum.inverse && !conjugates);
+        gives_real && axis == last ? WholeSpectrum(x, axis, length) : WithLength(x, axis, length),
+        axis, spectrum.inverse && !conjugates);
   }
   if (conjugates) x = Conjugate(x);
   if (spectrum.halves) x = Slice(x, last, 0, x.size(last) / 2 + 1);
@@ -155,7 +148,7 @@ Results LowerInverseStft(AtenCall& call) {
   const SymInt frame = call.size("n_fft");
   const SymInt hop = call.size("hop_length", frame / 4);
   Expr pairs = Transpose(WithRank(Self(call), 4), 1, 2);
-  if (call.flag("onesided", pairs.size(2) != frame)) pairs = Mirrored(pairs, 2, frame);
+  if (call.flag("onesided", pairs.size(2) != frame)) pairs = WholeSpectrum(pairs, 2, frame);
   const Expr window = FrameWindow(call, frame);
   const Expr scale =
       call.flag("normalized") ? Apply(ops::kSqrt, Like(window, frame)) : Like(window, frame);

@@ -11,11 +11,13 @@
 #include "compiler/ir/builders/complex.h"
 #include "compiler/ir/builders/control_flow.h"
 #include "compiler/ir/builders/convolution.h"
+#include "compiler/ir/builders/elementwise.h"
 #include "compiler/ir/builders/indexing.h"
 #include "compiler/ir/builders/movement.h"
 #include "compiler/ir/builders/normalization.h"
 #include "compiler/ir/builders/products.h"
 #include "compiler/ir/builders/quantization.h"
+#include "compiler/ir/builders/random.h"
 #include "compiler/ir/builders/recurrent.h"
 #include "compiler/ir/builders/resampling.h"
 

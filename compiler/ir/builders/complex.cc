@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/ir/builders/movement.h"
+
 namespace tallow::compiler {
 namespace {
 
@@ -28,6 +30,13 @@ Expr ComplexToPairs(Expr packed) {
 Expr PairsToComplex(Expr pairs) {
   return pairs.builder().Emit(ops::kBitcast, {Cast(pairs, DType::kFloat32)}, DType::kFloat64,
                               {pairs.shape().begin(), pairs.shape().position(pairs.rank() - 1)});
+}
+
+Expr WholeSpectrum(Expr pairs, int axis, const SymInt& length) {
+  const Expr half = WithLength(pairs, axis, length / 2 + 1);
+  const SymInt rest = length - half.size(axis);
+  return Concat({half, Complex::OfPairs(Slice(half, axis, rest, rest, -1)).Conjugate().Pairs()},
+                axis);
 }
 
 Complex Complex::OfPairs(Expr pairs) {

@@ -11,6 +11,9 @@ namespace tallow::compiler {
 Expr ComplexToPairs(Expr packed);
 Expr PairsToComplex(Expr pairs);
 
+// The whole spectrum of a real signal, from its first half, as pairs.
+Expr WholeSpectrum(Expr pairs, int axis, const SymInt& length);
+
 struct Complex {
   static Complex OfReal(Expr x) { return {x, Like(x, 0)}; }
   static Complex OfPairs(Expr pairs);

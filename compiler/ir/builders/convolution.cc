@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "compiler/ir/builders/resampling.h"
+
 namespace tallow::compiler {
 
 namespace {
@@ -95,6 +97,60 @@ List<Expr> AdaptivePool(Expr x, const Pooling& pooling, const Dims& sizes) {
     window.push_back({is_even ? input / output : 0, is_even ? input / output : 1});
   }
   return EmitPool(x, pooling, WindowOf(x, window), shape);
+}
+
+ops::SlidingAxis<SymInt> WithSamePadding(ops::SlidingAxis<SymInt> axis, const SymInt& input,
+                                         bool favours_end) {
+  const SymInt total = Max(axis.extent() - 1 - (input - 1) % axis.stride, 0);
+  axis.before = favours_end ? total / 2 : total - total / 2;
+  axis.after = total - axis.before;
+  return axis;
+}
+
+void RestateAsSame(Expr result, Expr x, const Window& window) {
+  const int first = x.rank() - 1 - static_cast<int>(window.size());
+  Dims sizes;
+  for (const auto& axis : window)
+    sizes.push_back((x.size(first + static_cast<int>(sizes.size())) + axis.stride - 1) /
+                    axis.stride);
+  RestateSizes(result, first, sizes);
+}
+
+// Gathers each window's samples, which a pointwise convolution then weighs.
+Expr DeformableConvolution(Expr x, Expr weight, Expr bias, const SymInt& groups,
+                           const Window& window, const Deformation& deformation) {
+  Builder& builder = x.builder();
+  const Dims sizes = {deformation.offsets.size(2), deformation.offsets.size(3)};
+  const SymInt& parts = deformation.groups;
+  const SymInt images = x.size(0) * parts;
+  const SymInt taps = weight.size(2) * weight.size(3);
+  const SymInt pixels = Count(sizes);
+  // Points are ordered [pixel, tap].
+  const auto points = [&](Expr by_tap) {
+    return Reshape(Transpose(Reshape(by_tap, {images, taps, pixels}), 1, 2),
+                   {images, pixels * taps});
+  };
+  const Expr offsets = Reshape(deformation.offsets, {images, taps, 2, pixels});
+  const auto places = [&](int axis) {
+    const Expr corner =
+        AlongAxis(builder.Iota(sizes[axis]) * window[axis].stride - window[axis].before, axis, 4);
+    const Expr tap =
+        AlongAxis(builder.Iota(weight.size(2 + axis)) * window[axis].dilation, 2 + axis, 4);
+    const Expr plain = Expand(corner + tap, {sizes[0], sizes[1], weight.size(2), weight.size(3)});
+    return Cast(Flatten(plain), x.type()) + points(Select(offsets, 2, axis));
+  };
+  const Expr mask = deformation.mask ? points(deformation.mask) : Expr();
+  const Expr planes = ToChannelsLast(Reshape(x, {images, x.size(1) / parts, x.size(2), x.size(3)}));
+  const Expr rows = places(0);
+  const Expr samples = SamplePixels(planes, rows, places(1), mask);
+  const Expr by_pixel =
+      Permute(Reshape(samples, {x.size(0), parts, pixels * taps, planes.size(3)}), {0, 2, 1, 3});
+  const Expr by_group =
+      Transpose(Reshape(by_pixel, {x.size(0) * pixels, taps, groups, weight.size(1)}), 1, 2);
+  const Expr filters =
+      Reshape(ToChannelsLast(weight), {weight.size(0), 1, 1, taps * weight.size(1)});
+  const Expr windows = Reshape(by_group, {x.size(0), sizes[0], sizes[1], taps * x.size(1)});
+  return ToChannelsFirst(Convolution(windows, filters, bias, groups, Window(2)), 2);
 }
 
 }  // namespace tallow::compiler

@@ -33,4 +33,20 @@ List<Expr> Pool(Expr x, const Pooling& pooling, const Window& window);
 // The sizes are for the last spatial dimensions.
 List<Expr> AdaptivePool(Expr x, const Pooling& pooling, const Dims& sizes);
 
+// Pads an axis so that the output has ceil(input / stride) elements. An odd one goes to the end,
+// or else to the start.
+ops::SlidingAxis<SymInt> WithSamePadding(ops::SlidingAxis<SymInt> axis, const SymInt& input,
+                                         bool favours_end = true);
+// Gives the result of such a window on x the plain formulas for its sizes.
+void RestateAsSame(Expr result, Expr x, const Window& window);
+
+struct Deformation {
+  Expr offsets;  // [batch, groups * taps * 2, height, width]
+  Expr mask;     // optional
+  SymInt groups;
+};
+// Unlike the others, it is channels-first.
+Expr DeformableConvolution(Expr x, Expr weight, Expr bias, const SymInt& groups,
+                           const Window& window, const Deformation& deformation);
+
 }  // namespace tallow::compiler

@@ -1,5 +1,6 @@
 #include "compiler/ir/builders/normalization.h"
 
+#include "compiler/ir/builders/convolution.h"
 #include "compiler/ir/builders/movement.h"
 
 namespace tallow::compiler {
@@ -53,6 +54,15 @@ Expr BatchNorm(Expr x, Expr mean, Expr variance, Expr weight, Expr bias, double 
   if (weight) scale = scale * weight;
   const Expr offset = mean * scale;
   return ScaleChannels(x, scale, bias ? bias - offset : -offset);
+}
+
+Expr LocalResponseNorm(Expr x, int axis, const ops::Padding<SymInt>& reach, double bias,
+                       double scale, double power) {
+  const Expr squares = MoveAxis(x * x, axis, x.rank() - 1);
+  const Expr rows = Reshape(squares, {1, Count(squares.shape(), 0, x.rank() - 1), x.size(axis), 1});
+  const Window window = {{reach.before + reach.after + 1, 1, 1, reach.before, reach.after}};
+  const Expr sums = Reshape(Pool(rows, {ops::kAveragePool, 1}, window)[0], squares.shape());
+  return x * Apply(ops::kPower, MoveAxis(sums, x.rank() - 1, axis) * scale + bias, Like(x, -power));
 }
 
 }  // namespace tallow::compiler

@@ -20,4 +20,8 @@ Expr GroupNorm(Expr x, const SymInt& groups, Expr weight, Expr bias, double epsi
 // With given statistics.
 Expr BatchNorm(Expr x, Expr mean, Expr variance, Expr weight, Expr bias, double epsilon);
 
+// x / (bias + scale * the sum of the squares in a window along the axis) ** power
+Expr LocalResponseNorm(Expr x, int axis, const ops::Padding<SymInt>& reach, double bias,
+                       double scale, double power);
+
 }  // namespace tallow::compiler

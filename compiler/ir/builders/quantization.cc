@@ -1,5 +1,7 @@
 #include "compiler/ir/builders/quantization.h"
 
+#include <cmath>
+
 #include "compiler/ir/builders/movement.h"
 #include "kernels/portable/dynamic_linear.h"
 
@@ -86,6 +88,14 @@ Expr GroupedLevels::Rows(Expr indices) const {
   return Reshape(rows * Unsqueeze(Index(scales, {flat}, 0), 2), shape);
 }
 
+Expr GroupedLevels::Dequantized() const {
+  const Expr grouped =
+      Reshape(levels, {levels.size(0), scales.size(1), levels.size(1) / scales.size(1)});
+  return Reshape(DequantizeLevels(grouped, Unsqueeze(scales, 2),
+                                  zero_points ? Unsqueeze(zero_points, 2) : Like(scales, 0)),
+                 levels.shape());
+}
+
 Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias) {
   const SymInt& depth = weight.levels.size(1);
   const SymInt& groups = weight.scales.size(1);
@@ -147,12 +157,68 @@ Expr DequantizeLevels(Expr q, Expr scale, Expr zero_point) {
   return (levels - zero_point) * scale;
 }
 
+namespace {
+
+std::optional<Scale> SingleScale(const QuantizationParameters& given, DType type,
+                                 KnownValues& known) {
+  const auto one = [&](Expr x) -> std::optional<double> {
+    const auto all = x ? known.Reals(x) : List<double>{0};
+    const bool is_one =
+        all && !all->empty() && std::equal(all->begin() + 1, all->end(), all->begin());
+    return is_one && std::fabs((*all)[0]) < INT32_MAX ? std::optional((*all)[0]) : std::nullopt;
+  };
+  const std::optional<double> scale = one(given.scale);
+  const std::optional<double> zero_point = scale ? one(given.zero_point) : std::nullopt;
+  if (!scale || !zero_point) return std::nullopt;
+  return AsInt8Scale(type, *scale, static_cast<int64_t>(*zero_point));
+}
+
+}  // namespace
+
+Expr QuantizationParameters::Quantize(Expr x, DType type, int64_t min, int64_t max,
+                                      KnownValues& known) const {
+  x = Cast(x, DType::kFloat32);
+  if (const std::optional<Scale> single = SingleScale(*this, type, known))
+    return QuantizeBytes(x, type, *single, min, max);
+  const Expr steps = Apply(ops::kRound, x / scale);
+  return Cast(Clamp(zero_point ? steps + zero_point : steps, static_cast<double>(min),
+                    static_cast<double>(max)),
+              type);
+}
+
+Expr QuantizationParameters::Dequantize(Expr q, KnownValues& known) const {
+  if (const std::optional<Scale> single = SingleScale(*this, q.type(), known))
+    return DequantizeBytes(q, *single);
+  return DequantizeLevels(q, scale, zero_point ? zero_point : Like(scale, 0));
+}
+
 std::pair<Expr, Expr> ChooseQuantParams(Expr x, double first, double last, double least_scale) {
   const Expr flat = Flatten(x);
   const Expr least = Clamp(Reduce(ops::kMin, flat, {0}), -HUGE_VAL, 0);
   const Expr most = Clamp(Reduce(ops::kMax, flat, {0}), 0, HUGE_VAL);
   const Expr scale = Clamp((most - least) / (last - first), least_scale, HUGE_VAL);
   return {scale, Clamp(first - Apply(ops::kRound, least / scale), first, last)};
+}
+
+Expr UnpackNibbles(Expr bytes, bool are_signed) {
+  const int last = bytes.rank();
+  Expr nibbles = Concat(
+      {Unsqueeze(bytes & 15, last), Unsqueeze(Shifted(ops::kShiftRight, bytes), last)}, last);
+  nibbles = Reshape(nibbles, WithSize(bytes.shape(), last - 1, bytes.size(-1) * 2));
+  if (!are_signed) return nibbles;
+  const Expr wrapped = Apply(ops::kBitwiseXor, nibbles, Like(nibbles, 8)) - 8;
+  return bytes.builder().Emit(ops::kBitcast, {wrapped}, DType::kInt8, wrapped.shape());
+}
+
+Expr SignedLevels(Expr q) { return Signed(q); }
+
+std::tuple<Expr, Expr, Expr> QuantizeToRange(Expr x) {
+  const Expr flat = Flatten(x);
+  const Expr least = Clamp(Reshape(Reduce(ops::kMin, flat, {0}), {}), -HUGE_VAL, 0);
+  const Expr span = Clamp(Reshape(Reduce(ops::kMax, flat, {0}), {}), 0, HUGE_VAL) - least;
+  const Expr scale = Where(span == 0, Like(x, 1), span / UINT8_MAX);
+  const Expr zero_point = Apply(ops::kRound, Clamp(-least / scale, 0, UINT8_MAX));
+  return {Clamp(Apply(ops::kRound, x / scale) + zero_point, 0, UINT8_MAX), scale, zero_point};
 }
 
 }  // namespace tallow::compiler

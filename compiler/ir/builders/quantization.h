@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/known_values.h"
 
 namespace tallow::compiler {
 
@@ -16,6 +17,16 @@ Expr DequantizeBytes(Expr q, Scale scale);
 Expr QuantizeLevels(Expr x, Expr scale, Expr zero_point, Expr min, Expr max);
 Expr DequantizeLevels(Expr q, Expr scale, Expr zero_point);
 
+// The parameters are float32, and broadcast. The zero point may be empty.
+struct QuantizationParameters {
+  // These two take the operators that the integer passes look for, where they can.
+  Expr Quantize(Expr x, DType type, int64_t min, int64_t max, KnownValues& known) const;
+  Expr Dequantize(Expr q, KnownValues& known) const;
+
+  Expr scale;
+  Expr zero_point = {};
+};
+
 // The scale and the zero point with which the levels from `first` to `last` cover x and 0.
 std::pair<Expr, Expr> ChooseQuantParams(Expr x, double first, double last, double least_scale);
 
@@ -27,6 +38,7 @@ struct GroupedLevels {
   bool SuitsIntegerKernels() const;
   // The rows at these indices, in float32.
   Expr Rows(Expr indices) const;
+  Expr Dequantized() const;
 
   Expr levels;
   Expr scales;       // float32 [rows, groups]
@@ -37,5 +49,14 @@ struct GroupedLevels {
 // x * weight', on kernels that round x to int8. With several groups, scales are rounded to
 // bfloat16.
 Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias);
+
+// With a last dimension twice as long, from bytes whose low half comes first. The levels are int8
+// from -8 if `are_signed`, and else uint8.
+Expr UnpackNibbles(Expr bytes, bool are_signed);
+// As int8. A uint8 level loses 128.
+Expr SignedLevels(Expr q);
+// Rounds as kRoundToRange does to 255 steps, with operators that have fast kernels. Gives the
+// levels as floats, the scale and the zero point.
+std::tuple<Expr, Expr, Expr> QuantizeToRange(Expr x);
 
 }  // namespace tallow::compiler

@@ -20,4 +20,13 @@ struct RecurrentWeights {
 List<Expr> Recurrent(const Operator& op, Expr x, const List<Expr>& states,
                      const RecurrentWeights& weights, bool backwards);
 
+// Gives the result for one time and then the next states, from each input's row for that time.
+using RecurrentStep = std::function<List<Expr>(const List<Expr>& rows, const List<Expr>& states,
+                                               const List<Expr>& weights)>;
+// The same as a loop, for the cells that have no kernel. Weights may be empty. With `lengths`, one
+// for each of the batch, later times give zeros and leave the states alone.
+List<Expr> RecurrentLoop(const List<Expr>& inputs, const List<Expr>& states,
+                         const List<Expr>& weights, const Dims& result_shape,
+                         const RecurrentStep& step, bool backwards = false, Expr lengths = {});
+
 }  // namespace tallow::compiler
