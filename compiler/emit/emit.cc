@@ -1,6 +1,7 @@
 #include "compiler/emit/emit.h"
 
 #include "compiler/emit/method_emitter.h"
+#include "kernels/portable/chain.h"
 #include "schema/debug_generated.h"
 
 namespace tallow::compiler {
@@ -24,6 +25,9 @@ std::vector<Offset<flatbuffers::String>> Strings(FlatBufferBuilder& builder,
 // The first version whose kernels know all that the node says.
 uint32_t OldestReader(const Node& node) {
   if (!node.blocks.empty() && EndsStage(node)) return 3;
+  for (int i = 0; node.op == &ops::kChain && i < ops::CountRecords<ops::ChainStep>(node); ++i) {
+    if (ops::ElementOperator(ops::DecodeRecord<ops::ChainStep>(node, i).op) == &ops::kPrelu) return 3;
+  }
   if (node.op == &ops::kSuppressBoxes) return node.inputs.size() > 1 ? 3 : 1;
   if (node.op == &ops::kResize) return Decode<ops::ResizeAttrs>(node).is_general ? 2 : 1;
   if (node.op != &ops::kAttention && node.op != &ops::kStridedAttention) return 1;

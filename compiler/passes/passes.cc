@@ -14,17 +14,18 @@ void Optimize(Module& module) {
   RunRules(module, "simplify", {});
   FoldComputedWeights(module);
   // A pattern may lie among permutes, or appear only once they are gone.
-  RunRules(module, "patterns", {AttentionPatternRules()});
+  RunRules(module, "patterns", {ActivationPatternRules(), AttentionPatternRules()});
   RunRules(module, "layout", {NormPatternRules(), LayoutRules(), AttentionPatternRules()});
   // The patterns are gone by now, so they cannot be broken up.
   RunRules(module, "reshapes", {LayoutRules(), ReshapeLayoutRules()});
   RunRules(module, "fusion", {FusionRules(), AdapterRules()});
-  RunRules(module, "permutes", {PermuteMergingRules(), VariableWeightRules()});
+  RunRules(module, "permutes", {PermuteMergingRules(), VariableWeightRules(), ColumnRules()});
   RunRules(module, "views", {ViewRules()});
 }
 
 void FuseForKernels(Module& module, bool may_grow, bool merges_weights) {
   RunRules(module, "attention views", {AttentionViewRules(merges_weights)});
+  if (merges_weights) RunRules(module, "narrow layers", {NarrowLayerRules(), FusionRules()});
   if (may_grow) RunRules(module, "winograd", {WinogradRules(module)});
   RunRules(module, "layer fusion", {LayerFusionRules()});
   RunRules(module, "stacks and chains", {StackRules(), ChainRules()});

@@ -18,6 +18,9 @@ Rules PermuteMergingRules();
 
 // Merges batch norms, activations and padding into the convolution or linear layer beside them.
 Rules FusionRules();
+// These two give layers shapes that suit the kernels. The second is only for those in float.
+Rules ColumnRules();
+Rules NarrowLayerRules();
 // For layers whose weights are replaceable.
 Rules AdapterRules();
 Rules VariableWeightRules();
@@ -27,6 +30,7 @@ Rules VariableWeightRules();
 Rules ViewRules();
 
 // These find attention, the norms and some activations where a model spells them out.
+Rules ActivationPatternRules();
 Rules AttentionPatternRules();
 Rules NormPatternRules();
 
@@ -45,7 +49,7 @@ void Optimize(Module& module);
 void FoldComputedWeights(Module& module);
 
 // What serves the SIMD kernels. If it `may_grow`, it trades memory for speed. If it
-// `merges_weights`, it may make one weight of several.
+// `merges_weights`, it may make new weights of those that other bodies read.
 void FuseForKernels(Module& module, bool may_grow, bool merges_weights);
 
 }  // namespace tallow::compiler

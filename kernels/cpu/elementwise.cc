@@ -41,6 +41,7 @@ void TakeStepOnRows(const ops::ElementStep& step, int64_t stride, int64_t rows) 
     TALLOW_STEP(Minimum, SmallerOf(a, b));
     TALLOW_STEP(Clamp, Clamped(a, first, second));
     TALLOW_STEP(LeakyRelu, IfLess(Splat(0), a, a, Times(a, Splat(first))));
+    TALLOW_STEP(Prelu, IfLess(Splat(0), a, a, Times(a, b)));
     TALLOW_STEP(Abs, Abs(a));
     TALLOW_STEP(Negate, Negated(a));
     TALLOW_STEP(Sqrt, Root(a));

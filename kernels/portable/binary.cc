@@ -169,6 +169,7 @@ TALLOW_BINARY(Maximum, "maximum", kCheapTypes, kIsSmooth | kKeepsRange | kStaysI
 TALLOW_BINARY(Minimum, "minimum", kCheapTypes, kIsSmooth | kStaysInRange, Smaller(a, b));
 TALLOW_BINARY(Atan2, "atan2", kFloats, 0, std::atan2(a, b));
 TALLOW_BINARY(CopySign, "copy_sign", kFloats, 0, std::copysign(a, b));
+TALLOW_BINARY(Prelu, "prelu", kFloats, 0, a > 0 ? a : a * b);
 TALLOW_BINARY(Hypot, "hypot", kFloats, 0, std::hypot(a, b));
 
 TALLOW_BINARY(BitwiseAnd, "bitwise_and", kIntegers | kUnsigned, kStaysInRange, (a & b));

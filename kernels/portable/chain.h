@@ -21,7 +21,7 @@ namespace tallow::ops {
   X(Equal) X(NotEqual) X(Less) X(LessEqual) X(Where) X(Ceil) X(Floor) X(Round) X(Truncate) \
   X(CopySign) X(Elu) X(Softplus) X(Acos) X(Acosh) X(Asin) X(Asinh) X(Atan) X(Atanh) X(Cos) \
   X(Cosh) X(Erfc) X(Exp2) X(Expm1) X(Log) X(Log10) X(Log1p) X(Log2) X(Sin) X(Sinh) X(Tan)  \
-  X(Atan2) X(Hypot) X(Power) X(Fmod) X(Remainder) X(FloorDivide) X(InverseErf)
+  X(Atan2) X(Hypot) X(Power) X(Fmod) X(Remainder) X(FloorDivide) X(InverseErf) X(Prelu)
 // clang-format on
 
 #define TALLOW_ENUMERATOR(name) k##name,

@@ -66,6 +66,20 @@ struct Convolver {
                                  const float* line, int64_t channels, const float* weights,
                                  int64_t tap_step, Lanes lanes, V (&sums)[kPixels]) {
     if constexpr (kTaps == 0) {
+      const int64_t start = pixels.first * axis.stride - axis.before;
+      if (start >= 0 && start + (pixels.count - 1) * axis.stride + axis.extent() <= axis.input) {
+        // The sums past the last pixel repeat its own, and are not stored.
+        int64_t offsets[kPixels];
+        Unrolled<kPixels>([&](int p) TALLOW_LAMBDA {
+          offsets[p] = std::min<int64_t>(p, pixels.count - 1) * axis.stride * channels;
+        });
+        for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+          const V weight = lanes.Load(weights + tap * tap_step);
+          const float* first = line + (start + tap * axis.dilation) * channels;
+          Unrolled<kPixels>([&](int p) TALLOW_LAMBDA { AddProduct(Input(lanes, first + offsets[p]), weight, sums[p]); });
+        }
+        return;
+      }
       for (int64_t tap = 0; tap < axis.kernel; ++tap) {
         const V weight = lanes.Load(weights + tap * tap_step);
         Unrolled<kPixels>([&](int p) TALLOW_LAMBDA {
