@@ -101,7 +101,7 @@ class BodyMaker {
     if (!fuses_first) return;
     QuantizeWeights(module, options_.quantization, rounded_);
     // For what dynamic convolutions have become.
-    if (options_.quantization.precision == Precision::kInt8Dynamic)
+    if (options_.quantization.precision == Precision::kInt8Dynamic || RoundsAnyInput(module))
       FuseForKernels(module, !options_.prefers_size, false);
   }
 

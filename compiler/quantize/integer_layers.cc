@@ -49,6 +49,24 @@ class Parameters {
   std::vector<int32_t> numbers_;
 };
 
+// layer(x, w) -> layer(x, w - c) + c * layer(x, ones), as the kernels' weights have no zero point
+Expr SplitOffsets(Builder& b, const Node& node) {
+  constexpr int64_t kFewestFilters = 16;
+  const Value& weight = *node.inputs[1];
+  auto attrs = Decode<ops::LayerAttrs>(node);
+  if (attrs.groups != 1 || weight.shape[0].constant() < kFewestFilters) return {};
+  const std::optional<OffsetWeights> split = OffsetWeights::Recovered(weight);
+  if (!split || std::all_of(split->shifts.begin(), split->shifts.end(), [](float x) { return x == 0; })) return {};
+  const ops::Bounds bounds = std::exchange(attrs.epilogue.bounds, {});
+  std::vector<Expr> inputs = InputsOf(b, node);
+  inputs[1] = b.Constant(DType::kFloat32, weight.shape, DataOf(split->centred));
+  const Expr main = Rebuild(b, node, inputs, node.output()->shape, attrs);
+  const Expr ones = Expand(Like(main, 1), WithSize(weight.shape, 0, 1));
+  const Expr sums = Rebuild(b, node, {inputs[0], ones}, WithSize(main.shape(), main.rank() - 1, 1), attrs);
+  const Expr result = main + sums * b.Constant(DType::kFloat32, {weight.shape[0]}, DataOf(split->shifts));
+  return bounds.IsUnbounded() ? result : Apply(ops::kClamp, result, bounds);
+}
+
 // layer(dequantize(q)) -> quantized_layer(q), which gives floats
 Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
   const Node* source = MadeBy(node.inputs[0], ops::kDequantize);
@@ -64,7 +82,7 @@ Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
     least = static_cast<float>(std::fabs(least) / input.scale / kMostBias);
   const auto bytes = rounds_weights ? ByteWeights::Rounded(weight, least_scales)
                                     : ByteWeights::Recovered(weight, least_scales);
-  if (!bytes) return {};
+  if (!bytes) return SplitOffsets(b, node);
   for (size_t i = 0; i < biases.size(); ++i) {
     const double scale = input.scale * bytes->scales[i];
     if (!std::isnormal(scale) || !parameters.SetScale(i, scale)) return {};

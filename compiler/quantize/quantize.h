@@ -52,6 +52,9 @@ struct RoundedWeights {
   std::map<Identity, NibbleWeights> nibbles;
 };
 
+// Whether the model came with convolutions that round their inputs as they run.
+bool RoundsAnyInput(const Module& module);
+
 // After the fusions of float layers, for the modes that change only weights.
 void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded);
 

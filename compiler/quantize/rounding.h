@@ -33,4 +33,13 @@ struct NibbleWeights {
 // Nothing if a weight is too large for the type.
 std::optional<Data> AsHalves(const Value& weight, DType type);
 
+// Weights that came as levels with a zero point: each is (level + its row's offset) * its scale.
+struct OffsetWeights {
+  // Nothing unless each row lies on 256 even levels, of which 0 is one.
+  static std::optional<OffsetWeights> Recovered(const Value& weight);
+
+  std::vector<float> centred;  // level * scale
+  std::vector<float> shifts;   // offset * scale
+};
+
 }  // namespace tallow::compiler

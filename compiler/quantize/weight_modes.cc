@@ -167,9 +167,30 @@ void HalveWeights(Module& module, DType type) {
   RunRules(module, "halves", {{{"halve_embedding", &ops::kIndex, embedding}}});
 }
 
+// Those that came quantized in this way.
+void KeepDynamicConvolutions(Module& module) {
+  if (!RoundsAnyInput(module)) return;
+  const auto convolution = [&](Builder& b, const Node& node) {
+    if (!module.origins[node.debug_handle].rounds_input || !IsWorthRoundingDynamically(node) ||
+        !IsFiniteConstant(*node.inputs[1]))
+      return Expr();
+    const std::optional<ByteWeights> weights = ByteWeights::Recovered(*node.inputs[1]);
+    return weights ? DynamicConvolution(b, node, *weights) : Expr();
+  };
+  RunRules(module, "dynamic convolutions",
+           {{{"keep_dynamic", &ops::kConvolution, convolution},
+             {"keep_dynamic", &ops::kFusedConvolution, convolution}}});
+}
+
 }  // namespace
 
+bool RoundsAnyInput(const Module& module) {
+  return std::any_of(module.origins.begin(), module.origins.end(),
+                     [](const Origin& origin) { return origin.rounds_input; });
+}
+
 void QuantizeWeights(Module& module, const Quantization& quantization, RoundedWeights& rounded) {
+  KeepDynamicConvolutions(module);
   if (quantization.precision == Precision::kFull) return;
   if (quantization.precision == Precision::kFloat16) return HalveWeights(module, DType::kFloat16);
   if (quantization.precision != Precision::kInt4) LetAttentionRound(module, quantization.precision);

@@ -52,6 +52,23 @@ Expr Paired(Expr nibbles) {
   return low | Shifted(ops::kShiftLeft, Slice(nibbles, 1, 1, half, 2));
 }
 
+bool StaysInBytes(const GroupedLevels& weight) {
+  return weight.scales.size(1) == 1 &&
+         (!weight.fits_nibbles || weight.levels.size(1) % kNibbleGroup != 0);
+}
+
+Expr RoundedToBFloat16(Expr x) { return Cast(Cast(x, DType::kBFloat16), DType::kFloat32); }
+
+// As kDynamicLinear rounds it, which then leaves it as it is.
+Expr RoundedInGroups(Expr x, int64_t group) {
+  const int last = x.rank() - 1;
+  const SymInt groups = (x.size(last) + group - 1) / group;
+  const Expr padded = WithLength(x, last, groups * group);
+  const Expr grouped = Reshape(padded, {Count(x.shape(), 0, last) * groups, group});
+  const Expr step = Clamp(Reduce(ops::kMax, Apply(ops::kAbs, grouped), {1}), 1e-30, HUGE_VAL) / INT8_MAX;
+  return WithLength(Reshape(Apply(ops::kRound, grouped / step) * step, padded.shape()), last, x.size(last));
+}
+
 Expr DynamicLinear(Expr x, Expr weight, Expr scales, Expr bias) {
   return x.builder().Emit(ops::kDynamicLinear, {x, weight, scales, bias}, DType::kFloat32,
                           WithSize(x.shape(), x.rank() - 1, weight.size(0)),
@@ -104,10 +121,10 @@ Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias) {
   Expr scales = weight.scales;
   Expr zero_points = weight.zero_points;
   Expr result;
-  if (groups == 1 && (!weight.fits_nibbles || depth % kNibbleGroup != 0)) {
+  if (StaysInBytes(weight)) {
     result = DynamicLinear(x, weight.levels, Flatten(scales), bias);
   } else {
-    scales = Cast(Cast(scales, DType::kBFloat16), DType::kFloat32);
+    scales = RoundedToBFloat16(scales);
     const auto layer = [&](Expr nibbles, Expr factors, Expr shift) {
       return DynamicLinear(
           x, Paired(nibbles),
@@ -128,6 +145,17 @@ Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias) {
   const Expr sums =
       Reshape(Reduce(ops::kSum, grouped, {2}), WithSize(x.shape(), x.rank() - 1, groups));
   return result - Linear(sums, zero_points * scales);
+}
+
+Expr FineIntegerLinear(Expr x, const GroupedLevels& weight, Expr bias) {
+  const bool has_bytes = StaysInBytes(weight);
+  const Expr coarse = RoundedInGroups(x, has_bytes ? ops::DynamicLinear::kByteGroup : kNibbleGroup);
+  const Expr both = IntegerLinear(Stack({coarse, x - coarse}, 0), weight, {});
+  const Expr sum = Select(both, 0, 0) + Select(both, 0, 1);
+  if (has_bytes) return bias ? sum + bias : sum;
+  GroupedLevels rest = weight;
+  rest.scales = weight.scales - RoundedToBFloat16(weight.scales);
+  return sum + IntegerLinear(x, rest, bias);
 }
 
 std::optional<Scale> AsInt8Scale(DType levels, double scale, int64_t zero_point) {

@@ -49,6 +49,8 @@ struct GroupedLevels {
 // x * weight', on kernels that round x to int8. With several groups, scales are rounded to
 // bfloat16.
 Expr IntegerLinear(Expr x, const GroupedLevels& weight, Expr bias);
+// The same to about 15 bits, in three products: what those two roundings lose is multiplied too.
+Expr FineIntegerLinear(Expr x, const GroupedLevels& weight, Expr bias);
 
 // With a last dimension twice as long, from bytes whose low half comes first. The levels are int8
 // from -8 if `are_signed`, and else uint8.
