@@ -11,6 +11,10 @@
 
 namespace tallow::compiler {
 
+inline constexpr const char* kAdviceToExport =
+    "load the model in PyTorch 2.9 or later, and save it with "
+    "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")";
+
 struct Source {
   std::string path;
   // If empty, "forward" for a file's only program, and else the programs' names.
@@ -28,6 +32,10 @@ struct ImportOptions {
   bool state_as_inputs = false;
   // Patterns for the names of weights that become state, though no method writes to them.
   std::vector<std::string> replaceable = {};
+  // By an input's name. A size of -1 is free.
+  std::map<std::string, std::vector<int64_t>> input_shapes = {};
+  // Makes an output of each node's results, for comparing them with another runtime's.
+  bool taps = false;
 };
 
 class Frontend {
@@ -36,8 +44,6 @@ class Frontend {
 
   // As people call the format, such as ".pt2".
   virtual const char* name() const = 0;
-  // How to get such a file, for a user who gave something else.
-  virtual const char* advice() const = 0;
   virtual bool Recognizes(Bytes file) const = 0;
 
   // Adds the files' methods and state to the module. A constant may keep the file's order of

@@ -1,6 +1,7 @@
 // Collects all that is wrong with a model, so that people learn of it at once.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -50,11 +51,32 @@ struct Culprit {
   std::string code;  // the user's line, if the format keeps it
 };
 
+// What went wrong at a node, on its way out of the graphs around that.
+class NodeFailure : public Failure {
+ public:
+  NodeFailure(Culprit node, const Failure& failure) : Failure(failure), node_(std::move(node)) {}
+  const Culprit& node() const { return node_; }
+
+ private:
+  Culprit node_;
+};
+
+// A node needs the result of one that was refused, so there is nothing more to report.
+class AfterRefusal : public std::exception {};
+
+// Says that no front end has the operator.
+Failure UnknownOperator();
+
+// Calls the function, and throws what goes wrong as a NodeFailure.
+void Blame(const Culprit& node, const std::function<void()>& function);
+
 class Refusals {
  public:
   // For what concerns the model as a whole.
   void Add(const Failure& failure) { Add(failure.what(), ""); }
   void Add(const Culprit& node, const Failure& failure);
+  // Calls the function, and adds the NodeFailure that it may throw. Says if all went well.
+  bool Attempt(const std::function<void()>& function);
   bool empty() const { return entries_.empty(); }
   // Throws a Refusal, unless nothing was added.
   void ThrowAll() const;

@@ -12,6 +12,10 @@ struct FileKind {
 
 bool IsTallowFile(Bytes file);
 bool IsZipFile(Bytes file);
+bool IsLfsPointer(Bytes file);
+bool IsOnnxFile(Bytes file);
+bool IsLiteRtFile(Bytes file);
+bool IsExecuTorchFile(Bytes file);
 FileKind IdentifyFile(Bytes file);
 
 }  // namespace tallow

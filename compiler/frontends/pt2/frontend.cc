@@ -12,14 +12,10 @@
 namespace tallow::compiler {
 namespace {
 
-constexpr const char* kExportIt =
-    "load the model in PyTorch 2.9 or later, and save it with "
-    "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")";
-
 [[noreturn]] void RefuseFile(const std::string& path, const std::string& description) {
   throw Failure(Error::kForeignFile,
                 Text("'", path, "' is not a .pt2 file that Tallow can compile"),
-                "it is " + description, kExportIt);
+                "it is " + description, kAdviceToExport);
 }
 
 bool EndsWith(std::string_view text, std::string_view end) {
@@ -124,11 +120,15 @@ std::vector<ExportedProgram> ReadPrograms(const SourceFile& file) {
 class Pt2 final : public Frontend {
  public:
   const char* name() const override { return ".pt2"; }
-  const char* advice() const override { return kExportIt; }
   bool Recognizes(Bytes file) const override { return IsZipFile(file); }
 
   void Import(const std::vector<SourceFile>& files, const ImportOptions& options,
               Module& module) const override {
+    if (!options.input_shapes.empty()) {
+      throw Failure(Error::kBadCall, "the shapes of a .pt2 file's inputs cannot be changed",
+                    "torch.export has fixed them, or their ranges, in the graph",
+                    "export it again with other examples, or with dynamic_shapes");
+    }
     std::vector<ExportedProgram> all;
     for (const SourceFile& file : files) {
       std::vector<ExportedProgram> programs = ReadPrograms(file);

@@ -25,11 +25,12 @@ class NodeImporter {
 
   // Goes on past a node that it refuses.
   void Run();
+  // For one node that the table of lowerings has. It throws what goes wrong.
+  void ImportOperator(const ExportedNode& node, const std::string& target);
 
  private:
   void Import(const ExportedNode& node, const std::string& target);
   bool ImportCustomOperator(const ExportedNode& node, const std::string& target);
-  void ImportOperator(const ExportedNode& node, const std::string& target);
   void Define(const ExportedNode& node, AtenCall& call, const Match& match, size_t index,
               Expr value);
   Expr Conform(Expr value, const TensorMeta& meta);
