@@ -42,10 +42,12 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
                        const compiler::Progress& progress) {
   // Those with an underscore are private to the Python package.
   const std::set<std::string> keys = {
-      "sources",          "output",     "delegate", "delegate_options", "disabled_ops",
-      "optimize",         "schedule",   "quantize", "quantize_skip",    "calibration",
-      "int8_io",          "plugins",    "strip",    "_check_only",      "_pattern_matches",
-      "_state_as_inputs", "min_cosine", "metadata", "replaceable"};
+      "sources",       "output",      "delegate",         "delegate_options",
+      "disabled_ops",  "optimize",    "schedule",         "quantize",
+      "quantize_skip", "calibration", "int8_io",          "plugins",
+      "strip",         "_check_only", "_pattern_matches", "_state_as_inputs",
+      "min_cosine",    "metadata",    "replaceable",      "input_shapes",
+      "_taps"};
   for (const auto& [key, value] : request.items()) {
     if (keys.count(key) == 0)
       throw Failure::Usual(Error::kBadCall, Text("there is no option '", key, "'"));
@@ -78,6 +80,8 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
   options.pattern_matches = request.value("_pattern_matches", options.pattern_matches);
   options.metadata = request.value("metadata", options.metadata);
   options.import.replaceable = request.value("replaceable", Strings());
+  options.import.input_shapes = request.value("input_shapes", options.import.input_shapes);
+  options.import.taps = request.value("_taps", false);
   options.import.state_as_inputs = request.value("_state_as_inputs", false);
   const Targets targets(request.value("delegate", "xnnpack"),
                         request.value("delegate_options", std::map<std::string, std::string>()),

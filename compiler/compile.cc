@@ -28,6 +28,7 @@ std::vector<std::string> Compile(const std::vector<Source>& sources, const Optio
   if (options.progress) module.progress = options.progress;
   module.progress("reading the model");
   Import(sources, options.import, module);
+  RefuseToReplace(module.other_files, output);
   CompileModule(module, options, output);
   std::vector<std::string> notes;
   for (const Origin& origin : module.origins) {

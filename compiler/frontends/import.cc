@@ -2,7 +2,10 @@
 
 #include <set>
 
+#include "compiler/frontends/onnx/frontend.h"
 #include "compiler/frontends/pt2/frontend.h"
+#include "compiler/frontends/pte/frontend.h"
+#include "compiler/frontends/tflite/frontend.h"
 #include "compiler/ir/example_call.h"
 #include "runtime/core/file_kind.h"
 
@@ -11,7 +14,8 @@ namespace tallow::compiler {
 namespace {
 
 const Frontend& FrontendOf(const SourceFile& file) {
-  const Frontend* const frontends[] = {&Pt2Frontend()};
+  const Frontend* const frontends[] = {&Pt2Frontend(), &tflite::TheFrontend(), &pte::TheFrontend(),
+                                       &onnx::TheFrontend()};
   std::vector<std::string> names;
   for (const Frontend* frontend : frontends) {
     if (frontend->Recognizes(file.contents->bytes())) return *frontend;
@@ -20,8 +24,8 @@ const Frontend& FrontendOf(const SourceFile& file) {
   const FileKind kind = IdentifyFile(file.contents->bytes());
   throw Failure(
       Error::kForeignFile,
-      Text("'", file.path, "' is not a ", Join(names, " or "), " file that Tallow can compile"),
-      Text("it is ", kind.description), kind.fix != nullptr ? kind.fix : frontends[0]->advice());
+      Text("'", file.path, "' is not a model that Tallow can compile (", Join(names), ")"),
+      Text("it is ", kind.description), kind.fix != nullptr ? kind.fix : kAdviceToExport);
 }
 
 }  // namespace

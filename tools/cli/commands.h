@@ -21,6 +21,7 @@ struct CompileArguments {
   std::vector<std::string> quantize_skip;
   std::vector<std::string> metadata;
   std::vector<std::string> replaceable;
+  std::vector<std::string> input_shapes;
   std::string calibration;
   std::optional<double> min_cosine;
   bool int8_io = false;

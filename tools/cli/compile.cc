@@ -1,5 +1,6 @@
 #include "api/compile.h"
 
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -38,6 +39,30 @@ Json KeysAndValues(const std::vector<std::string>& options) {
   return all;
 }
 
+// From NAME=1,3,?,? with -1 for a free size. A name may have a = in it.
+Json InputShapes(const std::vector<std::string>& options) {
+  Json all = Json::object();
+  for (const std::string& option : options) {
+    const auto refuse = [&] {
+      throw compiler::Failure(Error::kBadCall, "cannot read the input shape '" + option + "'",
+                              "it is not a name, a = and sizes with commas between them",
+                              "write it as in x=1,3,?,? where ? is a free size");
+    };
+    const size_t sign = option.rfind('=');
+    if (sign == std::string::npos) refuse();
+    Json& sizes = all[option.substr(0, sign)] = Json::array();
+    std::istringstream list(option.substr(sign + 1));
+    for (std::string text; std::getline(list >> std::ws, text, ',');) {
+      int64_t size = -1;
+      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+      if (text != "?" && (error != std::errc() || end != text.data() + text.size() || size < -1))
+        refuse();
+      sizes.push_back(size);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 void Compile(const CompileArguments& arguments) {
@@ -53,6 +78,7 @@ void Compile(const CompileArguments& arguments) {
                   {"delegate_options", KeysAndValues(arguments.delegate_options)},
                   {"metadata", KeysAndValues(arguments.metadata)},
                   {"replaceable", arguments.replaceable},
+                  {"input_shapes", InputShapes(arguments.input_shapes)},
                   {"strip", arguments.strip}};
   for (const std::string& source : arguments.sources) {
     const size_t sign = source.find('=');

@@ -15,9 +15,8 @@ struct Arguments {
 
 void AddCompile(CLI::App& app, CompileArguments& compile) {
   CLI::App* command =
-      app.add_subcommand("compile", "Turn a .pt2 file from torch.export.save into a .tlw file");
-  command->add_option("model", compile.sources, "A .pt2 file, or several as METHOD=FILE")
-      ->required();
+      app.add_subcommand("compile", "Turn a .pt2, .onnx, .tflite or .pte file into a .tlw file");
+  command->add_option("model", compile.sources, "A model, or several as METHOD=FILE")->required();
   command->add_option("-o,--output", compile.output, "The .tlw file to write")->required();
   command
       ->add_option("--delegate", compile.delegate,
@@ -47,12 +46,14 @@ void AddCompile(CLI::App& app, CompileArguments& compile) {
                    "The order of operators; memory gives the smallest arena")
       ->check(CLI::IsMember({"memory", "dfs", "bfs", "rdfs", "stable-rdfs"}))
       ->capture_default_str();
+  AddList(*command, "--input-shape", compile.input_shapes, "NAME=1,3,?,?",
+          "Fix an input's sizes, or free them with ?");
   AddList(*command, "--metadata", compile.metadata, "KEY=VALUE", "Text to carry, such as labels");
   AddList(*command, "--replaceable", compile.replaceable, "WEIGHT",
           "Let an app replace a weight; * matches anything");
   command->add_flag("--strip", compile.strip, "Leave out module names and source lines");
   SetExamples(*command, {"compile model.pt2 -o model.tlw",
-                         "compile model.pt2 -o model.tlw --quantize int8-dynamic",
+                         "compile model.onnx -o model.tlw --quantize int8-dynamic",
                          "compile prefill=a.pt2 decode=b.pt2 -o model.tlw"});
   command->callback([&] { Compile(compile); });
 }

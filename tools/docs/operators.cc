@@ -2,7 +2,10 @@
 #include <algorithm>
 #include <iostream>
 
+#include "compiler/frontends/onnx/frontend.h"
 #include "compiler/frontends/pt2/lowering.h"
+#include "compiler/frontends/pte/frontend.h"
+#include "compiler/frontends/tflite/frontend.h"
 #include "delegates/xnnpack/preprocess/passes.h"
 #include "delegates/xnnpack/preprocess/visitors.h"
 #include "kernels/cpu/fast_kernels.h"
@@ -63,6 +66,13 @@ void PrintPage() {
          "`no_grad` and\n"
          "`autocast` regions. On complex64 tensors, it has the views and copies above, and:\n\n";
   PrintNames(complex);
+  std::cout << "## From an .onnx file\n\n";
+  PrintNames(compiler::onnx::LoweredNames());
+  std::cout << "## From a .tflite file\n\n";
+  PrintNames(compiler::tflite::LoweredNames());
+  std::cout << "## From a .pte file\n\nA name with no namespace is in `aten`. Blobs for XNNPACK are "
+               "read too, but for their `ArgMaxPooling2d`.\n\n";
+  PrintNames(compiler::pte::LoweredNames());
   std::cout << "## What they become\n\nThe compiler casts other types to these. The fast paths are "
                "for float32 and int8. Each operator's operands\n"
                "are described at its definition in `kernels/portable/`, and its attributes in "
