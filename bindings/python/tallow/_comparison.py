@@ -1,6 +1,23 @@
 """The result of `tallow.compare`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from tallow._errors import explain
+
+_FULL_PRECISION_TOLERANCE = 1e-4
+_LOW_PRECISION_TOLERANCE = 0.05
+
+
+def tolerance_of(given: Any, is_rough: bool) -> float:
+    if given is None:
+        return _LOW_PRECISION_TOLERANCE if is_rough else _FULL_PRECISION_TOLERANCE
+    if not isinstance(given, int | float) or not given >= 0:
+        raise explain(
+            f"the option tolerance is {given!r:.60}",
+            "it must be a number of at least 0",
+            "correct it, or leave it out",
+        )
+    return float(given)
 
 
 class Place(NamedTuple):
@@ -13,13 +30,14 @@ class Place(NamedTuple):
 class Comparison:
     """What `tallow.compare` found. Print it to read it.
 
-    An error is the norm of the difference over the norm of PyTorch's result. For integers and
-    booleans, it is the share of the elements that differ.
+    An error is the norm of the difference over the norm of the framework's result. For integers
+    and booleans, it is the share of the elements that differ.
     """
 
     __module__ = "tallow"
 
-    def __init__(self, tolerance: float, outputs: dict[str, float]) -> None:
+    def __init__(self, tolerance: float, outputs: dict[str, float], framework: str = "PyTorch") -> None:
+        self._framework = framework
         self.tolerance = tolerance
         self.outputs = outputs
         self.modules: dict[str, float] = {}  # in the order in which they end
@@ -58,10 +76,10 @@ class Comparison:
         if self.first is not None:
             module, operator, source, error = self.first
             return (
-                f"{text}\nPyTorch and Tallow first part in {_shown(module)}, by {error:.1e}, "
-                f"at {operator} {_shown(source) if source else ''}"
+                f"{text}\n{self._framework} and Tallow first part in {_shown(module)}, "
+                f"by {error:.1e}, at {operator} {_shown(source) if source else ''}"
             ).rstrip()
-        if agrees:
+        if agrees or self._framework != "PyTorch":
             return text
         return (
             f"{text}\nTallow follows the exported graph, so the module does something "

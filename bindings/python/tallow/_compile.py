@@ -1,4 +1,4 @@
-"""From a PyTorch model to a Program."""
+"""From a model to a Program."""
 
 import contextlib
 import ctypes
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 OPTIONS = (
     "calibration",
+    "input_shapes",
     "int8_io",
     "kwargs",
     "metadata",
@@ -38,10 +39,10 @@ def compile(
 ) -> Program:
     """Compiles a model.
 
-    `model` is an nn.Module, an ExportedProgram, the path of a .pt2 file, or a dict of those by
-    method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes` and `kwargs`, as
-    torch.export.export takes them; for a dict, each of those is a dict too. docs/python.md
-    lists the options.
+    `model` is an nn.Module, an ExportedProgram, the path of a .pt2, .onnx, .tflite or .pte file, or
+    a dict of those by method name. An nn.Module is traced with `example_inputs`, `dynamic_shapes`
+    and `kwargs`, as torch.export.export takes them; for a dict, each of those is a dict too.
+    docs/python.md lists the options.
     """
     _options.check_names("tallow.compile", options, sorted(OPTIONS))
     request = _options.request_for(options)

@@ -112,7 +112,8 @@ class Executor:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the method "forward"."""
-        return self.run("forward", *args, **kwargs)
+        signature = self._signature("forward")
+        return self._call(signature, signature.pack(args, kwargs))
 
     def run(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Runs a method by name."""

@@ -1,5 +1,6 @@
 """Checks the options that users pass, and turns them into a request for the compiler."""
 
+import operator
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -65,6 +66,20 @@ def _metadata(option: Any) -> dict[str, str]:
     return dict(option)
 
 
+def _input_shapes(option: Any) -> dict[str, list[int]]:
+    try:
+        return {
+            str(name): [-1 if size is None else operator.index(size) for size in shape]
+            for name, shape in option.items()
+        }
+    except (AttributeError, TypeError) as error:
+        raise explain(
+            f"input_shapes cannot be {option!r:.60}",
+            "it is a dict of shapes by the inputs' names, with None for a free size",
+            'pass one such as {"x": (1, 3, None, None)}',
+        ) from error
+
+
 def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
     try:
         bound = options.get("min_cosine")
@@ -82,6 +97,7 @@ def request_for(options: Mapping[str, Any]) -> dict[str, Any]:
                 for key, value in dict(options.get("delegate_options", {})).items()
             },
             "disabled_ops": _names(options.get("disabled_ops")),
+            "input_shapes": _input_shapes(options.get("input_shapes") or {}),
             "int8_io": bool(options.get("int8_io")),
             "metadata": _metadata(options.get("metadata") or {}),
             "optimize": str(options.get("optimize", "speed")),

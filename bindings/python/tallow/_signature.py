@@ -118,6 +118,10 @@ class Signature:
             )
         )
 
+        self._gives_one_tensor = self._output_tree.kind is None and self._output_leaves == [
+            {"kind": "tensor", "index": 0}
+        ]
+
     def pack(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _tensors.Inputs:
         if self._is_flat and not kwargs and len(args) == len(self._names):
             inputs = _tensors.Inputs(len(args))
@@ -150,6 +154,8 @@ class Signature:
         return inputs
 
     def unpack(self, outputs: "ctypes.Array[_native.Tensor]", inputs: _tensors.Inputs) -> Any:
+        if self._gives_one_tensor:
+            return _tensors.adopt(outputs[0], "tensor", inputs.uses_torch)
         leaves = [
             _tensors.adopt(outputs[leaf["index"]], leaf["kind"], inputs.uses_torch)
             if "index" in leaf

@@ -13,7 +13,7 @@ from tallow._errors import explain, pytorch_step
 
 
 class Source:
-    """One method, as a .pt2 file that the compiler can read."""
+    """One method, as a file that the compiler can read."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class Source:
             raise explain(
                 "dynamic_shapes has no effect here",
                 "the model is already exported",
-                "pass dynamic_shapes to torch.export.export",
+                "pass dynamic_shapes to torch.export.export, or input_shapes for another format",
             )
 
     @property

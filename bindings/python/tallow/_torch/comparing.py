@@ -10,7 +10,7 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from tallow import _options
-from tallow._comparison import Comparison, Place
+from tallow._comparison import Comparison, Place, tolerance_of
 from tallow._compile import Compilation, compile_with, prepared
 from tallow._errors import explain, pytorch_step
 from tallow._executor import Executor
@@ -19,8 +19,6 @@ from tallow._sources import example_call
 from tallow._torch import graphs, sensitivity, taps
 from tallow._torch.exporting import export
 
-_FULL_PRECISION_TOLERANCE = 1e-4
-_LOW_PRECISION_TOLERANCE = 0.05
 
 
 def error_between(actual: Any, expected: Any) -> float:
@@ -92,20 +90,12 @@ def _exported(model: Any, call: Any, dynamic_shapes: Any) -> Any:
 
 
 def _tolerance(given: Any, exported: Any, is_quantized: bool) -> float:
-    if given is None:
-        is_rough = is_quantized or any(
-            node.meta["val"].dtype in (torch.float16, torch.bfloat16)
-            or getattr(node.target, "namespace", "") == "quantized_decomposed"
-            for node in taps.results(exported)
-        )
-        return _LOW_PRECISION_TOLERANCE if is_rough else _FULL_PRECISION_TOLERANCE
-    if not isinstance(given, int | float) or not given >= 0:
-        raise explain(
-            f"the option tolerance is {given!r:.60}",
-            "it must be a number of at least 0",
-            "correct it, or leave it out",
-        )
-    return float(given)
+    is_rough = is_quantized or any(
+        node.meta["val"].dtype in (torch.float16, torch.bfloat16)
+        or getattr(node.target, "namespace", "") == "quantized_decomposed"
+        for node in taps.results(exported)
+    )
+    return tolerance_of(given, is_rough)
 
 
 def _locate(bench: _Bench, request: dict[str, Any], found: Comparison) -> None:
