@@ -80,8 +80,7 @@ test_environment() {
   local packages
   read -r -d '' -a packages <"$root/test/environment.txt" || true
   conda_environment test "${packages[@]}"
-  # conda-forge lacks these. PyTorch's operator samples import the first.
-  "$cache/test/bin/python" -m pip install --quiet --no-deps expecttest==0.3.0 torchao==0.18.0
+  "$cache/test/bin/python" -m pip install --quiet --no-deps -r "$root/test/requirements.txt"
 }
 
 # install_package PYTHON
