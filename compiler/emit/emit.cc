@@ -26,7 +26,8 @@ std::vector<Offset<flatbuffers::String>> Strings(FlatBufferBuilder& builder,
 uint32_t OldestReader(const Node& node) {
   if (!node.blocks.empty() && EndsStage(node)) return 3;
   for (int i = 0; node.op == &ops::kChain && i < ops::CountRecords<ops::ChainStep>(node); ++i) {
-    if (ops::ElementOperator(ops::DecodeRecord<ops::ChainStep>(node, i).op) == &ops::kPrelu) return 3;
+    if (ops::ElementOperator(ops::DecodeRecord<ops::ChainStep>(node, i).op) == &ops::kPrelu)
+      return 3;
   }
   if (node.op == &ops::kSuppressBoxes) return node.inputs.size() > 1 ? 3 : 1;
   if (node.op == &ops::kResize) return Decode<ops::ResizeAttrs>(node).is_general ? 2 : 1;

@@ -56,14 +56,18 @@ Expr SplitOffsets(Builder& b, const Node& node) {
   auto attrs = Decode<ops::LayerAttrs>(node);
   if (attrs.groups != 1 || weight.shape[0].constant() < kFewestFilters) return {};
   const std::optional<OffsetWeights> split = OffsetWeights::Recovered(weight);
-  if (!split || std::all_of(split->shifts.begin(), split->shifts.end(), [](float x) { return x == 0; })) return {};
+  if (!split ||
+      std::all_of(split->shifts.begin(), split->shifts.end(), [](float x) { return x == 0; }))
+    return {};
   const ops::Bounds bounds = std::exchange(attrs.epilogue.bounds, {});
   std::vector<Expr> inputs = InputsOf(b, node);
   inputs[1] = b.Constant(DType::kFloat32, weight.shape, DataOf(split->centred));
   const Expr main = Rebuild(b, node, inputs, node.output()->shape, attrs);
   const Expr ones = Expand(Like(main, 1), WithSize(weight.shape, 0, 1));
-  const Expr sums = Rebuild(b, node, {inputs[0], ones}, WithSize(main.shape(), main.rank() - 1, 1), attrs);
-  const Expr result = main + sums * b.Constant(DType::kFloat32, {weight.shape[0]}, DataOf(split->shifts));
+  const Expr sums =
+      Rebuild(b, node, {inputs[0], ones}, WithSize(main.shape(), main.rank() - 1, 1), attrs);
+  const Expr result =
+      main + sums * b.Constant(DType::kFloat32, {weight.shape[0]}, DataOf(split->shifts));
   return bounds.IsUnbounded() ? result : Apply(ops::kClamp, result, bounds);
 }
 

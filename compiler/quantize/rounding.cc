@@ -109,11 +109,14 @@ std::optional<OffsetWeights> OffsetWeights::Recovered(const Value& weight) {
     const double span = std::max<double>(std::max(*most, 0.0F) - low, kLeastScale);
     int steps = UINT8_MAX;
     const auto level = [&](double x) { return std::nearbyint(x / span * steps); };
-    const auto is_on_a_step = [&](double x) { return std::fabs(x / span * steps - level(x)) < 1e-4; };
+    const auto is_on_a_step = [&](double x) {
+      return std::fabs(x / span * steps - level(x)) < 1e-4;
+    };
     while (steps > 0 && !std::all_of(first, first + depth, is_on_a_step)) --steps;
     if (steps == 0) return std::nullopt;
     const double offset = std::clamp(0.0, level(low) + steps - INT8_MAX, level(low) - INT8_MIN);
-    for (const float x : Floats(first, depth)) result.centred.push_back(static_cast<float>((level(x) - offset) * span / steps));
+    for (const float x : Floats(first, depth))
+      result.centred.push_back(static_cast<float>((level(x) - offset) * span / steps));
     result.shifts.push_back(static_cast<float>(offset * span / steps));
   }
   return result;

@@ -41,11 +41,12 @@ FileKind IdentifyFile(Bytes file) {
   if (HasAt(file, 1, "TLS")) return {"a saved state", "load its model, and then the state"};
   if (IsZipFile(file)) return {"a zip archive, such as a .pt2 file", nullptr};
   if (IsLfsPointer(file)) return {"a Git LFS pointer", "run: git lfs pull"};
-  if (HasAt(file, 0, "<")) return {"a web page, perhaps from a failed download", kFetchAgain};
   if (IsExecuTorchFile(file)) return {"an ExecuTorch .pte file", nullptr};
   if (IsLiteRtFile(file)) return {"a LiteRT .tflite file", nullptr};
   if (HasAt(file, 4, "ORTM"))
     return {"an ONNX Runtime .ort file", "use the .onnx file that it was made from"};
+  // A FlatBuffer may begin with any byte.
+  if (HasAt(file, 0, "<")) return {"a web page, perhaps from a failed download", kFetchAgain};
   if (HasAt(file, 0, "GGUF")) return {"a GGUF file", nullptr};
   if (HasAt(file, 0, "\x93NUMPY")) return {"a NumPy array", "check the order of the arguments"};
   if (HasAt(file, 8, "{\"")) return {"a safetensors file, which holds only weights", nullptr};

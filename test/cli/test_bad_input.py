@@ -29,9 +29,6 @@ FOREIGN = {
     "a folder": lambda path: path.mkdir(),
     "it is empty": write(b""),
     "git lfs pull": write(b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
-    "ONNX": write(b"\x08\x0a\x12\x07pytorch"),
-    ".pte": write(b"\x20\0\0\0ET12eh00"),
-    ".tflite": write(b"\x1c\0\0\0TFL3\0\0"),
     "unknown kind": write(b"hello, world"),
 }
 

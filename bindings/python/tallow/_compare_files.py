@@ -88,7 +88,7 @@ def compare_file(path: Any, example_inputs: Any, options: Mapping[str, Any]) -> 
         {name: error_between(array, expected[name]) for name, array in outputs.items()},
         runtime.name,
     )
-    for key, node, operator, source, array in taps:
+    for key, node, operator, source, array in (tap for tap in taps if tap[0] in home.taps):
         error = error_between(array, home.taps[key])
         found.modules[node] = max(found.modules.get(node, 0.0), error)
         if found.first is None and error > found.tolerance:

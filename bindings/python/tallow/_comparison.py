@@ -36,7 +36,9 @@ class Comparison:
 
     __module__ = "tallow"
 
-    def __init__(self, tolerance: float, outputs: dict[str, float], framework: str = "PyTorch") -> None:
+    def __init__(
+        self, tolerance: float, outputs: dict[str, float], framework: str = "PyTorch"
+    ) -> None:
         self._framework = framework
         self.tolerance = tolerance
         self.outputs = outputs

@@ -62,11 +62,21 @@ def _run_onnx(path: str, method: str, inputs: Inputs, keys: Sequence[str]) -> Re
 def _run_litert(path: str, method: str, inputs: Inputs, keys: Sequence[str]) -> Results:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(
+    reference = Interpreter(
         path,
         experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
         experimental_preserve_all_tensors=True,
     )
+    try:
+        return _invoke(reference, method, inputs, keys)
+    except RuntimeError as error:
+        if "unresolved custom op" not in str(error):
+            raise
+    # Only its XNNPACK delegate has MediaPipe's operators, and that hides the tensors within.
+    return _invoke(Interpreter(path), method, inputs, ())
+
+
+def _invoke(interpreter: Any, method: str, inputs: Inputs, keys: Sequence[str]) -> Results:
     signatures = interpreter.get_signature_list()
     if signatures:
         runner = interpreter.get_signature_runner(method if len(signatures) > 1 else None)
@@ -112,7 +122,9 @@ def _copy_out(plan: Any, keys: Sequence[str]) -> None:
             plan.outputs.append(len(plan.values))
             plan.values.append(schema.EValue(tensor))
             arguments = [source, plan.outputs[-1], plan.outputs[-1]]
-            all_now.append(schema.Instruction(schema.KernelCall(len(plan.operators) - 1, arguments)))
+            all_now.append(
+                schema.Instruction(schema.KernelCall(len(plan.operators) - 1, arguments))
+            )
     for jump in jumps:
         jump.destination_instruction = places[jump.destination_instruction - 1] + 1
     plan.chains[0].instructions = all_now

@@ -21,7 +21,8 @@ Expr Scattered(Call& call,
                 call.input().type());
   const Expr counts = scatter(Expand(Like(x, 1), x.shape()), Like(x, 1), ops::kCombineAdd);
   const Expr sums = scatter(x, call.input(2, type), ops::kCombineAdd);
-  return Cast(Apply(IsFloat(type) ? ops::kDivide : ops::kFloorDivide, sums, counts), call.input().type());
+  return Cast(Apply(IsFloat(type) ? ops::kDivide : ops::kFloorDivide, sums, counts),
+              call.input().type());
 }
 
 Results LowerGather(Call& call) {

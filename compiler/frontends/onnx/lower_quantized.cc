@@ -162,15 +162,19 @@ Results LowerIntegerMatmul(Call& call) {
 // The kernels have a fixed zero point. So they convolve the levels as they are, after padding with
 // the zero point, and what that adds is taken away again.
 Expr DynamicConvolution(Call& call, Expr x, Expr weight) {
-  if (call.integer("group", 1) != 1 || !weight.value()->constant) return Convolve(call, RoundedToRange(x), weight, {});
+  if (call.integer("group", 1) != 1 || !weight.value()->constant)
+    return Convolve(call, RoundedToRange(x), weight, {});
   const auto [levels, scale, zero_point] = QuantizeToRange(x);
   Window window = WindowOf(call, x, {weight.shape().position(2), weight.shape().end()});
   Dims padding(4, 0);
-  for (auto& axis : window) padding.insert(padding.end(), {std::exchange(axis.before, 0), std::exchange(axis.after, 0)});
+  for (auto& axis : window)
+    padding.insert(padding.end(), {std::exchange(axis.before, 0), std::exchange(axis.after, 0)});
   const Expr middle = zero_point - 128;
   const Expr bytes = Pad(Quantize(levels - 128, {1, 0}), padding, Cast(middle, DType::kInt8));
-  const Expr sums = Convolution(Dequantize(ToChannelsLast(bytes), {1, 0}), ToChannelsLast(weight), {}, 1, window);
-  const Expr totals = Flatten(Reduce(ops::kSum, Reshape(weight, {weight.size(0), Count(weight.shape(), 1)}), {1}));
+  const Expr sums =
+      Convolution(Dequantize(ToChannelsLast(bytes), {1, 0}), ToChannelsLast(weight), {}, 1, window);
+  const Expr totals =
+      Flatten(Reduce(ops::kSum, Reshape(weight, {weight.size(0), Count(weight.shape(), 1)}), {1}));
   return ToChannelsFirst((sums - totals * middle) * scale, x.rank() - 2);
 }
 
@@ -182,8 +186,7 @@ Results LowerIntegerConvolution(Call& call) {
            DType::kInt32);
   const DynamicQuantization::Input* source = SourceOf(call, 0, 2);
   if (source == nullptr) return sums;
-  const Expr real =
-      DynamicConvolution(call, source->x, call.known().Folded(Cast(weight, kReal)));
+  const Expr real = DynamicConvolution(call, source->x, call.known().Folded(Cast(weight, kReal)));
   call.importer().dynamic_quantization.sums[sums.value()] = {
       source->scale, [=](Expr scale) { return real * scale; }};
   return sums;

@@ -47,6 +47,9 @@ const Kernel* FindKernel(const std::string& name, const std::string& overload);
 
 // In shape_rules.cc.
 List<Dims> LikeFirst(const Operands& operands, size_t count);
+List<Dims> LikeIndex(const Operands& operands, size_t count);
+List<Dims> PickedShapes(const Operands& operands, size_t count);
+List<Dims> ShuffledShape(const Operands& operands, size_t count);
 List<Dims> GivenSize(const Operands& operands, size_t count);
 List<Dims> ViewShape(const Operands& operands, size_t count);
 List<Dims> ExpandedShape(const Operands& operands, size_t count);

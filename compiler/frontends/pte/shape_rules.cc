@@ -17,6 +17,32 @@ List<Dims> LikeFirst(const Operands& operands, size_t count) {
   return List<Dims>(count, operands.first().shape());
 }
 
+List<Dims> LikeIndex(const Operands& operands, size_t /*count*/) {
+  return {operands["index"].value.shape()};
+}
+
+// Along one axis, there are k elements, one for each index, or else half.
+List<Dims> PickedShapes(const Operands& operands, size_t count) {
+  const Expr x = operands.first();
+  if (x.rank() == 0) return LikeFirst(operands, count);
+  const int axis = AxesOf(operands, x.rank())[0];
+  const SymInt length = operands.has("k")       ? operands.sizes("k")[0]
+                        : operands.has("index") ? Count(operands["index"].value.shape())
+                                                : x.size(axis) / 2;
+  return List<Dims>(count, WithSize(x.shape(), axis, length));
+}
+
+List<Dims> ShuffledShape(const Operands& operands, size_t /*count*/) {
+  Dims shape = operands.first().shape();
+  const bool grows = operands.has("upscale_factor");
+  const SymInt factor = operands.integer(grows ? "upscale_factor" : "downscale_factor");
+  const size_t channels = shape.size() - 3;
+  shape[channels] = grows ? shape[channels] / (factor * factor) : shape[channels] * factor * factor;
+  for (size_t axis = channels + 1; axis < shape.size(); ++axis)
+    shape[axis] = grows ? shape[axis] * factor : shape[axis] / factor;
+  return {shape};
+}
+
 List<Dims> GivenSize(const Operands& operands, size_t /*count*/) {
   return {operands.sizes("size")};
 }

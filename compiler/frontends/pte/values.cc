@@ -72,10 +72,12 @@ Expr Values::ReadTensor(int id, const file::Tensor& tensor) {
   const file::Tensor* written = TensorAt(contents_.at(KeyOf(id)).writer);
   if (written == nullptr || whole.type() != TypeOf(tensor))
     throw std::out_of_range("a tensor's type");
-  if (AreAlike(*written, tensor)) return whole;
+  const auto known = shapes_.find(id);
+  if (written == &tensor || (known == shapes_.end() && AreAlike(*written, tensor))) return whole;
+  const Dims sizes = known != shapes_.end() ? known->second : ListOf(tensor.sizes());
   const List<int> order = DimOrderOf(tensor);
   Dims shape;
-  for (const int axis : order) shape.emplace_back(At(tensor.sizes(), axis));
+  for (const int axis : order) shape.push_back(sizes[axis]);
   return Permute(Reshape(Permute(whole, DimOrderOf(*written)), shape), Inverse(order));
 }
 
@@ -136,6 +138,7 @@ void Values::Write(int id, Expr x) {
                                                      : DType::kInt64;
   if (tensor != nullptr ? SizeOf(tensor->sizes()) != x.shape().size() : x.rank() != 0)
     throw std::out_of_range("a result's rank");
+  shapes_[id] = x.shape();
   contents_[KeyOf(id)] = {Cast(x, tensor != nullptr ? TypeOf(*tensor) : number).value(), {}, id};
 }
 
@@ -159,6 +162,7 @@ List<int> Values::Written(const std::set<int>& ids) const {
 
 Values Values::InBranch(Region& region, const List<int>& ids, const List<Expr>& inputs) const {
   Values inner(method_, storage_, region, nullptr);
+  inner.shapes_ = shapes_;
   inner.moved_ = moved_;
   for (size_t i = 0; i < ids.size(); ++i) inner.Write(ids[i], inputs[i]);
   return inner;

@@ -58,6 +58,7 @@ class Values {
   Region& region_;
   MethodBuilder* builder_;
   std::map<Key, Contents> contents_;
+  std::map<int, Dims> shapes_;  // as each value was last written
   std::set<int> moved_;
   std::map<std::string, int> buffers_;
 };

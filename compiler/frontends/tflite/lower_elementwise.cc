@@ -11,6 +11,20 @@ Results Unary(Call& call) {
   return Apply(kOp, call.input());
 }
 
+// For 16 bits, LiteRT rounds the input to steps of 1/12,288 with a factor of 15 bits, which moves
+// the result by up to three levels.
+template <const Operator& kOp>
+Results Squash(Call& call) {
+  constexpr double kSteps = 12288;
+  const std::optional<Scale> levels = ScaleOf(call.tensor(0));
+  if (!levels || TypeOf(call.tensor(0).type()) != DType::kInt16) return Unary<kOp>(call);
+  int exponent = 0;
+  const double fraction = std::frexp(levels->scale * kSteps, &exponent);
+  const double factor = std::ldexp(std::floor(std::ldexp(fraction, 15)), exponent - 15);
+  const Expr steps = Apply(ops::kFloor, Cast(call.stored(0), DType::kFloat64) * factor + 0.5);
+  return Apply(kOp, Cast(steps, DType::kFloat32) / kSteps);
+}
+
 // Of any number of operands.
 template <const Operator& kOp>
 Results Fold(Call& call) {
@@ -132,8 +146,8 @@ Lowerings ElementwiseLowerings() {
       {"RSQRT", Unary<ops::kRsqrt>},
       {"SIN", Unary<ops::kSin>},
       {"SQRT", Unary<ops::kSqrt>},
-      {"TANH", Unary<ops::kTanh>},
-      {"LOGISTIC", Unary<ops::kSigmoid>},
+      {"TANH", Squash<ops::kTanh>},
+      {"LOGISTIC", Squash<ops::kSigmoid>},
       {"HARD_SWISH", Unary<ops::kHardSwish>},
 
       {"QUANTIZE DEQUANTIZE", [](C c) -> Results { return c.input(); }},

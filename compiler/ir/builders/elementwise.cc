@@ -29,7 +29,9 @@ Expr Sign(Expr x) {
   return Cast(x > 0, x.type()) - Cast(x < 0, x.type());
 }
 
-Expr Prelu(Expr x, Expr slope) { return IsFloat(x.type()) ? Apply(ops::kPrelu, x, slope) : Where(x > 0, x, x * slope); }
+Expr Prelu(Expr x, Expr slope) {
+  return IsFloat(x.type()) ? Apply(ops::kPrelu, x, slope) : Where(x > 0, x, x * slope);
+}
 
 Expr Softplus(Expr x, double beta, double threshold) {
   return Apply(ops::kSoftplus, x, ops::SoftplusAttrs{beta, threshold});

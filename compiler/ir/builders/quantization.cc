@@ -65,8 +65,10 @@ Expr RoundedInGroups(Expr x, int64_t group) {
   const SymInt groups = (x.size(last) + group - 1) / group;
   const Expr padded = WithLength(x, last, groups * group);
   const Expr grouped = Reshape(padded, {Count(x.shape(), 0, last) * groups, group});
-  const Expr step = Clamp(Reduce(ops::kMax, Apply(ops::kAbs, grouped), {1}), 1e-30, HUGE_VAL) / INT8_MAX;
-  return WithLength(Reshape(Apply(ops::kRound, grouped / step) * step, padded.shape()), last, x.size(last));
+  const Expr step =
+      Clamp(Reduce(ops::kMax, Apply(ops::kAbs, grouped), {1}), 1e-30, HUGE_VAL) / INT8_MAX;
+  return WithLength(Reshape(Apply(ops::kRound, grouped / step) * step, padded.shape()), last,
+                    x.size(last));
 }
 
 Expr DynamicLinear(Expr x, Expr weight, Expr scales, Expr bias) {

@@ -20,7 +20,6 @@ from tallow._torch import graphs, sensitivity, taps
 from tallow._torch.exporting import export
 
 
-
 def error_between(actual: Any, expected: Any) -> float:
     actual, expected = torch.as_tensor(actual), torch.as_tensor(expected).detach().cpu()
     if actual.shape != expected.shape:

@@ -76,7 +76,9 @@ struct Convolver {
         for (int64_t tap = 0; tap < axis.kernel; ++tap) {
           const V weight = lanes.Load(weights + tap * tap_step);
           const float* first = line + (start + tap * axis.dilation) * channels;
-          Unrolled<kPixels>([&](int p) TALLOW_LAMBDA { AddProduct(Input(lanes, first + offsets[p]), weight, sums[p]); });
+          Unrolled<kPixels>([&](int p) TALLOW_LAMBDA {
+            AddProduct(Input(lanes, first + offsets[p]), weight, sums[p]);
+          });
         }
         return;
       }
