@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from tools.bench import backends, battery, latency, memory, startup
+import numpy as np
+
+from tools.bench import backends, battery, formats, latency, memory, startup, turns
 from tools.bench.files import Files, prepare
+from tools.bench.real_files import REAL_FILES
 from tools.bench.runtimes import RUNTIMES
 from tools.bench.suites import SUITES
 
@@ -175,8 +178,36 @@ def _shipped(arguments: argparse.Namespace) -> None:
         _row(row)
 
 
+def _files(arguments: argparse.Namespace) -> None:
+    named = {
+        path.name: (path, dict(np.load(arrays)) if arrays.exists() else None)
+        for path in arguments.files
+        for arrays in [path.with_suffix(".npz")]
+    } or {name: (fetch(arguments.cache), inputs()) for name, (fetch, inputs) in REAL_FILES.items()}
+    _head("Model", "Home", "Error", "Tallow ms", *(f"Speed-up on {n}" for n in arguments.threads))
+    speedups = []
+    for name, (path, inputs) in named.items():
+        error, all_times = formats.beside_home(
+            path, inputs, arguments.threads, max(arguments.rounds, 2)
+        )
+        speedups.append([turns.speedups(times, "Tallow")[1] for times in all_times])
+        own, home = all_times[0]
+        cells = (f"{error:.0e}", f"{statistics.median(all_times[0][own]):.3g}")
+        _row((name, home, *cells, *(f"{ratio:.2f}" for ratio in speedups[-1])))
+    means = map(statistics.geometric_mean, zip(*speedups, strict=True))
+    _row(("geometric mean", "", "", "", *(f"{mean:.2f}" for mean in means)))
+
+
+def _formats(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    _head("Model", *(RUNTIMES[name].suffix for name in formats.HOME_RUNTIMES))
+    for model, files in prepared.items():
+        own = formats.beside_pytorch(model, files, arguments.threads[0], max(arguments.rounds, 2))
+        _row((model, *(f"{own[n]:.2f}" if n in own else "" for n in formats.HOME_RUNTIMES)))
+
+
 MEASURES = {
     "latency": _latency,
+    "formats": _formats,
     "startup": _startup,
     "memory": _memory,
     "costs": _costs,
@@ -184,8 +215,9 @@ MEASURES = {
     "instructions": _instructions,
     "battery": _battery,
 }
-# These start from the PyTorch model, and not from converted files.
-MEASURES_IN_PYTORCH = {
+# These need no converted models.
+OTHER_MEASURES = {
+    "files": _files,
     "backend": _backend,
     "language": _language,
     "loops": _loops,
@@ -198,9 +230,10 @@ MEASURES_IN_PYTORCH = {
 def main() -> None:
     peers = list(RUNTIMES)[1:]
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
-    parser.add_argument("--measure", choices=[*MEASURES, *MEASURES_IN_PYTORCH], default="latency")
+    parser.add_argument("--measure", choices=[*MEASURES, *OTHER_MEASURES], default="latency")
     parser.add_argument("--models", nargs="+", choices=[*SUITES, *SUITES["all"]], default=["all"])
     parser.add_argument("--operators", nargs="+", default=[], help="its cases, or special")
+    parser.add_argument("--files", nargs="+", type=Path, default=[], help="for --measure files")
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=10, help="turns that each runtime gets")
@@ -210,10 +243,12 @@ def main() -> None:
     parser.add_argument("--peak", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     arguments.models = [model for name in arguments.models for model in SUITES.get(name, [name])]
+    if arguments.measure == "formats":
+        arguments.peers = [name for name in arguments.peers if name in formats.HOME_RUNTIMES]
     arguments.runtimes = ["Tallow", *arguments.peers]
 
-    if arguments.measure in MEASURES_IN_PYTORCH:
-        return MEASURES_IN_PYTORCH[arguments.measure](arguments)
+    if arguments.measure in OTHER_MEASURES:
+        return OTHER_MEASURES[arguments.measure](arguments)
     prepared = {
         model: prepare(model, arguments.runtimes, arguments.cache) for model in arguments.models
     }

@@ -140,16 +140,24 @@ def _load_litert_with_cache(path: Path, inputs: Inputs, threads: int, cache: Pat
     return run
 
 
-def _load_litert(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
-    from ai_edge_litert.interpreter import Interpreter
-
+def _load_converted_litert(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
     if cache is not None:
         return _load_litert_with_cache(path, inputs, threads, cache)
+    return load_litert(path, inputs, threads, is_by_name=True)
+
+
+def load_litert(path: Path, inputs: Inputs, threads: int, is_by_name: bool = False) -> Runner:
+    from ai_edge_litert.interpreter import Interpreter
+
     interpreter = Interpreter(str(path), num_threads=threads)
-    interpreter.allocate_tensors()
-    slots = sorted(interpreter.get_input_details(), key=lambda entry: entry["name"])
+    slots = interpreter.get_input_details()
+    if is_by_name:
+        slots.sort(key=lambda entry: entry["name"])
     # The converter narrows int64 inputs.
     arrays = [array.astype(slot["dtype"]) for slot, array in zip(slots, inputs, strict=True)]
+    for slot, array in zip(slots, arrays, strict=True):
+        interpreter.resize_tensor_input(slot["index"], array.shape)
+    interpreter.allocate_tensors()
     result = interpreter.get_output_details()[0]["index"]
 
     def run() -> Any:
@@ -243,7 +251,7 @@ RUNTIMES = {
         "ai-edge-litert",
         ".tflite",
         _convert_litert,
-        _load_litert,
+        _load_converted_litert,
         ("ai_edge_litert.interpreter", "ai_edge_litert.compiled_model"),
     ),
     "ncnn": Runtime("ncnn", ".ncnn.param", _convert_ncnn, _load_ncnn, ("ncnn",)),
