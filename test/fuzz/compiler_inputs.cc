@@ -20,7 +20,7 @@ void Attempt(const Function& function) {
 
 }  // namespace
 
-void CompileArchive(Bytes file) {
+void CompileModel(Bytes file) {
   using compiler::Precision;
 
   constexpr Precision kPrecisions[] = {Precision::kFull, Precision::kFull, Precision::kInt4,

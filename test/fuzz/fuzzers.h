@@ -28,7 +28,7 @@ void RunBlobs(Bytes file);
 void RunWithCache(Bytes changes);
 // Tries a saved state as it is, and with its checksum repaired.
 void LoadState(Bytes file);
-void CompileArchive(Bytes file);
+void CompileModel(Bytes file);
 void ParseSize(Bytes text);
 void ReadArrays(Bytes file);
 
@@ -49,6 +49,9 @@ class Random {
 void MutateProgram(File& file, Random& random);
 void MutateBlobs(File& file, Random& random);
 void MutateArchive(File& file, Random& random);
+// These know only the encoding, and no schema.
+void MutateProtobuf(File& file, Random& random);
+void MutateFlatBuffer(File& file, Random& random);
 
 // Small numbers, with a few that are extreme or not finite unless the variant is 0.
 void Fill(const Tensor& tensor, uint32_t variant);

@@ -14,11 +14,17 @@ struct Fuzzer {
 };
 
 const Fuzzer& Chosen() {
-  static constexpr Fuzzer kFuzzers[] = {
-      {"program", RunProgram, MutateProgram}, {"kernels", RunKernels, MutateProgram},
-      {"blobs", RunBlobs, MutateBlobs},       {"cache", RunWithCache, nullptr},
-      {"pt2", CompileArchive, MutateArchive}, {"sizes", ParseSize, nullptr},
-      {"arrays", ReadArrays, nullptr},        {"state", LoadState, nullptr}};
+  static constexpr Fuzzer kFuzzers[] = {{"program", RunProgram, MutateProgram},
+                                        {"kernels", RunKernels, MutateProgram},
+                                        {"blobs", RunBlobs, MutateBlobs},
+                                        {"cache", RunWithCache, nullptr},
+                                        {"pt2", CompileModel, MutateArchive},
+                                        {"onnx", CompileModel, MutateProtobuf},
+                                        {"tflite", CompileModel, MutateFlatBuffer},
+                                        {"pte", CompileModel, MutateFlatBuffer},
+                                        {"sizes", ParseSize, nullptr},
+                                        {"arrays", ReadArrays, nullptr},
+                                        {"state", LoadState, nullptr}};
   const char* name = std::getenv("TALLOW_FUZZER");
   for (const Fuzzer& fuzzer : kFuzzers) {
     if (name != nullptr && std::strcmp(name, fuzzer.name) == 0) return fuzzer;

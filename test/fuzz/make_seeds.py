@@ -1,4 +1,4 @@
-"""make_seeds.py TESTS OUTPUT: fills the corpora from the .pt2 files that tests have left."""
+"""make_seeds.py TESTS OUTPUT: fills the corpora from the models that tests have left."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import tallow
+from test.conformance import onnx_nodes
 
 MOST_BYTES = 100_000
 XNNPACK = {"prefer": "xnnpack"}
@@ -42,6 +43,13 @@ def main(tests, output):
             (output / fuzzer).mkdir(exist_ok=True)
             (output / fuzzer / hashlib.sha1(contents).hexdigest()).write_bytes(contents)
 
+    for suffix in "onnx", "tflite", "pte":
+        for source in tests.rglob(f"*.{suffix}"):
+            keep(source, suffix)
+    cases = onnx_nodes.cases()
+    for case in cases.values():
+        if "_expanded" not in case.name and onnx_nodes.judge(case, cases, output)[0] == "passed":
+            keep(output / "model.onnx", "onnx")
     for source in tests.rglob("*.pt2"):
         for options in WAYS:
             try:
