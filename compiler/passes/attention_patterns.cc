@@ -27,6 +27,20 @@ bool SplitsOnlyTheBatch(const Node& reshape) {
          std::equal(a.end() - 3, a.end(), b.end() - 3);
 }
 
+// Whether the two shapes hold as many matrices, of one size.
+bool DifferOnlyInTheBatch(const Dims& a, const Dims& b) {
+  return a.size() >= 2 && b.size() >= 2 && std::equal(a.end() - 2, a.end(), b.end() - 2) &&
+         Count(a) == Count(b);
+}
+
+// Exporters merge the batch with the heads round each product.
+const Value* BeforeMergedBatch(const Value* value) {
+  const Node* reshape = MadeOnlyBy(value, ops::kReshape);
+  return reshape != nullptr && DifferOnlyInTheBatch(reshape->inputs[0]->shape, value->shape)
+             ? reshape->inputs[0]
+             : value;
+}
+
 // An operand of a node on such scores, for those whose batch is whole.
 Expr WithWholeBatch(Expr x, const Dims& scores) {
   if (scores.size() < 5 || x.rank() < 4) return x;
@@ -44,10 +58,14 @@ struct Scores {
     double scale;
   };
 
-  bool Trace(const Value* value, int depth = 0) {
+  bool Trace(const Value* value, int depth = 0, int readers = 1) {
     const Node* node = value->producer;
-    if (node == nullptr || value->uses > 1 || depth > 10) return false;
+    if (node == nullptr || value->uses > readers || depth > 10) return false;
     if (node->op == &ops::kMatmul) return (product = node) != nullptr;
+    if (node->op == &ops::kReshape && DifferOnlyInTheBatch(node->inputs[0]->shape, value->shape)) {
+      product = MadeOnlyBy(node->inputs[0], ops::kMatmul);
+      if (product != nullptr) return true;
+    }
     const Scores before = *this;
     // Shifted windows split the batch, to add a mask for each window.
     if (node->op == &ops::kReshape)
@@ -104,33 +122,98 @@ struct Scores {
   std::vector<Mask> masks;
 };
 
+const Value* Negated(const Value* value) {
+  const Node* flip = MadeBy(value, ops::kBitwiseXor);
+  if (flip == nullptr || value->type != DType::kBool) return nullptr;
+  const Value& other = *flip->inputs[1];
+  return other.constant && Count(other.shape) == 1 && other.constant->bytes[0] != 0
+             ? flip->inputs[0]
+             : nullptr;
+}
+
+// not any(not (scores == -inf)), over each row
+bool SaysRowIsMasked(const Value* value, const Value* scores) {
+  value = Negated(value);
+  const Node* any = value != nullptr ? MadeBy(value, ops::kMax) : nullptr;
+  if (any == nullptr || value->shape != WithSize(scores->shape, scores->rank() - 1, 1))
+    return false;
+  value = Negated(any->inputs[0]);
+  const Node* equal = value != nullptr ? MadeBy(value, ops::kEqual) : nullptr;
+  return equal != nullptr && equal->inputs[0] == scores && ScalarOf(equal->inputs[1]) == -INFINITY;
+}
+
+// A softmax, perhaps with one of the guards that exporters write for rows that are masked entirely.
+struct Chances {
+  enum Guard : uint8_t { kNone, kZerosMaskedRows, kZerosNan };
+
+  explicit Chances(const Value* value) : softmax(MadeOnlyBy(value, ops::kSoftmax)) {
+    const Node* where = MadeOnlyBy(value, ops::kWhere);
+    const Node* guarded = where != nullptr ? MadeBy(where->inputs[2], ops::kSoftmax) : nullptr;
+    if (guarded == nullptr || guarded->output()->shape != value->shape) return;
+    const Node* expand = MadeBy(where->inputs[1], ops::kExpand);
+    if (!IsZeros(expand != nullptr ? *expand->inputs[0] : *where->inputs[1])) return;
+    const Value* result = guarded->output();
+    const Node* test = MadeOnlyBy(where->inputs[0], ops::kNotEqual);
+    if (test != nullptr && test->inputs[0] == result && test->inputs[1] == result &&
+        result->uses == 3)
+      guard = kZerosNan;
+    if (result->uses == 1 && SaysRowIsMasked(where->inputs[0], guarded->inputs[0]))
+      guard = kZerosMaskedRows;
+    if (guard != kNone) softmax = guarded;
+  }
+
+  const Node* softmax;
+  Guard guard = kNone;
+};
+
+// The operand of a product, with the softmax's batch. Empty if it can neither have nor broadcast
+// it.
+Expr WithBatchOf(const Dims& scores, const Node& product, Expr x, bool may_broadcast) {
+  const int rank = static_cast<int>(scores.size());
+  if (product.output()->rank() == rank &&
+      std::equal(scores.begin(), scores.end() - 2, product.output()->shape.begin())) {
+    const bool is_whole = std::equal(scores.begin(), scores.end() - 2, x.shape().begin());
+    return is_whole || may_broadcast ? WithRank(x, 4) : Expr();
+  }
+  if (Count(x.shape(), 0, x.rank() - 2) != Count(scores, 0, rank - 2)) return {};
+  return WithRank(
+      Reshape(x, WithSize(WithSize(scores, rank - 2, x.size(-2)), rank - 1, x.size(-1))), 4);
+}
+
 // softmax(q k * scale, with masks added or filled in) v -> attention(q, k, v, mask, keep)
 Expr FindAttention(Builder& b, const Node& node) {
-  const Node* softmax = MadeOnlyBy(node.inputs[0], ops::kSoftmax);
-  const int rank = node.output()->rank();
-  if (softmax == nullptr || softmax->axis() != rank - 1 || rank > 4) return {};
+  const Chances chances(BeforeMergedBatch(node.inputs[0]));
+  if (chances.softmax == nullptr || node.output()->type != DType::kFloat32) return {};
+  const Dims& shape = chances.softmax->output()->shape;
+  const int rank = static_cast<int>(shape.size());
+  if (chances.softmax->axis() != rank - 1 || rank > 4) return {};
   Scores scores;
-  if (node.output()->type != DType::kFloat32 || !scores.Trace(softmax->inputs[0])) return {};
-  Value* query = scores.product->inputs[0];
-  if (scores.product->output()->shape != softmax->output()->shape) return {};
-  for (int axis = 0; axis < rank - 2; ++axis) {
-    if (query->shape[axis] != node.output()->shape[axis]) return {};
-    for (const Value* other : {scores.product->inputs[1], node.inputs[1]}) {
-      if (other->shape[axis] != 1 && other->shape[axis] != query->shape[axis]) return {};
-    }
-  }
+  if (!scores.Trace(chances.softmax->inputs[0], 0,
+                    chances.guard == Chances::kZerosMaskedRows ? 2 : 1) ||
+      !DifferOnlyInTheBatch(scores.product->output()->shape, shape) ||
+      Count(node.output()->shape, 0, node.output()->rank() - 2) != Count(shape, 0, rank - 2))
+    return {};
+  Expr query = b(scores.product->inputs[0]);
+  if (scores.factor != nullptr) query = query * b(scores.factor);
   const auto by_rows = [&](const Node& matmul, bool transposed) {
-    const Expr x = WithRank(b(matmul.inputs[1]), 4);
-    return Decode<ops::MatmulAttrs>(matmul).b_is_transposed == transposed ? x : Transpose(x, 2, 3);
+    const Expr x = WithBatchOf(shape, matmul, b(matmul.inputs[1]), true);
+    return !x || Decode<ops::MatmulAttrs>(matmul).b_is_transposed == transposed
+               ? x
+               : Transpose(x, 2, 3);
   };
+  std::vector<Expr> inputs = {WithBatchOf(shape, *scores.product, query, false),
+                              by_rows(*scores.product, true), by_rows(node, false)};
+  if (!inputs[0] || !inputs[1] || !inputs[2]) return {};
   const auto [mask, keep] = scores.Masks(b);
-  const std::vector<Expr> inputs = {
-      WithRank(scores.factor != nullptr ? b(query) * b(scores.factor) : b(query), 4),
-      by_rows(*scores.product, true), by_rows(node, false), mask ? WithRank(mask, 4) : mask,
-      keep ? WithRank(keep, 4) : keep};
-  return b.Emit(ops::kAttention, inputs, DType::kFloat32,
-                WithSize(inputs[0].shape(), 3, inputs[2].size(3)),
-                ops::AttentionAttrs{false, ops::kMaskedRowsAreNan, scores.scale});
+  for (const Expr& x : {mask, keep}) inputs.push_back(x ? WithRank(x, 4) : x);
+  const int flags = chances.guard == Chances::kZerosMaskedRows ? 0 : ops::kMaskedRowsAreNan;
+  const Expr result = b.Emit(ops::kAttention, inputs, DType::kFloat32,
+                             WithSize(inputs[0].shape(), 3, inputs[2].size(3)),
+                             ops::AttentionAttrs{false, flags, scores.scale});
+  if (chances.guard != Chances::kZerosNan) return result;
+  // A row of zeros still gives NaN where a value is not finite.
+  return Where(Compare(ops::kNotEqual, result, result), Reduce(ops::kSum, inputs[2] * 0, {2}),
+               result);
 }
 
 // attention(q * s, k) -> attention(q, k) with another scale
@@ -140,9 +223,11 @@ Expr FoldScale(Builder& b, const Node& node) {
   if (!attrs.scale && !width.is_constant()) return {};
   double scale = attrs.scale.value_or(1 / std::sqrt(width.constant()));
   for (const int operand : {ops::kQuery, ops::kKey}) {
-    if (Value* x = Unscaled(node.inputs[operand], &scale); x != nullptr) {
+    const Node* permute = MadeBy(node.inputs[operand], ops::kPermute);
+    if (Value* x = Unscaled(permute != nullptr ? permute->inputs[0] : node.inputs[operand], &scale);
+        x != nullptr) {
       std::vector<Expr> inputs = InputsOf(b, node);
-      inputs[operand] = b(x);
+      inputs[operand] = permute != nullptr ? Permute(b(x), OrderOf(*permute)) : b(x);
       attrs.scale = scale;
       return Rebuild(b, node, inputs, node.output()->shape, attrs);
     }

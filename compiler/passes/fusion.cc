@@ -86,19 +86,32 @@ Expr HoistPermute(Builder& b, const Node& node) {
   return Pad(Permute(b(pad->inputs[0]), OrderOf(node)), padding, b(pad->inputs[1]));
 }
 
-// convolution(pad(x, 0)) -> convolution(x) with more padding
+// convolution(pad(x, 0)) -> convolution(x) with more padding, and likewise max_pool(pad(x, -inf))
+template <bool kPools>
 Expr FusePadding(Builder& b, const Node& node) {
   const Node* pad = MadeBy(node.inputs[0], ops::kPad);
   if (pad == nullptr || !pad->inputs[1]->constant) return {};
-  if (!AllElements(*pad->inputs[1], [](auto x) { return x == 0; })) return {};
+  if (kPools ? ScalarOf(pad->inputs[1]) != -INFINITY
+             : !AllElements(*pad->inputs[1], [](auto x) { return x == 0; }))
+    return {};
   const Dims& before = pad->inputs[0]->shape;
   const Dims& after = pad->output()->shape;
   if (before.front() != after.front() || before.back() != after.back()) return {};
-  auto attrs = Decode<ops::LayerAttrs>(node);
+  auto attrs = [&] {
+    if constexpr (kPools)
+      return Decode<ops::PoolAttrs>(node);
+    else
+      return Decode<ops::LayerAttrs>(node);
+  }();
   const auto padding = Decode<ops::PadAttrs>(*pad).padding;
   for (int i = 0; i < attrs.window.size(); ++i) {
-    attrs.window[i].before = attrs.window[i].before + padding[1 + i].before;
-    attrs.window[i].after = attrs.window[i].after + padding[1 + i].after;
+    auto& axis = attrs.window[i];
+    axis.before = axis.before + padding[1 + i].before;
+    axis.after = axis.after + padding[1 + i].after;
+    // Each of a pool's windows must meet the input. An adaptive one has no kernel.
+    if (kPools &&
+        (axis.dilation != 1 || (axis.kernel - Max(axis.before, axis.after)).bounds().min < 1))
+      return {};
   }
   std::vector<Expr> inputs = InputsOf(b, node);
   inputs[0] = b(pad->inputs[0]);
@@ -159,7 +172,8 @@ Rules FusionRules() {
           {"fuse_clamp", &ops::kClamp, FuseClamp},
           {"hoist_permute", &ops::kPermute, HoistPermute},
           {"fold_permute", &ops::kLinear, FoldPermute},
-          {"fuse_padding", &ops::kConvolution, FusePadding},
+          {"fuse_padding", &ops::kConvolution, FusePadding<false>},
+          {"fuse_padding", &ops::kMaxPool, FusePadding<true>},
           {"drop_idle_taps", &ops::kConvolution, DropIdleTaps}};
 }
 

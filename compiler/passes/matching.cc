@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "compiler/ir/elements.h"
 #include "kernels/portable/arithmetic.h"
 
 namespace tallow::compiler {
@@ -33,6 +34,12 @@ std::optional<float> ScalarOf(const Value* value) {
   float number = 0;
   std::memcpy(&number, value->constant->bytes.data(), sizeof(number));
   return number;
+}
+
+bool IsZeros(const Value& value) {
+  if (!value.constant || value.type != DType::kFloat32) return false;
+  const Span<const float> numbers = ElementsOf<float>(value);
+  return std::all_of(numbers.begin(), numbers.end(), [](float x) { return x == 0; });
 }
 
 bool IsFiniteConstant(const Value& value) {

@@ -25,6 +25,9 @@ ops::Bounds ClampedBounds(const ops::Bounds& bounds, const Node& clamp);
 // The number, if the value is a float32 constant of one element.
 std::optional<float> ScalarOf(const Value* value);
 
+// Whether it is a float32 constant of zeros.
+bool IsZeros(const Value& value);
+
 // Whether it is a float32 constant that is not empty, and all of it is finite.
 bool IsFiniteConstant(const Value& value);
 

@@ -57,6 +57,49 @@ Expr FindRmsNorm(Builder& b, const Node& node) {
   return weight != nullptr ? normal * b(weight) : normal;
 }
 
+// f(squeeze(s)) -> squeeze(f(s)), for statistics with one number for each row
+Expr KeepRowStatistics(Builder& b, const Node& node) {
+  if (!node.Has(kElementwise) || node.output()->type != DType::kFloat32) return {};
+  std::vector<Expr> inputs = InputsOf(b, node);
+  const Dims* shape = nullptr;
+  for (Expr& input : inputs) {
+    if (ScalarOf(input.value()) && input.rank() == 0) continue;
+    const Node* reshape = MadeBy(input.value(), ops::kReshape);
+    if (reshape == nullptr || input.shape() != node.output()->shape) return {};
+    const Dims& own = reshape->inputs[0]->shape;
+    if (own.size() <= input.shape().size() || own.back() != 1 ||
+        (shape != nullptr && own != *shape))
+      return {};
+    shape = &own;
+    input = b(reshape->inputs[0]);
+  }
+  return shape != nullptr ? Rebuild(b, node, inputs, *shape, AttributesOf(node)) : Expr();
+}
+
+// x * r + (c - mean(x) * r) -> (x - mean(x)) * r + c, as TensorFlow and JAX write a layer norm
+Expr CentreFirst(Builder& b, const Node& node) {
+  const auto [shift, scaled] =
+      EitherSide(node, [](const Value* value) { return MadeOnlyBy(value, ops::kSubtract); });
+  if (shift == nullptr || !shift->producer->inputs[0]->constant) return {};
+  const Node* first = MadeOnlyBy(scaled, ops::kMultiply);
+  const Node* second = MadeOnlyBy(shift->producer->inputs[1], ops::kMultiply);
+  if (first == nullptr || second == nullptr) return {};
+  const auto [mean, factor] = EitherSide(
+      *second, [](const Value* value) { return ReducesLastAxis(MadeBy(value, ops::kMean)); });
+  if (mean == nullptr) return {};
+  Value* x = EitherSide(*first, [own = factor](const Value* value) { return value == own; }).second;
+  if (x != mean->producer->inputs[0] || x->shape != node.output()->shape) return {};
+  const auto is_root = [](const Value* value) { return MadeBy(value, ops::kRsqrt) != nullptr; };
+  const auto [root, weight] = MadeBy(factor, ops::kMultiply) != nullptr
+                                  ? EitherSide(*factor->producer, is_root)
+                                  : std::pair<Value*, Value*>(factor, nullptr);
+  if (root == nullptr || !is_root(root)) return {};
+  Expr result = (b(x) - b(mean)) * b(root);
+  if (weight != nullptr) result = result * b(weight);
+  Value* bias = shift->producer->inputs[0];
+  return IsZeros(*bias) ? result : result + b(bias);
+}
+
 // rms_norm(x - mean(x)) -> layer_norm(x)
 Expr FindLayerNorm(Builder& b, const Node& node) {
   Value* x = CentredFrom(node.inputs[0]);
@@ -112,6 +155,11 @@ Expr FindSwish(Builder& b, const Node& node) {
 }
 
 }  // namespace
+
+Rules NormFormRules() {
+  return {{"keep_row_statistics", nullptr, KeepRowStatistics},
+          {"centre_first", &ops::kAdd, CentreFirst}};
+}
 
 Rules NormPatternRules() {
   return {{"find_rms_norm", &ops::kMultiply, FindRmsNorm},

@@ -14,11 +14,12 @@ void Optimize(Module& module) {
   RunRules(module, "simplify", {});
   FoldComputedWeights(module);
   // A pattern may lie among permutes, or appear only once they are gone.
-  RunRules(module, "patterns", {ActivationPatternRules(), AttentionPatternRules()});
+  RunRules(module, "patterns",
+           {ActivationPatternRules(), AttentionPatternRules(), NormFormRules()});
   RunRules(module, "layout", {NormPatternRules(), LayoutRules(), AttentionPatternRules()});
   // The patterns are gone by now, so they cannot be broken up.
   RunRules(module, "reshapes", {LayoutRules(), ReshapeLayoutRules()});
-  RunRules(module, "fusion", {FusionRules(), AdapterRules()});
+  RunRules(module, "fusion", {NormPatternRules(), FusionRules(), AdapterRules()});
   RunRules(module, "permutes", {PermuteMergingRules(), VariableWeightRules(), ColumnRules()});
   RunRules(module, "views", {ViewRules()});
 }

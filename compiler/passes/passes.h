@@ -32,6 +32,7 @@ Rules ViewRules();
 // These find attention, the norms and some activations where a model spells them out.
 Rules ActivationPatternRules();
 Rules AttentionPatternRules();
+Rules NormFormRules();  // brings a norm into the form that the next ones find
 Rules NormPatternRules();
 
 // These make operators that only Tallow's own kernels have.

@@ -36,7 +36,11 @@ Results Fold(Call& call) {
 template <const Operator& kOp>
 Results Arithmetic(Call& call) {
   if (call.result_tensor().type() == kComplexCode) Unsupported("its operands are complex");
-  return Activate(call.options<file::OneByte>().value(), Apply(kOp, call.input(), call.input(1)));
+  // Converters leave a batch of 1 to broadcasting, which would hide a residual or a mask.
+  List<Expr> operands = {call.input(), call.input(1)};
+  const int rank = std::max(operands[0].rank(), operands[1].rank());
+  for (Expr& x : operands) x = x.value()->constant ? x : WithRank(x, rank);
+  return Activate(call.options<file::OneByte>().value(), Apply(kOp, operands[0], operands[1]));
 }
 
 template <const Operator& kOp, size_t kFirst = 0>

@@ -13,7 +13,12 @@ Results LowerReduction(Call& call) {
   std::sort(axes.begin(), axes.end());
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   const bool is_whole_mean = &kOp == &ops::kMean && !IsFloat(x.type());
-  const Expr result = Reduce(kOp, is_whole_mean ? Cast(x, DType::kFloat64) : x, axes);
+  // Converters name a batch of 1 too.
+  List<int> longer;
+  std::copy_if(axes.begin(), axes.end(), std::back_inserter(longer),
+               [&](int axis) { return x.size(axis) != 1; });
+  const Expr result =
+      Reduce(kOp, is_whole_mean ? Cast(x, DType::kFloat64) : x, longer.empty() ? axes : longer);
   return call.options<file::TwoFlags>().first() ? result : DropAxes(result, axes);
 }
 
