@@ -72,7 +72,8 @@ struct Gatherer {
       const int64_t start = x * axis.stride - axis.before;
       int64_t pixels = 1;
       if (line.data == nullptr) {
-        std::fill_n(rows.data, axis.kernel * depth, padding);
+        pixels = end - x;
+        Pad(pixels, axis.kernel * depth, rows);
       } else if (!transposed && start >= 0 && start + axis.extent() <= axis.input) {
         pixels = std::min((axis.input - axis.extent() - start) / axis.stride + 1, end - x);
         const int64_t taps_at_once = is_contiguous ? axis.kernel : 1;
@@ -80,17 +81,36 @@ struct Gatherer {
           CopyRuns<From>({line.At(start + tap * axis.dilation, 0).data, axis.stride * line.stride},
                          pixels, taps_at_once * depth, rows.At(0, tap * depth));
         }
+      } else if (!transposed && is_contiguous) {
+        const int64_t first = std::clamp<int64_t>(-start, 0, axis.kernel);
+        const int64_t last = std::clamp<int64_t>(axis.input - start, first, axis.kernel);
+        Pad(1, axis.kernel * depth, rows);
+        if (first < last)
+          CopyRuns(line.At(start + first, 0), 1, (last - first) * depth, rows.At(0, first * depth));
       } else {
         for (int64_t tap = 0; tap < axis.kernel; ++tap) {
           if (const int64_t source = axis.Source(transposed, x, tap); source >= 0) {
             CopyRuns(line.At(source, 0), 1, depth, rows.At(0, tap * depth));
           } else {
-            std::fill_n(rows.data + tap * depth, depth, padding);
+            Pad(1, depth, rows.At(0, tap * depth));
           }
         }
       }
       x += pixels;
       rows = rows.At(pixels, 0);
+    }
+  }
+
+  HWY_INLINE void Pad(int64_t runs, int64_t count, Rows<To> rows) const {
+    const hn::ScalableTag<To> tag;
+    constexpr auto kAtOnce = static_cast<int64_t>(hn::MaxLanes(tag));
+    for (; runs > 0; --runs, rows.data += rows.stride) {
+      if constexpr (HWY_TARGET == HWY_AVX3) {  // whose masks are quicker than a call
+        for (int64_t i = 0; i < count; i += kAtOnce)
+          hn::StoreN(hn::Set(tag, padding), tag, rows.data + i, count - i);
+      } else {
+        std::fill_n(rows.data, count, padding);
+      }
     }
   }
 

@@ -120,6 +120,7 @@ void MultiplyBlock(const KernelContext& call, const Int8Gemm& gemm, int64_t grou
                                      layer.residual != nullptr ? layer.residual + at : nullptr});
       continue;
     }
+    product.wants_half = end - column <= width / 2;
     MultiplyPanel(product, sums);
     for (int64_t i = 0; i < std::min(width, end - column); i += kVectorPair) {
       WithPanelStore(call.output(), gemm.layer, Requantization::OfPanel(header, width).From(i),

@@ -95,6 +95,7 @@ struct QgemmArgs {
   const uint8_t* next_panel;            // is fetched into the cache meanwhile
   Rows<const QuantParams> params = {};  // may be empty where each start is 0 and nothing is scaled
   bool may_meet_lowest = true;          // whether both the rows and the panel can hold -128
+  bool wants_half = false;              // whether only the first half of the columns is read
 };
 
 // Gives rows of the panel's sums: int32, or float32 for the 16-bit floats.

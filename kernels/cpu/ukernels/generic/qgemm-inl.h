@@ -46,8 +46,8 @@ struct Packing {
   }
 };
 
-// The sums of some rows by a panel's two vectors.
-template <typename Dot, int kRows>
+// The sums of some rows by a panel's two vectors, or by its first.
+template <typename Dot, int kRows, int kVectors>
 class TileSums {
   static constexpr DotKind kKind = Dot::kKind;
   using K = Packing<kKind>;
@@ -79,7 +79,7 @@ class TileSums {
         std::memcpy(&bits, triples[r / 3] + r % 3 * stride + step, sizeof(bits));
         const VI word = hn::BitCast(DI(), Splat(bits));
         Dot::Add(word, line[0], sums_[r][0]);
-        Dot::Add(word, line[1], sums_[r][1]);
+        if (kVectors == 2) Dot::Add(word, line[1], sums_[r][1]);
       });
     });
     a_ += kSteps;
@@ -87,8 +87,9 @@ class TileSums {
   }
 
   HWY_INLINE void Store(int32_t* to) const {
-    Unrolled<2 * kRows>(
-        [&](int i) TALLOW_LAMBDA { hn::StoreU(sums_[i / 2][i % 2], DI(), to + i * kLanes); });
+    Unrolled<2 * kRows>([&](int i) TALLOW_LAMBDA {
+      if (i % 2 < kVectors) hn::StoreU(sums_[i / 2][i % 2], DI(), to + i * kLanes);
+    });
   }
 
   HWY_INLINE void AddScaled(Rows<const QuantParams> params, float* totals) {
@@ -120,14 +121,14 @@ class TileSums {
   VI sums_[kRows][2];
 };
 
-template <typename Dot, int kRows>
+template <typename Dot, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, Prefetcher& shared,
                                void* sums) {
   static constexpr QuantParams kPlain = {};
   constexpr DotKind kKind = Dot::kKind;
   constexpr bool kHasNibbles = Packing<kKind>::kHasNibbles;
   Prefetcher next = shared;
-  TileSums<Dot, kRows> tile(p, row);
+  TileSums<Dot, kRows, kVectors> tile(p, row);
   Rows<const QuantParams> params =
       p.params.data != nullptr ? p.params.At(row, 0) : Rows<const QuantParams>{&kPlain, 0};
   const int64_t steps = p.steps;
@@ -136,7 +137,8 @@ HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, 
     for (int64_t i = steps / 4; i > 0; --i) tile.template Take<4>(next);
     for (int64_t i = steps % 4; i > 0; --i) tile.template Take<1>(next);
     tile.Store(static_cast<int32_t*>(sums) + row * kVectorPair);
-  } else if constexpr (kKind != DotKind::kShortPairs && kKind != DotKind::kHalfPairs) {
+  } else if constexpr (kVectors == 2 && kKind != DotKind::kShortPairs &&
+                       kKind != DotKind::kHalfPairs) {
     float* totals = static_cast<float*>(sums) + row * kVectorPair;
     Unrolled<2 * kRows>(
         [&](int i) TALLOW_LAMBDA { WholeVector::Store(hn::Zero(D()), totals + i * kLanes); });
@@ -150,16 +152,21 @@ HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, 
   shared = next;
 }
 
-template <typename Dot, int... kIndices>
+template <typename Dot, int kVectors, int... kIndices>
 constexpr auto TilesByRows(std::integer_sequence<int, kIndices...> /*indices*/) {
-  return std::array{MultiplyTile<Dot, kIndices + 1>...};
+  return std::array{MultiplyTile<Dot, kIndices + 1, kVectors>...};
 }
 
 template <typename Dot>
 void MultiplyRows(const QgemmArgs& p, int64_t groups, int64_t row, int64_t rows, Prefetcher& next,
                   void* sums) {
-  static constexpr auto kByRows =
-      TilesByRows<Dot>(std::make_integer_sequence<int, Dot::kMostRows>());
+  constexpr auto kRowCounts = std::make_integer_sequence<int, Dot::kMostRows>();
+  // Layers with 16 filters are common, and those with 8 are not.
+  if constexpr (kLanes == 16 && WeightTypeOf(Dot::kKind) == WeightType::kInt8) {
+    static constexpr auto kHalves = TilesByRows<Dot, 1>(kRowCounts);
+    if (p.wants_half) return kHalves[rows - 1](p, groups, row, next, sums);
+  }
+  static constexpr auto kByRows = TilesByRows<Dot, 2>(kRowCounts);
   kByRows[rows - 1](p, groups, row, next, sums);
 }
 
@@ -167,13 +174,30 @@ template <typename Dot>
 void FindStarts(const QgemmArgs& p, QuantParams* params) {
   const VI offsets = hn::BitCast(DI(), hn::Set(DU(), Dot::kWeightOffset));
   const int64_t whole = p.steps / kLanes * kLanes;
-  for (int64_t row = 0; row < p.rows; ++row) {
+  const auto sums_of = [&](int64_t row) TALLOW_LAMBDA {
     const int32_t* words = p.a.data + row * p.a.stride;
     VI sums = hn::Zero(DI());
     for (int64_t i = 0; i < whole; i += kLanes) Dot::Add(hn::LoadU(DI(), words + i), offsets, sums);
     if (whole < p.steps) Dot::Add(hn::LoadN(DI(), words + whole, p.steps - whole), offsets, sums);
-    params[row].start = hn::ReduceSum(DI(), hn::Neg(sums));
+    return sums;
+  };
+  // Halves the lanes of each of the two.
+  const auto fold = [](VI low, VI high) TALLOW_LAMBDA {
+    return hn::Add(hn::ConcatEven(DI(), high, low), hn::ConcatOdd(DI(), high, low));
+  };
+  int64_t row = 0;
+  // A vector of rows at once, as summing across lanes would outweigh a shallow row's products.
+  for (; row + kLanes <= p.rows; row += kLanes) {
+    VI sums[kLanes];
+    Unrolled<kLanes>([&](int i) TALLOW_LAMBDA { sums[i] = sums_of(row + i); });
+    Unrolled<kLanes - 1>([&](int i) TALLOW_LAMBDA {
+      sums[i] = fold(sums[2 * i % kLanes], sums[(2 * i + 1) % kLanes]);
+    });
+    int32_t starts[kLanes];
+    hn::StoreU(hn::Neg(sums[kLanes - 2]), DI(), starts);
+    Unrolled<kLanes>([&](int i) TALLOW_LAMBDA { params[row + i].start = starts[i]; });
   }
+  for (; row < p.rows; ++row) params[row].start = hn::ReduceSum(DI(), hn::Neg(sums_of(row)));
 }
 
 template <typename Dot>
