@@ -40,7 +40,6 @@ RANDOM = re.compile("bernoulli")
 
 # Their stored results hold more of the reference's own rounding than their tolerance allows.
 ROUNDS = {
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "a sum near 0",
     "test_dft_inverse": "a result that is 0 is stored as 1.9e-7",
     "test_dft_inverse_opset19": "the same",
     "test_attention_4d_causal_fp16_expanded": "each step is rounded to float16",

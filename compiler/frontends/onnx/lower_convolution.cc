@@ -215,6 +215,10 @@ Expr Convolve(Call& call, Expr x, Expr weight, Expr bias) {
 
 Expr AveragePool(Call& call, Expr x) {
   const bool counts_padding = call.flag("count_include_pad");
+  // Without dilations, PyTorch's exports settle it.
+  const Dims dilations = call.integers("dilations", {});
+  if (counts_padding && call.flag("ceil_mode") && Count(dilations) != 1)
+    Unsupported("with dilations, ceil_mode and count_include_pad, ONNX and ONNX Runtime divide by different counts");
   return Pooled(
       call, x, {ops::kAveragePool, counts_padding ? ops::kCountWithPadding : ops::kCountInside})[0];
 }
