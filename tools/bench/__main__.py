@@ -179,7 +179,7 @@ def _shipped(arguments: argparse.Namespace) -> None:
 
 
 def _files(arguments: argparse.Namespace) -> None:
-    named = {
+    named: dict[str, tuple[Path, object]] = {
         path.name: (path, dict(np.load(arrays)) if arrays.exists() else None)
         for path in arguments.files
         for arrays in [path.with_suffix(".npz")]

@@ -25,6 +25,12 @@ def _load(path: Path, inputs: Inputs, threads: int) -> Runner:
     return lambda: executor(*inputs)[0]
 
 
+def _load_at_home(home: str, path: Path, inputs: Inputs, threads: int) -> Runner:
+    if home == "LiteRT":
+        return load_litert(path, inputs, threads)
+    return RUNTIMES[home].load(path, inputs, threads, None)
+
+
 def _made_up(port: Any) -> np.ndarray:
     if not all(isinstance(size, int) for size in port.shape):
         raise SystemExit(f"error: '{port.name}' has a free size; put an .npz beside the file")
@@ -41,7 +47,6 @@ def beside_home(
     inputs = [given[port.name] for port in ports] if isinstance(given, Mapping) else given
     inputs = inputs or [_made_up(port) for port in ports]
     found = tallow.compare(path, inputs)
-    load = load_litert if home == "LiteRT" else partial(RUNTIMES[home].load, cache=None)
     with tempfile.TemporaryDirectory() as folder:
         program.save(compiled := Path(folder, "model.tlw"))
         return max(found.outputs.values()), [
@@ -49,7 +54,7 @@ def beside_home(
                 path.name,
                 {
                     "Tallow": partial(_load, compiled, inputs, count),
-                    home: partial(load, path, inputs, count),
+                    home: partial(_load_at_home, home, path, inputs, count),
                 },
                 rounds,
                 lambda name, output: None,

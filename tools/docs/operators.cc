@@ -70,8 +70,9 @@ void PrintPage() {
   PrintNames(compiler::onnx::LoweredNames());
   std::cout << "## From a .tflite file\n\n";
   PrintNames(compiler::tflite::LoweredNames());
-  std::cout << "## From a .pte file\n\nA name with no namespace is in `aten`. Blobs for XNNPACK are "
-               "read too, but for their `ArgMaxPooling2d`.\n\n";
+  std::cout
+      << "## From a .pte file\n\nA name with no namespace is in `aten`. Blobs for XNNPACK are "
+         "read too, but for their `ArgMaxPooling2d`.\n\n";
   PrintNames(compiler::pte::LoweredNames());
   std::cout << "## What they become\n\nThe compiler casts other types to these. The fast paths are "
                "for float32 and int8. Each operator's operands\n"

@@ -103,7 +103,7 @@ def _copy_out(plan: Any, keys: Sequence[str]) -> None:
     plan.operators.append(schema.Operator("aten::alias_copy", "out"))
     instructions = plan.chains[0].instructions
     jumps = [x.instr_args for x in instructions if isinstance(x.instr_args, schema.JumpFalseCall)]
-    wanted = dict(map(int, key.split(":")) for key in keys)  # type: ignore[misc]
+    wanted = {int(index): int(value) for index, value in (key.split(":") for key in keys)}
     all_now: list[Any] = []
     places, waiting, end = [], [], 0
     for index, instruction in enumerate(instructions):

@@ -216,7 +216,7 @@ def _run_decompositions(program: Any, table: dict[Any, Any]) -> Any:
 def _decompositions_for(names: set[str]) -> dict[Any, Any]:
     import torch
 
-    table = {}
+    table: dict[Any, Any] = {}
     functional = table_of([torch.ops.aten.alias_copy.default])
     if any(name.startswith("torch._functorch.") for name in names):  # vmap and its like
         table |= functional
