@@ -50,6 +50,8 @@ def main() -> int:
             source,
             "--",
             *sources[source],
+            # Elsewhere each target of Highway has the same code, and one takes a third of the time.
+            *([] if "/ukernels/" in source else ["-DHWY_COMPILE_ONLY_STATIC"]),
         ]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if result.returncode != 0:

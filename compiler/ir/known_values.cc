@@ -103,7 +103,8 @@ std::optional<List<T>> KnownValues::Elements(const Value* value) {
   cast.inputs = {scratch.NewValue(value->type, value->shape)};
   cast.outputs = {
       scratch.NewValue(std::is_same_v<T, double> ? DType::kFloat64 : DType::kInt64, value->shape)};
-  if (!(cast.inputs[0]->constant = Contents(value))) return std::nullopt;
+  cast.inputs[0]->constant = Contents(value);
+  if (!cast.inputs[0]->constant) return std::nullopt;
   const std::vector<Data> results = Evaluate(module_, cast);
   if (results.empty()) return std::nullopt;
   cast.output()->constant = results[0];

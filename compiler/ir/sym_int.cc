@@ -250,7 +250,7 @@ SymInt SymInt::Broadcast(const SymInt& a, const SymInt& b) {
   Interval bounds = {kUnbounded, 0};
   for (const auto& [text, part] : parts)
     bounds = {std::min(bounds.min, part.bounds().min), std::max(bounds.max, part.bounds().max)};
-  const SymInt larger = bounds.min > 0 ? Max(a, b) : 0;
+  SymInt larger = bounds.min > 0 ? Max(a, b) : 0;
   if (larger == a || larger == b) return larger;
   // Less 1 and around a circle, 1 is the least size and 0 the largest.
   const SymInt circle = kMaxTensorBytes;

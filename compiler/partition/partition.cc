@@ -10,6 +10,7 @@
 #include "compiler/ir/example_call.h"
 #include "compiler/ir/failure.h"
 #include "compiler/passes/rewriter.h"
+#include "runtime/core/budget.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow::compiler {
@@ -18,6 +19,10 @@ namespace {
 using Nodes = std::vector<Node*>;
 
 void TrialBuild(const Backend& backend, const Node& node, const ConstantPool& weights) {
+  // A small file may name huge tensors. Past this much memory, the trial proves nothing.
+  constexpr uint64_t kMostBytes = 512 << 20;
+  Budget budget(Heap());
+  budget.set_limit(kMostBytes);
   ThrowIfFails([&](Diagnostic& diagnostic) {
     Owned<BackendStore> store;
     Owned<BackendSession> session;
@@ -26,9 +31,10 @@ void TrialBuild(const Backend& backend, const Node& node, const ConstantPool& we
     TALLOW_TRY(example.CheckShapes());
     TALLOW_TRY(backend.open(backend, weights, Heap(), diagnostic, &store));
     TALLOW_TRY(store->Verify(node.blob.data, diagnostic));
-    TALLOW_TRY(store->OpenSession(Heap(), nullptr, diagnostic, &session));
+    TALLOW_TRY(store->OpenSession(budget, nullptr, diagnostic, &session));
     TALLOW_TRY(session->Instantiate(node.blob.data, diagnostic, &call));
-    return call->Prepare(example.call());
+    const Status status = call->Prepare(example.call());
+    return budget.TakeRefusal() ? Status() : status;
   });
 }
 

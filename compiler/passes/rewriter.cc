@@ -38,8 +38,9 @@ std::vector<Data> Fold(Module& module, const Node& node) {
 }
 
 bool IsMetAssertion(const Node& node) {
-  return node.op == &ops::kAssert && node.inputs[0]->constant &&
-         node.inputs[0]->constant->bytes[0] != 0;
+  if (node.op != &ops::kAssert) return false;
+  const std::optional<Data>& truth = node.inputs[0]->constant;
+  return truth && truth->bytes[0] != 0;
 }
 
 // Equal for nodes that give equal results.

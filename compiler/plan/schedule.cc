@@ -99,9 +99,11 @@ class Scheduler {
       return false;
     uint32_t at = schedule.end();
     ptrdiff_t reads = std::count_if(results.begin(), results.end(), is_old);
-    while (at > body && schedule.steps[--at].node != maker)
-      reads +=
-          std::count_if(schedule.steps[at].inputs.begin(), schedule.steps[at].inputs.end(), is_old);
+    while (at > body) {
+      const auto& step = schedule.steps[--at];
+      if (step.node == maker) break;
+      reads += std::count_if(step.inputs.begin(), step.inputs.end(), is_old);
+    }
     for (const ScheduledStage& stage : schedule.stages)
       reads +=
           stage.bind != nullptr && stage.first_step > at && is_old(stage.bind->inputs[0]) ? 1 : 0;

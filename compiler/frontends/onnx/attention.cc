@@ -29,7 +29,7 @@ Expr MergeHeads(Expr x) {
 // It works on [batch, rows, heads, width], where the heads have just come from.
 Expr Rotate(Expr x, Expr cosines, Expr sines, bool is_interleaved) {
   const Expr rows = Transpose(x, 1, 2);
-  const SymInt half = cosines.size(2);
+  const SymInt& half = cosines.size(2);
   const Expr cosine = Unsqueeze(cosines, 2);
   const Expr sine = Unsqueeze(sines, 2);
   const Expr a = Slice(rows, 3, 0, half, is_interleaved ? 2 : 1);

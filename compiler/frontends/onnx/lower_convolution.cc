@@ -218,7 +218,9 @@ Expr AveragePool(Call& call, Expr x) {
   // Without dilations, PyTorch's exports settle it.
   const Dims dilations = call.integers("dilations", {});
   if (counts_padding && call.flag("ceil_mode") && Count(dilations) != 1)
-    Unsupported("with dilations, ceil_mode and count_include_pad, ONNX and ONNX Runtime divide by different counts");
+    Unsupported(
+        "with dilations, ceil_mode and count_include_pad, ONNX and ONNX Runtime divide by "
+        "different counts");
   return Pooled(
       call, x, {ops::kAveragePool, counts_padding ? ops::kCountWithPadding : ops::kCountInside})[0];
 }

@@ -19,7 +19,8 @@ class Parser {
     while (reader.next()) {
       switch (reader.tag()) {
         case 7:
-          Parse(Message(reader), model.graph ? *model.graph : model.graph.emplace());
+          if (!model.graph) model.graph = std::make_unique<GraphProto>();
+          Parse(Message(reader), *model.graph);
           break;
         case 8:
           Parse(Message(reader), model.opsets);

@@ -104,7 +104,7 @@ struct FunctionProto {
 };
 
 struct ModelProto {
-  std::optional<GraphProto> graph;
+  std::unique_ptr<GraphProto> graph;
   Opsets opsets;
   std::vector<FunctionProto> functions;
   std::map<Name, Name> metadata;

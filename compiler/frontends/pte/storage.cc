@@ -62,7 +62,7 @@ DType TypeOf(const file::Tensor& tensor) {
 }
 
 List<int> DimOrderOf(const file::Tensor& tensor) {
-  const List<int> given = ListOf<int>(tensor.dim_order());
+  List<int> given = ListOf<int>(tensor.dim_order());
   List<int> plain(std::min<size_t>(SizeOf(tensor.sizes()), kMaxRank + 1));
   std::iota(plain.begin(), plain.end(), 0);
   if (given.empty()) return plain;

@@ -103,8 +103,8 @@ Results LowerLstm(Call& call) {
 
 Results LowerRnn(Call& call) {
   const bool is_step = call.name() == "RNN";
-  const int activation = is_step ? call.options<file::OneByte>().value()
-                                 : call.options<file::SequenceRnn>().activation();
+  const auto activation = is_step ? call.options<file::OneByte>().value()
+                                  : call.options<file::SequenceRnn>().activation();
   return OverTime(call, !is_step && call.options<file::SequenceRnn>().is_time_major(), [&](Expr x) {
     const List<Expr> results = RecurrentLoop(
         {Linear(x, call.input(1), call.input(3))}, {call.input(4)}, {call.input(2)},

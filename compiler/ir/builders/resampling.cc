@@ -45,8 +45,8 @@ Expr GridSample(Expr x, Expr grid, const ops::GridSampleAttrs& attrs) {
 }
 
 Expr SamplePixels(Expr images, Expr rows, Expr columns, Expr weights) {
-  const SymInt height = images.size(1);
-  const SymInt width = images.size(2);
+  const SymInt& height = images.size(1);
+  const SymInt& width = images.size(2);
   const Expr padded = Pad(images, {0, 0, 1, 2, 1, 2, 0, 0}, Like(images, 0));
   const auto split = [](Expr at, const SymInt& size) {
     const Expr within = Where((at > -1) & (at < size), at, Like(at, -1));
