@@ -67,10 +67,9 @@ struct ByteFilter {
         std::clamp(static_cast<int32_t>(sum + (1U << shift >> 1)) >> shift, 0, 255));
   }
 
-  // It takes kTaps at a time, and may read into the tensor's padding.
+  // It takes kTaps at a time, and so may read up to `stride` bytes past the row.
   template <int kTaps>
   void ResizeRowBy(const uint8_t* __restrict input, uint8_t* __restrict output) const {
-    static_assert(kTaps <= kTensorPadding);
     const int64_t count = resampler.output;
     const int64_t width = kTaps < 16 ? kTaps : stride;
     const int16_t* own = weights;
@@ -143,8 +142,11 @@ Status RunResizeBytes(const KernelContext& call) {
   call.ParallelFor((rows + kRowsPerTask - 1) / kRowsPerTask, [&](int /*thread*/, int64_t task) {
     for (int64_t row = task * kRowsPerTask; row < std::min(rows, (task + 1) * kRowsPerTask);
          ++row) {
-      if (lanes.inner == 1) {
+      if (lanes.inner == 1 && (rows - 1 - row) * lanes.length >= filter.stride) {
         filter.ResizeRow(input + row * lanes.length, output + row * positions);
+      } else if (lanes.inner == 1) {  // near the tensor's end
+        for (int64_t i = 0; i < positions; ++i)
+          filter.MixRows(i, input + row * lanes.length, 1, output + row * positions + i);
       } else {
         filter.MixRows(row % positions, input + row / positions * lanes.length * lanes.inner,
                        lanes.inner, output + row * lanes.inner);
