@@ -172,6 +172,15 @@ def test_torchao_keeps_its_integers(name, tmp_path):
         assert (tallow.Executor(program)(x) - expected).norm() < 0.01 * expected.norm()
 
 
+@pytest.mark.parametrize("has_vnni", [False, True])
+def test_torchao_traces_another_graph_on_some_cpus(has_vnni, tmp_path, monkeypatch):
+    from torchao.kernel import intmm
+
+    monkeypatch.setattr(intmm, "_cpu_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(intmm, "_cpu_is_vnni_supported", lambda: has_vnni)
+    test_torchao_keeps_its_integers("int8", tmp_path)
+
+
 def test_a_torchao_embedding(tmp_path):
     from torchao.quantization import quantize_
 

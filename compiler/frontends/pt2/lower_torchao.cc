@@ -108,31 +108,37 @@ Results LowerDequantize(AtenCall& call) {
   return result;
 }
 
-bool IsOnlyConverted(const AtenCall& call) {
-  for (const ExportedNode& node : call.scope().graph.nodes) {
+// Whether only conversions to floats read the tensor, perhaps after one subtraction.
+bool IsOnlyConverted(const Scope& scope, const std::string& name, bool may_subtract) {
+  const auto is_it = [&](const Argument& x) { return x.text == name; };
+  const Argument* difference = nullptr;
+  for (const ExportedNode& node : scope.graph.nodes) {
     const List<const Argument*> inputs = node.SpreadInputs();
-    const bool reads = std::any_of(inputs.begin(), inputs.end(), [&](const Argument* x) {
-      return x->text == call.results()[0]->text;
-    });
-    if (reads && !node.outputs.empty() && node.outputs[0].kind == Argument::kTensor) {
-      const DType type = call.scope().Meta(node.outputs[0]).type();
-      if (!IsFloat(type) || type == DType::kFloat64) return false;
-    }
+    if (std::none_of(inputs.begin(), inputs.end(), [&](const Argument* x) { return is_it(*x); }) ||
+        node.outputs.empty() || node.outputs[0].kind != Argument::kTensor)
+      continue;
+    const DType type = scope.Meta(node.outputs[0]).type();
+    if (IsFloat(type) && type != DType::kFloat64) continue;
+    if (!may_subtract || difference != nullptr || node.target.find("aten.sub") == std::string::npos)
+      return false;
+    difference = &node.outputs[0];
   }
-  const List<Argument>& outputs = call.scope().graph.outputs;
-  return std::none_of(outputs.begin(), outputs.end(),
-                      [&](const Argument& x) { return x.text == call.results()[0]->text; });
+  return std::none_of(scope.graph.outputs.begin(), scope.graph.outputs.end(), is_it) &&
+         (difference == nullptr || IsOnlyConverted(scope, difference->text, false));
 }
 
 // The integer kernels give their sums as float32, which is exact enough if the model converts them
-// anyway.
+// anyway. On a CPU with VNNI, torchao adds 128 to the input, and takes that off the sums again.
 Results LowerIntegerProduct(AtenCall& call) {
   const Expr x = call.self();
   const Expr matrix = call.tensor("mat2");
-  if (x.type() != DType::kInt8 || !IsOnlyConverted(call))
+  const bool is_shifted = x.type() == DType::kUInt8;
+  if (!IsOnlyConverted(call.scope(), call.results()[0]->text, is_shifted))
     return Matmul(Cast(x, DType::kInt32), Cast(matrix, DType::kInt32));
   const Expr weight = Dequantize(Transpose(matrix, 0, 1), {1, 0});
-  return Linear(Dequantize(x, {1, 0}), weight);
+  const Expr sums = Linear(Dequantize(SignedLevels(x), {1, 0}), weight);
+  if (!is_shifted) return sums;
+  return Cast(sums, DType::kInt32) + Reduce(ops::kSum, Cast(matrix, DType::kInt32), {0}) * 128;
 }
 
 // Looks through conversions, and transposes that cancel.
