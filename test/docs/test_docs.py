@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from torch import nn
 
 import tallow
 from test.commands import build, cli, output_of
+from test.frontends import litert_files, onnx_files
 from test.support import EXAMPLES, ROOT, assert_close
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,6 +50,24 @@ class Model(nn.Module):
         return self.fc(self.encode(x)) * self.fc.lora_scale
 
 
+def save_in_other_formats(code, model, x):
+    if "model.onnx" not in code:
+        return
+    from test.frontends import executorch_files
+
+    onnx_files.save(
+        "model.onnx",
+        """g (float[2, 4] x) => (float[2, 3] y) {
+            a = Gemm <transB = 1> (x, body_weight, body_bias)
+            b = Gelu (a)
+            y = Gemm <transB = 1> (b, fc_weight, fc_bias)
+        }""",
+        **{name.replace(".", "_"): tensor for name, tensor in model.state_dict().items()},
+    )
+    litert_files.save_network(Path("model.tflite"))
+    executorch_files.save(Path("model.pte"), torch.export.export(model, (x,)))
+
+
 @pytest.fixture
 def names(tmp_path, monkeypatch):
     """What the docs take for granted, as Python's names and as files in the working folder."""
@@ -76,6 +96,7 @@ def names(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_python(code, names):
+    save_in_other_formats(code, names["model"], names["x"])
     exec(code, names)
     run = names.get("fast", names.get("executor"))
     if run is not None:
@@ -96,6 +117,7 @@ def run_in_shell(code):
     [b for b in blocks("sh") if not all(map(ELSEWHERE.match, b.values[0].splitlines()))],
 )
 def test_shell(code, names):
+    save_in_other_formats(code, names["model"], names["x"])
     run_in_shell(code)
     for output in re.findall(r"^tallow .*? (?:-o|--html|--trace) ([^ \n]+)", code, re.M):
         assert os.path.exists(output)

@@ -205,6 +205,7 @@ CASES = {
                 F.mish,
                 F.glu,
                 nn.GELU("tanh").forward,
+                lambda x: F.prelu(x, x[0]),
             )
         ],
         (randn(3, 8) * 3,),
