@@ -64,7 +64,7 @@ struct ByteFilter {
 
   uint8_t Round(uint32_t sum) const {
     return static_cast<uint8_t>(
-        std::clamp(static_cast<int32_t>(sum + (1U << shift >> 1)) >> shift, 0, 255));
+        std::clamp<int32_t>(static_cast<int32_t>(sum + (1U << shift >> 1)) >> shift, 0, 255));
   }
 
   // It takes kTaps at a time, and so may read up to `stride` bytes past the row.
