@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "runtime/executor/size_arithmetic.h"
 #include "runtime/platform/threads.h"
 #include "test/test_model.h"
@@ -67,9 +69,14 @@ TEST(Threads, TheDefaultKeepsWithinTheAffinity) {
   ASSERT_EQ(sched_getaffinity(0, sizeof(before), &before), 0);
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
-  ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+  // The other threads count too, and QEMU has one of its own.
+  const auto bind_process = [](const cpu_set_t& cores) {
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task"))
+      sched_setaffinity(std::stoi(thread.path().filename()), sizeof(cores), &cores);
+  };
+  bind_process(one);
   EXPECT_EQ(DefaultThreadCount(), 1);
-  ASSERT_EQ(sched_setaffinity(0, sizeof(before), &before), 0);
+  bind_process(before);
   EXPECT_LE(DefaultThreadCount(), CPU_COUNT(&before));
 }
 #endif
