@@ -87,6 +87,8 @@ Strings CompileRequest(const Json& request, std::vector<const tallow_plugin*> pl
                         request.value("delegate_options", std::map<std::string, std::string>()),
                         options.quantization.precision, plugin_registry.plugin_backends());
   options.targets = targets.all();
+  options.quantization.is_wide = request.value("quantize", "none") == "int16";
+  options.quantization.is_for_firmware = options.targets.size() == 1;
   std::vector<compiler::Source> sources;
   for (const Json& source : request.at("sources")) {
     sources.push_back({PathOf(source.at("path")), source.value("method", ""),

@@ -47,9 +47,14 @@ QUANTIZED_OPERATORS = {
     "quantized_add",
     "quantized_average_pool",
     "quantized_convolution",
+    "quantized_gru",
     "quantized_linear",
+    "quantized_lstm",
     "quantized_multiply",
+    "rescale",
     "round_to_range",
+    "wide_convolution",
+    "wide_linear",
 }
 # Only the bodies for CPUs that multiply 16 bits have these.
 HALF_OPERATORS = {"half_convolution", "half_linear"}

@@ -120,6 +120,8 @@ struct Origin {
   std::vector<std::string> further_modules = {};
   bool rounds_input = false;   // its own runtime rounds the input to int8 as it runs
   std::string why_float = {};  // if it, or its result, stays in float unasked
+  // It is left out of int8, and gets activations of 16 bits.
+  bool is_wide = false;
 };
 
 // An int8 element q stands for (q - zero_point) * scale.

@@ -11,6 +11,7 @@
 #include "compiler/quantize/hazards.h"
 #include "compiler/quantize/placement.h"
 #include "compiler/quantize/trial.h"
+#include "compiler/quantize/wide.h"
 
 namespace tallow::compiler {
 namespace {
@@ -152,7 +153,9 @@ class Search {
 
   void Run() {
     const size_t all = candidates_.size();
-    if (all == 0) return;
+    if (all == 0 && std::none_of(module_.origins.begin(), module_.origins.end(),
+                                 [](const Origin& origin) { return origin.is_wide; }))
+      return;
     if (Measure(all).error > kSoundError) Mend(0, all);
     if (const double cosine = Measure(all).cosine; cosine < quantization_.min_cosine)
       Refuse(cosine);
@@ -206,11 +209,22 @@ class Search {
       if (Measure(candidates_.size()).error > kSoundError) Mend(middle, end);
       return;
     }
-    KeepInFloat(
-        module_, candidates_[first],
-        Text("in int8 it would put an error of ",
-             std::lround(100 * std::sqrt(Measure(end).error - before)), "% into the results"));
+    const double harm = Measure(end).error - before;
+    if (quantization_.is_for_firmware && IsSoundIfWide(first, before)) return;
+    KeepInFloat(module_, candidates_[first],
+                Text("in int8 it would put an error of ", std::lround(100 * std::sqrt(harm)),
+                     "% into the results"));
     scores_.erase(scores_.upper_bound(first), scores_.end());
+  }
+
+  // Leaves the candidate with activations of 16 bits, if those do no harm.
+  bool IsSoundIfWide(size_t index, double before) {
+    Origin& origin = module_.origins[candidates_[index]];
+    if (FindWideLayers(module_, activations_).count(candidates_[index]) == 0) return false;
+    origin.is_wide = origin.keeps_precision = true;
+    scores_.erase(scores_.upper_bound(index), scores_.end());
+    if (Measure(index + 1).error - before <= kHarmfulError / 4) return true;
+    return origin.is_wide = origin.keeps_precision = false;
   }
 
   [[noreturn]] void Refuse(double cosine) {
@@ -218,7 +232,7 @@ class Search {
     const size_t all = candidates_.size();
     // The ones at which the error passes each further share of the whole.
     std::vector<std::string> places;
-    for (size_t i = 0; i < kNamed; ++i) {
+    for (size_t i = 0; i < kNamed && all > 0; ++i) {
       const double level = Measure(all).error * (static_cast<double>(i) + 0.5) / kNamed;
       size_t first = 0;
       for (size_t end = all; end - first > 1;) {
@@ -228,12 +242,14 @@ class Search {
       const std::string place = module_.origins[candidates_[first]].Place();
       if (places.empty() || places.back() != place) places.push_back(place);
     }
-    throw Failure(Error::kUnsupportedModel,
-                  Text("in int8, the results on the calibration data have a cosine of only ",
-                       std::setprecision(4), cosine, " to those in float, and min_cosine is ",
-                       std::setprecision(7), quantization_.min_cosine),
-                  "the error builds up at " + Join(places),
-                  "skip those modules, quantize with int8-dynamic, or state a lower min_cosine");
+    throw Failure(
+        Error::kUnsupportedModel,
+        Text("in ", quantization_.is_wide ? "int16" : "int8",
+             ", the results on the calibration data have a cosine of only ", std::setprecision(4),
+             cosine, " to those in float, and min_cosine is ", std::setprecision(7),
+             quantization_.min_cosine),
+        "the error builds up at " + (all > 0 ? Join(places) : "the layers of 16 bits"),
+        "skip those modules, quantize with int16 or int8-dynamic, or state a lower min_cosine");
   }
 
   Module& module_;

@@ -38,14 +38,15 @@ class Distribution {
   Activation Describe(bool may_clip) const {
     constexpr double kFewLevels = 4;
     if (lows_.empty() || !IsFinite()) return {};
-    if (lowest_ == highest_ || most_ - least_ < 1e-20) return {std::nullopt, true};
+    if (lowest_ == highest_ || most_ - least_ < 1e-20)
+      return {std::nullopt, true, false, std::max(most_, -least_)};
     const Scale scale = Choose(may_clip);
     bool has_faint_channel = false;
     for (size_t c = 0; c < lows_.size() && !is_ragged_; ++c) {
       const float size = std::max(-lows_[c], highs_[c]);
       has_faint_channel |= size > 0 && size < kFewLevels * scale.scale;
     }
-    return {scale, false, has_faint_channel};
+    return {scale, false, has_faint_channel, std::max(most_, -least_)};
   }
 
   void Count(Span<const float> numbers) {

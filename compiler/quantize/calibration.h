@@ -14,6 +14,7 @@ struct Activation {
   std::optional<Scale> scale;      // without one, it stays in float
   bool is_flat = false;            // all its elements were always one number
   bool has_faint_channel = false;  // some index of its last dimension kept to a few levels
+  float reach = 0;                 // its largest magnitude
 };
 
 using Activations = std::unordered_map<const Value*, Activation>;

@@ -165,7 +165,10 @@ void SpareFragileLayers(Module& module, Precision precision) {
       ValueSet wide;
       FindWideRanges(graph, wide);
       for (const Node* node : graph.nodes) {
-        const Value* weight = WeightsToRound(*node, precision);
+        // Trials may miss that the quiet inputs are lost.
+        const bool is_doomed = precision == Precision::kInt8 && IsQuantizableLayer(module, *node) &&
+                               wide.count(node->output()) != 0;
+        const Value* weight = is_doomed ? node->inputs[1] : WeightsToRound(*node, precision);
         if (weight == nullptr || KeepsPrecision(module, *node) || !IsFiniteConstant(*weight))
           continue;
         const bool has_bytes = weight == node->inputs[0] || IsRecurrent(*node);

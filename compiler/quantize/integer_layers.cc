@@ -4,6 +4,7 @@
 #include "compiler/passes/fused_layer.h"
 #include "compiler/passes/matching.h"
 #include "compiler/quantize/integer_rules.h"
+#include "compiler/quantize/wide.h"
 #include "kernels/portable/quantization.h"
 
 namespace tallow::compiler {
@@ -73,9 +74,13 @@ Expr SplitOffsets(Builder& b, const Node& node) {
 
 // layer(dequantize(q)) -> quantized_layer(q), which gives floats
 Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
-  const Node* source = MadeBy(node.inputs[0], ops::kDequantize);
-  if (source == nullptr || !IsQuantizableLayer(b.module(), node)) return {};
-  const Scale input = Scale::Of(*source);
+  const bool is_wide = b.module().origins[node.debug_handle].is_wide;
+  const Node* source =
+      is_wide ? SourceOfFloats(node.inputs[0]) : MadeBy(node.inputs[0], ops::kDequantize);
+  if (source == nullptr || source->inputs[0]->type == DType::kInt32 ||
+      !(is_wide ? HasIntegerForm(node) : IsQuantizableLayer(b.module(), node)))
+    return {};
+  const Scale input = IntegerScale(*source);
   const Value& weight = *node.inputs[1];
   Parameters parameters(weight.shape[0].constant());
   std::vector<float> biases(parameters.filters());
@@ -98,7 +103,9 @@ Expr MakeLayer(Builder& b, const Node& node, bool rounds_weights) {
   const auto old = Decode<ops::LayerAttrs>(node);
   const ops::QuantizedLayerAttrs<SymInt> attrs = {{old.groups, old.window}, 0, input.zero_point};
   const Expr result = b.Emit(
-      is_linear ? ops::kQuantizedLinear : ops::kQuantizedConvolution,
+      is_wide     ? (is_linear ? ops::kWideLinear : ops::kWideConvolution)
+      : is_linear ? ops::kQuantizedLinear
+                  : ops::kQuantizedConvolution,
       {q, b.Constant(DType::kInt8, weight.shape, bytes->weights), parameters.Emit(b)},
       DType::kFloat32, is_linear ? Dims{q.size(0), weight.shape[0]} : node.output()->shape, attrs);
   const Expr shaped = Reshape(result, node.output()->shape);
@@ -110,6 +117,25 @@ const Node* SoleIntegerLayer(const Value* value) {
   if (const Node* reshape = MadeOnlyBy(value, ops::kReshape)) value = reshape->inputs[0];
   const Node* convolution = MadeOnlyBy(value, ops::kQuantizedConvolution);
   return convolution != nullptr ? convolution : MadeOnlyBy(value, ops::kQuantizedLinear);
+}
+
+// quantize(wide_layer(q)) -> wide_layer(q), which gives int8, and likewise for int16
+Expr FinishWideLayer(Builder& b, const Node& node) {
+  const Value* result = node.inputs[0];
+  if (const Node* reshape = MadeOnlyBy(result, ops::kReshape)) result = reshape->inputs[0];
+  const Node* layer = result->uses > 1 ? nullptr : result->producer;
+  if (layer == nullptr || (layer->op != &ops::kWideLinear && layer->op != &ops::kWideConvolution) ||
+      result->type != DType::kFloat32 || node.output()->type == DType::kInt32)
+    return {};
+  Parameters parameters(*layer->inputs[2]);
+  for (size_t i = 0; i < parameters.filters(); ++i) {
+    if (!parameters.SetScale(i, parameters.ScaleAt(i) / IntegerScale(node).scale)) return {};
+  }
+  auto attrs = Decode<ops::QuantizedLayerAttrs>(*layer);
+  attrs.range = IntegerRange(node);
+  b.set_debug_handle(layer->debug_handle);
+  return b.Emit(*layer->op, {b(layer->inputs[0]), b(layer->inputs[1]), parameters.Emit(b)},
+                node.output()->type, result->shape, attrs);
 }
 
 // quantize(layer(q) + dequantize(r)) -> layer(q, r), which gives int8
@@ -158,8 +184,11 @@ Expr MakeDynamicLinear(Builder& b, const Node& node) {
 }  // namespace
 
 bool IsQuantizableLayer(const Module& module, const Node& node) {
-  if ((node.op != &ops::kLinear && node.op != &ops::kConvolution) || KeepsPrecision(module, node))
-    return false;
+  return !KeepsPrecision(module, node) && HasIntegerForm(node);
+}
+
+bool HasIntegerForm(const Node& node) {
+  if (node.op != &ops::kLinear && node.op != &ops::kConvolution) return false;
   return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
                      [](const Value* x) { return IsFiniteConstant(*x); }) &&
          Count(node.inputs[1]->shape, 1).constant() <= kMostInt8Depth;
@@ -200,6 +229,8 @@ Rules IntegerLayerRules(bool rounds_weights, bool fuses_residuals) {
   return {{"make_layer", &ops::kLinear, make},
           {"make_layer", &ops::kConvolution, make},
           {"make_dynamic_linear", &ops::kLinear, MakeDynamicLinear},
+          {"finish_wide_layer", &ops::kQuantize, FinishWideLayer},
+          {"finish_wide_layer", &ops::kRescale, FinishWideLayer},
           {"finish_layer", &ops::kQuantize,
            [=](Builder& b, const Node& node) { return FinishLayer(b, node, fuses_residuals); }}};
 }

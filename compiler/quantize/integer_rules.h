@@ -16,6 +16,7 @@ bool IsEmbedding(const Node& node);
 
 // What the rules can do with a float32 node whose inputs are int8.
 bool IsQuantizableLayer(const Module& module, const Node& node);
+bool HasIntegerForm(const Node& layer);  // even if it is to keep its precision
 bool OnlyMoves(const Node& node);
 // An elementwise operator of one tensor and some scalars, which becomes a table.
 bool IsOfOneTensor(const Node& node);

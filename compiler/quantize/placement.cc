@@ -3,6 +3,7 @@
 #include "compiler/passes/matching.h"
 #include "compiler/passes/passes.h"
 #include "compiler/quantize/integer_rules.h"
+#include "compiler/quantize/wide.h"
 
 namespace tallow::compiler {
 
@@ -121,9 +122,11 @@ void Placement::Apply(Module& module, Method& method, const Activations& activat
 
 void RoundActivations(Module& module, const Quantization& quantization,
                       const Activations& activations, bool fuses_residuals) {
-  for (Method& method : module.methods)
+  for (Method& method : module.methods) {
     Placement(module, method, quantization, fuses_residuals).Apply(module, method, activations);
-  RunRules(module, "integers", {IntegerRules(true, fuses_residuals)});
+    RoundWideNodes(module, method, activations);
+  }
+  RunRules(module, "integers", {IntegerRules(true, fuses_residuals), WideRules()});
 }
 
 }  // namespace tallow::compiler

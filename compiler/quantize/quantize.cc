@@ -11,6 +11,7 @@
 #include "compiler/quantize/hazards.h"
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/placement.h"
+#include "compiler/quantize/wide.h"
 
 namespace tallow::compiler {
 namespace {
@@ -65,6 +66,7 @@ Activations CalibrateAndCheck(Module& module, const Quantization& quantization,
     rounded.insert(values.begin(), values.end());
     watched.insert(method.graph.inputs.begin(), method.graph.inputs.end());
     for (const Node* node : method.graph.nodes) {
+      if (IsRecurrent(*node)) watched.insert(node->inputs.begin(), node->inputs.end());
       if (!placement.IsInteger(*node)) continue;
       watched.insert(node->inputs.begin(), node->inputs.end());
       watched.insert(node->output());
@@ -73,6 +75,7 @@ Activations CalibrateAndCheck(Module& module, const Quantization& quantization,
   watched.insert(rounded.begin(), rounded.end());
   Activations activations = Calibrate(module, samples, watched, rounded);
   SpareFragileActivations(module, quantization, activations);
+  ChooseWideNodes(module, quantization, activations);
   CheckAccuracy(module, quantization, samples, activations, true);
   if (has_residuals) CheckAccuracy(module, quantization, samples, activations, false);
   return activations;
@@ -121,13 +124,16 @@ void ExposeInt8Outputs(Method& method) {
 void PrepareQuantization(Module& module, const Quantization& quantization) {
   const bool is_static = quantization.precision == Precision::kInt8;
   if (is_static && quantization.calibration.empty()) {
-    throw Failure(Error::kBadCall, "the mode int8 needs calibration data",
-                  "it fixes the scale of each activation from examples",
-                  "give some dozens of real inputs as calibration, or use int8-dynamic");
+    throw Failure(
+        Error::kBadCall,
+        Text("the mode ", quantization.is_wide ? "int16" : "int8", " needs calibration data"),
+        "it fixes the scale of each activation from examples",
+        "give some dozens of real inputs as calibration, or use int8-dynamic");
   }
   if (!is_static && !quantization.calibration.empty()) {
     throw Failure(Error::kBadCall, "the calibration data would not be used",
-                  "only the mode int8 is calibrated", "quantize with int8, or leave the data out");
+                  "only the modes int8 and int16 are calibrated",
+                  "quantize with int8, or leave the data out");
   }
   if (!(std::fabs(quantization.min_cosine) <= 1)) {
     throw Failure(Error::kBadCall, Text("min_cosine cannot be ", quantization.min_cosine),
@@ -154,6 +160,8 @@ void QuantizeActivations(Module& module, const Quantization& quantization,
   } else if (HasRounding(module)) {
     RunRules(module, "integers", {IntegerRules(false, fuses_residuals)});
   }
+  if (quantization.is_for_firmware && RoundStates(module))
+    RunRules(module, "integer state", {IntegerRules(false, fuses_residuals), WideRules()});
   for (Method& method : module.methods) {
     if (!quantization.int8_io) break;
     ExposeInt8Inputs(method);

@@ -14,10 +14,11 @@ namespace tallow::compiler {
 
 enum class Precision : uint8_t { kFull, kInt8Dynamic, kInt8, kInt4, kFloat16, kBFloat16 };
 
-inline constexpr std::array<std::pair<const char*, Precision>, 6> kPrecisionNames = {
+inline constexpr std::array<std::pair<const char*, Precision>, 7> kPrecisionNames = {
     {{"none", Precision::kFull},
      {"int8-dynamic", Precision::kInt8Dynamic},
      {"int8", Precision::kInt8},
+     {"int16", Precision::kInt8},  // with Quantization::is_wide
      {"int4", Precision::kInt4},
      {"fp16", Precision::kFloat16},
      {"bf16", Precision::kBFloat16}}};
@@ -30,6 +31,10 @@ struct Quantization {
 
   // Static int8 is refused if its results are less like the float ones.
   double min_cosine = 0.9;
+
+  bool is_wide = false;  // all layers have activations of 16 bits
+  // Floats may be slow there, so recurrent layers, fragile layers and state get integers too.
+  bool is_for_firmware = false;
 };
 
 // Checks the options, and marks the origins of the modules that are skipped.

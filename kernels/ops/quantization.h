@@ -2,6 +2,8 @@
 // point stands for (q - zero_point) * scale.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/ops/codec.h"
 #include "kernels/ops/window.h"
 
@@ -12,7 +14,7 @@ inline constexpr int kFractionBits = 24;
 
 constexpr bool IsInt8(int64_t number) { return number >= INT8_MIN && number <= INT8_MAX; }
 
-// Of an int8 result.
+// Of an int8 result. The operators with wider results have wider bounds in it.
 struct Int8Range {
   template <typename Codec>
   constexpr void Fields(Codec& c) {
@@ -21,10 +23,16 @@ struct Int8Range {
 
   bool IsValid() const { return IsInt8(zero_point) && IsInt8(min) && IsInt8(max) && min <= max; }
 
+  bool Fits(DType type) const {
+    const int most = type == DType::kInt8 ? INT8_MAX : type == DType::kInt16 ? INT16_MAX : 1 << 29;
+    return IsInt8(zero_point) && -most - 1 <= min && min <= max && max <= most;
+  }
+
   // Of a number with kFractionBits. Halves round up.
-  int8_t Round(int64_t fixed) const {
+  template <typename T = int8_t>
+  T Round(int64_t fixed) const {
     const int64_t whole = (fixed + (int64_t{1} << (kFractionBits - 1))) >> kFractionBits;
-    return static_cast<int8_t>(std::clamp<int64_t>(whole + zero_point, min, max));
+    return static_cast<T>(std::clamp<int64_t>(whole + zero_point, min, max));
   }
 
   int zero_point = 0;
@@ -64,6 +72,33 @@ struct DequantizeAttrs {
 
   int zero_point = 0;
   double scale = 1;
+};
+
+// The result is (x - input_zero_point) * multiplier / 2^shift + range.zero_point.
+struct RescaleAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(input_zero_point, range, multiplier, shift);
+  }
+
+  float Factor() const { return std::ldexp(static_cast<float>(multiplier), -shift); }
+
+  int input_zero_point = 0;
+  Int8Range range = {};  // a float result has none
+  int multiplier = 0;
+  int shift = 0;
+};
+
+// multiplier / 2^shift gives the input's gates the scale of kernels/bare/cells.h.
+struct QuantizedRecurrentAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(runs_backwards, multiplier, shift);
+  }
+
+  bool runs_backwards = false;
+  int multiplier = 0;
+  int shift = 0;
 };
 
 // Of a sum or a product. In a product, the left ratio has both scales.

@@ -1,4 +1,4 @@
-// A mixed-radix transform in double precision.
+// A mixed-radix transform.
 #include "kernels/portable/fft.h"
 
 #include <cmath>
@@ -72,7 +72,7 @@ Status RunFft(const KernelContext& call) {
     ForEachOfChirp(length, attrs.inverse, [&](int64_t k, Complex root) {
       chirp[k] = root;
       data[k] = data[(full - k) % full] =
-          root.Conjugate() * Complex{1 / static_cast<double>(full), 0};
+          root.Conjugate() * Complex{1 / static_cast<FftReal>(full), 0};
     });
     std::copy_n(transform(), full, filter);
   }
@@ -116,9 +116,9 @@ int64_t TransformedLength(int64_t length) {
 }
 
 Complex RootOfUnity(int64_t k, int64_t length, bool inverse) {
-  constexpr double kQuarterTurn = 1.570796326794896619231;
-  const double angle =
-      kQuarterTurn * static_cast<double>(4 * k % length) / static_cast<double>(length);
+  constexpr auto kQuarterTurn = static_cast<FftReal>(1.570796326794896619231);
+  const FftReal angle =
+      kQuarterTurn * static_cast<FftReal>(4 * k % length) / static_cast<FftReal>(length);
   Complex root = {std::cos(angle), std::sin(angle)};
   for (int64_t turns = 4 * k / length; turns > 0; --turns) root = {-root.imaginary, root.real};
   return inverse ? root : root.Conjugate();

@@ -2,8 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
+
+#include "runtime/core/tensor.h"
 
 namespace tallow::ops {
+
+// Firmware without doubles does not link them for this.
+using FftReal = std::conditional_t<Contains(kBuiltTypes, DType::kFloat64), double, float>;
 
 struct Complex {
   Complex operator*(const Complex& other) const {
@@ -12,8 +18,8 @@ struct Complex {
   }
   Complex Conjugate() const { return {real, -imaginary}; }
 
-  double real;
-  double imaginary;
+  FftReal real;
+  FftReal imaginary;
 };
 
 // A pass costs in proportion to its radix.

@@ -17,8 +17,7 @@ void QuantizedLayer::Store(const Tensor& output, int64_t at, int64_t filter, int
     output.as<float>()[at] = static_cast<float>(sum) * Scale(filter);
     return;
   }
-  int64_t fixed =
-      (int64_t{sum} * Parameter(kMultiplier, filter)) >> (Shift(filter) - kFractionBits);
+  int64_t fixed = Fixed(filter, sum);
   if (residual != nullptr) fixed += attrs.residual.Of(residual[at]);
   output.as<int8_t>()[at] = attrs.range.Round(fixed);
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/ops/quantization.h"
+#include "kernels/portable/arithmetic.h"
 #include "kernels/portable/window.h"
 
 namespace tallow::ops {
@@ -26,6 +27,33 @@ struct QuantizedLayer {
   }
   float Scale(int64_t filter) const {
     return std::ldexp(static_cast<float>(Parameter(kMultiplier, filter)), -Shift(filter));
+  }
+
+  // Of each filter, with its bias. It wraps, as only a damaged file can make it overflow.
+  template <typename T>
+  void SumPixel(const KernelContext& call, int64_t pixel, int32_t* sums) const {
+    const int64_t channels = call.input(1).shape.back();
+    const int64_t group_filters = filters / attrs.groups;
+    const int32_t zero_point = attrs.input_zero_point;
+    std::copy_n(parameters, filters, sums);
+    if (channels == 0) return;
+    window.ForEachTap(false, pixel, [&](int64_t tap, int64_t source) {
+      const T* input = call.input(0).as<T>() + source * attrs.groups * channels;
+      for (int64_t filter = 0; filter < filters; input += channels) {
+        for (const int64_t end = filter + group_filters; filter < end; ++filter) {
+          const int8_t* weight = call.input(1).as<int8_t>() + tap * channels + filter * depth;
+          int32_t sum = sums[filter];
+          for (int64_t i = 0; i < channels; ++i)
+            sum = Plus<int32_t>(sum, (input[i] - zero_point) * weight[i]);
+          sums[filter] = sum;
+        }
+      }
+    });
+  }
+
+  // Of such a sum, with kFractionBits.
+  int64_t Fixed(int64_t filter, int32_t sum) const {
+    return (int64_t{sum} * Parameter(kMultiplier, filter)) >> (Shift(filter) - kFractionBits);
   }
 
   // Turns a filter's sum, with its bias, into the output's element `at`.

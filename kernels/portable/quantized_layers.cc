@@ -1,6 +1,5 @@
 // Convolutions, linear layers and average pooling on int8, with integer arithmetic alone.
 #include "kernels/operators.h"
-#include "kernels/portable/arithmetic.h"
 #include "kernels/portable/layers.h"
 #include "kernels/portable/pooling.h"
 #include "kernels/portable/quantization.h"
@@ -28,37 +27,11 @@ Status CheckLayer(const KernelContext& call) {
   return call.ExpectOutput(gives_floats ? DType::kFloat32 : DType::kInt8, shape);
 }
 
-// It wraps, as only a damaged file can make it overflow.
-int32_t Int8Dot(const int8_t* input, int32_t zero_point, const int8_t* weight, int64_t count) {
-  int32_t sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum = Plus(sum, (input[i] - zero_point) * weight[i]);
-  return sum;
-}
-
-void SumPixel(const KernelContext& call, const QuantizedLayer& layer, int64_t pixel,
-              int32_t* sums) {
-  const int64_t channels = call.input(1).shape.back();
-  const int64_t group_filters = layer.filters / layer.attrs.groups;
-  std::copy_n(layer.parameters, layer.filters, sums);
-  if (channels == 0) return;
-  layer.window.ForEachTap(false, pixel, [&](int64_t tap, int64_t source) {
-    const int8_t* input = call.input(0).as<int8_t>() + source * layer.attrs.groups * channels;
-    const int8_t* weight = call.input(1).as<int8_t>() + tap * channels;
-    for (int64_t filter = 0; filter < layer.filters; input += channels) {
-      for (const int64_t end = filter + group_filters; filter < end; ++filter) {
-        const int32_t sum =
-            Int8Dot(input, layer.attrs.input_zero_point, weight + filter * layer.depth, channels);
-        sums[filter] = Plus(sums[filter], sum);
-      }
-    }
-  });
-}
-
 Status RunLayer(const KernelContext& call) {
   const QuantizedLayer layer(call);
   call.ParallelFor(call.output().count() / layer.filters, [&](int thread, int64_t pixel) {
     int32_t* sums = call.scratch<int32_t>() + thread * layer.filters;
-    SumPixel(call, layer, pixel, sums);
+    layer.SumPixel<int8_t>(call, pixel, sums);
     for (int64_t filter = 0; filter < layer.filters; ++filter)
       layer.Store(call.output(), pixel * layer.filters + filter, filter, sums[filter]);
   });

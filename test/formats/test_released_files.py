@@ -99,6 +99,7 @@ def test_version_1_with_quantized_operators():
         assert_close(
             tallow.Executor(program)(*QUANTIZED_INPUTS), Quantizable()(*QUANTIZED_INPUTS), tolerance
         )
+    used.update(operators(tallow.load(Path(__file__).with_name("version_3_wide.tlw")).report()))
     assert QUANTIZED_OPERATORS - used == {"round_to_range"}
 
 

@@ -14,6 +14,7 @@ from test.support import Function, assert_close
 
 MODEL = Path(__file__).with_name("version_3_state.tlw")
 OPERATORS = Path(__file__).with_name("version_3_operators.tlw")
+WIDE = Path(__file__).with_name("version_3_wide.tlw")
 STATE = Path(__file__).with_name("version_1.state")
 X = waves((4,), 2.1)
 
@@ -63,6 +64,23 @@ def operators(x, square, image):
 OPERANDS = (X, waves((4, 4), 0.37), waves((1, 4, 5, 5), 0.61))
 
 
+def recurrent():
+    def forward(module, x):
+        return module.gru(module.lstm(module.first(x).relu().permute(2, 0, 1))[0])[0]
+
+    model = Function(forward, first=nn.Conv1d(3, 6, 2), lstm=nn.LSTM(6, 5), gru=nn.GRU(5, 4))
+    for i, weight in enumerate(model.parameters()):
+        weight.data = waves(weight.shape, 0.7 + i / 9) / 2
+    return model
+
+
+SIGNAL = waves((2, 3, 9), 0.83)
+
+
+def test_stored_operators_of_16_bits():
+    assert_close(tallow.Executor(tallow.load(WIDE))(SIGNAL), recurrent()(SIGNAL), 0.01)
+
+
 def test_a_stored_model_and_its_stored_state():
     program = tallow.load(MODEL)
     assert program.metadata == {"version": "1"}
@@ -93,3 +111,5 @@ if __name__ == "__main__":
     executor(X)
     executor.save_state(STATE)
     tallow.compile(Function(operators), OPERANDS, strip=True).save(OPERATORS)
+    options = {"quantize": "int16", "calibration": [SIGNAL], "delegate": "none", "strip": True}
+    tallow.compile(recurrent(), (SIGNAL,), **options).save(WIDE)

@@ -100,7 +100,9 @@ def _tolerance(given: Any, exported: Any, is_quantized: bool) -> float:
 def _locate(bench: _Bench, request: dict[str, Any], found: Comparison) -> None:
     """Fills in the modules' errors and the first place."""
     results = taps.results(bench.exported)
-    shown = {x: taps.after_folding(x) if request["quantize"] == "int8" else x for x in results}
+    shown = {
+        x: taps.after_folding(x) if request["quantize"] in ("int8", "int16") else x for x in results
+    }
     borders = list(filter(taps.is_at_a_border, results))
     watched = sorted({shown[node] for node in borders})
     errors = bench.errors_at(watched, request)

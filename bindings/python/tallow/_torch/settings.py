@@ -36,9 +36,9 @@ def threads_of(options: Mapping[str, Any]) -> int:
 
 
 def refuse_calibration(owner: str, options: Mapping[str, Any]) -> None:
-    if options.get("quantize") == "int8":
+    if options.get("quantize") in ("int8", "int16"):
         raise explain(
-            f"{owner} cannot quantize with int8",
+            f"{owner} cannot quantize with {options['quantize']}",
             "that mode needs calibration data",
             "use int8-dynamic, or tallow.compile with the option calibration",
         )
