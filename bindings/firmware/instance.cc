@@ -31,6 +31,7 @@ Status Instance::Start(Bytes model, const Registry& registry, Span<uint8_t> aren
                            TALLOW_FIX("take its size from the bundle's header"),
                        arena.size(), needed_bytes);
   }
+  arena_ = arena;
   TALLOW_TRY(Program::Load(model, registry, memory_, diagnostic_, &program_));
   return Executor::Create(*program_, memory_, {nullptr, nullptr, arena}, diagnostic_, &executor_);
 }

@@ -38,14 +38,44 @@ class Instance {
   void Seed(uint64_t seed);
 
   const char* message() const { return diagnostic_.text(); }
+  Diagnostic& diagnostic() { return diagnostic_; }
+  // Null unless it has started.
+  Executor* executor() const { return executor_.get(); }
+  const schema::Program& root() const { return program_->root(); }
+  const Registry& registry() const { return program_->registry(); }
+  Span<uint8_t> arena() const { return arena_; }
 
  private:
   explicit Instance(Span<uint8_t> memory) : memory_(memory) { memory_.Allocate(sizeof(Instance)); }
 
   Arena memory_;
+  Span<uint8_t> arena_;
   Diagnostic diagnostic_;
   Owned<Program> program_;
   Owned<Executor> executor_;
+};
+
+// Reports the time of each instruction as it ends.
+class Profiler final : public Observer {
+ public:
+  void Watch(const Instance& instance) {
+    if (instance.executor() == nullptr) return;
+    const bool is_on = clock != nullptr && report != nullptr;
+    instance.executor()->Observe(is_on ? this : nullptr);
+    if (is_on) latest_ = clock();
+  }
+
+  uint32_t (*clock)() = nullptr;
+  void (*report)(const char* layer, uint32_t ticks) = nullptr;
+
+ private:
+  void NodeEnded(uint32_t /*node*/, const KernelContext& /*call*/) override {}
+  void InstructionEnded(uint32_t /*instruction*/, const KernelContext& call) override {
+    report(call.op->name, clock() - latest_);
+    latest_ = clock();
+  }
+
+  uint32_t latest_ = 0;
 };
 
 // Gives a shape that no model takes if the sizes are null.

@@ -90,8 +90,7 @@ void Executor::Reset() {
 
 void Executor::Seed(uint64_t seed) {
   seed_ = seed;
-  // Nearby counters would give one sequence, shifted.
-  const uint64_t counter = seed * 0xD1342543DE82EF95;
+  const uint64_t counter = seed * kSeedFactor;
   for (uint32_t i = 0; i < resources_.states.size(); ++i) {
     const schema::State& state = *resources_.program.root().states()->Get(i);
     if (state.bytes() == sizeof(counter) && std::strcmp(state.name()->c_str(), kRandomState) == 0)

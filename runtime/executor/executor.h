@@ -32,6 +32,11 @@ class Executor {
   // nothing.
   Status Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic);
 
+  // Makes the checks that a first run with such inputs would, up to where sizes depend on data.
+  Status Rehearse(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic) {
+    return plans_[method].Rehearse(inputs, diagnostic);
+  }
+
   // A result of the latest run, which succeeded. It is valid until the next run of any method.
   const Tensor& output(uint32_t method, uint32_t index) const {
     return plans_[method].output(index);

@@ -75,6 +75,13 @@ class Plan {
   // Whether a delegate reads an input, and so perhaps kTensorPadding bytes past its end.
   bool reads_past_inputs() const { return reads_past_inputs_; }
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
+  Status Rehearse(Span<const Tensor> inputs, Diagnostic& diagnostic) {
+    frame_.diagnostic = &diagnostic;
+    prepared_stages_ = 0;
+    TALLOW_TRY(BindInputs(inputs));
+    TALLOW_TRY(BindSymbols(0));
+    return Prepare(0);
+  }
 
   // Frees the arenas of its later stages, and what its delegates hold.
   void Release();

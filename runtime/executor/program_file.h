@@ -10,6 +10,8 @@ namespace tallow {
 
 // The name of the state from which a model hashes its random numbers: a 64-bit counter.
 inline constexpr const char* kRandomState = "random counter";
+// A seed times this is the first counter. Nearby counters would give one sequence, shifted.
+inline constexpr uint64_t kSeedFactor = 0xD1342543DE82EF95;
 
 inline constexpr const char* kBaseBody = "base";
 

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/failure.h"
 #include "kernels/operators.h"
+#include "runtime/executor/container.h"
 
 namespace tallow::bundle {
 namespace {
@@ -76,9 +77,10 @@ class Amalgam {
         Include(header);
       } else if (line != "#pragma once") {
         if (!Within(name, "kernels/", ".cc").empty()) NeedMentioned(line);
-        if (line.rfind("namespace tallow", 0) == 0) text_ += "namespace {\n";
+        const bool is_shared = line.find("tallow_bare") != std::string::npos;
+        if (!is_shared && line.rfind("namespace tallow", 0) == 0) text_ += "namespace {\n";
         text_ += line + "\n";
-        if (line.rfind("}  // namespace tallow", 0) == 0) text_ += "}\n";
+        if (!is_shared && line.rfind("}  // namespace tallow", 0) == 0) text_ += "}\n";
       }
     }
   }
@@ -117,6 +119,35 @@ std::string Amalgamate(const std::vector<std::string>& headers,
   for (const std::string& header : headers) amalgam.Need(header);
   for (const Operator* op : operators) amalgam.Need(*op);
   return amalgam.Finish();
+}
+
+std::string BareNamespace() {
+  std::string all;
+  for (const Source& source : kSources) {
+    if (!Within(source.name, "kernels/bare/", "").empty()) all += source.text;
+  }
+  return Text(
+      "\n// Only bundles of one release, built for one set of instructions, share their kernels.\n"
+      "#define TALLOW_PASTED(dsp, helium) tallow_",
+      std::hex, Checksum(BytesOf(all.data(), all.size())) >> 32,
+      "_##dsp##helium\n#define TALLOW_EXPANDED(dsp, helium) TALLOW_PASTED(dsp, helium)\n"
+      "#define tallow_bare TALLOW_EXPANDED(TALLOW_BARE_DSP, TALLOW_BARE_HELIUM)\n");
+}
+
+int64_t PortableCodeBytes(const std::vector<const Operator*>& operators) {
+  // A line of a kernel takes about this much, and few of a file's operators are used.
+  constexpr int64_t kBytesOfLine = 36;
+  constexpr int64_t kBytesOfOperator = 400;
+  constexpr int64_t kMostOfFile = 4500;
+  const std::map<std::string, std::string> homes = Homes();
+  std::set<std::string> files;
+  for (const Operator* op : operators) files.insert(homes.at(IdentifierOf(*op)));
+  int64_t bytes = kMostOfFile + kBytesOfOperator * static_cast<int64_t>(operators.size());
+  for (const std::string& file : files) {
+    const std::string_view text = Find(file)->text;
+    bytes += std::min(kBytesOfLine * std::count(text.begin(), text.end(), '\n'), kMostOfFile);
+  }
+  return bytes;
 }
 
 std::string Licenses() {

@@ -12,10 +12,16 @@ namespace tallow::bundle {
 std::string IdentifierOf(const Operator& op);
 
 // These headers, the operators, and all that they need. A header brings the source of the same
-// name, and the mention of an operator brings the source that defines it. All lies within an
-// unnamed namespace, so that the compiler drops what is not used.
+// name, and the mention of an operator brings the source that defines it. All but the bare kernels
+// lies within an unnamed namespace, so that the compiler drops what is not used.
 std::string Amalgamate(const std::vector<std::string>& headers,
                        const std::vector<const Operator*>& operators);
+
+// The definitions that must come before the bare kernels.
+std::string BareNamespace();
+
+// A rough guess, for a Cortex-M4 at -Os.
+int64_t PortableCodeBytes(const std::vector<const Operator*>& operators);
 
 // Of the libraries within that text.
 std::string Licenses();

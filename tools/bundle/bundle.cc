@@ -1,11 +1,16 @@
 #include "tools/bundle/bundle.h"
 
-#include <cstring>
+#include <deque>
+#include <set>
 
 #include "api/report/report.h"
 #include "compiler/ir/failure.h"
 #include "tools/bundle/amalgam.h"
 #include "tools/bundle/base_body.h"
+#include "tools/bundle/build_files.h"
+#include "tools/bundle/direct/calls.h"
+#include "tools/bundle/direct/direct.h"
+#include "tools/bundle/executor_sources.h"
 #include "tools/bundle/interface.h"
 
 namespace tallow::bundle {
@@ -13,57 +18,6 @@ namespace {
 
 using compiler::Failure;
 using compiler::Text;
-
-// What a 32-bit runtime can address.
-constexpr uint64_t kMostBytes = uint64_t{1} << 30;
-
-constexpr const char* kPrelude = R"(
-#ifdef __GNUC__
-#pragma GCC diagnostic ignored "-Wunused-function"
-#pragma GCC diagnostic ignored "-Wunused-variable"
-#endif
-
-// FlatBuffers' assertions would bring in abort, and the verifier makes them needless.
-#define FLATBUFFERS_ASSERT(condition) static_cast<void>(sizeof(condition))
-)";
-
-// The debug section, which is the last, would only cost flash.
-std::vector<uint8_t> Stripped(Bytes model) {
-  schema::Header header = {};
-  std::memcpy(&header, model.data(), sizeof(header));
-  schema::Section& debug = header.sections[schema::kDebugSection];
-  debug = {debug.offset, 0, Checksum({})};
-  std::vector<uint8_t> stripped(model.begin(), model.begin() + debug.offset);
-  stripped.resize(header.file_bytes = debug.offset + kTensorPadding);
-  std::memcpy(stripped.data(), &header, sizeof(header));
-  return stripped;
-}
-
-std::string ArrayOf(Bytes model, const std::string& name) {
-  constexpr size_t kBytesPerLine = 24;
-  std::string text = Text("extern \"C\" {\nalignas(16) extern const unsigned char ", name,
-                          "_model[", model.size(), "] = {");
-  for (size_t i = 0; i < model.size(); ++i)
-    text.append(i % kBytesPerLine == 0 ? "\n" : "").append(std::to_string(model[i])).append(",");
-  return text + "\n};\n}\n";
-}
-
-std::string CmakeFile(const std::string& name) {
-  return Text("cmake_minimum_required(VERSION 3.16)\nproject(", name, R"( CXX)
-
-option(TALLOW_MESSAGES "Explain errors in words; without, only their numbers are left" ON)
-
-add_library(${PROJECT_NAME} STATIC ${PROJECT_NAME}.cc ${PROJECT_NAME}_model.cc)
-target_include_directories(${PROJECT_NAME} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_features(${PROJECT_NAME} PRIVATE cxx_std_17)
-if(NOT TALLOW_MESSAGES)
-  target_compile_definitions(${PROJECT_NAME} PRIVATE TALLOW_NO_MESSAGES)
-endif()
-if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-  target_compile_options(${PROJECT_NAME} PRIVATE -fno-exceptions -fno-rtti -ffp-contract=off)
-endif()
-)");
-}
 
 void CheckName(const std::string& name) {
   const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
@@ -73,36 +27,70 @@ void CheckName(const std::string& name) {
                 "give --name a letter, followed by letters, digits and underscores");
 }
 
-}  // namespace
-
-std::string PrivateRuntime(const Needs& needs, const std::string& name) {
-  std::vector<std::string> headers = {"bindings/firmware/instance.h", "kernels/operators.h"};
-  if (needs.has_dsp_kernels) headers.emplace_back("kernels/cortex_m/int8_layers.h");
-  return Text("#define TALLOW_FIRMWARE\n#define TALLOW_TYPES ", needs.types,
-              "\n#define TALLOW_BUILT_ELEMENT_OPS ", needs.element_ops, "\n#define flatbuffers ",
-              name, "_flatbuffers\n", kPrelude, Amalgamate(headers, needs.operators));
+void CheckRequest(const Request& request) {
+  CheckName(request.name);
+  std::set<std::string> names;
+  for (const auto& [name, contents] : request.models) {
+    if (names.insert(Upper(name)).second) continue;
+    throw Failure(Error::kBadCall, Text("two models would have the name ", name, " in C"),
+                  "each is named after its file", "rename one of the files");
+  }
+  if (request.takes_updates || (request.models.size() == 1 && request.further_operators.empty()))
+    return;
+  throw Failure(
+      Error::kBadCall, "several models, and --operator, need --updatable",
+      "only that kind of bundle has a runtime for other models",
+      "add --updatable, or bundle each model alone; they then share their kernels when linked");
 }
 
-std::map<std::string, std::string> MakeBundle(Bytes model, const std::string& name) {
-  CheckName(name);
-  ProgramFile file;
-  report::OpenModel(model, true, file);
-  if (file.root().bodies() != nullptr) return MakeBundle(KeepBaseBody(file), name);
-  const Needs needs = FindNeeds(file.root());
-  if (std::max<uint64_t>(model.size(), needs.arena_bytes) > kMostBytes) {
-    throw Failure(Error::kUnsupportedModel, "the model or its arena is larger than 1 GiB",
-                  "a bundle is meant for microcontrollers",
-                  "export with smaller bounds, or link the library and load the file");
+std::vector<const Operator*> OperatorsNamed(const std::vector<std::string>& names) {
+  std::vector<const Operator*> operators;
+  for (const std::string& name : names) {
+    if (operators.emplace_back(FindOperator(name)) != nullptr) continue;
+    throw Failure(Error::kBadCall, Text("there is no operator '", name, "'"),
+                  "the name is misspelt", "use a name that tallow inspect shows for a model");
   }
-  const std::vector<uint8_t> stripped = Stripped(model);
-  const Interface interface = {name, file.root(), needs};
+  return operators;
+}
+
+Sources SourcesOf(const Request& request) {
+  std::deque<ProgramFile> files;
+  std::deque<std::vector<uint8_t>> trimmed;
+  std::vector<NamedModel> models;
+  for (auto [name, contents] : request.models) {
+    report::OpenModel(contents, true, files.emplace_back());
+    if (files.back().root().bodies() != nullptr) {
+      contents = trimmed.emplace_back(KeepBaseBody(files.back()));
+      report::OpenModel(contents, true, files.emplace_back());
+    }
+    RefuseIfHuge(contents.size());
+    models.push_back({name, &files.back(), contents});
+  }
+  const std::string objection =
+      request.takes_updates ? "it takes updates" : WhyNotDirect(files.back().root());
+  if (objection.empty()) return DirectSources(files.back(), request.name);
+  Sources sources = ExecutorSources(models, request.name, request.takes_updates,
+                                    OperatorsNamed(request.further_operators));
+  sources.kind = "the executor and its verifier, as " + objection;
+  return sources;
+}
+
+}  // namespace
+
+Bundle MakeBundle(const Request& request) {
+  CheckRequest(request);
+  const Sources sources = SourcesOf(request);
+  Bundle bundle = {BuildFiles(request.name, sources), sources.kind, sources.footprint};
   const std::string comment = Text("/* ", kMark, " */\n");
-  return {{name + ".h", comment + interface.Header()},
-          {name + ".cc", Text(comment, "#include \"", name, ".h\"\n\n", PrivateRuntime(needs, name),
-                              "\n", interface.Definitions(stripped.size()))},
-          {name + "_model.cc", comment + ArrayOf(stripped, name)},
-          {"CMakeLists.txt", Text("# ", kMark, "\n", CmakeFile(name))},
-          {"THIRD_PARTY_LICENSES.txt", Text(kMark, "\n", Licenses())}};
+  std::string includes;
+  for (const auto& [name, text] : sources.headers) {
+    bundle.files[name + ".h"] = comment + text;
+    includes += Text("#include \"", name, ".h\"\n");
+  }
+  bundle.files[request.name + ".cc"] = comment + includes + sources.runtime;
+  bundle.files[request.name + "_model.cc"] = comment + sources.arrays;
+  bundle.files["THIRD_PARTY_LICENSES.txt"] = Text(kMark, "\n", Licenses());
+  return bundle;
 }
 
 }  // namespace tallow::bundle

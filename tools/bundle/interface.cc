@@ -6,7 +6,6 @@
 
 #include "compiler/ir/failure.h"
 #include "runtime/executor/program_file.h"
-#include "tools/bundle/amalgam.h"
 
 namespace tallow::bundle {
 namespace {
@@ -20,25 +19,57 @@ constexpr const char* kElementTypes[kTypeCount] = {"float",   "double",  "uint16
                                                    "int64_t", "int32_t", "int16_t",  "int8_t",
                                                    "uint8_t", "uint8_t"};
 
-std::string Upper(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return text;
-}
-
 // Empty for "forward".
 std::string SuffixOf(const schema::Method& method) {
   return method.name()->str() == "forward" ? "" : "_" + Sanitized(method.name()->str());
 }
 
 std::string Parameter(const Port& port, const std::string& name, bool is_input, bool is_written) {
-  return Text(is_written ? "" : "const ", kElementTypes[static_cast<int>(port.type)], "* ", name) +
+  return Text(is_written ? "" : "const ", ElementType(port.type), "* ", name) +
          (port.varies ? Text(is_input ? ", const " : ", ", "int32_t ", name, "_shape[",
                              port.largest.rank, "]")
                       : "");
 }
 
-std::string Prototype(const std::string& name, const schema::Method& method,
-                      const MethodNeeds& ports) {
+template <typename Description>
+std::string Macros(const std::string& prefix, const Description& description, const Port& port,
+                   const std::string& name, const std::string& arguments) {
+  std::string text = Text("/* ", Sanitized(description.name()->str()), ": ", TypeName(port.type),
+                          port.varies ? ", at most [" : " [", Join(port.largest), "] */\n#define ",
+                          prefix, "_COUNT ", port.most_elements, "\n");
+  if (description.scale() == 0) return text;
+  if (!arguments.empty()) {
+    return text + Text("#define ", prefix, "_SCALE ", name, "_scale", arguments, "\n#define ",
+                       prefix, "_ZERO_POINT ", name, "_zero_point", arguments, "\n");
+  }
+  return text + Text("#define ", prefix, "_SCALE ", std::scientific, std::setprecision(8),
+                     description.scale(), "f\n#define ", prefix, "_ZERO_POINT (",
+                     description.zero_point(), ")\n");
+}
+
+}  // namespace
+
+std::string Sanitized(std::string name) {
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; },
+      '_');
+  return name;
+}
+
+std::string Upper(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return text;
+}
+
+const char* ElementType(DType type) { return kElementTypes[static_cast<int>(type)]; }
+
+bool DrawsRandomNumbers(const schema::Program& program) {
+  return std::any_of(
+      program.states()->begin(), program.states()->end(),
+      [](const schema::State* state) { return state->name()->str() == kRandomState; });
+}
+
+std::string Interface::Prototype(const schema::Method& method, const MethodNeeds& ports) const {
   Strings parameters;
   for (uint32_t i = 0; i < ports.inputs.size(); ++i) {
     parameters.push_back(
@@ -50,77 +81,20 @@ std::string Prototype(const std::string& name, const schema::Method& method,
               parameters.empty() ? "void" : Join(parameters), ")");
 }
 
-template <typename Description>
-std::string Macros(const std::string& prefix, const Description& description, const Port& port) {
-  std::string text = Text("/* ", Sanitized(description.name()->str()), ": ", TypeName(port.type),
-                          port.varies ? ", at most [" : " [", Join(port.largest), "] */\n#define ",
-                          prefix, "_COUNT ", port.most_elements, "\n");
-  if (description.scale() == 0) return text;
-  return text + Text("#define ", prefix, "_SCALE ", std::scientific, std::setprecision(8),
-                     description.scale(), "f\n#define ", prefix, "_ZERO_POINT (",
-                     description.zero_point(), ")\n");
+std::string Interface::Invoke(const schema::Method& method) const {
+  return Text("int ", name, "_invoke", SuffixOf(method), "(void)");
 }
 
-// A braced list must not be empty, so this gives what to pass for it.
-std::string DeclareList(const char* type, const char* name, const Strings& items,
-                        std::string& text) {
-  if (items.empty()) return "{}";
-  text += Text("  const ", type, " ", name, "[] = {\n      ", Join(items, ",\n      "), "};\n");
-  return name;
+std::string Interface::Accessor(const schema::Method& method, const char* side, size_t index,
+                                const Port& port) const {
+  return Text(ElementType(port.type), "* ", name, "_", side, "_", index, SuffixOf(method),
+              "(void)");
 }
 
-std::string Body(uint32_t index, const MethodNeeds& ports) {
-  Strings inputs;
-  for (size_t i = 0; i < ports.inputs.size(); ++i) {
-    const Port& port = ports.inputs[i];
-    const int type = static_cast<int>(port.type);
-    inputs.push_back(
-        Text("{const_cast<", kElementTypes[type], "*>(input_", i, "), tallow::DType{", type, "}, ",
-             port.varies
-                 ? Text("tallow::firmware::ShapeOf(input_", i, "_shape, ", port.largest.rank, ")")
-                 : Text("{", Join(port.largest), "}"),
-             "}"));
-  }
-  Strings results;
-  for (size_t i = 0; i < ports.outputs.size(); ++i) {
-    const Port& port = ports.outputs[i];
-    results.push_back(Text("{output_", i, ", ", port.most_elements * ElementBytes(port.type), ", ",
-                           port.varies ? Text("output_", i, "_shape") : "nullptr", "}"));
-  }
-  std::string text =
-      "  if (instance == nullptr) return static_cast<int>(tallow::Error::kBadCall);\n";
-  const std::string given = DeclareList("tallow::Tensor", "inputs", inputs, text);
-  const std::string wanted = DeclareList("tallow::firmware::Result", "results", results, text);
-  return text + Text("  return static_cast<int>(instance->Run(", index, ", ", given, ", ", wanted,
-                     ").error());\n");
-}
-
-bool DrawsRandomNumbers(const schema::Program& program) {
-  return std::any_of(
-      program.states()->begin(), program.states()->end(),
-      [](const schema::State* state) { return state->name()->str() == kRandomState; });
-}
-
-std::string Footprint(const schema::Program& program) {
-  Strings methods;
-  for (const schema::Method* method : *program.methods()) {
-    methods.push_back(Text("{", method->sizes()->size(), ", ", method->buffers()->size(), ", ",
-                           method->values()->size(), ", ", method->instructions()->size(), ", ",
-                           method->stages()->size(), "}"));
-  }
-  std::vector<uint64_t> states;
-  for (const schema::State* state : *program.states()) states.push_back(state->bytes());
-  return Text("tallow::firmware::Instance::Footprint(", program.operators()->size(), ", {",
-              Join(methods), "}, {", Join(states), "})");
-}
-
-}  // namespace
-
-std::string Sanitized(std::string name) {
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; },
-      '_');
-  return name;
+std::string Interface::Profile() const {
+  return Text(
+      "void ", name,
+      "_profile(uint32_t (*clock)(void), void (*report)(const char* layer, uint32_t ticks))");
 }
 
 std::string Interface::Header() const {
@@ -139,7 +113,7 @@ extern "C" {
 #define )",
                           upper, "_ARENA_BYTES ", needs.arena_bytes, R"(
 
-/* Verifies the model and its weights, and sets its state. Like a run, it returns 0 or the number of an error. */
+/* Checks the model, and sets its state. Like a run, it returns 0 or the number of an error. */
 int )",
                           name, R"(_init(void* arena, size_t arena_bytes);
 
@@ -154,6 +128,29 @@ const char* )",
 /* Tensors are contiguous, and have room for COUNT elements. An output may be NULL. Where there is a
  * SCALE, the level q stands for (q - ZERO_POINT) * SCALE. */
 )");
+  if (arena_bytes_with_ports > 0) {
+    text += Text(R"(
+/* In an arena of this size, inputs and outputs can lie too: fill each input, call invoke, and read each
+ * output. That overwrites the inputs. With a smaller arena, the pointers are NULL. */
+#define )",
+                 upper, "_ARENA_WITH_IO_BYTES ", arena_bytes_with_ports, "\n");
+  }
+  if (takes_updates) {
+    text += Text(R"(
+/* After init: verifies a .tlw file, and runs that model from then on. The file is aligned to 8 bytes,
+ * and must stay as it is. On an error, the model that ran before goes on, with its state. */
+int )",
+                 name, R"(_load(const void* file, size_t bytes);
+
+/* Each model has scales of its own, so the macros below ask for those of the one that is loaded. */
+float )",
+                 name, "_scale(int method, int is_output, int index);\nint ", name,
+                 "_zero_point(int method, int is_output, int index);\n");
+  }
+  text += Text(
+      "\n/* If built with TALLOW_PROFILE: each run then reports the ticks of each layer. NULL "
+      "stops it. */\n",
+      Profile(), ";\n");
   if (DrawsRandomNumbers(program)) {
     text += Text(
         "\n/* After init: chooses the model's random numbers. Without it, each start has the same. "
@@ -172,50 +169,22 @@ const char* )",
                               "compile the model with other names for its methods");
     }
     text += "\n";
-    for (uint32_t i = 0; i < ports.inputs.size(); ++i)
-      text += Macros(Text(prefix, "_INPUT_", i), *method.inputs()->Get(i), ports.inputs[i]);
-    for (uint32_t i = 0; i < ports.outputs.size(); ++i)
-      text += Macros(Text(prefix, "_OUTPUT_", i), *method.outputs()->Get(i), ports.outputs[i]);
-    text += Prototype(name, method, ports) + ";\n";
+    std::string in_arena;
+    const auto declare = [&](const char* side, const auto& descriptions,
+                             const std::vector<Port>& all) {
+      for (uint32_t i = 0; i < all.size(); ++i) {
+        const std::string arguments = Text("(", m, ", ", &all == &ports.outputs, ", ", i, ")");
+        text += Macros(Text(prefix, "_", Upper(side), "_", i), *descriptions.Get(i), all[i], name,
+                       takes_updates ? arguments : "");
+        in_arena += Accessor(method, side, i, all[i]) + ";\n";
+      }
+    };
+    declare("input", *method.inputs(), ports.inputs);
+    declare("output", *method.outputs(), ports.outputs);
+    text += Prototype(method, ports) + ";\n";
+    if (arena_bytes_with_ports > 0) text += in_arena + Invoke(method) + ";\n";
   }
   return text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
-}
-
-std::string Interface::Definitions(size_t model_bytes) const {
-  Strings operators;
-  for (const Operator* op : needs.operators)
-    operators.push_back("&tallow::ops::" + IdentifierOf(*op));
-  std::string text =
-      Text("extern \"C\" const unsigned char ", name, "_model[];\n\n",
-           "alignas(tallow::kDataAlignment) static uint8_t own_memory[", Footprint(program),
-           "];\nstatic tallow::firmware::Instance* instance;\n\n", "int ", name,
-           "_init(void* arena, size_t arena_bytes) {\n  tallow::Registry registry;\n");
-  if (!operators.empty()) {
-    text += Text("  static constexpr const tallow::Operator* kOperators[] = {\n      ",
-                 Join(operators, ",\n      "), "};\n  registry.operators = kOperators;\n");
-  }
-  if (needs.has_dsp_kernels) {
-    text +=
-        "#if TALLOW_HAS_DSP && !defined(TALLOW_NO_DSP)\n"
-        "  registry.fast_kernels = tallow::cortex_m::kFastKernels;\n#endif\n";
-  }
-  text += Text("  instance = tallow::firmware::Instance::MakeIn(own_memory);\n",
-               "  const tallow::Status status = instance->Start({", name, "_model, ", model_bytes,
-               "}, registry,\n      {static_cast<uint8_t*>(arena), arena_bytes}, ", Upper(name),
-               "_ARENA_BYTES);\n  return static_cast<int>(status.error());\n}\n\n", "void ", name,
-               "_reset(void) {\n  if (instance != nullptr) instance->Reset();\n}\n\n",
-               "const char* ", name, "_error(void) {\n#ifndef TALLOW_NO_MESSAGES\n",
-               "  return instance != nullptr ? instance->message() : \"", name,
-               "_init has not been called\";\n#else\n  return \"\";\n#endif\n}\n");
-  if (DrawsRandomNumbers(program)) {
-    text += Text("\nvoid ", name,
-                 "_seed(uint64_t seed) {\n  if (instance != nullptr) instance->Seed(seed);\n}\n");
-  }
-  for (uint32_t m = 0; m < needs.methods.size(); ++m) {
-    text += Text("\n", Prototype(name, *program.methods()->Get(m), needs.methods[m]), " {\n",
-                 Body(m, needs.methods[m]), "}\n");
-  }
-  return text;
 }
 
 }  // namespace tallow::bundle

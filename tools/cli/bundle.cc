@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 
 #include "compiler/ir/failure.h"
 #include "tools/bundle/interface.h"
@@ -31,17 +32,40 @@ std::string NameAfter(const std::filesystem::path& model) {
                                                                                  : "model_" + name;
 }
 
+void CheckBudget(const char* memory, uint64_t bytes, std::optional<uint64_t> budget) {
+  if (!budget || bytes <= *budget) return;
+  throw compiler::Failure(
+      Error::kOutOfMemory,
+      compiler::Text("the bundle needs ", bytes, " bytes of ", memory, ", and the budget is ",
+                     *budget),
+      "the model is too large for this board",
+      "quantize it to int8 with --delegate none, make it smaller, or raise the budget");
+}
+
 }  // namespace
 
-void Bundle(const std::string& model, const std::string& folder, const std::string& name) {
-  MappedFile file;
-  const auto sources = bundle::MakeBundle(Map(model, file), name.empty() ? NameAfter(model) : name);
-  const std::filesystem::path parent = folder;
-  MakeFolder(folder);
+void Bundle(const BundleArguments& arguments) {
+  const bool is_alone = arguments.models.size() == 1;
+  bundle::Request request = {{}, arguments.name, arguments.updatable, arguments.operators};
+  if (request.name.empty()) request.name = is_alone ? NameAfter(arguments.models[0]) : "models";
+  std::deque<MappedFile> models;
+  for (const std::string& model : arguments.models)
+    request.models.emplace_back(is_alone ? request.name : NameAfter(model),
+                                Map(model, models.emplace_back()));
+  const auto [sources, kind, own] = bundle::MakeBundle(request);
+  std::cout << request.name << ": " << kind << "\n  flash " << own.flash()
+            << " bytes: " << own.constants << " of constants, and about " << own.code
+            << " of code\n  RAM   " << own.ram() << " bytes: " << own.arena << " of arena, "
+            << own.state << " of state, and about " << own.stack << " of stack\n"
+            << std::flush;
+  CheckBudget("flash", own.flash(), arguments.max_flash);
+  CheckBudget("RAM", own.ram(), arguments.max_ram);
+  const std::filesystem::path parent = arguments.folder;
+  for (const auto& [path, text] : sources) RefuseUsersFile(parent / path);
   FileSet files;
-  for (const auto& [own_name, text] : sources) {
-    RefuseUsersFile(parent / own_name);
-    files.Add(parent / own_name, {BytesOf(text.data(), text.size())});
+  for (const auto& [path, text] : sources) {
+    MakeFolder((parent / path).parent_path());
+    files.Add(parent / path, {BytesOf(text.data(), text.size())});
   }
   files.Commit();
 }

@@ -58,12 +58,21 @@ struct InspectArguments {
   std::string profile;
 };
 
+struct BundleArguments {
+  std::vector<std::string> models;
+  std::string folder;
+  std::string name;  // if empty, that of the model's file
+  bool updatable = false;
+  std::vector<std::string> operators;
+  std::optional<uint64_t> max_flash;
+  std::optional<uint64_t> max_ram;
+};
+
 void Compile(const CompileArguments& arguments);
 void Run(const CallArguments& arguments, const std::string& output_folder);
 void Bench(const CallArguments& arguments, const BenchArguments& options);
 void Inspect(const InspectArguments& arguments);
-// An empty name means that of the model's file.
-void Bundle(const std::string& model, const std::string& folder, const std::string& name);
+void Bundle(const BundleArguments& arguments);
 void Select(const std::vector<std::string>& models, const std::string& header);
 
 }  // namespace tallow::cli

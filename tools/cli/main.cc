@@ -7,10 +7,9 @@ namespace {
 struct Arguments {
   CompileArguments compile;
   InspectArguments inspect;
-  std::string model;
+  BundleArguments bundle;
   std::vector<std::string> models;
   std::string output;
-  std::string name;
 };
 
 void AddCompile(CLI::App& app, CompileArguments& compile) {
@@ -28,10 +27,12 @@ void AddCompile(CLI::App& app, CompileArguments& compile) {
           "Keep an operator off the delegate");
   AddList(*command, "--plugin", compile.plugins, "LIBRARY", "Custom operators or a delegate");
   command->add_option("--quantize", compile.quantize, "Trade some accuracy for speed and size")
-      ->check(CLI::IsMember({"none", "int8-dynamic", "int8", "int4", "fp16", "bf16"}));
+      ->check(CLI::IsMember({"none", "int8-dynamic", "int8", "int16", "int4", "fp16", "bf16"}));
   AddList(*command, "--quantize-skip", compile.quantize_skip, "MODULE",
           "Leave a module unquantized; * matches anything");
-  command->add_option("--calibration", compile.calibration, "Example inputs, which int8 needs")
+  command
+      ->add_option("--calibration", compile.calibration,
+                   "Example inputs, which int8 and int16 need")
       ->type_name("FILE.npz");
   command
       ->add_option("--min-cosine", compile.min_cosine,
@@ -77,23 +78,35 @@ void AddInspect(CLI::App& app, InspectArguments& inspect) {
   command->callback([&] { Inspect(inspect); });
 }
 
+void AddBundle(CLI::App& app, BundleArguments& bundle) {
+  CLI::App* command =
+      app.add_subcommand("bundle", "Write a model and its runtime as sources for firmware");
+  command->add_option("model", bundle.models, "A .tlw file, compiled with --delegate none")
+      ->required();
+  command->add_option("-o,--output", bundle.folder, "The folder to write")->required();
+  command->add_option("--name", bundle.name,
+                      "Of the files and functions; the default is the model's");
+  command->add_flag("--updatable", bundle.updatable,
+                    "Keep the verifier, to load new .tlw files; takes several models");
+  AddList(*command, "--operator", bundle.operators, "NAME", "Add an operator for later models");
+  const CLI::AsSizeValue bytes(true);
+  command->add_option("--max-flash", bundle.max_flash, "Fail if it needs more, as in 256KiB")
+      ->transform(bytes);
+  command->add_option("--max-ram", bundle.max_ram, "Fail if it needs more")->transform(bytes);
+  SetExamples(*command, {"bundle keywords.tlw -o firmware/keywords --max-ram 32KiB",
+                         "bundle wake.tlw words.tlw -o firmware/models --updatable"});
+  command->callback([&] { Bundle(bundle); });
+}
+
 void AddCommands(CLI::App& app, Arguments& given) {
   SetExamples(app, {"compile model.pt2 -o model.tlw", "run model.tlw image.npy -o results",
                     "inspect --help"});
   AddCompile(app, given.compile);
   AddInspect(app, given.inspect);
 
-  CLI::App* command =
-      app.add_subcommand("bundle", "Write a model and its runtime as sources for firmware");
-  command->add_option("model", given.model, "A .tlw file, compiled with --delegate none")
-      ->required();
-  command->add_option("-o,--output", given.output, "The folder to write")->required();
-  command->add_option("--name", given.name,
-                      "Of the files and functions; the default is the model's");
-  SetExamples(*command, {"bundle keywords.tlw -o firmware/keywords"});
-  command->callback([&] { Bundle(given.model, given.output, given.name); });
+  AddBundle(app, given.bundle);
 
-  command =
+  CLI::App* command =
       app.add_subcommand("select", "List the kernels that some models use, for a smaller library");
   command->add_option("models", given.models, ".tlw files")->required();
   command->add_option("-o,--output", given.output, "The header to write, for -DTALLOW_SELECTION")
