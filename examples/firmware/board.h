@@ -1,4 +1,4 @@
-/* The little that the example needs of a board. board.c has it for QEMU's MPS2 and MPS3. */
+/* The little that the examples need of a board. board.c has it for those of QEMU. */
 #ifndef BOARD_H
 #define BOARD_H
 
@@ -6,5 +6,10 @@
 
 void board_print(const char* text);
 void board_print_number(int32_t number);
+
+/* A file of the host, in place of a sensor. It gives -1 on an error. */
+int board_open(const char* path);
+/* Gives how many bytes there were. */
+uint32_t board_read(int file, void* to, uint32_t bytes);
 
 #endif

@@ -1,14 +1,14 @@
-/* Addresses that QEMU's mps2-an385, mps2-an386 and mps3-an547 share. */
+/* The defaults suit QEMU's Arm boards. Others need --defsym before -T. */
 MEMORY {
-  FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 512K
-  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 512K
+  FLASH (rx) : ORIGIN = DEFINED(flash_start) ? flash_start : 0x00000000, LENGTH = 512K
+  RAM (rw) : ORIGIN = DEFINED(ram_start) ? ram_start : 0x20000000, LENGTH = 512K
 }
 
 SECTIONS {
-  .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+  .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) *(.srodata*) } > FLASH
   .ARM.exidx : { *(.ARM.exidx*) } > FLASH
-  .data : { data_begin = .; *(.data*) data_end = .; } > RAM AT > FLASH
-  .bss : { *(.bss*) *(COMMON) bss_end = .; } > RAM
+  .data : { data_begin = .; *(.data*) *(.sdata*) data_end = .; } > RAM AT > FLASH
+  .bss : { *(.sbss*) *(.bss*) *(COMMON) bss_end = .; } > RAM
   .init_array : { KEEP(*(.init_array*)) } > FLASH
 }
 

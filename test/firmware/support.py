@@ -1,85 +1,71 @@
-import subprocess
-from dataclasses import dataclass
-from pathlib import Path
+import ctypes
+import re
 
 import numpy as np
 import torch
 
 import tallow
 from test.commands import cli, output_of
-from test.support import EXAMPLES, compile_way
+from test.support import compile_way
 
-BOARD = EXAMPLES / "firmware"
-MACHINES = {"cortex-m3": "mps2-an385", "cortex-m4": "mps2-an386", "cortex-m55": "mps3-an547"}
+STRICT = ["-Wall", "-Wextra", "-Werror"]
 
 
-def bundle(folder, source, name="model", **options):
+def bundle(folder, source, name="model", flags=(), **options):
     """Gives the program with the portable kernels, as the host's reference."""
     program = compile_way(source, "plain and portable", **options)
     program.save(folder / f"{name}.tlw")
-    cli("bundle", folder / f"{name}.tlw", "-o", folder / name)
+    cli("bundle", folder / f"{name}.tlw", "-o", folder / name, *flags)
     return program
 
 
-def int8_bundle(folder, model, shape):
+def second_result(program, x):
+    """As the probe on a board gives it."""
+    executor = tallow.Executor(program)
+    executor(x)
+    return np.ascontiguousarray(executor(x))
+
+
+def int8_bundle(folder, model, shape, quantize="int8", **options):
     """Gives an input, and the host's output for it."""
     samples = torch.randn(16, *shape)
     exported = torch.export.export(model.eval(), (samples[0],))
-    program = bundle(folder, exported, quantize="int8", calibration=list(samples), int8_io=True)
+    options |= {"calibration": list(samples), "int8_io": True, "min_cosine": -1}
+    program = bundle(folder, exported, quantize=quantize, **options)
     (port,) = program.report()["methods"][0]["inputs"]
-    levels = (samples[0] / port["scale"]).round() + port["zero_point"]
+    levels = (1.5 * samples[0] / port["scale"]).round() + port["zero_point"]
     x = levels.clamp(-128, 127).to(torch.int8).numpy()
-    return x, tallow.Executor(program)(x)
+    return x, second_result(program, x)
 
 
-@dataclass
-class Measures:
-    output: np.ndarray
-    instructions: int
-    flash: int  # all but the model, the input, and the probe's and the board's own code
-    model: int
-    ram: int  # with the arena, the stack, and an input and an output
-    symbols: str
+def is_bare(folder):
+    return "namespace tallow " not in (folder / "model/model.cc").read_text()
 
 
-def _size(path):
-    text, data, bss = map(int, output_of("arm-none-eabi-size", path).split()[6:9])
-    return text + data, data + bss
+class Built:
+    def __init__(self, folder, name="model", flags=(), within=None):
+        sources = (folder / (within or name)).glob("*.cc")
+        flags = ["-std=c++17", *STRICT, "-fPIC", "-shared", "-Wl,-z,defs", *flags]
+        output_of("g++", *flags, *sources, "-o", folder / "lib.so")
+        self.library, self.name = ctypes.CDLL(folder / "lib.so"), name
+        header = (folder / (within or name) / f"{name}.h").read_text()
+        self.macros = {k: int(v) for k, v in re.findall(rf"{name.upper()}_(\w+) (\d+)\n", header)}
+        self.arena = np.zeros(self.macros["ARENA_BYTES"] + 64, np.uint8)
+        self.arena[-64:] = 0x5A
 
+    def init(self, offset=0, missing=0):
+        return self(
+            "init", self.arena[offset:], ctypes.c_size_t(self.macros["ARENA_BYTES"] - missing)
+        )
 
-def on_board(folder, x, like, cpu="cortex-m4", defines=()):
-    """Runs the bundle named `model`, built for size and without messages."""
-    (folder / "input.inc").write_text(",".join(map(str, x.tobytes())))
-    flags = [f"-mcpu={cpu}", "-mthumb", "-Os", "--specs=nano.specs", "-Wno-psabi", *defines]
-    flags += [
-        "-DTALLOW_NO_MESSAGES",
-        f"-DOUTPUT_BYTES={like.nbytes}",
-        "-I.",
-        "-Imodel",
-        f"-I{BOARD}",
-    ]
-    cpp = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "model/model.cc", "model/model_model.cc"]
-    output_of("arm-none-eabi-g++", *flags, "-c", *cpp, cwd=folder)
-    c = [Path(__file__).with_name("probe.c"), BOARD / "board.c"]
-    output_of("arm-none-eabi-gcc", *flags, "-c", *c, cwd=folder)
-    others = ["model_model.o", "probe.o", "board.o"]
-    link = ["-nostartfiles", "-T", BOARD / "board.ld", "-Wl,--gc-sections", "-lm", "-o", "image"]
-    output_of("arm-none-eabi-gcc", *flags, "model.o", *others, *link, cwd=folder)
-    qemu = ["qemu-system-arm", "-machine", MACHINES[cpu], "-nographic", "-semihosting"]
-    printed = output_of(
-        *qemu,
-        *["-icount", "shift=0", "-kernel", folder / "image"],
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.STDOUT,
-        timeout=300,
-    )
-    stack, instructions, *output = map(int, printed.splitlines()[-1].split())
-    flash, ram = _size(folder / "image")
-    return Measures(
-        np.array(output, np.uint8).view(like.dtype).reshape(like.shape),
-        instructions,
-        flash - sum(_size(folder / name)[0] for name in others),
-        _size(folder / "model_model.o")[0],
-        ram + stack + x.nbytes,
-        output_of("arm-none-eabi-nm", "--demangle", folder / "image"),
-    )
+    def __call__(self, function, *arguments):
+        arrays = [a.numpy() if isinstance(a, torch.Tensor) else a for a in arguments]
+        pointers = [ctypes.c_void_p(a.ctypes.data) if hasattr(a, "ctypes") else a for a in arrays]
+        result = self.library[f"{self.name}_{function}"](*pointers)
+        assert (self.arena[-64:] == 0x5A).all()
+        return result
+
+    def error(self):
+        function = self.library[f"{self.name}_error"]
+        function.restype = ctypes.c_char_p
+        return function().decode()

@@ -10,39 +10,10 @@ from torch import nn
 
 import tallow
 from test.commands import cli, cli_error, output_of
-from test.firmware.support import bundle
+from test.firmware.support import STRICT, Built, bundle, int8_bundle
 from test.support import ALL_ON_XNNPACK, ROOT, Function, assert_close
 
-STRICT = ["-Wall", "-Wextra", "-Werror"]
-
-
-class Built:
-    def __init__(self, folder, name="model"):
-        sources = (folder / name).glob("*.cc")
-        flags = ["-std=c++17", *STRICT, "-fPIC", "-shared", "-Wl,-z,defs"]
-        output_of("g++", *flags, *sources, "-o", folder / "lib.so")
-        self.library, self.name = ctypes.CDLL(folder / "lib.so"), name
-        header = (folder / name / f"{name}.h").read_text()
-        self.macros = {k: int(v) for k, v in re.findall(rf"{name.upper()}_(\w+) (\d+)\n", header)}
-        self.arena = np.zeros(self.macros["ARENA_BYTES"] + 64, np.uint8)
-        self.arena[-64:] = 0x5A
-
-    def init(self, offset=0, missing=0):
-        return self(
-            "init", self.arena[offset:], ctypes.c_size_t(self.macros["ARENA_BYTES"] - missing)
-        )
-
-    def __call__(self, function, *arguments):
-        arrays = [a.numpy() if isinstance(a, torch.Tensor) else a for a in arguments]
-        pointers = [ctypes.c_void_p(a.ctypes.data) if hasattr(a, "ctypes") else a for a in arrays]
-        result = self.library[f"{self.name}_{function}"](*pointers)
-        assert (self.arena[-64:] == 0x5A).all()
-        return result
-
-    def error(self):
-        function = self.library[f"{self.name}_error"]
-        function.restype = ctypes.c_char_p
-        return function().decode()
+KINDS = pytest.mark.parametrize("flags", [[], ["--updatable"]], ids=["direct", "updatable"])
 
 
 def shape_of(tensor):
@@ -55,8 +26,9 @@ def small(folder, name="model", **options):
     return x, model(x).detach()
 
 
-def test_wrong_calls_get_errors(tmp_path):
-    x, expected = small(tmp_path)
+@KINDS
+def test_wrong_calls_get_errors(flags, tmp_path):
+    x, expected = small(tmp_path, flags=flags)
     built, y = Built(tmp_path), torch.zeros(2, 3)
     assert built("run", x, y) == 7 and "model_init" in built.error()
     assert built.init(missing=1) == 6 and "fix:" in built.error()
@@ -67,22 +39,24 @@ def test_wrong_calls_get_errors(tmp_path):
     assert_close(y, expected)
 
 
-def test_damaged_weights_fail_at_init(tmp_path):
-    small(tmp_path)
+@KINDS
+def test_damaged_weights_fail_at_init(flags, tmp_path):
+    small(tmp_path, flags=flags)
     source = tmp_path / "model/model_model.cc"
     head, numbers, tail = re.split(
         "[{}]", source.read_text().replace('"C" {', '"C" <%', 1), maxsplit=2
     )
     data = bytearray(map(int, numbers.split(",")[:-1]))
-    data[int.from_bytes(data[72:80], "little")] ^= 1
+    data[int.from_bytes(data[72:80], "little") if flags else 50] ^= 1
     source.write_text(f"{head}{{{','.join(map(str, data))}}}{tail}")
     built = Built(tmp_path)
     assert built.init() == 3 and "checksum of the model's weights" in built.error()
 
 
-def test_a_seed_and_inputs_that_share_memory(tmp_path):
+@KINDS
+def test_a_seed_and_inputs_that_share_memory(flags, tmp_path):
     model = Function(lambda x, y: x.add_(y) + torch.rand(4))
-    bundle(tmp_path, torch.export.export(model, (torch.zeros(4), torch.zeros(4))), "model")
+    bundle(tmp_path, torch.export.export(model, (torch.zeros(4), torch.zeros(4))), flags=flags)
     built, x, y, draws = Built(tmp_path), torch.zeros(4), torch.zeros(4), torch.zeros(3, 4)
     assert built.init() == 0
     for seed, result in zip((1, 2, 1), draws, strict=True):
@@ -121,7 +95,8 @@ def test_sizes_that_vary(tmp_path):
     assert built("run", x, None, *places) == 9
 
 
-def test_methods_share_state_but_keep_nothing_in_the_arena(tmp_path):
+@KINDS
+def test_methods_share_state_but_keep_nothing_in_the_arena(flags, tmp_path):
     class Total(nn.Module):
         def __init__(self, step):
             super().__init__()
@@ -134,7 +109,11 @@ def test_methods_share_state_but_keep_nothing_in_the_arena(tmp_path):
 
     x, y = torch.randn(3), torch.zeros(3)
     steps = {"forward": 1, "take back": -2}
-    bundle(tmp_path, {name: torch.export.export(Total(n), (x,)) for name, n in steps.items()})
+    bundle(
+        tmp_path,
+        {name: torch.export.export(Total(n), (x,)) for name, n in steps.items()},
+        flags=flags,
+    )
     built = Built(tmp_path)
     assert built.init() == 0
     for method, total in (
@@ -195,7 +174,7 @@ def test_two_bundles_link_into_one_program(compiler, tmp_path):
 
 
 def test_only_what_the_model_uses_is_written(tmp_path):
-    small(tmp_path)
+    small(tmp_path, flags=["--updatable"])
     text = (tmp_path / "model/model.cc").read_text()
     assert '"linear"' in text and '"softmax"' not in text and '"quantized_linear"' not in text
     assert "Apache" in (tmp_path / "model/THIRD_PARTY_LICENSES.txt").read_text()
@@ -245,3 +224,69 @@ def test_refusals(tmp_path):
     (folder / "CMakeLists.txt").write_text("project(mine)\n")
     assert "in the way" in cli_error("bundle", path, "-o", folder)
     assert (folder / "CMakeLists.txt").read_text() == "project(mine)\n"
+
+
+def test_a_budget(tmp_path):
+    small(tmp_path)
+    command = ["bundle", tmp_path / "model.tlw", "-o", tmp_path / "out"]
+    printed = cli(*command, "--max-flash", "64KiB", "--max-ram", "4KB").stdout
+    flash, ram = map(int, re.findall(r"(?:flash|RAM) +(\d+) bytes", printed))
+    cli(*command, "--max-flash", flash, "--max-ram", ram)
+    command[-1] = tmp_path / "none"
+    assert f"{flash} bytes of flash" in cli_error(*command, "--max-flash", flash - 1)
+    assert f"{ram} bytes of RAM" in cli_error(*command, "--max-ram", ram - 1)
+    assert not command[-1].exists()
+
+
+def stack():
+    layers = [nn.Conv2d(3, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1, groups=24)]
+    return nn.Sequential(*layers, nn.ReLU(), nn.Conv2d(24, 4, 3, 4))
+
+
+def test_inputs_and_outputs_in_the_arena(tmp_path):
+    x, expected = int8_bundle(tmp_path, stack(), (1, 3, 40, 40))
+    built = Built(tmp_path)
+    for function in (built.library.model_input_0, built.library.model_output_0):
+        function.restype = ctypes.c_void_p
+    assert built.init() == 0 and built.library.model_input_0() is None
+    assert built("invoke") == 7 and "ARENA_WITH_IO_BYTES" in built.error()
+    size = built.macros["ARENA_WITH_IO_BYTES"]
+    assert size < 40 * 40 * 24 / 2  # of one tensor between the layers
+    built.arena = np.full(size + 64, 0x5A, np.uint8)
+    assert built("init", built.arena, ctypes.c_size_t(size)) == 0
+    ctypes.memmove(built.library.model_input_0(), x.ctypes.data, x.nbytes)
+    assert built("invoke") == 0
+    assert ctypes.string_at(built.library.model_output_0(), expected.nbytes) == expected.tobytes()
+
+
+@KINDS
+def test_the_time_of_each_layer(flags, tmp_path):
+    x, expected = int8_bundle(tmp_path, stack(), (1, 3, 40, 40), flags=flags)
+    built, times, reports = Built(tmp_path, flags=["-DTALLOW_PROFILE"]), [2**32 - 5], []
+
+    @ctypes.CFUNCTYPE(ctypes.c_uint32)
+    def clock():
+        times.append((times[-1] + 3) % 2**32)
+        return times[-1]
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_uint32)
+    def report(layer, ticks):
+        reports.append((layer.decode().split()[0], ticks))
+
+    assert built.init() == 0
+    built("profile", clock, report)
+    assert built("run", x, expected) == 0
+    assert [name for name, _ in reports].count("quantized_convolution") == 3
+    assert all(ticks > 0 for _, ticks in reports)
+    assert sum(ticks for _, ticks in reports) == 3 * ((len(times) - 1) // 2)
+    built("profile", None, None)
+    reports.clear()
+    assert built("run", x, expected) == 0 and not reports
+
+
+def test_nan_cannot_be_quantized(tmp_path):
+    x, _ = small(tmp_path, quantize="int8", calibration=list(torch.randn(8, 2, 4)))
+    built, y = Built(tmp_path), torch.ones(2, 3)
+    x[1, 2] = torch.nan
+    assert built.init() == 0 and built("run", x, y) == 11 and "NaN" in built.error()
+    assert (y == 1).all()

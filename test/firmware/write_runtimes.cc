@@ -4,7 +4,7 @@
 
 #include "kernels/operators.h"
 #include "tools/bundle/amalgam.h"
-#include "tools/bundle/bundle.h"
+#include "tools/bundle/executor_sources.h"
 
 namespace {
 
