@@ -1,6 +1,8 @@
 // Sizes are ptrdiff_t here, as 64-bit arithmetic is slow on these cores.
 #include "kernels/cortex_m/int8_layers.h"
 
+#include <cstring>
+
 #include "kernels/operators.h"
 #include "kernels/portable/quantization.h"
 
@@ -105,7 +107,7 @@ bool IsSuitable(const KernelContext& call) {
 }
 
 TALLOW_DSP_INLINE void AddQuad(const Quad& input, const int8_t* weights, int32_t& sum) {
-  const Quad quad = Widen(LoadWord(weights));
+  const Quad quad = Widen(weights);
   AddBoth(input.even, quad.even, sum);
   AddBoth(input.odd, quad.odd, sum);
 }
@@ -115,7 +117,7 @@ TALLOW_DSP_LOOP void MultiplyFour(const int8_t* row, const int8_t* end, const in
                                   ptrdiff_t gap, Pair offsets, int32_t* sums) {
   int32_t a = 0, b = 0, c = 0, d = 0;
   for (; row != end; row += kQuad, weights += kQuad) {
-    const Quad input = Widen(LoadWord(row), offsets);
+    const Quad input = Widen(row, offsets);
     AddQuad(input, weights, a);
     AddQuad(input, weights + gap, b);
     AddQuad(input, weights + 2 * gap, c);
@@ -199,7 +201,7 @@ TALLOW_DSP_LOOP void SumTaps(const Tap* tap, const Tap* end, const int8_t* input
                              const Quad* weights, Pair offsets, int32_t* sums) {
   int32_t a = 0, b = 0, c = 0, d = 0;
   for (; tap != end; ++tap) {
-    const Quad numbers = Widen(LoadWord(input + tap->source), offsets);
+    const Quad numbers = Widen(input + tap->source, offsets);
     const Quad factors = weights[tap->index];
     AddLow(numbers.even, factors.even, a);
     AddLow(numbers.odd, factors.odd, b);

@@ -56,7 +56,8 @@ def random_network(seed):
         if isinstance(layer, nn.Conv2d):
             layer.weight.data *= 2
             layer.weight.data[draw.randrange(5) + 1 :: 4] *= draw.choice([1, 1e-3, 1e-7, 0])
-        layers += [layer, draw.choice([nn.ReLU(), nn.ReLU6(), nn.Hardswish(), nn.Identity()])]
+        activation = draw.choice([nn.ReLU(), nn.ReLU6(), nn.Hardswish(), nn.Identity()])
+        layers += [layer, activation] if channels > 1 else [layer]  # or all might be 0
         if draw.random() < 0.3 and channels < 30:
             layers.append(Branches(draw, channels))
             channels = layers[-1].channels

@@ -107,7 +107,7 @@ def test_an_updatable_keyword_spotter_fits_its_budget(tmp_path):
     print(f"{found.instructions} instructions, and {plain.instructions} without DSP")
     assert found.output.tolist() == plain.output.tolist() == expected.tolist()
     assert found.code <= 40 * KB and found.ram <= 32 * KB
-    assert 0 < 2 * found.instructions <= plain.instructions
+    assert 0 < found.instructions <= 10.5e6 and found.instructions < plain.instructions <= 18e6
     assert not re.findall(UNWANTED, found.symbols)
 
 

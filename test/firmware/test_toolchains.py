@@ -113,7 +113,8 @@ def test_as_a_module_or_a_component(system, library, tmp_path):
     (tmp_path / "main.c").write_text(MAIN)
     (tmp_path / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.20)\nproject(app C CXX)\n{system}"
-        "add_subdirectory(libraries/model)\nadd_executable(app main.c)\ntarget_link_libraries(app ${built})\n"
+        "add_subdirectory(libraries/model)\nadd_executable(app main.c)\n"
+        "target_link_libraries(app ${built})\n"
     )
     output_of("cmake", "-S", tmp_path, "-B", tmp_path / "build")
     output_of("cmake", "--build", tmp_path / "build")

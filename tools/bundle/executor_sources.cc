@@ -95,9 +95,7 @@ std::string RegistryOf(const Needs& needs) {
                  Join(operators, ",\n      "), "};\n  registry.operators = kOperators;\n");
   }
   if (needs.has_dsp_kernels) {
-    text +=
-        "#if TALLOW_HAS_DSP && !defined(TALLOW_NO_DSP)\n"
-        "  registry.fast_kernels = tallow::cortex_m::kFastKernels;\n#endif\n";
+    text += "  registry.fast_kernels = tallow::cortex_m::kFastKernels;\n";
   }
   return text + "  return registry;\n}\n";
 }
