@@ -287,9 +287,9 @@ struct HalfColumns {
   static void MultiplyFour(const uint8_t* weights, const void* columns, int* sums, int pairs,
                            int even_depth) {
     const int16_t* const end = static_cast<const int16_t*>(columns) + kTilePixels * even_depth;
-#define TALLOW_BARE_SUM(a, b, p, k)   \
-  a = Plus(a, x[2 * (p) + (k)] * w0); \
-  b = Plus(b, x[2 * (p) + (k)] * w1)
+#define TALLOW_BARE_SUM(a, b, p, k)     \
+  (a) = Plus(a, x[2 * (p) + (k)] * w0); \
+  (b) = Plus(b, x[2 * (p) + (k)] * w1)
     for (; pairs > 0; --pairs, sums += 2) {
       int a0 = reinterpret_cast<const int*>(weights)[0], a1 = a0, a2 = a0, a3 = a0;
       int b0 = reinterpret_cast<const int*>(weights)[1], b1 = b0, b2 = b0, b3 = b0;

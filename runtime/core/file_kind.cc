@@ -6,14 +6,11 @@
 #include "schema/header.h"
 
 namespace tallow {
-namespace {
 
 bool HasAt(Bytes file, size_t offset, std::string_view mark) {
   return FitsWithin(offset, mark.size(), file.size()) &&
          std::memcmp(file.data() + offset, mark.data(), mark.size()) == 0;
 }
-
-}  // namespace
 
 bool IsTallowFile(Bytes file) {
   return HasAt(file, 0, {reinterpret_cast<const char*>(schema::kMagic), sizeof(schema::kMagic)});

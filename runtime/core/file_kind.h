@@ -1,6 +1,8 @@
 // Tells people what a file is, when it is not what Tallow expected.
 #pragma once
 
+#include <string_view>
+
 #include "runtime/core/span.h"
 
 namespace tallow {
@@ -9,6 +11,8 @@ struct FileKind {
   const char* description;  // completes "it is ..."
   const char* fix;          // null where the way to the expected file is the best advice
 };
+
+bool HasAt(Bytes file, size_t offset, std::string_view mark);
 
 bool IsTallowFile(Bytes file);
 bool IsZipFile(Bytes file);

@@ -45,7 +45,7 @@ class Branches(nn.Module):
 
 
 def random_network(seed):
-    """Some of its filters are dead, or nearly."""
+    """Some of its filters are dead, or nearly, but not all."""
     draw = random.Random(seed)
     torch.manual_seed(seed)
     channels = draw.choice([1, 3, 5, 8])
@@ -56,12 +56,12 @@ def random_network(seed):
         if isinstance(layer, nn.Conv2d):
             layer.weight.data *= 2
             layer.weight.data[draw.randrange(5) + 1 :: 4] *= draw.choice([1, 1e-3, 1e-7, 0])
-        activation = draw.choice([nn.ReLU(), nn.ReLU6(), nn.Hardswish(), nn.Identity()])
-        layers += [layer, activation] if channels > 1 else [layer]  # or all might be 0
+        layers += [layer, draw.choice([nn.ReLU(), nn.ReLU6(), nn.Hardswish(), nn.Identity()])]
         if draw.random() < 0.3 and channels < 30:
             layers.append(Branches(draw, channels))
             channels = layers[-1].channels
-    return nn.Sequential(*layers).eval(), shape
+    model = nn.Sequential(*layers).eval()
+    return (model, shape) if model(torch.randn(shape)).std() > 0 else random_network(seed + 1000)
 
 
 def _flat(*results):

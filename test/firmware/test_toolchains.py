@@ -124,7 +124,7 @@ def test_as_a_module_or_a_component(system, library, tmp_path):
 PLATFORM = """
 name=Bare
 version=1.0.0
-tool=arm-none-eabi-g++ -mcpu=cortex-m0 -Os -std=gnu++11 -fno-exceptions --specs=nano.specs
+tool=arm-none-eabi-g++ -mcpu=cortex-m0 -DARDUINO -Os -std=gnu++11 -fno-exceptions --specs=nano.specs
 recipe.cpp.o.pattern={tool} -c {includes} "{source_file}" -o "{object_file}"
 recipe.c.o.pattern={tool} -x c -w -c {includes} "{source_file}" -o "{object_file}"
 recipe.preproc.macros={tool} -w -x c++ -E -CC {includes} "{source_file}" \

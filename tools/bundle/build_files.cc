@@ -78,7 +78,12 @@ constexpr const char* kPlatformIo = R"({"description": "@MARK@",
 
 std::map<std::string, std::string> BuildFiles(const std::string& name, const Sources& sources) {
   const std::string comment = Text("/* ", kMark, " */\n");
-  // Arduino compiles only what is in src, and its older tools know no .cc files.
+  // Arduino compiles only what is in src, and its older tools know no .cc files. Any other
+  // build that takes all of the folder must not get them twice.
+  const auto forward = [&](const char* source) {
+    return Text(comment, "#if defined(ARDUINO) || defined(PLATFORMIO)\n#include \"../", source,
+                "\"\n#endif\n");
+  };
   std::map<std::string, std::string> files = {
       {"CMakeLists.txt", kCmake},
       {"zephyr/module.yml", kZephyrModule},
@@ -86,8 +91,8 @@ std::map<std::string, std::string> BuildFiles(const std::string& name, const Sou
        Text(kKconfig, sources.needs_library ? "\tselect REQUIRES_FULL_LIBCPP\n" : "")},
       {"library.properties", kArduino},
       {"library.json", kPlatformIo},
-      {"src/" + name + ".cpp", Text(comment, "#include \"../@NAME@.cc\"\n")},
-      {"src/" + name + "_model.cpp", Text(comment, "#include \"../@NAME@_model.cc\"\n")}};
+      {"src/" + name + ".cpp", forward("@NAME@.cc")},
+      {"src/" + name + "_model.cpp", forward("@NAME@_model.cc")}};
   for (const auto& [model, text] : sources.headers)
     files["src/" + model + ".h"] = Text(comment, "#include \"../", model, ".h\"\n");
   const std::pair<const char*, std::string> values[] = {

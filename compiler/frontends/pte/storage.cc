@@ -14,11 +14,6 @@ namespace fs = std::filesystem;
 constexpr size_t kProgramBase = 24;
 constexpr size_t kDataFileBase = 32;
 
-bool HasMark(Bytes file, size_t offset, std::string_view mark) {
-  return FitsWithin(offset, mark.size(), file.size()) &&
-         std::memcmp(file.data() + offset, mark.data(), mark.size()) == 0;
-}
-
 Part SegmentOf(const SourceFile& source, size_t base_at, const file::Segment& segment) {
   const Part whole = {&source, source.contents->bytes()};
   const auto base = NumberAt<uint64_t>(whole.bytes, base_at);
@@ -47,7 +42,7 @@ std::vector<SourceFile> DataFilesBeside(const std::string& program) {
 
 }  // namespace
 
-bool IsDataFile(Bytes file) { return HasMark(file, 4, "FT01") && HasMark(file, 8, "FH01"); }
+bool IsDataFile(Bytes file) { return HasAt(file, 4, "FT01") && HasAt(file, 8, "FH01"); }
 
 DType TypeOf(const file::Tensor& tensor) {
   static const std::map<int, DType> types = {
@@ -92,7 +87,7 @@ Storage::Storage(const SourceFile& source, std::vector<SourceFile> data_files, M
 Part Storage::Segment(uint32_t index) const {
   const file::Segment& segment = At(program_.segments(), index);
   if (segment.size() == 0) return {&source_, {}};
-  if (!HasMark(source_.contents->bytes(), 8, "eh")) throw std::out_of_range("a header");
+  if (!HasAt(source_.contents->bytes(), 8, "eh")) throw std::out_of_range("a header");
   return SegmentOf(source_, kProgramBase, segment);
 }
 

@@ -86,7 +86,6 @@ class MethodWriter {
   }
 
   std::string Functions(const Interface& interface, const MethodNeeds& ports) const {
-    const std::string name = interface.name;
     std::string checks;
     std::string accessors;
     std::string given;

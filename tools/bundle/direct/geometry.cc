@@ -104,7 +104,7 @@ std::string Geometry::ForEachImage(const Call& call, const std::string& statemen
                                ", nullptr, ", name, ".step}");
   };
   const bool has_residual = call.inputs.size() > kResidual;
-  const std::string body =
+  std::string body =
       Text("const Images images = {", rows("t0", call.input(0)), ", ", rows("t1", call.output()),
            ", ", has_residual ? rows("t2", call.output()) : "{nullptr, nullptr, 0}", "};\n",
            statement, HasRows() ? "first, end" : Text("0, ", window.y.output), ");");

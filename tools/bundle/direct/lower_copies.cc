@@ -54,9 +54,10 @@ bool LowerCopies(Lowering& lowering, const Call& call) {
     AddLoops(lowering, call, {CopyAll(call.output(), call.input(0))});
     return true;
   }
-#define TALLOW_IS(name) || call.op == &ops::k##name
-  if (!(false TALLOW_COPYING_OPS(TALLOW_IS))) return false;
-#undef TALLOW_IS
+#define TALLOW_ADDRESS(name) &ops::k##name,
+  const std::set<const Operator*> copying = {TALLOW_COPYING_OPS(TALLOW_ADDRESS)};
+#undef TALLOW_ADDRESS
+  if (copying.count(call.op) == 0) return false;
   PortableCall portable(call);
   Recorder recorder = {portable.frame, nullptr, {}, {}};
   int64_t end = 0;
