@@ -23,7 +23,9 @@ TEST(ArmExtensions, AreThoseThatTheTestExpects) {
 
 TEST(ArmExtensions, DecideTallowsKernels) {
   EXPECT_STREQ(tallow::simd::FindQgemm(tallow::simd::WeightType::kInt8)->name,
-               HasDotProduct() ? "i8_gemm_dotprod" : "i8_gemm_neon");
+               HasMatrixProduct() ? "i8_gemm_i8mm"
+               : HasDotProduct()  ? "i8_gemm_dotprod"
+                                  : "i8_gemm_neon");
 }
 
 TEST(ArmExtensions, DecideXnnpacksKernels) {
