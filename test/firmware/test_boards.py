@@ -156,6 +156,28 @@ def test_cycles_follow_the_manual():
     )
 
 
+@pytest.mark.parametrize(
+    ("layer", "shape", "most", "most_plain"),
+    [
+        (nn.Conv2d(16, 32, 3, padding=1), (1, 16, 12, 12), 830e3, 1670e3),
+        (nn.Conv2d(3, 16, 3, stride=2), (1, 3, 24, 24), 141e3, 230e3),
+        (nn.Conv2d(32, 32, 3, padding=1, groups=32), (1, 32, 12, 12), 255e3, 500e3),
+        (nn.Linear(256, 64), (1, 256), 25e3, 135e3),
+    ],
+    ids=["convolution", "first convolution", "depthwise", "linear"],
+)
+@pytest.mark.parametrize("cpu", ["cortex-m4", pytest.param("cortex-m55", marks=pytest.mark.full)])
+def test_each_layer_fits_its_budget_with_dsp_and_without(
+    layer, shape, most, most_plain, cpu, tmp_path
+):
+    x, expected = int8_bundle(tmp_path, layer, shape)
+    found = on_board(tmp_path, x, expected, cpu)
+    plain = on_board(tmp_path, x, expected, cpu, flags=NO_DSP)
+    print(f"{found.instructions} instructions, and {plain.instructions} without DSP")
+    assert found.output.tolist() == plain.output.tolist() == expected.tolist()
+    assert 0 < found.instructions <= most < plain.instructions <= most_plain
+
+
 def test_floats_on_a_core_without_them(tmp_path):
     model = nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.LayerNorm(16), nn.Softmax(-1)).eval()
     x = torch.randn(3, 8)
