@@ -106,8 +106,8 @@ Status Session::Create(Diagnostic& diagnostic) {
   TALLOW_TRY(tensors_.Reset(budget_, inputs, diagnostic));
   TALLOW_TRY(input_slots_.Reset(budget_, inputs, diagnostic));
   TALLOW_TRY(output_slots_.Reset(budget_, outputs, diagnostic));
-  return Executor::Create(program_, budget_, {&threads_, this, {}, &budget_, body_}, diagnostic,
-                          &executor_);
+  return Executor::Create(program_, budget_, {&threads_, this, {}, &budget_, body_, ZeroLazily},
+                          diagnostic, &executor_);
 }
 
 Status Session::Run(const char* method, Span<const tallow_tensor> inputs,

@@ -9,12 +9,15 @@
 #include "runtime/core/file_kind.h"
 #include "runtime/executor/verifier.h"
 #include "runtime/platform/atomic_file.h"
+#include "runtime/platform/heap.h"
 
 namespace tallow {
 namespace {
 
 constexpr uint8_t kStateMagic[8] = {0x89, 'T', 'L', 'S', '\r', '\n', 0x1a, '\n'};
-constexpr uint32_t kStateVersion = 1;
+// From this version on, an entry may leave out the zeros at its end.
+constexpr uint32_t kShortEntriesVersion = 2;
+constexpr uint32_t kStateVersion = kShortEntriesVersion;
 
 struct StateHeader {
   uint8_t magic[8];
@@ -42,6 +45,17 @@ uint64_t IdentityOf(const Program& program) {
 
 Bytes NameOf(const schema::State& state) {
   return BytesOf(state.name()->c_str(), state.name()->size());
+}
+
+// Most of a KV cache is zeros. Reading their pages does not make Linux provide them.
+Bytes WithoutLastZeros(Span<uint8_t> state) {
+  static constexpr uint8_t kZeros[256] = {};
+  constexpr size_t kLeastSaved = 4096;
+  size_t size = state.size();
+  while (size >= sizeof(kZeros) &&
+         std::memcmp(state.data() + size - sizeof(kZeros), kZeros, sizeof(kZeros)) == 0)
+    size -= sizeof(kZeros);
+  return {state.data(), state.size() - size >= kLeastSaved ? size : state.size()};
 }
 
 bool IsNamed(const schema::State& state, const char* name, bool is_pattern) {
@@ -158,14 +172,18 @@ Status States::Save(const char* path, const Span<const char* const>* names) cons
              return IsNamed(state, name, true);
            });
   };
-  StateHeader header = {{}, kStateVersion, 0, IdentityOf(program)};
+  StateHeader header = {{}, 1, 0, IdentityOf(program)};
   std::memcpy(header.magic, kStateMagic, sizeof(kStateMagic));
   // An adapter is meant to be shipped. Other state comes from what a user gave the model.
   auto access = AtomicFile::Access::kUsual;
-  for (const schema::State* state : states) {
-    if (!is_saved(*state)) continue;
+  Array<Bytes> contents;
+  TALLOW_TRY(contents.Reset(Heap(), states.size(), diagnostic));
+  for (uint32_t i = 0; i < states.size(); ++i) {
+    if (!is_saved(*states[i])) continue;
     ++header.count;
-    if (!state->is_replaceable()) access = AtomicFile::Access::kOwnerOnly;
+    contents[i] = WithoutLastZeros(executor.state(i));
+    if (contents[i].size() < executor.state(i).size()) header.version = kShortEntriesVersion;
+    if (!states[i]->is_replaceable()) access = AtomicFile::Access::kOwnerOnly;
   }
   AtomicFile file;
   uint64_t checksum = 0;
@@ -177,7 +195,7 @@ Status States::Save(const char* path, const Span<const char* const>* names) cons
   TALLOW_TRY(write(BytesOf(&header)));
   for (uint32_t i = 0; i < states.size(); ++i) {
     if (!is_saved(*states[i])) continue;
-    const Bytes data = {executor.state(i).data(), executor.state(i).size()};
+    const Bytes data = contents[i];
     const EntryHeader entry = {NameOf(*states[i]).size(), data.size()};
     for (const Bytes piece : {BytesOf(&entry), NameOf(*states[i]), data}) TALLOW_TRY(write(piece));
   }
@@ -198,10 +216,14 @@ Status States::Load(Bytes file, const char* path) const {
             return std::equal(own.begin(), own.end(), name.begin(), name.end());
           };
           while (next < states.size() && !is_it(NameOf(*states[next]))) ++next;
-          if (next == states.size() || executor.state(next).size() != data.size()) return false;
-          if (copies) std::memcpy(executor.state(next).data(), data.data(), data.size());
-          ++next;
-          return true;
+          if (next == states.size()) return false;
+          const Span<uint8_t> own = executor.state(next++);
+          if (copies) {
+            std::memcpy(own.data(), data.data(), data.size());
+            ZeroLazily({own.data() + data.size(), own.size() - data.size()});
+          }
+          return header.version >= kShortEntriesVersion ? data.size() <= own.size()
+                                                        : data.size() == own.size();
         });
   };
   if (header.identity == IdentityOf(program) && match(false) && match(true)) return {};

@@ -25,16 +25,19 @@ tallow_error no_memory_for_message = {
     "out of memory" TALLOW_CAUSE("there was none even for this message")
         TALLOW_FIX("make more memory available")};
 
+tallow_error* NewError(tallow::Error code, const char* message) {
+  const size_t bytes = std::strlen(message) + 1;
+  auto* error = static_cast<tallow_error*>(Heap().Allocate(sizeof(tallow_error) + bytes));
+  if (error == nullptr) return &no_memory_for_message;
+  *error = {code, static_cast<char*>(std::memcpy(error + 1, message, bytes))};
+  return error;
+}
+
 template <typename Function>
 tallow_error* Attempt(const Function& function) {
   Diagnostic diagnostic;
   const Status status = function(diagnostic);
-  if (status.ok()) return nullptr;
-  const size_t bytes = std::strlen(diagnostic.text()) + 1;
-  auto* error = static_cast<tallow_error*>(Heap().Allocate(sizeof(tallow_error) + bytes));
-  if (error == nullptr) return &no_memory_for_message;
-  *error = {status.error(), static_cast<char*>(std::memcpy(error + 1, diagnostic.text(), bytes))};
-  return error;
+  return status.ok() ? nullptr : NewError(status.error(), diagnostic.text());
 }
 
 template <typename... Pointers>
@@ -92,6 +95,11 @@ tallow_error* WithSession(tallow_executor* executor, const Function& function) {
 }  // namespace
 
 const char* tallow_version() { return TALLOW_VERSION; }
+
+// For the library of tasks, and in no header.
+extern "C" TALLOW_API tallow_error* tallow_private_error(int32_t code, const char* message) {
+  return NewError(static_cast<tallow::Error>(code), message);
+}
 
 const char* tallow_error_message(const tallow_error* error) {
   return error != nullptr ? error->message : "";

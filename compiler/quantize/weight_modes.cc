@@ -140,13 +140,37 @@ void ForEachKernel(Module& module, const Function& visit) {
   }
 }
 
-// Not over a cache, where a token's result would depend on how many came with it.
+// What a method computes from state.
+std::set<const Value*> FindRemembered(const Method& method) {
+  const std::vector<Value*>& inputs = method.graph.inputs;
+  std::set<const Value*> found(inputs.end() - static_cast<ptrdiff_t>(method.states.size()),
+                               inputs.end());
+  for (const Node* node : method.graph.nodes) {
+    if (std::any_of(node->inputs.begin(), node->inputs.end(),
+                    [&](const Value* x) { return found.count(x) != 0; }))
+      found.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return found;
+}
+
+// Not where a token's result would depend on how many came with it. So in a model with state, only
+// an encoder's: it has no mask, and reads no state.
 void LetAttentionRound(Module& module, Precision precision) {
+  std::set<const Node*> of_encoders;
+  for (const Method& method : module.methods) {
+    const std::set<const Value*> remembered = FindRemembered(method);
+    for (const Node* node : method.graph.nodes) {
+      if (node->inputs.size() == 3 && node->outputs.size() == 1 &&
+          remembered.count(node->output()) == 0)
+        of_encoders.insert(node);
+    }
+  }
   ForEachKernel(module, [&](Node& node) {
     if ((node.op != &ops::kAttention && node.op != &ops::kStridedAttention) ||
-        KeepsPrecision(module, node) || HasWrittenState(module))
+        KeepsPrecision(module, node))
       return;
     auto attrs = Decode<ops::AttentionAttrs>(node);
+    if (HasWrittenState(module) && (attrs.causal || of_encoders.count(&node) == 0)) return;
     attrs.flags |= ops::kMayRound | (precision != Precision::kBFloat16 ? ops::kMayScoreInBytes : 0);
     node.ints = AttributesOf(node, attrs).ints;
   });

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "kernels/cpu/byte_scores.h"
+#include "kernels/cpu/cached_attention.h"
 #include "kernels/cpu/fast_kernels.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/half_products.h"
@@ -51,12 +52,13 @@ inline std::optional<ByteScores> ByteScoresOf(const ops::AttentionOperands& a, f
 
 // One thread's scratch, in floats. The scores come first.
 struct AttentionScratch {
-  explicit AttentionScratch(const ops::AttentionOperands& a)
+  AttentionScratch(const ops::AttentionOperands& a, bool is_cached)
       : keys(std::min(kBlockHalfQueries, a.query.rows()) * kScoreStride),
         values(keys + PackedWidth(std::min(kBlockKeys, a.key.rows())) * a.key.width()),
         largest(values + std::min(kBlockKeys, a.key.rows()) * PackedWidth(a.value.width())),
         totals(largest + kTaskQueries),
-        narrow(WholeLines(totals + kTaskQueries)) {
+        widened(WholeLines(totals + kTaskQueries)),
+        narrow(widened + (is_cached ? kBlockKeys * (a.key.width() + a.value.width()) : 0)) {
     const std::optional<HalfProducts> products = HalfProductsOf(a, nullptr);
     const std::optional<ByteScores> bytes = ByteScoresOf(a, nullptr);
     end = narrow + (products ? products->scratch_floats() : bytes ? bytes->scratch_floats() : 0);
@@ -66,7 +68,8 @@ struct AttentionScratch {
   int64_t values;
   int64_t largest;
   int64_t totals;
-  int64_t narrow;  // for halves or bytes
+  int64_t widened;  // a block of a cache's keys, and then its values
+  int64_t narrow;   // for halves or bytes
   int64_t end;
 };
 
@@ -83,12 +86,17 @@ namespace tallow::simd::HWY_NAMESPACE {
 
 class Head {
  public:
-  Head(const ops::AttentionOperands& a, int64_t batch, int64_t head, float* scratch)
+  // Unless `cache` is null, it is `a`.
+  Head(const ops::AttentionOperands& a, const ops::CachedOperands* cache, int64_t batch,
+       int64_t head, float* scratch)
       : a_(a),
+        cache_(cache),
+        key_stride_(cache != nullptr ? a.key.width() : a.key.strides[2]),
+        value_stride_(cache != nullptr ? a.value.width() : a.value.strides[2]),
         batch_(batch),
         head_(head),
         scratch_(scratch),
-        layout_(a),
+        layout_(a, cache != nullptr),
         halves_(HalfProductsOf(a, scratch + layout_.narrow)),
         bytes_(ByteScoresOf(a, scratch + layout_.narrow)) {}
 
@@ -99,8 +107,9 @@ class Head {
     std::fill_n(scratch_ + layout_.totals, queries.count, 0.0F);
     const int64_t keys = MostVisible(queries.first, queries.count);
     const int64_t blocks = DivideUp(queries.count, halves_ ? kBlockHalfQueries : kBlockQueries);
-    for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
+    for (first_key_ = SkipToWindow(queries); first_key_ < keys; first_key_ += kBlockKeys) {
       keys_ = std::min(kBlockKeys, keys - first_key_);
+      if (cache_ != nullptr) WidenKeys();
       if (packs_) PackKeys();
       for (int64_t block = 0; block < blocks; ++block) {
         const Share rows(queries.count, blocks, block);
@@ -119,10 +128,31 @@ class Head {
       seen_by_all = std::min(seen_by_all, a_.Visible(row));
     }
     first_key_ = 0;
-    WeighUnseenKeys(queries, seen_by_all, a_.Reach());
+    if (cache_ == nullptr) WeighUnseenKeys(queries, seen_by_all, a_.Reach());
   }
 
  private:
+  // Gives the first key that any query sees. A block that starts after key 0 adds to the results.
+  int64_t SkipToWindow(Share queries) const {
+    if (cache_ == nullptr) return 0;
+    int64_t first = a_.key.rows();
+    for (int64_t row = queries.first; row < queries.end(); ++row)
+      first = std::min(first, cache_->FirstVisible(row));
+    for (int64_t row = queries.first; first > 0 && row < queries.end(); ++row)
+      std::fill_n(Result(row), a_.value.width(), 0.0F);
+    return first;
+  }
+
+  float* Widened(int operand) const {
+    return scratch_ + layout_.widened + (operand == ops::kValue ? kBlockKeys * key_stride_ : 0);
+  }
+
+  void WidenKeys() const {
+    for (const int operand : {ops::kKey, ops::kValue})
+      WidenCache(*cache_, operand, a_.SharedHead(a_.key, head_), first_key_, keys_,
+                 Widened(operand));
+  }
+
   bool AreFinite(const ops::Heads& operand, int64_t first, int64_t end) const {
     V nothing = hn::Zero(D());
     const int64_t head = a_.SharedHead(operand, head_);
@@ -157,9 +187,11 @@ class Head {
   }
 
   const float* Key(int64_t row) const {
+    if (cache_ != nullptr) return Widened(ops::kKey) + row * key_stride_;
     return a_.key.Row<float>(batch_, a_.SharedHead(a_.key, head_), first_key_ + row);
   }
   const float* Value(int64_t row) const {
+    if (cache_ != nullptr) return Widened(ops::kValue) + row * value_stride_;
     return a_.value.Row<float>(batch_, a_.SharedHead(a_.value, head_), first_key_ + row);
   }
   float* Result(int64_t row) const { return a_.result.Row<float>(batch_, head_, row); }
@@ -174,16 +206,15 @@ class Head {
   }
 
   void PackKeys() {
-    if (halves_)
-      return halves_->Pack({Key(0), a_.key.strides[2]}, {Value(0), a_.value.strides[2]}, keys_);
-    Pack({Value(0), keys_, a_.value.width(), a_.value.strides[2], 1}, scratch_ + layout_.values);
+    if (halves_) return halves_->Pack({Key(0), key_stride_}, {Value(0), value_stride_}, keys_);
+    Pack({Value(0), keys_, a_.value.width(), value_stride_, 1}, scratch_ + layout_.values);
     has_float_keys_ = false;
-    if (bytes_) bytes_->Pack({Key(0), a_.key.strides[2]}, keys_);
+    if (bytes_) bytes_->Pack({Key(0), key_stride_}, keys_);
   }
 
   void PackFloatKeys() {
     if (std::exchange(has_float_keys_, true)) return;
-    const Unpacked keys = {Key(0), a_.key.width(), keys_, 1, a_.key.strides[2]};
+    const Unpacked keys = {Key(0), a_.key.width(), keys_, 1, key_stride_};
     float* packed = scratch_ + layout_.keys;
     Pack(keys, packed);
     Scale(packed, keys.packed_count(), static_cast<float>(a_.scale), packed);
@@ -240,12 +271,12 @@ class Head {
   // and the values are fetched meanwhile.
   void Score(const float* query, float* scores) const {
     const int64_t width = a_.key.width();
-    const int64_t stride = a_.key.strides[2];
+    const int64_t stride = key_stride_;
     const auto scale = static_cast<float>(a_.scale);
     const float* key = Key(0);
     const float* value = Value(0);
     int64_t k = 0;
-    for (; k + 4 <= keys_; k += 4, key += 4 * stride, value += 4 * a_.value.strides[2]) {
+    for (; k + 4 <= keys_; k += 4, key += 4 * stride, value += 4 * value_stride_) {
       V sums[4] = {hn::Zero(D()), hn::Zero(D()), hn::Zero(D()), hn::Zero(D())};
       ForEachVector(width, [&](int64_t i, auto lanes) TALLOW_LAMBDA {
         const V own = lanes.Load(query + i);
@@ -254,9 +285,8 @@ class Head {
         });
       });
       for (int64_t i = 0; i < a_.value.width(); i += 16) {
-        Unrolled<4>([&](int j) TALLOW_LAMBDA {
-          __builtin_prefetch(value + j * a_.value.strides[2] + i, 0, 2);
-        });
+        Unrolled<4>([&](int j)
+                        TALLOW_LAMBDA { __builtin_prefetch(value + j * value_stride_ + i, 0, 2); });
       }
       Unrolled<4>([&](int j)
                       TALLOW_LAMBDA { scores[k + j] = hn::ReduceSum(D(), sums[j]) * scale; });
@@ -268,7 +298,7 @@ class Head {
   HWY_INLINE void AddColumns(const float* weights, int64_t first, Lanes lanes,
                              float* result) const {
     const float* value = Value(0) + first;
-    const int64_t stride = a_.value.strides[2];
+    const int64_t stride = value_stride_;
     V sums[kVectors];
     Unrolled<kVectors>([&](int v) TALLOW_LAMBDA {
       sums[v] = first_key_ > 0 ? lanes.Load(result + first + v * kLanes) : hn::Zero(D());
@@ -330,7 +360,10 @@ class Head {
   void Weigh(int64_t row, float* scores) const {
     const int64_t visible = Visible(row);
     const int64_t whole = DivideUp(visible, kLanes) * kLanes;
+    if (cache_ != nullptr && cache_->soft_cap != 0) CapScores(scores, visible, cache_->soft_cap);
     if (a_.has_mask) ApplyMasks(row, visible, scores);
+    if (cache_ != nullptr)
+      std::fill_n(scores, std::min(cache_->FirstVisible(row) - first_key_, visible), -INFINITY);
     WholeVector::Store(Splat(-INFINITY), scores + visible);
     float& largest = scratch_[layout_.largest + row - first_query_];
     float& total = scratch_[layout_.totals + row - first_query_];
@@ -347,6 +380,9 @@ class Head {
   }
 
   const ops::AttentionOperands& a_;
+  const ops::CachedOperands* cache_;
+  int64_t key_stride_;
+  int64_t value_stride_;
   int64_t batch_;
   int64_t head_;
   float* scratch_;
@@ -360,9 +396,9 @@ class Head {
   int64_t keys_ = 0;  // in the current block
 };
 
-void AttendHead(const ops::AttentionOperands& a, int64_t batch, int64_t head, Share queries,
-                float* scratch) {
-  Head(a, batch, head, scratch).Attend(queries);
+void AttendHead(const ops::AttentionOperands& a, const ops::CachedOperands* cache, int64_t batch,
+                int64_t head, Share queries, float* scratch) {
+  Head(a, cache, batch, head, scratch).Attend(queries);
 }
 
 }  // namespace tallow::simd::HWY_NAMESPACE
@@ -374,34 +410,49 @@ namespace {
 
 HWY_EXPORT(AttendHead);
 
-bool Accepts(const KernelContext& call) {
-  const ops::AttentionOperands a(call);
+bool AcceptsOperands(const KernelContext& call, const ops::AttentionOperands& a, bool is_cached) {
   if (a.key.rows() == 0 || a.key.width() == 0) return false;
   if (a.has_mask && a.mask.width() != a.key.rows()) return false;
   if (a.has_keep && a.keep.width() != a.key.rows()) return false;
   if (std::max(a.key.width(), a.value.width()) > 1 << 20) return false;
-  call.ReserveScratch(call.thread_count() * AttentionScratch(a).end * sizeof(float));
+  call.ReserveScratch(call.thread_count() * AttentionScratch(a, is_cached).end * sizeof(float));
   return true;
 }
 
-Status Run(const KernelContext& call) {
-  const ops::AttentionOperands a(call);
+bool Accepts(const KernelContext& call) {
+  return call.op == &ops::kCachedAttention
+             ? AcceptsOperands(call, ops::CachedOperands(call), true)
+             : AcceptsOperands(call, ops::AttentionOperands(call), false);
+}
+
+void AttendAll(const KernelContext& call, const ops::AttentionOperands& a,
+               const ops::CachedOperands* cache) {
   const int64_t heads = a.query.shape.Count(0, 2);
   const int64_t rows = a.query.rows();
   const int64_t for_threads = std::min(DivideUp(4 * int64_t{call.thread_count()} - 4, heads),
                                        DivideUp(rows, kBlockQueries));
   const int64_t parts = std::max(DivideUp(rows, kTaskQueries), for_threads);
-  const int64_t scratch = AttentionScratch(a).end;
+  const int64_t scratch = AttentionScratch(a, cache != nullptr).end;
   call.ParallelFor(heads * parts, [&](int thread, int64_t index) {
     const int64_t head = index / parts;
-    HWY_DYNAMIC_DISPATCH(AttendHead)(a, head / a.query.heads(), head % a.query.heads(),
+    HWY_DYNAMIC_DISPATCH(AttendHead)(a, cache, head / a.query.heads(), head % a.query.heads(),
                                      Share(rows, parts, index % parts),
                                      call.scratch<float>() + thread * scratch);
   });
+}
+
+Status Run(const KernelContext& call) {
+  if (call.op == &ops::kCachedAttention) {
+    const ops::CachedOperands a(call);
+    AttendAll(call, a, &a);
+  } else {
+    AttendAll(call, ops::AttentionOperands(call), nullptr);
+  }
   return {};
 }
 
-constexpr const Operator* kOperators[] = {&ops::kAttention, &ops::kStridedAttention};
+constexpr const Operator* kOperators[] = {&ops::kAttention, &ops::kStridedAttention,
+                                          &ops::kCachedAttention};
 
 }  // namespace
 

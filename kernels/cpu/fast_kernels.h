@@ -10,8 +10,8 @@ namespace tallow::simd {
 // clang-format off
 #define TALLOW_SIMD_KERNELS(X) \
   X(Winograd) X(DirectConvolution) X(TransposedConvolution) X(HalfGemm) X(Convolution) \
-  X(ConvolutionStack) X(Linear) X(VectorProduct) X(Matmul) X(Recurrent) X(Attention) \
-  X(Elementwise) X(Norm) X(GroupNorm) X(Softmax) X(Pool) \
+  X(ConvolutionStack) X(Linear) X(VectorProduct) X(Matmul) X(Recurrent) X(DecodeAttention) \
+  X(Attention) X(Elementwise) X(Norm) X(GroupNorm) X(Softmax) X(Pool) \
   X(Reduction) X(Resize) X(Transpose) X(DynamicLinear) X(Int8Winograd) \
   X(Int8Depthwise) X(Int8Direct) X(Int8Gemm) X(Int8Elementwise) X(Int8MaxPool) \
   X(Cast) X(IntegerElementwise) X(IntegerReduction) X(Sort) X(Suppression) X(Distances) X(Fft) \

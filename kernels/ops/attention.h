@@ -30,6 +30,18 @@ struct AttentionAttrs {
   std::optional<double> scale = {};  // by default, 1 over the root of the width
 };
 
+struct CachedAttentionAttrs {
+  template <typename Codec>
+  constexpr void Fields(Codec& c) {
+    c(window, may_round, scale, soft_cap);
+  }
+
+  int64_t window = 0;      // unless it is 0, a query sees at most so many keys
+  bool may_round = false;  // as kMayRound
+  double scale = 1;
+  double soft_cap = 0;  // unless it is 0, a score s becomes soft_cap * tanh(s / soft_cap)
+};
+
 // Where an operand lies within its input, in elements.
 template <typename Int = int64_t>
 struct AttentionView {

@@ -47,15 +47,18 @@ struct AttentionOperands {
 
   Heads query, key, value, result, mask, keep;
   const int64_t* last_keys = nullptr;
-  bool has_mask;
-  bool mask_is_bool;
-  bool has_keep;
-  bool causal;
-  bool masked_rows_are_nan;
-  bool hides_by_adding;
-  bool may_round;
-  bool may_score_in_bytes;
-  double scale;
+  bool has_mask = false;
+  bool mask_is_bool = false;
+  bool has_keep = false;
+  bool causal = false;
+  bool masked_rows_are_nan = false;
+  bool hides_by_adding = false;
+  bool may_round = false;
+  bool may_score_in_bytes = false;
+  double scale = 1;
+
+ protected:
+  AttentionOperands() = default;
 };
 
 }  // namespace tallow::ops

@@ -86,6 +86,13 @@ class Array {
 
   // Replaces the contents with `count` zeroed elements. Leaves the array empty if it fails.
   Status Reset(Allocator& allocator, uint64_t count, Diagnostic& diagnostic) {
+    TALLOW_TRY(ResetUnwritten(allocator, count, diagnostic));
+    std::uninitialized_value_construct_n(data_, size_);
+    return {};
+  }
+
+  // The same, but the caller makes the elements.
+  Status ResetUnwritten(Allocator& allocator, uint64_t count, Diagnostic& diagnostic) {
     Clear();
     if (count == 0) return {};
     void* memory = nullptr;
@@ -94,7 +101,6 @@ class Array {
     allocator_ = &allocator;
     data_ = static_cast<T*>(memory);
     size_ = static_cast<size_t>(count);
-    std::uninitialized_value_construct_n(data_, size_);
     return {};
   }
 

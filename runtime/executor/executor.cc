@@ -15,7 +15,7 @@ Status Executor::Create(const Program& program, Allocator& allocator,
   TALLOW_TRY(resources.states.Reset(allocator, root.states()->size(), diagnostic));
   for (uint32_t i = 0; i < resources.states.size(); ++i) {
     const uint64_t bytes = root.states()->Get(i)->bytes() + kTensorPadding;
-    TALLOW_TRY(resources.states[i].Reset(allocator, bytes, diagnostic));
+    TALLOW_TRY(resources.states[i].ResetUnwritten(allocator, bytes, diagnostic));
     created->InitializeState(i);
   }
 
@@ -74,10 +74,13 @@ void Executor::Trim() {
 void Executor::InitializeState(uint32_t index) {
   const int64_t initial = resources_.program.root().states()->Get(index)->initial();
   const Span<uint8_t> own = state(index);
-  if (initial == -1) {
-    std::memset(own.data(), 0, own.size());
-  } else {
+  std::memset(own.end(), 0, kTensorPadding);
+  if (initial != -1) {
     std::memcpy(own.data(), resources_.program.Find(initial, own.size()), own.size());
+  } else if (!kIsFirmware && resources_.options.zero != nullptr) {
+    resources_.options.zero(own);
+  } else {
+    std::memset(own.data(), 0, own.size());
   }
 }
 

@@ -34,6 +34,8 @@ struct ExecutorOptions {
   Budget* budget = nullptr;
   // Insists on the body of this name. It is read only while the executor is made.
   const char* body = nullptr;
+  // Zeroes state in place of memset, and may give its pages back meanwhile.
+  void (*zero)(Span<uint8_t> memory) = nullptr;
 };
 
 // What the methods of one executor share.

@@ -11,6 +11,9 @@ Allocator& Heap();
 // For blocks that come and go with each run. Either heap frees the other's.
 Allocator& ResultHeap();
 
+// Zeroes memory from these heaps. A large block then takes memory only where it is written again.
+void ZeroLazily(Span<uint8_t> memory);
+
 // Asks the C library to give the system the pages that are free.
 void ReturnFreeMemory();
 

@@ -15,10 +15,10 @@ const std::map<std::string, Lowering>& Table() {
                               ConvolutionLowerings,   CountingLowerings,       CreationLowerings,
                               ElementwiseLowerings,   FakeQuantizerLowerings,  IndexingLowerings,
                               LossLowerings,          MatrixLowerings,         MovementLowerings,
-                              NormalizationLowerings, QuantizedLowerings,      RandomLowerings,
-                              RecurrentLowerings,     ReductionLowerings,      ResamplingLowerings,
-                              SpecialLowerings,       SpectralLowerings,       TorchaoLowerings,
-                              ViewLowerings,          VisionLowerings}) {
+                              NormalizationLowerings, PretrainedLowerings,     QuantizedLowerings,
+                              RandomLowerings,        RecurrentLowerings,      ReductionLowerings,
+                              ResamplingLowerings,    SpecialLowerings,        SpectralLowerings,
+                              TorchaoLowerings,       ViewLowerings,           VisionLowerings}) {
       for (const Lowering& lowering : family()) {
         std::istringstream names(lowering.names);
         std::string prefix;

@@ -62,6 +62,7 @@ Lowerings LossLowerings();
 Lowerings MatrixLowerings();
 Lowerings MovementLowerings();
 Lowerings NormalizationLowerings();
+Lowerings PretrainedLowerings();
 Lowerings QuantizedLowerings();
 Lowerings RandomLowerings();
 Lowerings RecurrentLowerings();
