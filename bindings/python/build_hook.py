@@ -10,8 +10,15 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LIBRARIES = ("libtallow.so", "libtallow_compiler.so")
-HEADERS = ("c/tallow/tallow.h", "c/tallow/plugin.h", "c/tallow/compiler.h", "cpp/tallow/tallow.hpp")
+LIBRARIES = ("libtallow.so", "libtallow_compiler.so", "libtallow_tasks.so")
+HEADERS = (
+    "c/tallow/tallow.h",
+    "c/tallow/plugin.h",
+    "c/tallow/compiler.h",
+    "c/tallow/tasks.h",
+    "cpp/tallow/tallow.hpp",
+    "cpp/tallow/tasks.hpp",
+)
 
 
 class NativeBuildHook(BuildHookInterface):

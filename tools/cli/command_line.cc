@@ -5,6 +5,7 @@
 #include "compiler/ir/failure.h"
 #include "tallow/tallow.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/tasks.h"
 #include "tools/cli/terminal.h"
 
 namespace tallow::cli {
@@ -63,6 +64,10 @@ int Parse(CLI::App& app, int argc, char** argv, bool takes_plugins) {
   SetExamples(*command, {"bench model.tlw --threads 1 --profile",
                          "bench model.tlw --profile --json >profile.json"});
   command->callback([&] { Bench(call, bench); });
+
+  AddChat(app);
+  AddTranscribe(app);
+  AddEmbed(app);
 
   try {
     app.parse(argc, argv);

@@ -13,8 +13,8 @@ void AddList(CLI::App& command, const char* flag, std::vector<std::string>& valu
 // For the help. Each is what follows the program's name.
 void SetExamples(CLI::App& command, std::initializer_list<const char*> examples);
 
-// Runs `run`, `bench` or one of the commands that are added, and gives the exit status. Plugins are
-// shared libraries, which a static program cannot load.
+// Runs `run`, `bench`, a task or one of the commands that are added, and gives the exit status.
+// Plugins are shared libraries, which a static program cannot load.
 int Main(int argc, char** argv, const char* name, const char* description, bool takes_plugins,
          FunctionRef<void(CLI::App&)> add_commands);
 

@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <codecvt>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
-#include <iomanip>
+#include <fstream>
+#include <locale>
 
 #include "compiler/ir/failure.h"
 
@@ -70,16 +73,39 @@ Bytes Map(const std::string& path, MappedFile& file) {
   return file.bytes();
 }
 
-std::string JsonInUtf8(Bytes text) {
-  if (text.size() < 2 || text[0] + text[1] != 0xff + 0xfe) return {text.begin(), text.end()};
-  const size_t high = text[0] == 0xff ? 1 : 0;
-  std::string json;
-  for (size_t at = 2; at + 1 < text.size(); at += 2) {
-    const int unit = text[at + high] << 8 | text[at + 1 - high];
-    json += unit < 0x80 ? std::string(1, static_cast<char>(unit))
-                        : compiler::Text("\\u", std::hex, std::setfill('0'), std::setw(4), unit);
+// The standard has deprecated these, and has nothing in their place.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+std::string Utf8Of(Bytes text, const std::string& name) {
+  const std::string bytes(text.begin(), text.end());
+  std::wstring_convert<std::codecvt_utf8<char32_t, 0x10ffff, std::consume_header>, char32_t> utf8(
+      "", U"?");
+  std::wstring_convert<std::codecvt_utf16<char32_t, 0x10ffff, std::consume_header>, char32_t> utf16(
+      "", U"?");
+  const bool is_wide = text.size() >= 2 && text[0] + text[1] == 0xff + 0xfe;
+  const std::u32string characters = is_wide ? utf16.from_bytes(bytes) : utf8.from_bytes(bytes);
+  const size_t read = is_wide ? utf16.converted() : utf8.converted();
+  if (read < bytes.size() || characters.find(U'\0') != std::u32string::npos) {
+    throw compiler::Failure(
+        Error::kBadData,
+        compiler::Text(name, " is not text in UTF-8, from byte ",
+                       std::min(read, is_wide ? read : bytes.find('\0')), " on"),
+        "it is in another encoding, such as Windows-1252, or is no text", "save it as UTF-8");
   }
-  return json;
+  return utf8.to_bytes(characters);
+}
+#pragma GCC diagnostic pop
+
+std::string ReadText(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  for (char block[4096]; file.read(block, sizeof(block)).gcount() > 0;)
+    bytes.append(block, file.gcount());
+  if (!file.eof()) {
+    throw compiler::Failure::Usual(
+        Error::kFileAccess, compiler::Text("cannot read '", path, "': ", std::strerror(errno)));
+  }
+  return Utf8Of(BytesOf(bytes.data(), bytes.size()), "'" + path + "'");
 }
 
 void MakeFolder(const std::string& path) {

@@ -10,8 +10,10 @@
 namespace tallow::cli {
 
 Bytes Map(const std::string& path, MappedFile& file);
-// Windows PowerShell saves a program's output as UTF-16.
-std::string JsonInUtf8(Bytes text);
+// From UTF-8, or from UTF-16 with its byte-order mark, which is what Windows PowerShell saves.
+std::string Utf8Of(Bytes text, const std::string& name);
+// It may be a pipe.
+std::string ReadText(const std::string& path);
 void MakeFolder(const std::string& path);
 void WriteAtomically(const std::string& path, std::initializer_list<Bytes> pieces);
 

@@ -54,8 +54,7 @@ std::optional<Json> MatchProfile(const Json& bench, const Json& report) {
 Json ReadProfile(const Json& report, const InspectArguments& arguments) {
   const std::string fix =
       Text("tallow bench ", arguments.model, " --profile --json >", arguments.profile);
-  MappedFile file;
-  const std::string text = JsonInUtf8(Map(arguments.profile, file));
+  const std::string text = ReadText(arguments.profile);
   try {
     // A copy of deeply nested JSON would overflow the stack, and a profile is shallow.
     const auto is_shallow = [](int depth, auto /*event*/, const Json& /*value*/) {

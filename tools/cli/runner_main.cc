@@ -1,4 +1,4 @@
-// `run` and `bench` alone, to push to a phone or a board.
+// The commands that need no compiler, to push to a phone or a board.
 #include "tools/cli/command_line.h"
 
 int main(int argc, char** argv) {

@@ -39,6 +39,16 @@ size_t Columns() {
 
 std::string Heading(const std::string& text) { return Styled(STDOUT_FILENO, kBold, text); }
 
+std::string Printable(std::string text) {
+  if (isatty(STDOUT_FILENO) == 0) return text;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if (byte == 0xc2 && (text[i + 1] & 0xe0) == 0x80) text.replace(i, 2, "??");
+    if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f) text[i] = '?';
+  }
+  return text;
+}
+
 void PrintError(const std::string& message) {
   std::cerr << Styled(STDERR_FILENO, kBoldRed, "error:") << ' ';
   std::istringstream lines(message);

@@ -11,6 +11,9 @@ namespace tallow::cli {
 // For the standard output.
 std::string Heading(const std::string& text);
 
+// For the standard output. A model's text must not steer a terminal.
+std::string Printable(std::string text);
+
 // To the standard error. The message has its cause and fix.
 void PrintError(const std::string& message);
 

@@ -192,6 +192,9 @@ class Program {
         });
   }
 
+  // For the C ABI. It stays this object's.
+  const tallow_program* handle() const { return handle_.get(); }
+
  private:
   friend class Executor;
 

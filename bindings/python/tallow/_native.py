@@ -85,7 +85,7 @@ class TensorInfo(ctypes.Structure):
     )
 
 
-def _open(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+def open_library(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
     """Loads a library. Each function has its result type, then those of its arguments."""
     try:
         library = ctypes.CDLL(str(Path(__file__).with_name(name)))
@@ -106,7 +106,7 @@ def _open(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
 def runtime() -> ctypes.CDLL:
     pointer = c_void_p
     run = (pointer, pointer, c_char_p, pointer, c_size_t, pointer, c_size_t)
-    return _open(
+    return open_library(
         "libtallow.so",
         {
             "error_message": (c_char_p, pointer),
@@ -143,7 +143,7 @@ def runtime() -> ctypes.CDLL:
 
 @functools.cache
 def _compiler() -> ctypes.CDLL:
-    return _open(
+    return open_library(
         "libtallow_compiler.so",
         {
             "private_compile_until": (c_int32, c_char_p, c_void_p, c_void_p),

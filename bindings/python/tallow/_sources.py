@@ -70,6 +70,11 @@ class Source:
         """The ExportedProgram, or None for a file."""
         return self._program
 
+    def release(self) -> str:
+        """Lets go of the ExportedProgram, and gives the path that it is saved at."""
+        self._program = None
+        return self._scratch
+
     def describe(self) -> dict[str, Any]:
         return {
             "method": str(self._name),
