@@ -1,4 +1,5 @@
-# Gives Tallow::tallow (shared), Tallow::tallow_static and Tallow::compiler.
+# Gives Tallow::tallow (shared), Tallow::tallow_static, Tallow::tallow_tasks,
+# Tallow::tallow_tasks_static and Tallow::compiler.
 if(TARGET Tallow::tallow)
   return()
 endif()
@@ -14,4 +15,6 @@ endfunction()
 
 _tallow_import(tallow SHARED libtallow.so)
 _tallow_import(tallow_static STATIC libtallow.a stdc++ m dl -pthread)
+_tallow_import(tallow_tasks SHARED libtallow_tasks.so Tallow::tallow)
+_tallow_import(tallow_tasks_static STATIC libtallow_tasks.a Tallow::tallow_static)
 _tallow_import(compiler SHARED libtallow_compiler.so)

@@ -1,5 +1,5 @@
 # Leaves only the C ABI under its own names in the static library LIBRARY, so that an app may link
-# another XNNPACK, cpuinfo or Highway beside it.
+# another XNNPACK, cpuinfo or Highway beside it. The other symbols get NAME at their end.
 cmake_minimum_required(VERSION 3.22)
 
 if(NOT OBJCOPY AND NOT LINK_FLAGS)
@@ -24,6 +24,6 @@ string(REGEX MATCHALL "\n[^ \n]+ [A-Zuvwi] |\n_Z[^ \n]*[CD]5[^ \n]* [a-z] " name
 list(TRANSFORM names REPLACE "^\n([^ ]+) . $" "\\1")
 list(REMOVE_DUPLICATES names)
 list(FILTER names EXCLUDE REGEX "^_?tallow_")
-list(TRANSFORM names REPLACE "^.+$" "\\0 \\0.tallow\n")
+list(TRANSFORM names REPLACE "^.+$" "\\0 \\0.${NAME}\n")
 file(WRITE ${LIBRARY}.names ${names})
 execute_process(COMMAND ${OBJCOPY} --redefine-syms=${LIBRARY}.names ${LIBRARY} COMMAND_ERROR_IS_FATAL ANY)

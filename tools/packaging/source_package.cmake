@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Tallow C CXX ASM)
 
 option(TALLOW_JNI "Build the library for Java, tallow_jni" OFF)
+option(TALLOW_TASKS "Build chat, speech and embeddings, as libraries of their own" OFF)
 set(TALLOW_SELECTION "" CACHE FILEPATH "A header from `tallow select`, to link only what some models use")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -34,6 +35,7 @@ add_compile_options(-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-
 include(third_party/dependencies.cmake)
 
 file(GLOB_RECURSE sources runtime/*.cc kernels/*.cc kernels/*.S delegates/*.cc api/*.cc bindings/c/*.cc)
+list(FILTER sources EXCLUDE REGEX bindings/c/tasks.cc$)
 tallow_objects(tallow_runtime ${sources})
 target_compile_features(tallow_runtime PRIVATE cxx_std_17)
 target_compile_options(tallow_runtime PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-ffp-contract=off>")
@@ -69,28 +71,29 @@ function(tallow_export_only name map)
     LINKER:-z,defs)
 endfunction()
 
-tallow_library(tallow_static STATIC)
-set_target_properties(tallow_static PROPERTIES OUTPUT_NAME tallow)
-target_link_options(tallow_static INTERFACE LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>)
 if(APPLE)
   set(merging "-arch arm64 -isysroot '${CMAKE_OSX_SYSROOT}'")
   if(CMAKE_OSX_DEPLOYMENT_TARGET)
     string(APPEND merging " ${CMAKE_C_OSX_DEPLOYMENT_TARGET_FLAG}${CMAKE_OSX_DEPLOYMENT_TARGET}")
   endif()
 endif()
-add_custom_command(TARGET tallow_static POST_BUILD VERBATIM
-  COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:tallow_static> -DNM=${CMAKE_NM} -DAR=${CMAKE_AR}
-    -DOBJCOPY=${CMAKE_OBJCOPY} -DCOMPILER=${CMAKE_C_COMPILER} "-DLINK_FLAGS=${merging}"
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/hide_symbols.cmake)
 
-tallow_library(tallow SHARED)
-tallow_export_only(tallow bindings/c/exports.map)
+# Gives NAME_static.
+function(tallow_static_library name)
+  tallow_library(${name}_static STATIC)
+  set_target_properties(${name}_static PROPERTIES OUTPUT_NAME ${name})
+  target_link_options(${name}_static INTERFACE LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>)
+  add_custom_command(TARGET ${name}_static POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:${name}_static> -DNAME=${name} -DNM=${CMAKE_NM}
+      -DAR=${CMAKE_AR} -DOBJCOPY=${CMAKE_OBJCOPY} -DCOMPILER=${CMAKE_C_COMPILER} "-DLINK_FLAGS=${merging}"
+      -P ${CMAKE_CURRENT_SOURCE_DIR}/hide_symbols.cmake)
+endfunction()
 
-if(TALLOW_JNI)
-  tallow_library(tallow_jni SHARED bindings/java/jni.cc)
-  tallow_export_only(tallow_jni bindings/java/exports.map)
-  target_compile_features(tallow_jni PRIVATE cxx_std_17)
-  target_compile_options(tallow_jni PRIVATE -fno-exceptions -fno-rtti)
+function(tallow_jni_library name source)
+  tallow_library(${name} SHARED ${source})
+  tallow_export_only(${name} bindings/java/exports.map)
+  target_compile_features(${name} PRIVATE cxx_std_17)
+  target_compile_options(${name} PRIVATE -fno-exceptions -fno-rtti)
   if(NOT ANDROID)
     find_program(JAVAC javac HINTS ENV JAVA_HOME PATH_SUFFIXES bin REQUIRED)
     file(REAL_PATH ${JAVAC} javac)
@@ -98,6 +101,16 @@ if(TALLOW_JNI)
     find_path(JNI_INCLUDE jni.h HINTS ${jdk_bin}/../include
       NO_CMAKE_FIND_ROOT_PATH REQUIRED)
     string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
-    target_include_directories(tallow_jni PRIVATE ${JNI_INCLUDE} ${JNI_INCLUDE}/${system})
+    target_include_directories(${name} PRIVATE ${JNI_INCLUDE} ${JNI_INCLUDE}/${system})
   endif()
+endfunction()
+
+tallow_static_library(tallow)
+tallow_library(tallow SHARED)
+tallow_export_only(tallow bindings/c/exports.map)
+if(TALLOW_JNI)
+  tallow_jni_library(tallow_jni bindings/java/jni.cc)
+endif()
+if(TALLOW_TASKS)
+  include(tasks.cmake)
 endif()

@@ -18,7 +18,7 @@ public struct TensorInfo: Sendable {
 ///
 /// With a `cacheDirectory`, packed weights are kept there, so that the next start is quicker.
 public final class Program: @unchecked Sendable {
-  let handle: OpaquePointer
+  package let handle: OpaquePointer
   private let bytes: AnyTensor?
 
   private typealias Loader = (

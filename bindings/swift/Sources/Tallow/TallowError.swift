@@ -9,14 +9,14 @@ public struct TallowError: LocalizedError, CustomStringConvertible {
 
   public var errorDescription: String? { description }
 
-  static func badCall(_ what: String, fix: String) -> TallowError {
+  package static func badCall(_ what: String, fix: String) -> TallowError {
     TallowError(
       code: 7,
       description: "\(what)\n  cause: the calling code passed a wrong argument\n  fix:   \(fix)")
   }
 }
 
-func check(_ error: OpaquePointer?) throws {
+package func check(_ error: OpaquePointer?) throws {
   guard let error else { return }
   defer { tallow_error_free(error) }
   throw TallowError(

@@ -35,7 +35,7 @@ public final class Executor implements Closeable {
     this.program = owner.acquire();
     try {
       long address = Native.createExecutor(this.program, threads, memoryLimit, hasSeed, seed);
-      handle = new Handle(this, address, owner.model);
+      handle = new Handle(this, Handle.Kind.EXECUTOR, address, owner.model);
     } finally {
       owner.release();
     }

@@ -6,10 +6,11 @@ import java.lang.ref.ReferenceQueue;
 import java.nio.ByteBuffer;
 import java.util.Collections;
 import java.util.HashSet;
+import java.util.Locale;
 import java.util.Set;
 
 /**
- * A native program or executor. It is freed once it is closed and no call uses it. One whose owner
+ * A native object. It is freed once it is closed and no call uses it. One whose owner
  * was dropped without being closed is freed when the next is made, as older Android has no Cleaner.
  */
 final class Handle extends PhantomReference<Object> {
@@ -20,14 +21,16 @@ final class Handle extends PhantomReference<Object> {
   final ByteBuffer model;
 
   private final long address;
-  private final boolean isProgram;
+  private final Kind kind;
   private int calls;
   private boolean closed;
 
-  Handle(Object owner, long address, ByteBuffer model) {
+  enum Kind { PROGRAM, EXECUTOR, TOKENIZER, CHAT, TRANSCRIBER, EMBEDDER }
+
+  Handle(Object owner, Kind kind, long address, ByteBuffer model) {
     super(owner, DROPPED);
     this.address = address;
-    this.isProgram = owner instanceof Program;
+    this.kind = kind;
     this.model = model;
     LIVE.add(this);
     for (Reference<?> dropped; (dropped = DROPPED.poll()) != null;) ((Handle) dropped).close();
@@ -35,7 +38,7 @@ final class Handle extends PhantomReference<Object> {
 
   /** Gives the address, which stays valid until {@link #release}. */
   synchronized long acquire() {
-    if (closed) throw TallowException.closed(isProgram ? "program" : "executor");
+    if (closed) throw TallowException.closed(kind.name().toLowerCase(Locale.ROOT));
     ++calls;
     return address;
   }
@@ -45,7 +48,10 @@ final class Handle extends PhantomReference<Object> {
   }
 
   synchronized void cancel() {
-    if (calls > 0) Native.cancel(address);
+    if (closed && calls == 0) return;
+    if (kind == Kind.EXECUTOR) Native.cancel(address);
+    if (kind == Kind.CHAT) NativeTasks.cancelChat(address);
+    if (kind == Kind.TRANSCRIBER) NativeTasks.cancelTranscriber(address);
   }
 
   synchronized void close() {
@@ -58,7 +64,7 @@ final class Handle extends PhantomReference<Object> {
   synchronized void stopCalls() {
     boolean interrupted = false;
     while (calls > 0) {
-      Native.cancel(address);
+      cancel();
       try {
         wait(1);
       } catch (InterruptedException interruption) {
@@ -69,11 +75,12 @@ final class Handle extends PhantomReference<Object> {
   }
 
   private void free() {
-    if (isProgram) {
-      Native.freeProgram(address);
-    } else {
-      Native.freeExecutor(address);
-    }
+    if (kind == Kind.PROGRAM) Native.freeProgram(address);
+    if (kind == Kind.EXECUTOR) Native.freeExecutor(address);
+    if (kind == Kind.TOKENIZER) NativeTasks.freeTokenizer(address);
+    if (kind == Kind.CHAT) NativeTasks.freeChat(address);
+    if (kind == Kind.TRANSCRIBER) NativeTasks.freeTranscriber(address);
+    if (kind == Kind.EMBEDDER) NativeTasks.freeEmbedder(address);
     LIVE.remove(this);
   }
 }

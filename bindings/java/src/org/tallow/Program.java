@@ -21,7 +21,7 @@ public final class Program implements Closeable {
   final Handle handle;
 
   private Program(long address, ByteBuffer model) {
-    handle = new Handle(this, address, model);
+    handle = new Handle(this, Handle.Kind.PROGRAM, address, model);
   }
 
   public static Program load(String path) {

@@ -1,0 +1,1 @@
+#include "tallow/tasks.h"
