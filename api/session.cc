@@ -223,8 +223,7 @@ Status Session::SaveState(const char* path, const Span<const char* const>* names
 Status Session::LoadState(const char* path, Diagnostic& diagnostic) {
   MappedFile file;
   TALLOW_TRY(file.Open(path, diagnostic));
-  return BetweenRuns(diagnostic,
-                     [&](const States& states) { return states.Load(file.bytes(), path); });
+  return BetweenRuns(diagnostic, [&](const States& states) { return states.Load(file, path); });
 }
 
 Status Session::RunAlone(uint32_t method, Diagnostic& diagnostic) {

@@ -85,6 +85,7 @@ Status RefuseName(const Program& program, const char* name, Diagnostic& diagnost
 
 struct Reader {
   bool Take(uint64_t count, Bytes* piece) {
+    const Bytes file = mapped.bytes();
     if (!FitsWithin(at, count, file.size())) return false;
     *piece = {file.data() + at, static_cast<size_t>(count)};
     at += piece->size();
@@ -109,17 +110,20 @@ struct Reader {
       if (!Take(&entry) || !Take(entry.name_bytes, &name) || !Take(entry.data_bytes, &data) ||
           !visit(name, data))
         return false;
+      mapped.Release(data);  // or a cache would be in memory twice
     }
     return true;
   }
 
-  Bytes file;
+  const MappedFile& mapped;
   bool sums;
   size_t at = 0;
   uint64_t checksum = 0;
 };
 
-Status CheckStateFile(Bytes file, const char* path, Diagnostic& diagnostic, StateHeader* header) {
+Status CheckStateFile(const MappedFile& mapped, const char* path, Diagnostic& diagnostic,
+                      StateHeader* header) {
+  const Bytes file = mapped.bytes();
   const size_t compared = std::min(file.size(), sizeof(kStateMagic));
   if (file.empty() || std::memcmp(file.data(), kStateMagic, compared) != 0) {
     return TALLOW_FAIL(diagnostic, kForeignFile,
@@ -127,7 +131,7 @@ Status CheckStateFile(Bytes file, const char* path, Diagnostic& diagnostic, Stat
                            TALLOW_FIX("give a file that an executor has saved"),
                        path, IdentifyFile(file).description);
   }
-  Reader reader = {file, true};
+  Reader reader = {mapped, true};
   bool is_sound = reader.Take(header);
   if (is_sound && header->version > kStateVersion) {
     return TALLOW_FAIL(diagnostic, kNewerFile,
@@ -203,14 +207,14 @@ Status States::Save(const char* path, const Span<const char* const>* names) cons
   return file.Commit(diagnostic);
 }
 
-Status States::Load(Bytes file, const char* path) const {
+Status States::Load(const MappedFile& mapped, const char* path) const {
   StateHeader header = {};
-  TALLOW_TRY(CheckStateFile(file, path, diagnostic, &header));
+  TALLOW_TRY(CheckStateFile(mapped, path, diagnostic, &header));
   const auto& states = *program.root().states();
   // Entries are in the order of the model's.
   const auto match = [&](bool copies) {
     uint32_t next = 0;
-    return Reader{file, false, sizeof(header)}.ForEachEntry(
+    return Reader{mapped, false, sizeof(header)}.ForEachEntry(
         header.count, [&](Bytes name, Bytes data) {
           const auto is_it = [&](Bytes own) {
             return std::equal(own.begin(), own.end(), name.begin(), name.end());

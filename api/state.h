@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/executor/executor.h"
+#include "runtime/platform/mapped_file.h"
 
 namespace tallow {
 
@@ -13,7 +14,7 @@ struct States {
   // Each name may be a pattern with * and ?. Null names are all.
   Status Save(const char* path, const Span<const char* const>* names) const;
   // Changes nothing unless the whole file is sound. The path is for messages.
-  Status Load(Bytes file, const char* path) const;
+  Status Load(const MappedFile& file, const char* path) const;
 
   const Program& program;
   Executor& executor;

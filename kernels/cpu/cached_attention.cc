@@ -94,7 +94,7 @@ HWY_INLINE void StoreFourSums(const V (&x)[4], float* to) {
 }
 
 // Fetches some lines in each step of a loop, as a burst of them would stall it.
-struct Prefetcher {
+struct Lookahead {
   HWY_INLINE void Step(int64_t bytes) {
     for (const char* stop = std::min(next + bytes, end); next < stop; next += 64)
       __builtin_prefetch(next, 0, 2);
@@ -106,8 +106,8 @@ struct Prefetcher {
 
 template <int kHeads, typename T>
 HWY_NOINLINE void ScoreTile(CacheRows<T> keys, int64_t count, const float* queries, int64_t width,
-                            float* scores, Prefetcher& shared) {
-  Prefetcher ahead = shared;
+                            float* scores, Lookahead& shared) {
+  Lookahead ahead = shared;
   for (int64_t k = 0; k < count; k += 4) {
     V sums[kHeads][4];
     Unrolled<kHeads * 4>([&](int i) TALLOW_LAMBDA { sums[i / 4][i % 4] = hn::Zero(D()); });
@@ -128,7 +128,7 @@ HWY_NOINLINE void ScoreTile(CacheRows<T> keys, int64_t count, const float* queri
 
 template <int kHeads, int kVectors, typename T>
 HWY_INLINE void AddColumns(CacheRows<T> values, int64_t count, const float* weights, int64_t first,
-                           Rows<float> results, Prefetcher& ahead) {
+                           Rows<float> results, Lookahead& ahead) {
   V sums[kHeads][kVectors];
   const auto at = [&](int i) TALLOW_LAMBDA {
     return results.data + i / kVectors * results.stride + first + i % kVectors * kLanes;
@@ -150,8 +150,8 @@ HWY_INLINE void AddColumns(CacheRows<T> values, int64_t count, const float* weig
 
 template <int kHeads, typename T>
 HWY_NOINLINE void AddTile(CacheRows<T> values, int64_t count, const float* weights, int64_t width,
-                          Rows<float> results, Prefetcher& shared) {
-  Prefetcher ahead = shared;
+                          Rows<float> results, Lookahead& shared) {
+  Lookahead ahead = shared;
   int64_t i = 0;
   for (; i + 4 * kLanes <= width; i += 4 * kLanes)
     AddColumns<kHeads, 4>(values, count, weights, i, results, ahead);
@@ -159,7 +159,7 @@ HWY_NOINLINE void AddTile(CacheRows<T> values, int64_t count, const float* weigh
   shared = ahead;
 }
 
-// Calls visit(rows, their first and count, first head of queries, how many heads, prefetcher).
+// Calls visit(rows, their first and count, first head of queries, how many heads, lookahead).
 template <typename T, typename Function>
 HWY_INLINE void ForEachTile(const ops::CachedOperands& a, const Split& split, int operand,
                             const Function& visit) {
@@ -173,7 +173,7 @@ HWY_INLINE void ForEachTile(const ops::CachedOperands& a, const Split& split, in
     const auto address = [&](int64_t row) {
       return reinterpret_cast<const char*>(later.Row<T>(0, 0, std::min(row, a.Visible(split.row))));
     };
-    Prefetcher ahead = {address(first), address(first + kTileKeys)};
+    Lookahead ahead = {address(first), address(first + kTileKeys)};
     if (split.heads.count < a.key.heads()) ahead.end = ahead.next;
     const int64_t count = std::min(kTileKeys, split.keys - k);
     for (int64_t shared = split.heads.first; shared < split.heads.end(); ++shared) {
@@ -228,7 +228,7 @@ void AttendSplit(const ops::CachedOperands& a, const Split& split) {
     using T = decltype(zero);
     ForEachTile<T>(a, split, ops::kKey,
                    [&](auto rows, int64_t k, int64_t count, int64_t head, auto heads,
-                       Prefetcher& ahead) TALLOW_LAMBDA {
+                       Lookahead& ahead) TALLOW_LAMBDA {
                      ScoreTile<decltype(heads)::value>(
                          rows, count, a.query.Row<float>(0, head, split.row), a.key.width(),
                          split.scores + head * kSplitStride + k, ahead);
@@ -236,7 +236,7 @@ void AttendSplit(const ops::CachedOperands& a, const Split& split) {
     WeighSplit(a, split);
     ForEachTile<T>(a, split, ops::kValue,
                    [&](auto rows, int64_t k, int64_t count, int64_t head, auto heads,
-                       Prefetcher& ahead) TALLOW_LAMBDA {
+                       Lookahead& ahead) TALLOW_LAMBDA {
                      AddTile<decltype(heads)::value>(
                          rows, count, split.scores + head * kSplitStride + k, a.value.width(),
                          {split.partials + head * stride, stride}, ahead);

@@ -49,6 +49,20 @@ HWY_INLINE int64_t RoundPairs(const float* from, int64_t count, const Round& rou
 void RoundRow(DotKind kind, const float* from, int64_t count, int64_t steps, int32_t* words) {
   for (int64_t step = count / 2; step < steps; ++step) words[step] = 0;
   auto* to = reinterpret_cast<int16_t*>(words);
+#if HWY_TARGET == HWY_AVX3
+  // This instruction flushes denormals, as the products do anyway.
+  const int64_t native = HasAll(Cpu(), kAvx512Bf16) ? count / (2 * kLanes) * 2 * kLanes : 0;
+  for (int64_t i = 0; i < native; i += 2 * kLanes) {
+    V both;
+    asm("vcvtne2ps2bf16 %1, %2, %0"
+        : "=v"(both.raw)
+        : "v"(WholeVector::Load(from + i).raw), "v"(WholeVector::Load(from + i + kLanes).raw));
+    WholeVector::Store(both, reinterpret_cast<float*>(to + i));
+  }
+  from += native;
+  to += native;
+  count -= native;
+#endif
   WithRounding(kind, [&](const auto& round) TALLOW_LAMBDA {
     const int64_t done = RoundPairs(from, count, round, to);
     ForEachVector(count - done, [&](int64_t i, auto lanes) TALLOW_LAMBDA {

@@ -92,7 +92,9 @@ class TileSums {
     });
   }
 
-  HWY_INLINE void AddScaled(Rows<const QuantParams> params, float* totals) {
+  // The totals are floats in memory, or vectors in registers.
+  template <typename Total>
+  HWY_INLINE void AddScaled(Rows<const QuantParams> params, Total* totals) {
     Unrolled<2>([&](int v) TALLOW_LAMBDA {
       V weight_scale = Splat(1);
       if constexpr (K::kHasNibbles) {
@@ -106,9 +108,13 @@ class TileSums {
         }
         V term = hn::ConvertTo(D(), sum);
         if constexpr (K::kHasNibbles) term = hn::Mul(term, weight_scale);
-        float* total = totals + (2 * r + v) * kLanes;
         const V scale = Splat(params.data[r * params.stride].scale);
-        WholeVector::Store(hn::MulAdd(term, scale, WholeVector::Load(total)), total);
+        if constexpr (std::is_same_v<Total, V>) {
+          AddProduct(term, scale, totals[2 * r + v]);
+        } else {
+          float* total = totals + (2 * r + v) * kLanes;
+          WholeVector::Store(hn::MulAdd(term, scale, WholeVector::Load(total)), total);
+        }
       });
     });
     if constexpr (K::kHasNibbles) b_ += kVectorPair * sizeof(uint16_t);
@@ -137,6 +143,19 @@ HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, 
     for (int64_t i = steps / 4; i > 0; --i) tile.template Take<4>(next);
     for (int64_t i = steps % 4; i > 0; --i) tile.template Take<1>(next);
     tile.Store(static_cast<int32_t*>(sums) + row * kVectorPair);
+  } else if constexpr (kKind == DotKind::kNibbleQuads && kLanes == 16) {
+    // AVX-512 has the registers for the totals too. A group is 8 steps.
+    V totals[2 * kRows];
+    Unrolled<2 * kRows>([&](int i) TALLOW_LAMBDA { totals[i] = hn::Zero(D()); });
+    for (; groups > 0; --groups, ++params.data) {
+      tile.Start(params);
+      Unrolled<4>([&](int) TALLOW_LAMBDA { tile.template Take<2>(next); });
+      next.Step();  // for the scales
+      tile.AddScaled(params, totals);
+    }
+    Unrolled<2 * kRows>([&](int i) TALLOW_LAMBDA {
+      WholeVector::Store(totals[i], static_cast<float*>(sums) + row * kVectorPair + i * kLanes);
+    });
   } else if constexpr (kVectors == 2 && kKind != DotKind::kShortPairs &&
                        kKind != DotKind::kHalfPairs) {
     float* totals = static_cast<float*>(sums) + row * kVectorPair;
