@@ -100,15 +100,34 @@ def _quantized(prepared: Prepared, arguments: argparse.Namespace) -> None:
 
 
 def _language(arguments: argparse.Namespace) -> None:
+    from tools.bench import language, language_models, language_worker
+
+    _head("Model", "Threads", "Task", *language_worker.RUNTIMES, "Speed-up", "Share of bandwidth")
+    for name, mode in (("135M", "int4"), ("135M", "int8-dynamic"), ("1B", "int4")):
+        model = language_models.Model(name, arguments.cache)
+        for threads in arguments.threads:
+            for row in language.speeds(model, mode, threads, max(arguments.rounds, 2)):
+                _row(row)
+    _head("Mode", "Tallow MB", "Tallow perplexity", "llama.cpp MB", "llama.cpp perplexity")
+    for row in language.perplexities(language_models.Model("135M", arguments.cache)):
+        _row(row)
+
+
+def _tokenizers(arguments: argparse.Namespace) -> None:
     from tools.bench import language
 
-    files = language.prepare(arguments.cache)
-    _head("Mode", "Threads", "Task", "Tallow tokens/s", "llama.cpp tokens/s", "Speed-up")
-    for row in language.speeds(files, arguments.threads, max(arguments.rounds, 2)):
+    _head("Tokenizer", "Tallow MB/s", "tokenizers MB/s", "Speed-up")
+    for row in language.tokenizing(max(arguments.rounds, 2)):
         _row(row)
-    _head("Mode", "Tallow MB", "llama.cpp MB", "Tallow perplexity", "llama.cpp perplexity")
-    for row in language.perplexities(files):
-        _row(row)
+
+
+def _speech(arguments: argparse.Namespace) -> None:
+    from tools.bench import speech
+
+    _head("Audio", "Threads", "Tallow ms", "whisper.cpp f16", "q8_0", "Speed-up", "Same words")
+    for threads in arguments.threads:
+        for row in speech.speeds(arguments.cache, threads, max(arguments.rounds, 2)):
+            _row(row)
 
 
 def _instructions(prepared: Prepared, arguments: argparse.Namespace) -> None:
@@ -220,6 +239,8 @@ OTHER_MEASURES = {
     "files": _files,
     "backend": _backend,
     "language": _language,
+    "tokenizers": _tokenizers,
+    "speech": _speech,
     "loops": _loops,
     "scale": _scale,
     "shipped": _shipped,

@@ -18,7 +18,7 @@ def write(model: Any, tokenizer: Any, path: Path) -> None:
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
-    _add_tokenizer(writer, tokenizer)
+    _add_tokenizer(writer, tokenizer, config.vocab_size)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, weight in model.named_parameters():
         if name.endswith(("q_proj.weight", "k_proj.weight")):
@@ -33,15 +33,17 @@ def write(model: Any, tokenizer: Any, path: Path) -> None:
     writer.close()
 
 
-def _add_tokenizer(writer: Any, tokenizer: Any) -> None:
-    numbers = range(len(tokenizer))
+def _add_tokenizer(writer: Any, tokenizer: Any, count: int) -> None:
+    numbers = range(count)
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokenizer.convert_ids_to_tokens(numbers))
+    writer.add_token_list([tokenizer.convert_ids_to_tokens(n) or f"<unused{n}>" for n in numbers])
     special = tokenizer.added_tokens_decoder
     writer.add_token_types(
         [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in numbers]
     )
     writer.add_token_merges([" ".join(pair) for pair in merges])
     writer.add_add_bos_token(False)
+    writer.add_bos_token_id(tokenizer.bos_token_id)
+    writer.add_eos_token_id(tokenizer.eos_token_id)

@@ -1,178 +1,217 @@
-"""A language model beside llama.cpp: tokens a second, and perplexity."""
+"""Language models beside their peers: tokens a second, memory, perplexity and tokenizing."""
 
+import contextlib
+import dataclasses
 import json
+import os
 import re
+import signal
 import statistics
 import subprocess
+import sys
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
+import tokenizers
 import torch
 import transformers
 
 import tallow
-from examples.chat.export_model import MODEL, export
-from tools.bench import gguf_file, real_data, turns
+from tools.bench import real_data, turns
+from tools.bench.language_models import CONTEXT, LLAMA_TYPES, SMOL, Model
+from tools.bench.language_worker import RUNTIMES, Turn
 
-WIDTHS = {"int4": "Q4_0", "int8-dynamic": "Q8_0"}
-CACHE_TOKENS = 2048
-PROMPT_TOKENS = 128
+PROMPT_TOKENS = 256
 NEW_TOKENS = 32
-DEPTHS = (0, 1000)
+DEPTHS = (0, 4000)
 CHUNK_TOKENS = 512
 CHUNKS = 8
+TOKENIZERS = (SMOL, "google-bert/bert-base-multilingual-cased", "FacebookAI/xlm-roberta-base")
 
 
-@dataclass(frozen=True)
-class Files:
-    folder: Path
-    programs: Path  # llama.cpp's
+class Worker:
+    """It is stopped while it is not its turn, so that no idle thread spins against another."""
 
-    def llama(self, program: str, mode: str, *arguments: object) -> str:
+    def __init__(self, runtime: str, model: Model, mode: str, threads: int) -> None:
+        python, environment = sys.executable, dict(os.environ)
+        if runtime == "Tallow":
+            path = model.for_tallow(mode)
+        else:
+            path = model.for_onnx_runtime() if runtime.startswith("ONNX") else model.for_llama(mode)
+        if runtime.startswith("OpenVINO"):
+            python = str(model.cache / "bench-genai/bin/python")
+        if runtime.startswith("llama"):
+            environment["PYTHONPATH"] = str(
+                next((model.cache / "llama-native").glob("llama_cpp_python-*/"))
+            )
+            environment["LLAMA_CPP_LIB_PATH"] = str(model.cache / "llama-native/bin")
         command = [
-            self.programs / f"llama-{program}",
-            "-m",
-            self.folder / f"{mode}.gguf",
-            *arguments,
+            python,
+            str(Path(__file__).with_name("language_worker.py")),
+            runtime,
+            str(path),
+            str(threads),
+            str(CONTEXT),
         ]
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-        return done.stdout if program == "bench" else done.stdout + done.stderr
-
-
-def prepare(cache: Path) -> Files:
-    files = Files(
-        cache / "bench-models" / f"language-{transformers.__version__}", cache / "llama-native/bin"
-    )
-    folder = files.folder
-    if not (folder / "done").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
-        gguf_file.write(
-            model, transformers.AutoTokenizer.from_pretrained(MODEL), folder / "fp32.gguf"
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
-        for mode, width in WIDTHS.items():
-            command = [
-                files.programs / "llama-quantize",
-                folder / "fp32.gguf",
-                folder / f"{mode}.gguf",
-            ]
-            subprocess.run([*command, width], capture_output=True, check=True)
-        methods = export(model, CACHE_TOKENS) | {
-            "score": export(model, CACHE_TOKENS, True)["prefill"]
+
+    def take(self, turn: Turn) -> dict[str, float]:
+        assert self._process.stdin is not None and self._process.stdout is not None
+        self._process.send_signal(signal.SIGCONT)
+        print(json.dumps(dataclasses.asdict(turn)), file=self._process.stdin, flush=True)
+        result: dict[str, float] = json.loads(self._process.stdout.readline())
+        self._process.send_signal(signal.SIGSTOP)
+        return result
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+def _turn(depth: int, number: int) -> Turn:
+    """Each has another message, as OpenVINO would remember one."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    prose = tokenizer(real_data.prose()[:100_000], verbose=False).input_ids
+    history = tokenizer.decode(prose[: max(depth - 32, 0)])
+    message = (
+        tokenizer.decode(prose[5000 + number * 300 :][: PROMPT_TOKENS - 20])
+        + "\n\nExplain all of that at length."
+    )
+    earlier = (
+        [{"role": "user", "content": history}, {"role": "assistant", "content": "The"}]
+        if depth
+        else []
+    )
+    before, tokens = (
+        tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+        if messages
+        else []
+        for messages in (earlier[:1], [*earlier, {"role": "user", "content": message}])
+    )
+    return Turn(history, message, len(before), tokens, NEW_TOKENS)
+
+
+def read_bandwidth(threads: int) -> float:
+    """In bytes a second."""
+    torch.set_num_threads(threads)
+    numbers, seconds = torch.ones(1 << 28), []
+    for _ in range(5):
+        start = time.perf_counter()
+        numbers.sum()
+        seconds.append(time.perf_counter() - start)
+    return float(numbers.nbytes / min(seconds))
+
+
+def speeds(model: Model, mode: str, threads: int, rounds: int) -> Iterator[list[object]]:
+    program = tallow.load(model.for_tallow(mode))
+    rows = (x.shape[2:] for x in program.states if x.name.endswith(".rows"))
+    token_bytes = sum(2 * (heads or 0) * (width or 0) for heads, width in rows)
+    weight_bytes, bandwidth = program.report()["bytes"]["constants"], read_bandwidth(threads)
+    with contextlib.ExitStack() as stack:
+        names = [name for name in RUNTIMES if mode == "int4" or not name.startswith("ONNX")]
+        workers = {
+            name: stack.enter_context(contextlib.closing(Worker(name, model, mode, threads)))
+            for name in names
         }
-        for name, program in methods.items():
-            torch.export.save(program, folder / f"{name}.pt2")
-        (folder / "done").touch()
-    for mode in WIDTHS:
-        methods = {name: folder / f"{name}.pt2" for name in ("prefill", "decode", "score")}
-        tallow.compile(methods, quantize=mode).save(folder / f"{mode}.tlw")
-    return files
-
-
-def _own_turn(executor: tallow.Executor) -> dict[tuple[str, int], float]:
-    """Seconds for each token."""
-    tokens = np.random.default_rng(0).integers(1000, 40000, (1, CACHE_TOKENS))
-
-    def run(method: str, first: int, count: int) -> None:
-        executor.run(method, tokens[:, first : first + count], np.arange(first, first + count))
-
-    seconds = {}
-    for depth in DEPTHS:
-        marks = []
-        for _ in range(2):  # as llama-bench, which warms up too
-            marks = [time.perf_counter()]
-            run("prefill", depth, PROMPT_TOKENS)
-            marks.append(time.perf_counter())
-            run("decode", depth, 1)
-        marks.append(time.perf_counter())
-        for position in range(depth, depth + NEW_TOKENS):
-            run("decode", position, 1)
-        seconds["prefill", depth] = (marks[1] - marks[0]) / PROMPT_TOKENS
-        seconds["decode", depth] = (time.perf_counter() - marks[2]) / NEW_TOKENS
-    return seconds
-
-
-def _llama_turn(
-    files: Files, mode: str, threads: int, options: Sequence[object]
-) -> dict[tuple[str, int], float]:
-    depths = ",".join(map(str, DEPTHS))
-    arguments = [
-        "-t",
-        threads,
-        "-p",
-        PROMPT_TOKENS,
-        "-n",
-        NEW_TOKENS,
-        "-d",
-        depths,
-        "-r",
-        1,
-        "-o",
-        "json",
-    ]
-    results = json.loads(files.llama("bench", mode, *arguments, *options))
-    return {
-        ("prefill" if r["n_prompt"] else "decode", r["n_depth"]): 1 / r["avg_ts"] for r in results
-    }
-
-
-def speeds(files: Files, thread_counts: Sequence[int], rounds: int) -> Iterator[list[object]]:
-    for mode in WIDTHS:
-        program = tallow.load(files.folder / f"{mode}.tlw")
-        for threads in thread_counts:
-            executor = tallow.Executor(program, threads)
-            executor.run("prefill", np.arange(max(DEPTHS))[None], np.arange(max(DEPTHS)))
-            all_turns = [
-                {"Tallow": _own_turn(executor)}
-                | {
-                    f"flash attention {flash}": _llama_turn(files, mode, threads, ["-fa", flash])
-                    for flash in (0, 1)
+        for depth in DEPTHS:
+            # The first round warms up.
+            all_turns = [_turn(depth, number) for number in range(rounds + 1)]
+            results = [
+                {name: worker.take(turn) for name, worker in workers.items()} for turn in all_turns
+            ][1:]
+            new_tokens = statistics.mean(len(turn.tokens) - turn.held for turn in all_turns[1:])
+            memory = {name: result["memory"] for name, result in results[-1].items()}
+            for task, count in (("prefill", new_tokens), ("decode", 1)):
+                times = {name: [result[name][task] for result in results] for name in workers}
+                rates = {
+                    name: count / statistics.median(seconds) for name, seconds in times.items()
                 }
-                for _ in range(rounds)
-            ]
-            for task, depth in all_turns[0]["Tallow"]:
-                times = {
-                    name: [turn[name][task, depth] for turn in all_turns] for name in all_turns[0]
-                }
-                own, *others = (1 / statistics.median(seconds) for seconds in times.values())
-                speedups = turns.quartiles_text(turns.speedups(times, "Tallow"))
+                read = (weight_bytes + token_bytes * (depth + new_tokens)) * rates["Tallow"]
+                cells = [
+                    f"{rates[name]:.{1 if rates[name] < 100 else 0}f}"
+                    + (f", {memory[name]:.0f} MB" if task == "decode" else "")
+                    if name in rates
+                    else ""
+                    for name in RUNTIMES
+                ]
+                share = (
+                    f"{read / bandwidth:.0%} of {bandwidth / 1e9:.0f} GB/s"
+                    if task == "decode"
+                    else ""
+                )
                 yield [
-                    mode,
+                    f"{model.name} {mode}",
                     threads,
                     f"{task} at {depth}",
-                    f"{own:.0f}",
-                    f"{max(others):.0f}",
-                    speedups,
+                    *cells,
+                    turns.quartiles_text(turns.speedups(times, "Tallow")),
+                    share,
                 ]
 
 
-def perplexities(files: Files) -> Iterator[list[object]]:
+def perplexities(model: Model) -> Iterator[list[object]]:
     """As llama-perplexity has it: the second half of each chunk is scored."""
-    text = files.folder / "prose.txt"
+    text = model.folder / "prose.txt"
     text.write_text(real_data.prose())
-    tokens = transformers.AutoTokenizer.from_pretrained(MODEL)(text.read_text()).input_ids
-    chunks = torch.tensor(tokens[: CHUNKS * CHUNK_TOKENS]).view(CHUNKS, 1, CHUNK_TOKENS)
-    half = CHUNK_TOKENS // 2
-    for mode in WIDTHS:
-        executor = tallow.Executor(tallow.load(files.folder / f"{mode}.tlw"))
-        losses = [
-            torch.nn.functional.cross_entropy(
-                executor.run("score", chunk, torch.arange(CHUNK_TOKENS))[0, half:-1],
-                chunk[0, half + 1 :],
-            )
-            for chunk in chunks
-        ]
-        printed = files.llama(
-            "perplexity", mode, "-f", text, "-c", CHUNK_TOKENS, "--chunks", CHUNKS
-        )
-        (theirs,) = re.findall(r"Final estimate: PPL = ([\d.]+)", printed)
-        sizes = ((files.folder / f"{mode}.{kind}").stat().st_size / 1e6 for kind in ("tlw", "gguf"))
-        yield [
+    tokens = transformers.AutoTokenizer.from_pretrained(SMOL)(
+        text.read_text(), verbose=False
+    ).input_ids
+    chunks = np.reshape(tokens[: CHUNKS * CHUNK_TOKENS], (CHUNKS, -1))
+    for mode in ("none", *LLAMA_TYPES):
+        chat = tallow.Chat(tallow.load(model.for_tallow(mode)))
+        own = np.exp(-np.mean([chat.score(chunk)[CHUNK_TOKENS // 2 :] for chunk in chunks]))
+        row: list[object] = [
             mode,
-            *(f"{size:.0f}" for size in sizes),
-            f"{torch.stack(losses).mean().exp():.2f}",
-            f"{float(theirs):.2f}",
+            f"{model.for_tallow(mode).stat().st_size / 1e6:.1f}",
+            f"{own:.2f}",
+            "",
+            "",
+        ]
+        if mode in LLAMA_TYPES:
+            command = [
+                model.cache / "llama-native/bin/llama-perplexity",
+                "-m",
+                model.for_llama(mode),
+                "-f",
+                text,
+                "-c",
+                CHUNK_TOKENS,
+                "--chunks",
+                CHUNKS,
+            ]
+            done = subprocess.run(
+                list(map(str, command)), capture_output=True, text=True, check=True
+            )
+            (theirs,) = re.findall(r"Final estimate: PPL = ([\d.]+)", done.stdout + done.stderr)
+            row[3:] = [f"{model.for_llama(mode).stat().st_size / 1e6:.1f}", f"{float(theirs):.2f}"]
+        yield row
+
+
+def tokenizing(rounds: int) -> Iterator[list[object]]:
+    """The peer's quickest call on one thread, which leaves out the offsets."""
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    texts = real_data.prose().split("\n\n")
+    for name in TOKENIZERS:
+        path = huggingface_hub.hf_hub_download(name, "tokenizer.json")
+        own, peer = tallow.Tokenizer(path), tokenizers.Tokenizer.from_file(path)
+        times: turns.Times = {"Tallow": [], "tokenizers": []}
+        for _ in range(rounds):
+            start = time.perf_counter()
+            found = [own.encode(text) for text in texts]
+            middle = time.perf_counter()
+            expected = [encoding.ids for encoding in peer.encode_batch_fast(texts)]
+            times["tokenizers"].append(time.perf_counter() - middle)
+            times["Tallow"].append(middle - start)
+            if found != expected:
+                sys.exit(f"error: the ids differ for {name}")
+        rates = (sum(map(len, texts)) / 1e6 / statistics.median(x) for x in times.values())
+        yield [
+            name,
+            *(f"{rate:.1f}" for rate in rates),
+            turns.quartiles_text(turns.speedups(times, "Tallow")),
         ]
