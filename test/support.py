@@ -56,6 +56,8 @@ QUANTIZED_OPERATORS = {
     "wide_convolution",
     "wide_linear",
 }
+# Only compile_pretrained makes these.
+PRETRAINED_OPERATORS = {"cached_attention"}
 # Only the bodies for CPUs that multiply 16 bits have these.
 HALF_OPERATORS = {"half_convolution", "half_linear"}
 # Only passes make these.

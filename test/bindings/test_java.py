@@ -23,7 +23,7 @@ def library(tmp_path_factory):
     return package("java", tmp_path_factory.mktemp("java"))
 
 
-def java(library, folder, *arguments):
+def java(library, folder, *arguments, typed=""):
     """Compiles nothing. -Xcheck:jni only prints what it finds, so this looks for that."""
     path = os.pathsep.join(
         map(str, [library / "tallow.jar", folder, *folder.glob("*.jar"), *JUNIT])
@@ -31,7 +31,12 @@ def java(library, folder, *arguments):
     command = ["java", "-Xcheck:jni", f"-Djava.library.path={library}", "-cp", path, *arguments]
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
     done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=environment,
+        input=typed,
     )
     assert done.returncode == 0 and "WARNING" not in done.stdout, done.stdout
     return done.stdout
@@ -62,6 +67,12 @@ def test_junit(library, tmp_path):
     assert f"OK ({source.read_text().count('@Test')} tests)" in printed
 
 
+def test_tasks(library, task_models, tmp_path):
+    javac(library, tmp_path, Path(__file__).parent / "java/TasksTest.java")
+    runner = ["org.junit.runner.JUnitCore", "TasksTest"]
+    assert "OK (3 tests)" in java(library, tmp_path, f"-Dmodels={task_models}", *runner)
+
+
 def test_the_example(library, tmp_path):
     javac(library, tmp_path, EXAMPLES / "java/Predict.java")
     assert java(library, tmp_path, "Predict", *digit_arguments(tmp_path)) == "7\n"
@@ -89,7 +100,7 @@ def test_the_camera_app_labels_a_cat_among_stand_ins_for_android(library, tmp_pa
 
 
 @pytest.mark.platforms
-def test_the_example_in_kotlin(library, tmp_path):
+def test_the_examples_in_kotlin(library, task_models, tmp_path):
     kotlin = in_environment(
         'conda_environment kotlin kotlin=2.3.10; echo "$cache/kotlin/libexec/kotlin/bin/kotlinc"'
     )
@@ -101,8 +112,9 @@ def test_the_example_in_kotlin(library, tmp_path):
         "-d",
         tmp_path / "app.jar",
     ]
-    output_of(kotlin, EXAMPLES / "java/Predict.kt", *flags)
+    output_of(kotlin, EXAMPLES / "java/Predict.kt", EXAMPLES / "chat/Chat.kt", *flags)
     assert java(library, tmp_path, "PredictKt", *digit_arguments(tmp_path)) == "7\n"
+    assert len(java(library, tmp_path, "ChatKt", task_models / "chat.tlw", typed="Hi\n" * 5)) > 20
 
 
 @pytest.mark.platforms

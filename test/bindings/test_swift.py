@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from test.bindings import models
+from test.bindings import models, task_models
 from test.packaging.support import in_environment, package
 from test.support import EXAMPLES, ROOT
 
@@ -30,6 +30,7 @@ def test_swift(tmp_path):
     package("sdk", tmp_path / "sdk")
     shutil.copytree(ROOT / "bindings/swift", tmp_path / "package", ignore=lambda *_: [".build"])
     models.write(tmp_path)
+    task_models.write(tmp_path)
     models.write_camera_files(tmp_path)
     tests = tmp_path / "package/Tests/TallowTests"
     shutil.copy(EXAMPLES / "camera/ios/Classifier.swift", tests)

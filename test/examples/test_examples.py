@@ -99,14 +99,3 @@ def test_a_plugin_linked_in(tmp_path):
         torch.tensor([float(line) for line in printed.split()]),
         plugin_model.Model()(torch.arange(4.0)),
     )
-
-
-@pytest.mark.full
-def test_whisper_transcribes_speech(tmp_path):
-    """Needs the speech synthesizer flite."""
-    sentence = "The quick brown fox jumps over the lazy dog"
-    output_of("flite", "-voice", "rms", "-t", sentence, "-o", tmp_path / "speech.wav")
-    printed = output_of(
-        sys.executable, EXAMPLES / "transcribe/transcribe.py", tmp_path / "speech.wav"
-    )
-    assert printed.strip(".\n").lower() == sentence.lower()

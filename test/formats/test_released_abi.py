@@ -41,7 +41,17 @@ def python_surface():
 
 
 def flags():
-    for command in ("bench", "bundle", "compile", "inspect", "run", "select"):
+    for command in (
+        "bench",
+        "bundle",
+        "chat",
+        "compile",
+        "embed",
+        "inspect",
+        "run",
+        "select",
+        "transcribe",
+    ):
         for flag in re.findall(r"^  (-[\w,-]+)", cli(command, "--help").stdout, re.M):
             yield f"tallow {command} {flag}"
 
@@ -54,7 +64,7 @@ def test_python_and_the_command_line_have_exactly_the_listed_names():
 
 
 def test_the_headers_are_c(tmp_path):
-    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\n'
+    source = '#include "tallow/compiler.h"\n#include "tallow/plugin.h"\n#include "tallow/tasks.h"\n'
     source += "int main(void) { return !tallow_version(); }\n"
     (tmp_path / "main.c").write_text(source)
     as_c = ["-x", "c", "-std=c99", "-pedantic-errors"]

@@ -31,6 +31,11 @@ void LoadState(Bytes file);
 void CompileModel(Bytes file);
 void ParseSize(Bytes text);
 void ReadArrays(Bytes file);
+void UseTokenizer(Bytes file);
+void RenderTemplate(Bytes source);
+// Takes a random walk through it, which must be JSON if it is complete.
+void FollowSchema(Bytes schema);
+void ReadAudio(Bytes file);
 
 class Random {
  public:
@@ -49,6 +54,7 @@ class Random {
 void MutateProgram(File& file, Random& random);
 void MutateBlobs(File& file, Random& random);
 void MutateArchive(File& file, Random& random);
+void MutateJson(File& file, Random& random);
 // These know only the encoding, and no schema.
 void MutateProtobuf(File& file, Random& random);
 void MutateFlatBuffer(File& file, Random& random);

@@ -24,7 +24,11 @@ const Fuzzer& Chosen() {
                                         {"pte", CompileModel, MutateFlatBuffer},
                                         {"sizes", ParseSize, nullptr},
                                         {"arrays", ReadArrays, nullptr},
-                                        {"state", LoadState, nullptr}};
+                                        {"state", LoadState, nullptr},
+                                        {"tokenizer", UseTokenizer, MutateJson},
+                                        {"template", RenderTemplate, nullptr},
+                                        {"schema", FollowSchema, MutateJson},
+                                        {"audio", ReadAudio, nullptr}};
   const char* name = std::getenv("TALLOW_FUZZER");
   for (const Fuzzer& fuzzer : kFuzzers) {
     if (name != nullptr && std::strcmp(name, fuzzer.name) == 0) return fuzzer;

@@ -102,6 +102,17 @@ void Change(Json& root, Random& random) {
 
 }  // namespace
 
+void MutateJson(File& file, Random& random) {
+  Json json = Json::parse(file, nullptr, false);
+  if (json.is_structured() && !json.empty() && !random.OneIn(10)) {
+    Change(json, random);
+    const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    file.assign(text.begin(), text.end());
+  } else if (!file.empty()) {
+    file.resize(LLVMFuzzerMutate(file.data(), file.size(), file.size()));
+  }
+}
+
 void MutateArchive(File& file, Random& random) {
   try {
     if (!random.OneIn(30)) {

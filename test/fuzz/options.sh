@@ -7,6 +7,7 @@ case $TALLOW_FUZZER in
   onnx | tflite | pte) seeds=() longest=30000 ;;
   arrays) seeds=(examples/digits/calibration.npz) longest=8000 ;;
   state) seeds=(test/formats/*.state) longest=1000 ;;
+  tokenizer | audio) seeds=() longest=6000 ;;
   *) seeds=() longest=1000 ;;
 esac
 findings=("test/fuzz/findings/$TALLOW_FUZZER"-*)

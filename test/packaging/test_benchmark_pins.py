@@ -6,7 +6,7 @@ import sys
 from test.support import ROOT
 
 FOLDER = ROOT / "tools/bench"
-OWN = {"tallow", "tools", "test", "examples"}
+OWN = {"tallow", "tools", "test", "examples", "llama_cpp"}  # build_llama pins the last
 PACKAGES = {"skimage": "scikit-image", "MNN": "mnn", "_tools": "mnn"}
 
 

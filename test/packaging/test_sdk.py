@@ -41,6 +41,27 @@ def test_cmake(sdk, tmp_path):
     assert output_of(build / "shared", model, input=SEVEN).startswith("digit 7")
 
 
+def test_tasks_in_cpp_and_in_the_runner(sdk, task_models, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(app CXX)
+        set(CMAKE_CXX_STANDARD 17)
+        find_package(Tallow 0.1 REQUIRED)
+        add_executable(example {EXAMPLES}/chat/chat.cc)
+        target_link_libraries(example Tallow::tallow_tasks)
+        add_executable(static {ROOT}/test/packaging/run_tasks.cc)
+        target_link_libraries(static Tallow::tallow_tasks_static)
+        """)
+    build = cmake(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={sdk}")
+    output_of(build / "static", cwd=task_models)
+    assert len(output_of(build / "example", input="Hi\n" * 5, cwd=task_models)) > 20
+    assert b"tallow_chat" not in (sdk / "lib/libtallow.so").read_bytes()
+    printed = output_of(
+        sdk / "bin/tallow-run", "transcribe", "whisper.tlw", "speech.wav", cwd=task_models
+    )
+    assert printed.strip() == (task_models / "speech.expected").read_text()
+
+
 def test_the_static_runner_works_when_it_is_bound_to_one_core(sdk, tmp_path):
     cli("compile", EXAMPLES / "digits/digits.pt2", "-o", tmp_path / "digits.tlw")
     bound = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]

@@ -28,7 +28,7 @@ def build_for(target, source, selection=""):
     options = [f"-DCMAKE_C_COMPILER={prefix}gcc", f"-DCMAKE_CXX_COMPILER={prefix}g++"]
     if processor:
         options += ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={processor}"]
-    options += ["-DTALLOW_JNI=ON", f"-DTALLOW_SELECTION={selection}"]
+    options += ["-DTALLOW_JNI=ON", "-DTALLOW_TASKS=ON", f"-DTALLOW_SELECTION={selection}"]
     return cmake(source, source.parent / target, *options)
 
 
@@ -54,14 +54,34 @@ def test_files_from_this_machine_run(target, source, tmp_path):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_the_jni_library_suits_android(target, source):
-    library = build_for(target, source) / "libtallow_jni.so"
-    java = (source / "bindings/java/src/org/tallow/Native.java").read_text()
+def test_the_tasks_run(target, source, task_models, tmp_path):
+    (prefix, _, emulator), build = TARGETS[target], build_for(target, source)
+    program = ["-std=c++17", f"-I{source}/include", RUN_MODEL.with_name("run_tasks.cc")]
+    output_of(
+        f"{prefix}g++",
+        *program,
+        build / "libtallow_tasks.a",
+        build / "libtallow.a",
+        "-o",
+        tmp_path / "app",
+    )
+    output_of(*emulator, tmp_path / "app", cwd=task_models)
+    output_of(f"{prefix}strip", build / "libtallow_tasks.so", "-o", tmp_path / "stripped.so")
+    print(f"{target}: the tasks have {(tmp_path / 'stripped.so').stat().st_size} bytes")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("name", "kind"), [("tallow", "Native"), ("tallow_tasks", "NativeTasks")])
+def test_the_jni_library_suits_android(name, kind, target, source):
+    library = build_for(target, source) / f"lib{name}_jni.so"
+    java = (source / f"bindings/java/src/org/tallow/{kind}.java").read_text()
     methods = re.findall(r"static native \S+ (\w+)\(", java)
-    assert exported_symbols(library) == {f"Java_org_tallow_Native_{name}" for name in methods}
+    abi = exported_symbols(library.with_name(f"lib{name}.so"))
+    assert exported_symbols(library) == abi | {f"Java_org_tallow_{kind}_{x}" for x in methods}
     headers = output_of("readelf", "--program-headers", "--wide", library)
     assert set(re.findall(r"LOAD .* (0x\w+)\n", headers)) == {"0x4000"}
-    assert "libtallow" not in output_of("readelf", "--dynamic", library).replace(library.name, "")
+    needed = re.findall(r"NEEDED.*(libtallow\w*)", output_of("readelf", "--dynamic", library))
+    assert needed == (["libtallow_jni"] if name == "tallow_tasks" else [])
 
 
 def test_a_build_for_given_models(source, tmp_path):
@@ -111,8 +131,20 @@ def test_it_links_for_apple_arm64(source, tmp_path):
     llvm = llvm_tools()
     options += [f"-DCMAKE_NM={llvm}/llvm-nm", f"-DCMAKE_OBJCOPY={llvm}/llvm-objcopy"]
     options += ["-DCMAKE_SYSTEM_NAME=Darwin", "-DCMAKE_SYSTEM_PROCESSOR=arm64"]
-    cmake(source, build, *options, targets=["tallow_static"])
+    cmake(
+        source,
+        build,
+        *options,
+        "-DTALLOW_TASKS=ON",
+        targets=["tallow_static", "tallow_tasks_static"],
+    )
     app = tmp_path / "app"
+    tasks = [
+        RUN_MODEL.with_name("run_tasks.cc"),
+        build / "libtallow_tasks.a",
+        build / "libtallow.a",
+    ]
+    output_of(build / "c++", "-std=c++17", f"-I{source}/include", *tasks, "-o", app)
     output_of(
         build / "cc", f"-I{source}/include", RUN_MODEL, build / "libtallow.a", "-lc++", "-o", app
     )

@@ -16,6 +16,7 @@ from test.reports import kernels
 from test.support import (
     FUSED_OPERATORS,
     HALF_OPERATORS,
+    PRETRAINED_OPERATORS,
     QUANTIZED_OPERATORS,
     ROOT,
     TYPE_NAMES,
@@ -456,7 +457,8 @@ def test_matches_pytorch(name, tmp_path):
 
 def test_each_operator_has_a_case(tmp_path):
     used = {"reshape"}  # in most cases, as a view
-    used |= FUSED_OPERATORS | HALF_OPERATORS | QUANTIZED_OPERATORS  # other files have their cases
+    # Other files have the cases of these.
+    used |= FUSED_OPERATORS | HALF_OPERATORS | PRETRAINED_OPERATORS | QUANTIZED_OPERATORS
     for make in CASES.values():
         model, example = make()
         model = model.eval() if isinstance(model, nn.Module) else Function(model)

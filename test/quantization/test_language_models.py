@@ -1,18 +1,17 @@
-"""Causal models of Hugging Face, with their KV cache as state."""
+"""Causal models of Hugging Face, as users export them with its static cache."""
 
 import json
-import sys
 
 import pytest
 import torch
 import transformers as hf
+from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
 import tallow
-from examples.chat.export_model import MODEL, export
-from test.commands import build, cli, output_of
+from test.commands import cli
 from test.quantization.support import cosine
 from test.reports import kernels
-from test.support import EXAMPLES, assert_close, compile_way
+from test.support import assert_close, compile_way
 
 TINY = {"vocab_size": 300, "hidden_size": 96, "num_hidden_layers": 2, "num_attention_heads": 6}
 MODELS = {
@@ -23,6 +22,49 @@ MODELS = {
     ),
     "gpt2": lambda: hf.GPT2LMHeadModel(hf.GPT2Config(**TINY)),
 }
+
+
+class LastRow(torch.nn.Module):
+    """Only the last token's logits are needed, and the head is a fifth of a small model."""
+
+    def __init__(self, head):
+        super().__init__()
+        self.head = head
+
+    def forward(self, states):
+        return self.head(states[:, -1:])
+
+
+def export(model, cache_tokens):
+    """The methods "prefill" and "decode". Each takes tokens and positions, and gives logits."""
+    model.generation_config = hf.GenerationConfig(
+        use_cache=True,
+        cache_implementation="static",
+        cache_config={"batch_size": 1, "max_cache_len": cache_tokens},
+    )
+    cached = TorchExportableModuleWithStaticCache(model.eval(), 1, cache_tokens)
+    length = torch.export.Dim("length", max=cache_tokens - 1)
+
+    def method(tokens, shapes):
+        inputs = {
+            "input_ids": torch.ones(1, tokens, dtype=torch.int64),
+            "cache_position": torch.arange(tokens),
+        }
+        with torch.no_grad():
+            return torch.export.export(cached, (), inputs, dynamic_shapes=shapes)
+
+    head = model.lm_head
+    model.lm_head = LastRow(head)
+    try:
+        return {
+            "prefill": method(
+                min(128, cache_tokens - 1),
+                {"input_ids": {1: length}, "cache_position": {0: length}},
+            ),
+            "decode": method(1, None),
+        }
+    finally:
+        model.lm_head = head
 
 
 def feed(executor, tokens, first, last):
@@ -71,34 +113,3 @@ def test_prefill_and_decode_share_quantized_weights(tiny, mode, least):
     executor = tallow.Executor(program)
     for first, last in ((0, 20), (20, 21)):
         assert cosine(feed(executor, tokens, first, last), expected[:, last - 1]) > least
-
-
-@pytest.mark.full
-def test_greedy_tokens_are_pytorchs_in_cpp_and_in_the_chat(tmp_path):
-    script = EXAMPLES / "chat/export_model.py"
-    output_of(sys.executable, script, tmp_path / "chat.tlw", "--quantize", "none")
-    model = hf.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
-    tokenizer = hf.AutoTokenizer.from_pretrained(MODEL)
-    prompt = tokenizer("Once upon a time, in a small", return_tensors="pt").input_ids
-    expected = model.generate(prompt, max_new_tokens=48, do_sample=False)[
-        0, prompt.shape[1] :
-    ].tolist()
-    generate = build(tmp_path / "generate", EXAMPLES / "chat/generate.cc", "-ltallow")
-    printed = output_of(
-        generate, tmp_path / "chat.tlw", "48", input=" ".join(map(str, prompt[0].tolist()))
-    )
-    assert list(map(int, printed.split())) == expected
-
-    messages = []
-    for question in ("What is the capital of France?", "And of Italy?"):
-        messages.append({"role": "user", "content": question})
-        ids = tokenizer.apply_chat_template(
-            messages, add_generation_prompt=True, return_tensors="pt", return_dict=False
-        )
-        answer = model.generate(ids, max_new_tokens=24, do_sample=False)[0, ids.shape[1] :]
-        messages.append(
-            {"role": "assistant", "content": tokenizer.decode(answer, skip_special_tokens=True)}
-        )
-    questions, answers = ("".join(m["content"] + "\n" for m in messages[i::2]) for i in (0, 1))
-    chat = [sys.executable, EXAMPLES / "chat/chat.py", tmp_path / "chat.tlw", "--most-tokens", "24"]
-    assert output_of(*chat, input=questions) == answers
