@@ -56,7 +56,7 @@ const Document& Member(const Document& object, const char* key) {
 }
 
 template <typename T, typename Document>
-T MemberOr(const Document& object, const char* key, T fallback) {
+T MemberOr(const Document& object, const char* key, const T& fallback) {
   const Document& member = Member(object, key);
   return member.is_null() ? fallback : member.template get<T>();
 }

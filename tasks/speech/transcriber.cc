@@ -4,6 +4,7 @@
 
 #include "tasks/speech/loudness.h"
 #include "tasks/text/jinja/value.h"
+#include "tasks/text/unicode.h"
 
 namespace tallow::tasks {
 
@@ -64,7 +65,8 @@ const Transcriber::Segment* Transcriber::Next() try {
     if (count == 0 || (count < decoder_.window() && !is_finished_)) return nullptr;
     const size_t done = Transcribe({Waiting().data(), count});
     position_ += done;
-    if (2 * (used_ += done) < samples_.size()) continue;
+    used_ += done;
+    if (2 * used_ < samples_.size()) continue;
     samples_.erase(samples_.begin(),
                    samples_.begin() + static_cast<ptrdiff_t>(std::exchange(used_, 0)));
   }
@@ -104,9 +106,16 @@ void Transcriber::AddSegment(Span<const int32_t> tokens, Span<const float> windo
   const std::string text = Text(jinja::Strip(tokenizer_->Decode(tokens), true, true));
   // A model's times may be a second off.
   const size_t first = start - std::min(start, rate_);
-  if (text.empty() || start >= window.size() ||
+  bool has_word = false;
+  ForEachCharacter(text, [&](char32_t c, std::string_view) { has_word |= IsWord(c); });
+  if (!has_word || start >= window.size() ||
       LacksSpeech({window.data() + first, std::min(end + rate_, window.size()) - first}, rate_))
     return;
+  // After a long silence, the model says that the speech began with it.
+  size_t quiet = rate_;
+  while (start + quiet + rate_ < end && LacksSpeech({window.data() + start, quiet + rate_}, rate_))
+    quiet += rate_;
+  start += quiet - rate_;
   const auto seconds = [&](size_t at) {
     return static_cast<double>(position_ + at) / static_cast<double>(rate_);
   };

@@ -112,8 +112,9 @@ Ids WindowDecoder::Decode(Span<const float> samples) {
   const float no_speech = Listen(samples, language);
   const Ids prompt = languages_.empty() ? Ids{start_} : Ids{start_, languages_.at(language), task_};
   Attempt attempt = Write(prompt, 0);
-  // The bounds of Whisper's paper, section 4.5.
-  if (no_speech > 0.6F && (attempt.mean_log_probability < -1 || !attempt.has_ended)) return {};
+  // Whisper's own rule has 0.6. But knocks and swells of noise get from 0.3 on, and speech about
+  // 0.1.
+  if (no_speech > 0.3F && (attempt.mean_log_probability < -1 || !attempt.has_ended)) return {};
   for (int step = 1; step <= 5 && IsLooping(attempt.tokens, first_time_); ++step)
     attempt = Write(prompt, 0.2F * static_cast<float>(step));
   language_ = language;

@@ -105,8 +105,9 @@ void Chat::Begin(std::string_view text, const tallow_reply_options& options) {
   // A model without a template goes on with the text, perhaps with a space.
   const size_t before =
       template_.is_plain() && source_length_ == 0 ? std::min<size_t>(tokens_.size(), 4) : 0;
-  reply_.emplace(options, settings_, *tokenizer_, spellings_,
-                 Ids(tokens_.end() - static_cast<ptrdiff_t>(before), tokens_.end()));
+  reply_ =
+      std::make_unique<Reply>(options, settings_, *tokenizer_, spellings_,
+                              Ids(tokens_.end() - static_cast<ptrdiff_t>(before), tokens_.end()));
 }
 
 void Chat::Step() {

@@ -42,7 +42,7 @@ class Chat {
   Messages messages_;
 
   // Of the reply in progress. Its messages replace the others only once it has some text.
-  std::optional<Reply> reply_;
+  std::unique_ptr<Reply> reply_;
   Messages asked_;
   Ids source_;  // until it is encoded
   Ids tokens_;

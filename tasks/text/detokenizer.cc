@@ -14,7 +14,7 @@ using Tokens = Detokenizer::Tokens;
 
 // `rewrite` takes a token, and whether it is the first and the last.
 template <typename Function>
-Step EachToken(Function rewrite) {
+Step EachToken(const Function& rewrite) {
   return [=](Tokens& tokens, bool /*keeps_bytes*/) {
     for (size_t i = 0; i < tokens.size(); ++i)
       tokens[i] = rewrite(tokens[i], i == 0, i + 1 == tokens.size());

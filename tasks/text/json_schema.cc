@@ -153,7 +153,8 @@ class SchemaCompiler {
   };
 
   const Schema& Keep(Schema schema) {
-    if ((copied_bytes_ += schema.dump().size()) > 32 * kMostSchemaBytes) Refuse("it is too large");
+    copied_bytes_ += schema.dump().size();
+    if (copied_bytes_ > 32 * kMostSchemaBytes) Refuse("it is too large");
     return kept_.emplace_back(std::move(schema));
   }
 

@@ -58,7 +58,9 @@ std::string FromBase64(std::string_view text) {
     const size_t digit = kDigits.find(c);
     if (digit == std::string_view::npos) RefuseTokenizer("its character map is not base64");
     bits = bits << 6 | static_cast<uint32_t>(digit);
-    if ((count += 6) >= 8) bytes.push_back(static_cast<char>(bits >> (count -= 8)));
+    count += 6;
+    if (count >= 8) bytes.push_back(static_cast<char>(bits >> (count - 8)));
+    count %= 8;
   }
   return bytes;
 }

@@ -50,9 +50,10 @@ struct Search {
 Pattern::Pattern(const Json& description) {
   if (description.contains("Regex")) {
     expression_ = Compile(description.at("Regex"));
-  } else if ((literal_ = description.at("String")).empty()) {
-    expression_ = Compile("");
+    return;
   }
+  literal_ = description.at("String");
+  if (literal_.empty()) expression_ = Compile("");
 }
 
 void Pattern::ForEachMatch(std::string_view text, const Visitor& visit) const {

@@ -68,11 +68,11 @@ bool Reply::IsStop(int32_t id) const {
   return std::count(settings_.stop_tokens.begin(), settings_.stop_tokens.end(), id) > 0;
 }
 
-void Reply::HoldToGrammar(Span<float> logits) {
+void Reply::HoldTo(GrammarWalk& grammar, Span<float> logits) const {
   for (size_t id = 0; id < logits.size(); ++id) {
     const bool is_allowed = IsStop(static_cast<int32_t>(id))
-                                ? grammar_->IsComplete()
-                                : !spellings_[id].empty() && grammar_->Allows(spellings_[id]);
+                                ? grammar.IsComplete()
+                                : !spellings_[id].empty() && grammar.Allows(spellings_[id]);
     if (!is_allowed) logits[id] = -INFINITY;
   }
 }
@@ -80,7 +80,7 @@ void Reply::HoldToGrammar(Span<float> logits) {
 void Reply::Step(Span<float> logits, Ids& history) {
   sampler_.Penalize(logits, history, std::min(token_count_, history.size()));
   if (grammar_) {
-    HoldToGrammar(logits);
+    HoldTo(*grammar_, logits);
   } else {
     Suppress(logits, settings_.suppressed);
     if (token_count_ == 0) Suppress(logits, settings_.suppressed_at_first);

@@ -40,7 +40,7 @@ class Reply {
 
  private:
   bool IsStop(int32_t id) const;
-  void HoldToGrammar(Span<float> logits);
+  void HoldTo(GrammarWalk& grammar, Span<float> logits) const;
 
   const GenerationSettings& settings_;
   const StringList& spellings_;

@@ -145,7 +145,8 @@ int32_t Sampler::Choose(Span<const float> logits) {
   int32_t chosen = kNoToken;
   for (const Candidate& candidate : candidates_) {
     if (candidate.weight > 0) chosen = candidate.id;
-    if ((left -= candidate.weight) < 0) break;
+    left -= candidate.weight;
+    if (left < 0) break;
   }
   return chosen;
 }

@@ -124,7 +124,8 @@ class Bpe final : public ModelBase {
       Link& link = links[at];
       symbols[at] = merged_[rank];
       symbols[link.next] = kNoToken;
-      if ((link.next = links[link.next].next) < count) links[link.next].previous = at;
+      link.next = links[link.next].next;
+      if (link.next < count) links[link.next].previous = at;
       offer(link.previous);
       offer(at);
     }

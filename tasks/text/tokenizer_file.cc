@@ -20,6 +20,7 @@ double AsTokenizersReads(std::string_view number, double exact) {
 }
 
 // Takes what lies in model.vocab and model.merges, and leaves the rest to its base.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser calls them as a template.
 class Reader : public JsonBuilder<Json> {
   using Base = JsonBuilder<Json>;
 
@@ -86,6 +87,7 @@ class Reader : public JsonBuilder<Json> {
   bool is_in_model_ = false;
   enum : uint8_t { kNone, kVocabulary, kMerges } table_ = kNone;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 void AddSteps(const Json& part, const char* list, std::vector<const Json*>& steps) {
   if (part.is_null()) return;

@@ -79,8 +79,9 @@ char32_t NextWideCharacter(std::string_view text, size_t& at) {
 }
 
 char32_t PreviousCharacter(std::string_view text, size_t& at) {
-  while (--at > 0 && (text[at] & 0xc0) == 0x80) {
-  }
+  do {
+    --at;
+  } while (at > 0 && (text[at] & 0xc0) == 0x80);
   size_t next = at;
   return NextCharacter(text, next);
 }

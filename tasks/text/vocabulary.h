@@ -87,7 +87,8 @@ class Trie {
   void ForEachPrefix(std::string_view text, const Function& visit) const {
     int32_t node = 0;
     for (size_t i = 0; i < text.size(); ++i) {
-      if ((node = edges_.Find(node, static_cast<uint8_t>(text[i]))) == kNoToken) return;
+      node = edges_.Find(node, static_cast<uint8_t>(text[i]));
+      if (node == kNoToken) return;
       if (values_[node] != kNoToken) visit(i + 1, values_[node]);
     }
   }

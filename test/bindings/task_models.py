@@ -7,7 +7,7 @@ import tallow
 from test.commands import output_of
 from test.tasks.support import greedy_reply, log_probabilities, save_model, user
 
-SENTENCE = "The little brown horse jumps over the garden wall."
+SENTENCE = "The children are playing with a little brown horse in the garden."
 
 
 @torch.no_grad()

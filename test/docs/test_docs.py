@@ -19,7 +19,7 @@ from test.support import EXAMPLES, ROOT, assert_close
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build Tallow itself, download a model or need a device, and have suites of their own.
-ELSEWHERE = re.compile(r"tools/|pip |adb |cmake |java |python examples/chat|.*pkg-config")
+ELSEWHERE = re.compile(r"tools/|pip |adb |cmake |java |tallow-pretrained |.*pkg-config")
 
 
 def blocks(language):
@@ -68,6 +68,15 @@ def save_in_other_formats(code, model, x):
     executorch_files.save(Path("model.pte"), torch.export.export(model, (x,)))
 
 
+def add_task_files(code, names, request):
+    if not re.search("(chat|whisper|embedder).tlw", code):
+        return
+    for name in ("chat.tlw", "whisper.tlw", "embedder.tlw", "speech.wav"):
+        os.symlink(request.getfixturevalue("task_models") / name, name)
+    Path("texts.txt").write_text("A cat sleeps.\n")
+    names["microphone"] = np.zeros((3, 4800), np.int16)
+
+
 @pytest.fixture
 def names(tmp_path, monkeypatch):
     """What the docs take for granted, as Python's names and as files in the working folder."""
@@ -95,7 +104,8 @@ def names(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("code", blocks("python"))
-def test_python(code, names):
+def test_python(code, names, request):
+    add_task_files(code, names, request)
     save_in_other_formats(code, names["model"], names["x"])
     exec(code, names)
     run = names.get("fast", names.get("executor"))
@@ -116,7 +126,8 @@ def run_in_shell(code):
     "code",
     [b for b in blocks("sh") if not all(map(ELSEWHERE.match, b.values[0].splitlines()))],
 )
-def test_shell(code, names):
+def test_shell(code, names, request):
+    add_task_files(code, names, request)
     save_in_other_formats(code, names["model"], names["x"])
     run_in_shell(code)
     for output in re.findall(r"^tallow .*? (?:-o|--html|--trace) ([^ \n]+)", code, re.M):
@@ -161,6 +172,6 @@ def test_links_and_paths(page):
         assert anchor in [
             re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles
         ]
-    folders = "bindings|compiler|delegates|examples|kernels|runtime|schema|test|tools"
+    folders = "bindings|compiler|delegates|examples|kernels|runtime|schema|tasks|test|tools"
     for path in re.findall(rf"(?:^|[ `])((?:{folders})/[\w/.*-]*[\w*])", text, re.M):
         assert any(ROOT.glob(path)), path

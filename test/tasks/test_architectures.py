@@ -39,9 +39,12 @@ CAUSAL = {
         "rope_parameters": LONG_ROPE,
     },
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+    "mixtral": GROUPED | {"num_local_experts": 4},
     "gptj": {"rotary_dim": 8},  # computes attention by itself
 }
 FURTHER = {
+    "qwen3_moe": GROUPED
+    | {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32},
     "qwen2": {"num_key_value_heads": 1},
     "gemma": GROUPED | {"head_dim": 20},
     "phi": {},
@@ -59,7 +62,13 @@ FURTHER = {
     "starcoder2": GROUPED,
 }
 SEQ2SEQ = {
-    "t5": {"d_kv": 16, "d_ff": 96, "max_position_embeddings": None, "num_hidden_layers": 3},
+    "t5": {
+        "d_kv": 16,
+        "d_ff": 96,
+        "max_position_embeddings": None,
+        "num_hidden_layers": 3,
+        "num_decoder_layers": 3,
+    },
     "bart": {
         "decoder_layers": 3,
         "decoder_attention_heads": 2,

@@ -15,7 +15,7 @@ from test.commands import cli, cli_error, output_of
 from test.support import EXAMPLES
 
 WHISPER = "openai/whisper-tiny"
-HORSE = "The little brown horse jumps over the garden wall."
+HORSE = "The children are playing with a little brown horse in the garden."
 STORY = """\
 The ship left the harbor early in the morning. Nobody on board had seen such a storm before.
 The captain told the crew to tie down the boxes. By noon the waves were higher than the deck.
@@ -118,7 +118,7 @@ def test_formats_silence_languages_and_the_command_line(path, tmp_path):
     ):
         assert transcriber.transcribe(silence) == []
     late = transcriber.transcribe(np.concatenate([hiss / 3000, horse, hiss / 3000]))
-    assert words(late) == words(HORSE) and 29 < late[0].start < 41 and 42 < late[-1].end < 46
+    assert words(late) == words(HORSE) and 37 < late[0].start < 41 and 42 < late[-1].end < 47
 
     output_of(
         "espeak-ng",

@@ -7,6 +7,8 @@
 #ifndef TALLOW_TASKS_H
 #define TALLOW_TASKS_H
 
+#include <string.h>
+
 #include "tallow.h"
 
 #ifdef __cplusplus
@@ -76,19 +78,13 @@ typedef struct tallow_reply_options {
 } tallow_reply_options;
 
 static inline tallow_reply_options tallow_reply_defaults(void) {
-  const tallow_reply_options options = {sizeof(tallow_reply_options),
-                                        0.7F,
-                                        TALLOW_MODEL_DEFAULT,
-                                        TALLOW_MODEL_DEFAULT,
-                                        TALLOW_MODEL_DEFAULT,
-                                        TALLOW_MODEL_DEFAULT,
-                                        0,
-                                        0,
-                                        SIZE_MAX,
-                                        NULL,
-                                        NULL,
-                                        0,
-                                        NULL};
+  tallow_reply_options options;
+  memset(&options, 0, sizeof(options));
+  options.struct_size = sizeof(options);
+  options.temperature = 0.7F;
+  options.top_k = TALLOW_MODEL_DEFAULT;
+  options.top_p = options.min_p = options.repetition_penalty = TALLOW_MODEL_DEFAULT;
+  options.max_tokens = SIZE_MAX;
   return options;
 }
 

@@ -16,7 +16,8 @@ Value::List Split(std::string_view text, const Value& separator, const Value& li
   if (!at_blanks && separator.text().empty()) Fail("it splits at an empty string");
   Value::List parts;
   for (int64_t left = limit.is_nothing() ? -1 : limit.integer();; left -= left > 0 ? 1 : 0) {
-    if (at_blanks && (text = Strip(text, true, false)).empty()) return parts;
+    if (at_blanks) text = Strip(text, true, false);
+    if (at_blanks && text.empty()) return parts;
     const size_t at = left == 0   ? kNowhere
                       : at_blanks ? text.find_first_of(" \t\n\r\f\v")
                                   : text.find(separator.text());

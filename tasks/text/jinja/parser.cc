@@ -16,7 +16,8 @@ constexpr int kMostDepth = 200;
 constexpr int kMostNesting = 48;
 
 void Adopt(Node& node, Node part) {
-  if ((node.depth = std::max(node.depth, part.depth + 1)) > kMostDepth) Fail("it nests too deep");
+  node.depth = std::max(node.depth, part.depth + 1);
+  if (node.depth > kMostDepth) Fail("it nests too deep");
   node.parts.push_back(std::move(part));
 }
 

@@ -80,7 +80,8 @@ Value::Value(Kind kind, List items, List keys) : kind_(kind) {
   for (const List* list : {&own->items, &own->keys}) {
     for (const Value& value : *list) {
       own->Admit(value, value.is_list() || value.has_keys() ? &value.container() : nullptr);
-      if ((own->weight += value.Weight()) > size_t{1} << 29) Fail("it makes too large a value");
+      own->weight += value.Weight();
+      if (own->weight > size_t{1} << 29) Fail("it makes too large a value");
     }
   }
   data_ = std::move(own);

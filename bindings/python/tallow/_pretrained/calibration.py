@@ -13,7 +13,6 @@ from tallow._errors import pytorch_step
 from tallow._pretrained import rounding, weights
 from tallow._pretrained.decoder import FIX
 from tallow._pretrained.job import Job
-from tallow._pretrained.operators import unpack
 
 LENGTH = 256
 # Of the layers' weights. It adds 8% to their bytes.
@@ -65,13 +64,8 @@ def _round_layers(job: Job, run: Callable[[], Any], squares: dict[Any, Tensor]) 
         if latest[0] is not given[0]:
             latest.clear()
             latest.extend((given[0], rounding.Inputs(given[0].flatten(0, -2))))
-        matrix, inputs = weights.matrix_of(layer), latest[1]
-        rounded[layer] = rounding.to_nibbles(matrix, inputs)
-        depth = matrix.shape[1]
-        error = unpack(*rounded[layer], depth).sub_(matrix)
-        harm[layer] = float(
-            (error @ inputs.moments[:depth, :depth]).mul_(error).sum(1) @ squares[layer]
-        )
+        levels, scales, errors = rounding.to_nibbles(weights.matrix_of(layer), latest[1])
+        rounded[layer], harm[layer] = (levels, scales), float(errors @ squares[layer])
         bar.update()
 
     with job.bar("rounding", len(squares)) as bar, contextlib.ExitStack() as hooks:

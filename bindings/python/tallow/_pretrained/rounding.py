@@ -37,14 +37,14 @@ class Inputs:
         rows = (
             nn.functional.pad(rows, (0, -rows.shape[1] % GROUP)) if rows.shape[1] % GROUP else rows
         )
-        self.moments = rows.T @ rows / len(rows)
-        power = self.moments.diagonal()
-        self.power = power + 0.01 * power.median() + 1e-6 * power.mean() + LEAST_SCALE
+        moments = rows.T @ rows / len(rows)
+        power = moments.diagonal()
+        power = power + 0.01 * power.median() + 1e-6 * power.mean() + LEAST_SCALE
         # The strongest inputs go first, so that the others can make up for their errors.
-        self.order = self.power.argsort(descending=True, stable=True)
+        self.order = power.argsort(descending=True, stable=True)
         backwards = self.order.flip(0)
-        root = self.power[backwards].sqrt()
-        correlations = self.moments[backwards][:, backwards].div_(root).div_(root[:, None])
+        root = power[backwards].sqrt()
+        correlations = moments[backwards][:, backwards].div_(root).div_(root[:, None])
         # Fewer samples tell less of the correlations.
         correlations.diagonal().fill_(1 + DAMPING * max(1, 8 * rows.shape[1] / len(rows)))
         # The moments are U U' with U upper triangular. An error for input i then moves the best
@@ -70,34 +70,46 @@ def _best_scales(groups: Tensor, importance: Tensor) -> Tensor:
     return (best * extreme)[..., 0].bfloat16()
 
 
-def _feed_errors_forward(matrix: Tensor, scales: Tensor, inputs: Inputs) -> Tensor:
-    """Gives the levels. It works on the transpose, where an input's weights lie together."""
+def _feed_errors_forward(matrix: Tensor, scales: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    """It works on the transpose, where an input's weights lie together."""
     errors = matrix.T[inputs.order]  # a row's weights, until it is rounded
-    steps, groups = scales.float().T.contiguous(), (inputs.order // GROUP).tolist()
-    levels = torch.empty_like(errors)
+    steps, groups = scales.float().T.contiguous(), inputs.order // GROUP
+    levels, squares = torch.empty_like(errors), torch.zeros(len(matrix))
     for first in range(0, len(errors), BLOCK):
         block = slice(first, first + BLOCK)
         targets = torch.addmm(errors[block], inputs.feedback[:first, block].T, errors[:first])
-        within = inputs.feedback[block, block].T.contiguous()
-        for i, target in enumerate(targets):
-            step, level = steps[groups[first + i]], levels[first + i]
+        within, own_steps = inputs.feedback[block, block].T.contiguous(), steps[groups[block]]
+        for i, (target, step, level) in enumerate(
+            zip(targets, own_steps, levels[block], strict=True)
+        ):
             target.addmv_(errors[first : first + i].T, within[i, :i])
             torch.div(target, step, out=level).round_().clamp_(-8, 7)
             errors[first + i].addcmul_(level, step, value=-1)
-    return levels[inputs.order.argsort()].T
+        missed = targets.addcmul_(levels[block], own_steps, value=-1)
+        squares += inputs.residual_power[inputs.order[block]] @ missed.square_()
+    return levels[inputs.order.argsort()].T, squares
 
 
-def to_nibbles(matrix: Tensor, inputs: Inputs | None = None) -> tuple[Tensor, Tensor]:
-    """Without inputs, each weight goes to its nearest level."""
+def _padded_with_scales(matrix: Tensor, importance: Tensor) -> tuple[Tensor, Tensor]:
     matrix = nn.functional.pad(matrix, (0, -matrix.shape[1] % GROUP))
-    importance = torch.ones(matrix.shape[1]) if inputs is None else inputs.residual_power
-    importance = importance.view(-1, GROUP) / importance.view(-1, GROUP).amax(1, keepdim=True)
-    scales = torch.cat(
-        [_best_scales(piece.unflatten(1, (-1, GROUP)), importance) for piece in _pieces(matrix)]
-    )
-    if inputs is None:
-        levels = (matrix / scales.float().repeat_interleave(GROUP, 1)).round_().clamp_(-8, 7)
-    else:
-        levels = _feed_errors_forward(matrix, scales, inputs)
+    importance = importance / importance.amax(1, keepdim=True)
+    groups = (piece.unflatten(1, (-1, GROUP)) for piece in _pieces(matrix))
+    return matrix, torch.cat([_best_scales(piece, importance) for piece in groups])
+
+
+def _packed(levels: Tensor) -> Tensor:
     nibbles = (levels + 8).to(torch.uint8)
-    return (nibbles[:, 0::2] | nibbles[:, 1::2] << 4).contiguous(), scales
+    return (nibbles[:, 0::2] | nibbles[:, 1::2] << 4).contiguous()
+
+
+def to_nearest_nibbles(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    matrix, scales = _padded_with_scales(matrix, torch.ones(1, GROUP))
+    levels = (matrix / scales.float().repeat_interleave(GROUP, 1)).round_().clamp_(-8, 7)
+    return _packed(levels), scales
+
+
+def to_nibbles(matrix: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor]:
+    """Gives the levels, the scales, and the mean square of each output's error."""
+    matrix, scales = _padded_with_scales(matrix, inputs.residual_power.view(-1, GROUP))
+    levels, squares = _feed_errors_forward(matrix, scales, inputs)
+    return _packed(levels), scales, squares

@@ -68,7 +68,7 @@ def prepare(job: Job, config: Any, tokenizer: Any) -> tuple[dict[str, Any], dict
     if job.mode == "int4":
         # There is no speech to calibrate on. The encoder is quicker in bytes.
         for layer in weights.layers_of(model.get_decoder()):
-            weights.replace(layer, *rounding.to_nibbles(weights.matrix_of(layer)))
+            weights.replace(layer, *rounding.to_nearest_nibbles(weights.matrix_of(layer)))
         weights.round_rest(model)
     job.say("exporting")
     sizes = {

@@ -8,6 +8,7 @@ import transformers
 from torch import Tensor, nn
 
 from tallow._pretrained import rounding
+from tallow._pretrained.experts import replace_experts
 from tallow._pretrained.job import Job, refuse
 from tallow._pretrained.operators import integer_linear, unpack
 
@@ -67,6 +68,7 @@ def load(job: Job, kind: Any, will_round: bool, may_lack: str = "\0") -> Any:
             f"its files lack {len(missing)} weight(s), such as {missing[0]}, which would be random",
             "download or save it again",
         )
+    replace_experts(model)
     model.eval().requires_grad_(False)
     if model.dtype != torch.float32 and model.num_parameters() > MOST_WIDENED:
         for layer in layers_of(model):
