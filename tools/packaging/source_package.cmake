@@ -45,6 +45,12 @@ target_include_directories(tallow_runtime SYSTEM PRIVATE ${DEPENDENCY_INCLUDES})
 list(FILTER sources INCLUDE REGEX /kernels/portable/)
 set_source_files_properties(${sources} PROPERTIES
   COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;-ftree-vectorize")
+if(architecture STREQUAL aarch64)
+  # What only sets up and translates is built for size, which keeps the library under 2 MB.
+  file(GLOB_RECURSE sources third_party/xnnpack/src/configs/*.c third_party/xnnpack/src/operators/*.c
+    third_party/xnnpack/src/subgraph/*.c delegates/xnnpack/*.cc runtime/*verifier.cc runtime/*program_file.cc)
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
 if(TALLOW_SELECTION)
   set_source_files_properties(api/built_in.cc delegates/xnnpack/backend/node_table.cc
     PROPERTIES COMPILE_DEFINITIONS "TALLOW_SELECTION=\"${TALLOW_SELECTION}\"")
