@@ -124,6 +124,25 @@ def test_encoder_decoder(kind, tmp_path):
         chat.reply(PROSE[:5000])
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["int4", "int8-dynamic"])
+@pytest.mark.parametrize("kind", SEQ2SEQ)
+def test_a_quantized_encoder_decoder(kind, mode, tmp_path):
+    model = save_model(
+        tmp_path, kind, hf.AutoModelForSeq2SeqLM, decoder_start_token_id=0, **SEQ2SEQ[kind]
+    )
+    model.generation_config.update(suppress_tokens=[0], forced_eos_token_id=None)  # 0 has no text
+    model.generation_config.save_pretrained(tmp_path)
+    tokenizer = hf.AutoTokenizer.from_pretrained(tmp_path)
+    chat = tallow.Chat(tallow.compile_pretrained(tmp_path, mode, 320, progress=False))
+    for text in (PROSE[:550], "a", "One more."):
+        source = torch.tensor([tokenizer(text).input_ids])
+        with torch.no_grad():
+            logits = model(source, decoder_input_ids=torch.tensor([[0]])).logits[0, 0]
+        likeliest = tokenizer.batch_decode(logits[1:].topk(3).indices[:, None] + 1)
+        assert said(chat, text, 1) in likeliest
+
+
 @pytest.mark.parametrize(
     ("mode", "cache_type", "most_error"),
     [

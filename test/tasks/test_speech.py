@@ -158,6 +158,13 @@ def test_formats_silence_languages_and_the_command_line(path, tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("mode", ["int4", "fp16", "bf16"])
+def test_lower_precision(mode, tmp_path):
+    transcriber = tallow.Transcriber(tallow.compile_pretrained(WHISPER, mode, progress=False))
+    assert words(transcriber.transcribe(speak(HORSE, tmp_path / "horse.wav"))) == words(HORSE)
+
+
+@pytest.mark.full
 def test_the_example(tmp_path):
     speak(HORSE, tmp_path / "horse.wav")
     printed = output_of(

@@ -172,48 +172,43 @@ _Static_assert(sizeof(tallow_program_info) == 24 && sizeof(tallow_metadata) == 2
 #include "tallow/tasks.h"
 
 tallow_error* tallow_tokenizer_load(const char* path, tallow_tokenizer** tokenizer);
-tallow_error* tallow_tokenizer_create(const tallow_program* program,
-                                                 tallow_tokenizer** tokenizer);
+tallow_error* tallow_tokenizer_create(const tallow_program* program, tallow_tokenizer** tokenizer);
 void tallow_tokenizer_free(tallow_tokenizer* tokenizer);
-tallow_error* tallow_tokenizer_encode(const tallow_tokenizer* tokenizer,
-                                                 const char* text, size_t size, int32_t** ids,
-                                                 size_t* count);
-tallow_error* tallow_tokenizer_decode(const tallow_tokenizer* tokenizer,
-                                                 const int32_t* ids, size_t count, char** text,
-                                                 size_t* size);
+tallow_error* tallow_tokenizer_encode(const tallow_tokenizer* tokenizer, const char* text,
+                                      size_t size, int32_t** ids, size_t* count);
+tallow_error* tallow_tokenizer_decode(const tallow_tokenizer* tokenizer, const int32_t* ids,
+                                      size_t count, char** text, size_t* size);
 void tallow_tasks_free(void* result);
-tallow_error* tallow_chat_create(const tallow_program* program,
-                                            const tallow_chat_options* options, tallow_chat** chat);
+tallow_error* tallow_chat_create(const tallow_program* program, const tallow_chat_options* options,
+                                 tallow_chat** chat);
 void tallow_chat_free(tallow_chat* chat);
 tallow_error* tallow_chat_begin(tallow_chat* chat, const char* text, size_t size,
-                                           const tallow_reply_options* options);
+                                const tallow_reply_options* options);
 tallow_error* tallow_chat_next(tallow_chat* chat, tallow_text* piece);
 void tallow_chat_cancel(tallow_chat* chat);
 tallow_error* tallow_chat_describe(tallow_chat* chat, tallow_chat_info* info);
 tallow_error* tallow_chat_score(tallow_chat* chat, const int32_t* tokens, size_t count,
-                                           float* scores);
+                                float* scores);
 tallow_error* tallow_chat_reset(tallow_chat* chat);
 tallow_error* tallow_chat_save(tallow_chat* chat, const char* path);
 tallow_error* tallow_chat_restore(tallow_chat* chat, const char* path);
 tallow_error* tallow_transcriber_create(const tallow_program* program,
-                                                   const tallow_transcriber_options* options,
-                                                   tallow_transcriber** transcriber);
+                                        const tallow_transcriber_options* options,
+                                        tallow_transcriber** transcriber);
 void tallow_transcriber_free(tallow_transcriber* transcriber);
 tallow_error* tallow_transcriber_open(tallow_transcriber* transcriber, const char* path);
-tallow_error* tallow_transcriber_feed(tallow_transcriber* transcriber,
-                                                 const float* samples, size_t frames, int32_t rate,
-                                                 int32_t channels);
+tallow_error* tallow_transcriber_feed(tallow_transcriber* transcriber, const float* samples,
+                                      size_t frames, int32_t rate, int32_t channels);
 tallow_error* tallow_transcriber_finish(tallow_transcriber* transcriber);
-tallow_error* tallow_transcriber_next(tallow_transcriber* transcriber,
-                                                 tallow_segment* segment);
+tallow_error* tallow_transcriber_next(tallow_transcriber* transcriber, tallow_segment* segment);
 tallow_error* tallow_transcriber_reset(tallow_transcriber* transcriber);
 void tallow_transcriber_cancel(tallow_transcriber* transcriber);
 tallow_error* tallow_embedder_create(const tallow_program* program, int32_t threads,
-                                                tallow_embedder** embedder);
+                                     tallow_embedder** embedder);
 void tallow_embedder_free(tallow_embedder* embedder);
 size_t tallow_embedder_width(const tallow_embedder* embedder);
 tallow_error* tallow_embedder_embed(tallow_embedder* embedder, const tallow_text* texts,
-                                               size_t count, float* vectors);
+                                    size_t count, float* vectors);
 FIELD(tallow_text, data, 0, 8);
 FIELD(tallow_text, size, 8, 8);
 FIELD(tallow_chat_options, struct_size, 0, 8);
