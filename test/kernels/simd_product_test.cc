@@ -1,6 +1,8 @@
 // The float32 SIMD kernels for matrix products, recurrent layers and attention.
+#include <array>
 #include <cfloat>
 
+#include "kernels/ops/attention.h"
 #include "kernels/portable/attention.h"
 #include "test/kernels/simd_harness.h"
 
@@ -150,6 +152,40 @@ TEST_F(Simd, AttentionThatMayScoreInBytes) {
     Compare(simd::kAttention,
             attend(Random({1, 2, queries, width}), Random({1, 2, keys, width}, 100)), 1e-3F);
     has_nan = false;
+  }
+}
+
+TEST_F(Simd, CachedAttention) {
+  for (int trial = 0; trial < 72; ++trial) {
+    const DType type = std::array{kFloat, DType::kFloat16, DType::kInt8}[trial % 3];
+    const bool decodes = trial % 4 != 0;
+    const int queries = decodes ? Pick(1, 2) : Pick(1, 30);
+    const int keys = trial % 5 == 0 ? Pick(513, 1100) : Pick(1, 70);
+    const int shared = Pick(1, 2);
+    const int heads = shared * Pick(1, keys > 70 ? 2 : 7);
+    const auto any_width = [&] { return decodes ? 16 * Pick(1, 5) : Pick(1, 70); };
+    const int width = any_width();
+    const int value_width = any_width();
+    const auto cache = [&](int columns) {
+      const Expr rows = Random({1, keys, shared, columns}, 0, type == DType::kInt8 ? 20 : 1);
+      return type == kFloat ? rows : Folded(Cast(rows, type));
+    };
+    const Expr none = Constant({1, 0, 0, 0}, {});
+    const auto scales = [&](int columns) {
+      return type == DType::kInt8 ? Random({1, keys, shared, (columns + 31) / 32}, 0.05F, 0.01F)
+                                  : none;
+    };
+    // Some queries see no key, and some ask for more than there are.
+    const auto count = static_cast<float>(keys);
+    const Expr last = Folded(Cast(Random({queries}, count * 0.7F, count / 2), DType::kInt64));
+    const Expr bias = Pick(0, 2) == 0 ? Random({1, PickFrom({1, heads}), queries, keys}) : none;
+    const ops::CachedAttentionAttrs attrs = {PickFrom({0, 0, 1, 33}), false, 1 / std::sqrt(width),
+                                             Pick(0, 2) == 0 ? 2.0 : 0.0};
+    Compare(decodes ? simd::kDecodeAttention : simd::kAttention,
+            builder.Emit(ops::kCachedAttention,
+                         {Random({1, queries, heads, width}), cache(width), cache(value_width),
+                          last, bias, scales(width), scales(value_width)},
+                         kFloat, {1, queries, heads, value_width}, attrs));
   }
 }
 

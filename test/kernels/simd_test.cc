@@ -24,7 +24,7 @@ TEST_F(Simd, EachKernelIsTested) {
           &simd::kGroupNorm, &simd::kLinear, &simd::kMatmul, &simd::kNorm, &simd::kPool,
           &simd::kRecurrent, &simd::kReduction, &simd::kResize, &simd::kSoftmax,
           &simd::kVectorProduct, &simd::kDistances, &simd::kFft, &simd::kWinograd, &simd::kAlgebra,
-          &simd::kMultiplyPairs,
+          &simd::kMultiplyPairs, &simd::kDecodeAttention,
           // In simd_types_test.cc.
           &simd::kCast, &simd::kIntegerElementwise, &simd::kIntegerReduction, &simd::kTranspose,
           &simd::kSort, &simd::kSuppression,

@@ -125,9 +125,10 @@ def test_encoder_decoder(kind, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("mode", ["int4", "int8-dynamic"])
+@pytest.mark.parametrize(("mode", "most_error"), [("int4", 0.35), ("int8-dynamic", 0.06)])
 @pytest.mark.parametrize("kind", SEQ2SEQ)
-def test_a_quantized_encoder_decoder(kind, mode, tmp_path):
+def test_a_quantized_encoder_decoder(kind, mode, most_error, tmp_path):
+    """Random weights give near ties, and plain rounding to 4 bits moves a logit by about 0.13."""
     model = save_model(
         tmp_path, kind, hf.AutoModelForSeq2SeqLM, decoder_start_token_id=0, **SEQ2SEQ[kind]
     )
@@ -139,7 +140,9 @@ def test_a_quantized_encoder_decoder(kind, mode, tmp_path):
         source = torch.tensor([tokenizer(text).input_ids])
         with torch.no_grad():
             logits = model(source, decoder_input_ids=torch.tensor([[0]])).logits[0, 0]
-        likeliest = tokenizer.batch_decode(logits[1:].topk(3).indices[:, None] + 1)
+        likeliest = tokenizer.batch_decode(
+            (logits[1:] > logits[1:].max() - most_error).nonzero() + 1
+        )
         assert said(chat, text, 1) in likeliest
 
 

@@ -18,7 +18,8 @@ std::vector<tallow_text> LinesOf(std::string_view text) {
   std::vector<tallow_text> lines;
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    lines.push_back({text.data(), end});
+    const std::string_view line = text.substr(0, end);
+    lines.push_back({line.data(), line.size()});
     text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
   }
   return lines;
