@@ -71,7 +71,9 @@ def test_version_and_unknown_commands():
 
 def test_each_help_has_examples_that_parse(tmp_path):
     commands = re.findall(r"^  (\w+)   ", cli("--help").stdout.partition("Subcommands")[2], re.M)
-    assert sorted(commands) == ["bench", "bundle", "compile", "inspect", "run", "select"]
+    assert " ".join(sorted(commands)) == (
+        "bench bundle chat compile embed inspect run select transcribe"
+    )
     for command in [[], *([name] for name in commands)]:
         examples = cli(*command, "--help").stdout.partition("Examples:\n")[2].strip().splitlines()
         assert examples
