@@ -6,7 +6,7 @@
 #include "api/targets.h"
 #include "compiler/compile.h"
 #include "compiler/frontends/refusals.h"
-#include "compiler/ir/output_path.h"
+#include "compiler/ir/paths.h"
 #include "nlohmann/json.hpp"
 #include "runtime/platform/heap.h"
 

@@ -1,8 +1,6 @@
 #include "api/loaded_program.h"
 
 #include <algorithm>
-#include <climits>
-#include <cstdlib>
 #include <cstring>
 
 #include "api/packer_sources.h"
@@ -16,8 +14,8 @@ namespace tallow {
 namespace {
 
 uint64_t HashOfPath(const char* path) {
-  char full[PATH_MAX];
-  if (path == nullptr || realpath(path, full) == nullptr) return 0;
+  os::Path full;
+  if (path == nullptr || !os::FullPath(path, full)) return 0;
   return QuickChecksum(BytesOf(&full[0], std::strlen(full)));
 }
 

@@ -1,7 +1,5 @@
 #include "api/plugins.h"
 
-#include <dlfcn.h>
-
 #include <climits>
 #include <cstddef>
 #include <cstdio>
@@ -12,6 +10,7 @@
 #include "api/session.h"
 #include "kernels/cpu/features.h"
 #include "runtime/platform/heap.h"
+#include "runtime/platform/system.h"
 
 namespace tallow {
 namespace {
@@ -111,17 +110,13 @@ bool HasName(Span<const Named* const> table, const char* name) {
 }  // namespace
 
 Status LoadPlugin(const char* path, Diagnostic& diagnostic, const tallow_plugin** plugin) {
-  // Without a slash, dlopen would search the system's folders.
-  char explicit_path[PATH_MAX];
-  std::snprintf(explicit_path, sizeof(explicit_path), "%s%s",
-                std::strchr(path, '/') != nullptr ? "" : "./", path);
-  void* library = dlopen(explicit_path, RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "tallow_plugin_entry") : nullptr;
+  char reason[512];
+  void* entry = os::FindInLibrary(path, "tallow_plugin_entry", reason);
   if (entry == nullptr) {
     return TALLOW_FAIL(diagnostic, kFileAccess,
                        "cannot load the plugin '{}'" TALLOW_CAUSE("{}") TALLOW_FIX(
                            "give the path of a shared library that defines tallow_plugin_entry"),
-                       path, dlerror());
+                       path, reason);
   }
   *plugin = reinterpret_cast<decltype(&tallow_plugin_entry)>(entry)();
   return {};

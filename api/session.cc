@@ -7,6 +7,7 @@
 #include "runtime/executor/input_checks.h"
 #include "runtime/platform/heap.h"
 #include "runtime/platform/mapped_file.h"
+#include "runtime/platform/system.h"
 
 namespace tallow {
 namespace {
@@ -165,7 +166,7 @@ Status Session::Trim(Diagnostic& diagnostic) {
   return BetweenRuns(diagnostic, [&](const States&) {
     executor_->Trim();
     FreeCopies();
-    ReturnFreeMemory();
+    os::ReturnFreeMemory();
     return Status();
   });
 }

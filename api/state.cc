@@ -1,7 +1,5 @@
 #include "api/state.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,6 +7,7 @@
 #include "runtime/core/file_kind.h"
 #include "runtime/executor/verifier.h"
 #include "runtime/platform/atomic_file.h"
+#include "runtime/platform/glob.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow {
@@ -60,8 +59,7 @@ Bytes WithoutLastZeros(Span<uint8_t> state) {
 
 bool IsNamed(const schema::State& state, const char* name, bool is_pattern) {
   const auto matches = [&](const flatbuffers::String* own) {
-    return std::strcmp(name, own->c_str()) == 0 ||
-           (is_pattern && fnmatch(name, own->c_str(), 0) == 0);
+    return std::strcmp(name, own->c_str()) == 0 || (is_pattern && MatchesGlob(name, own->c_str()));
   };
   const auto* others = state.other_names();
   return matches(state.name()) ||
@@ -179,7 +177,7 @@ Status States::Save(const char* path, const Span<const char* const>* names) cons
   StateHeader header = {{}, 1, 0, IdentityOf(program)};
   std::memcpy(header.magic, kStateMagic, sizeof(kStateMagic));
   // An adapter is meant to be shipped. Other state comes from what a user gave the model.
-  auto access = AtomicFile::Access::kUsual;
+  auto access = os::Access::kUsual;
   Array<Bytes> contents;
   TALLOW_TRY(contents.Reset(Heap(), states.size(), diagnostic));
   for (uint32_t i = 0; i < states.size(); ++i) {
@@ -187,7 +185,7 @@ Status States::Save(const char* path, const Span<const char* const>* names) cons
     ++header.count;
     contents[i] = WithoutLastZeros(executor.state(i));
     if (contents[i].size() < executor.state(i).size()) header.version = kShortEntriesVersion;
-    if (!states[i]->is_replaceable()) access = AtomicFile::Access::kOwnerOnly;
+    if (!states[i]->is_replaceable()) access = os::Access::kOwnerOnly;
   }
   AtomicFile file;
   uint64_t checksum = 0;

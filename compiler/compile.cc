@@ -6,7 +6,7 @@
 #include "compiler/ir/dim_order.h"
 #include "compiler/ir/failure.h"
 #include "compiler/ir/limits.h"
-#include "compiler/ir/output_path.h"
+#include "compiler/ir/paths.h"
 #include "compiler/passes/passes.h"
 
 namespace tallow::compiler {

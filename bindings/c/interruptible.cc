@@ -9,13 +9,38 @@ namespace {
 // Only Python's main thread comes here.
 std::atomic<tallow_executor*> running{nullptr};
 std::atomic<int> handlers{0};
-struct sigaction pythons_own;
+using Handler = void (*)(int);
+std::atomic<Handler> pythons_own{nullptr};
 
 void OnInterrupt(int number) {
   ++handlers;
-  pythons_own.sa_handler(number);
+  pythons_own.load()(number);
   tallow_executor_cancel(running);
   --handlers;
+}
+
+// Null unless it is a plain function.
+Handler PresentHandler() {
+#ifdef _WIN32
+  const Handler handler = std::signal(SIGINT, SIG_GET);
+#else
+  struct sigaction action = {};
+  if (sigaction(SIGINT, nullptr, &action) != 0 || (action.sa_flags & SA_SIGINFO) != 0)
+    return nullptr;
+  const Handler handler = action.sa_handler;
+#endif
+  return handler != SIG_DFL && handler != SIG_IGN ? handler : nullptr;
+}
+
+void SetHandler(Handler handler) {
+#ifdef _WIN32
+  std::signal(SIGINT, handler);
+#else
+  struct sigaction action = {};
+  sigaction(SIGINT, nullptr, &action);
+  action.sa_handler = handler;
+  sigaction(SIGINT, &action, nullptr);
+#endif
 }
 
 }  // namespace
@@ -23,16 +48,15 @@ void OnInterrupt(int number) {
 extern "C" TALLOW_API tallow_error* tallow_private_run_until_interrupted(
     tallow_executor* executor, const char* method, const tallow_tensor* inputs, size_t input_count,
     tallow_tensor* outputs, size_t output_count) {
-  const bool chains = sigaction(SIGINT, nullptr, &pythons_own) == 0 &&
-                      (pythons_own.sa_flags & SA_SIGINFO) == 0 &&
-                      pythons_own.sa_handler != SIG_DFL && pythons_own.sa_handler != SIG_IGN;
-  struct sigaction own = pythons_own;
-  own.sa_handler = OnInterrupt;
+  const Handler before = PresentHandler();
   running = executor;
-  if (chains) sigaction(SIGINT, &own, nullptr);
+  if (before != nullptr) {
+    pythons_own = before;
+    SetHandler(OnInterrupt);
+  }
   tallow_error* error =
       tallow_executor_run(executor, method, inputs, input_count, outputs, output_count);
-  if (chains) sigaction(SIGINT, &pythons_own, nullptr);
+  if (before != nullptr) SetHandler(before);
   running = nullptr;
   while (handlers > 0) {
     // One on another thread may still hold the executor.

@@ -13,7 +13,7 @@ namespace tasks = tallow::tasks;
 using tallow::Error;
 using tasks::Failure;
 
-extern "C" TALLOW_API tallow_error* tallow_private_error(int32_t code, const char* message);
+extern "C" tallow_error* tallow_private_error(int32_t code, const char* message);
 
 namespace {
 

@@ -7,7 +7,7 @@
 // Gives 0, or the system's number for the error.
 extern "C" TALLOW_API int tallow_private_write_file(const char* path, const uint8_t* data,
                                                     size_t size, int is_private) {
-  using Access = tallow::AtomicFile::Access;
+  using Access = tallow::os::Access;
   tallow::AtomicFile file;
   tallow::Diagnostic ignored;
   const bool is_written =

@@ -1,15 +1,29 @@
 #include "compiler/formats/zip_archive.h"
 
 #include "compiler/ir/limits.h"
+#include "runtime/platform/streams.h"
 #include "unzip.h"
 
 namespace tallow::compiler {
+namespace {
+
+// On Windows, its own way to open a file would not take the path for UTF-8.
+unzFile Open(const std::string& path) {
+  zlib_filefunc64_def functions = {};
+  fill_fopen64_filefunc(&functions);
+  functions.zopen64_file = [](void* /*opaque*/, const void* name, int /*mode*/) -> void* {
+    return os::OpenStream(static_cast<const char*>(name)).release();
+  };
+  return unzOpen2_64(path.c_str(), &functions);
+}
+
+}  // namespace
 
 ZipArchive::ZipArchive(std::shared_ptr<const MappedFile> file, std::string path,
                        uint64_t most_compression)
     : file_(std::move(file)),
       path_(std::move(path)),
-      zip_(unzOpen64(path_.c_str()), unzClose),
+      zip_(Open(path_), unzClose),
       most_compression_(most_compression) {
   constexpr const char* kBadContents = "it is truncated, or its table of contents is damaged";
   if (zip_ == nullptr) FailDamaged(kBadContents);

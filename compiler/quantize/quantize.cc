@@ -1,7 +1,5 @@
 #include "compiler/quantize/quantize.h"
 
-#include <fnmatch.h>
-
 #include <cmath>
 #include <set>
 
@@ -12,13 +10,13 @@
 #include "compiler/quantize/integer_rules.h"
 #include "compiler/quantize/placement.h"
 #include "compiler/quantize/wide.h"
+#include "runtime/platform/glob.h"
 
 namespace tallow::compiler {
 namespace {
 
 bool Covers(const std::string& pattern, const std::string& path) {
-  return pattern == path || fnmatch(pattern.c_str(), path.c_str(), 0) == 0 ||
-         fnmatch((pattern + ".*").c_str(), path.c_str(), 0) == 0;
+  return pattern == path || MatchesGlob(pattern, path) || MatchesGlob(pattern + ".*", path);
 }
 
 [[noreturn]] void RefuseName(const std::string& pattern, const Module& module) {

@@ -1,10 +1,5 @@
 #include "kernels/cpu/features.h"
 
-#ifdef __linux__
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -14,22 +9,11 @@
 #include "cpuinfo.h"
 #include "hwy/targets.h"
 #include "kernels/cpu/ukernels/arm/assembly.h"
+#include "runtime/platform/system.h"
 
 namespace tallow::simd {
 
 namespace {
-
-// Linux saves the tiles only for a process that has asked. It refuses if a signal's stack is too
-// small.
-bool MayUseTiles() {
-#if defined(__linux__) && defined(__x86_64__) && !defined(__ANDROID__)
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-#else
-  return false;
-#endif
-}
 
 CpuFeatures Detect() {
   // Highway knows all that its code for a target needs.
@@ -53,7 +37,7 @@ CpuFeatures Detect() {
 #if HWY_ARCH_ARM_A64
   add(kSme2, cpuinfo_has_arm_sme2() && tlw_matrix_vector_bytes() == 64);
 #endif
-  add(kAmx, cpuinfo_has_x86_amx_int8() && cpuinfo_has_x86_amx_bf16() && MayUseTiles());
+  add(kAmx, cpuinfo_has_x86_amx_int8() && cpuinfo_has_x86_amx_bf16() && os::MayUseTiles());
   return cpu;
 }
 

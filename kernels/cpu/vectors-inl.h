@@ -120,6 +120,8 @@ HWY_INLINE float Dot(const float* a, const float* b, int64_t count) {
 HWY_INLINE V AtLeast(V x, V bound) {
 #if HWY_ARCH_X86
   return hn::Max(bound, x);
+#elif HWY_ARCH_WASM
+  return V{wasm_f32x4_pmax(x.raw, bound.raw)};
 #else
   return hn::IfThenElse(hn::Lt(x, bound), bound, x);
 #endif
@@ -128,6 +130,8 @@ HWY_INLINE V AtLeast(V x, V bound) {
 HWY_INLINE V AtMost(V x, V bound) {
 #if HWY_ARCH_X86
   return hn::Min(bound, x);
+#elif HWY_ARCH_WASM
+  return V{wasm_f32x4_pmin(x.raw, bound.raw)};
 #else
   return hn::IfThenElse(hn::Gt(x, bound), bound, x);
 #endif

@@ -51,7 +51,8 @@ TALLOW_UNARY(Lgamma, "lgamma", kFloats, 0, std::lgamma(x));
 TALLOW_UNARY(Log, "log", kFloats, kIsLogarithm, std::log(x));
 TALLOW_UNARY(Log10, "log10", kFloats, kIsLogarithm, std::log10(x));
 TALLOW_UNARY(Log1p, "log1p", kFloats, 0, std::log1p(x));
-TALLOW_UNARY(Log2, "log2", kFloats, kIsLogarithm, std::log2(x));
+// The sum makes 0 of -0, for which the C library of Wine 8 gives +inf.
+TALLOW_UNARY(Log2, "log2", kFloats, kIsLogarithm, std::log2(x + 0));
 TALLOW_UNARY(Rsqrt, "rsqrt", kFloats, 0, 1 / std::sqrt(x));
 TALLOW_UNARY(Sqrt, "sqrt", kFloats, kKeepsRange, std::sqrt(x));
 

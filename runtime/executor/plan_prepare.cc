@@ -166,6 +166,7 @@ Status Plan::PlaceBuffers(Stage& stage) {
   for (uint32_t i = stage.begin.buffers; i < stage.end.buffers; ++i) {
     const schema::Buffer& buffer = *method_->buffers()->Get(i);
     const int64_t bytes = sizes_[buffer.bytes()];
+    if (!kIsFirmware) TALLOW_TRY(CheckAddressable(bytes, diagnostic()));
     if (bytes < 0 || bytes > kMaxTensorBytes) {
       return TALLOW_FAIL(diagnostic(), kBadOperands, "a tensor would have {} bytes", bytes);
     }

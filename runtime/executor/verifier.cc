@@ -208,6 +208,15 @@ Status VerifyBodies(const schema::Program& program, Allowance& allowance, Diagno
 
 }  // namespace
 
+Status CheckAddressable(int64_t bytes, Diagnostic& diagnostic) {
+  if (sizeof(void*) == 8 || bytes <= kMaxTensorBytes) return {};
+  return TALLOW_FAIL(diagnostic, kOutOfMemory,
+                     "cannot allocate a tensor of {} bytes"  //
+                     TALLOW_CAUSE("with addresses of 32 bits, one may have 1 GiB")
+                         TALLOW_FIX("use smaller inputs, or a shorter context"),
+                     bytes);
+}
+
 Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t weight_bytes,
                      Diagnostic& diagnostic) {
   Allowance allowance = {own_bytes / 4};
@@ -216,6 +225,8 @@ Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t we
     TALLOW_VERIFY(blob->backend() < program.backends()->size() && IsWideAligned(blob->data()));
   }
   for (const schema::State* state : *program.states()) {
+    if (!kIsFirmware)
+      TALLOW_TRY(CheckAddressable(static_cast<int64_t>(state->bytes()), diagnostic));
     TALLOW_VERIFY(state->bytes() <= static_cast<uint64_t>(kMaxTensorBytes));
     TALLOW_VERIFY(state->initial() == -1 ||
                   FitsWithin(state->initial(), state->bytes(), weight_bytes));

@@ -13,6 +13,9 @@ Status VerifyProgram(const schema::Program& program, size_t own_bytes, size_t we
 Status VerifyDebug(const schema::Debug& debug, size_t own_bytes, const schema::Program& program,
                    Diagnostic& diagnostic);
 
+// With 32 bits, a sound file may ask for more than a tensor can have.
+Status CheckAddressable(int64_t bytes, Diagnostic& diagnostic);
+
 // The entries of a method that one stage owns are those from one of these to the next.
 struct StageBounds {
   StageBounds() = default;

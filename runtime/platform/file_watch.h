@@ -1,16 +1,12 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <atomic>
 #include <mutex>
 
 #include "runtime/core/span.h"
+#include "runtime/platform/system.h"
 
 namespace tallow {
-
-timespec TimeOfWriting(const struct stat& info);
-timespec TimeOfChange(const struct stat& info);
 
 // Notices when a mapped file is written to in place. Any thread may ask.
 class FileWatch {
@@ -31,7 +27,7 @@ class FileWatch {
   bool Holds(FunctionRef<bool()> is_intact);
 
  private:
-  uint64_t StampOf(const struct stat& info) const;
+  uint64_t StampOf(const os::FileInfo& info) const;
 
   std::atomic<int> descriptor_{-1};
   std::atomic<uint64_t> stamp_{0};
@@ -40,7 +36,7 @@ class FileWatch {
   uint64_t offset_ = 0;
   uint64_t end_ = 0;
   // As last seen.
-  timespec written_ = {};
+  os::Nanoseconds written_ = 0;
   uint64_t links_ = 0;
 };
 

@@ -14,7 +14,4 @@ Allocator& ResultHeap();
 // Zeroes memory from these heaps. A large block then takes memory only where it is written again.
 void ZeroLazily(Span<uint8_t> memory);
 
-// Asks the C library to give the system the pages that are free.
-void ReturnFreeMemory();
-
 }  // namespace tallow

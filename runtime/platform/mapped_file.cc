@@ -1,65 +1,52 @@
 #include "runtime/platform/mapped_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstring>
-#include <ctime>
 
 #include "runtime/platform/file_watch.h"
 
 namespace tallow {
 namespace {
 
-double SecondsFromWriteToChange(const struct stat& info) {
-  const timespec write = TimeOfWriting(info);
-  const timespec change = TimeOfChange(info);
-  return std::difftime(change.tv_sec, write.tv_sec) +
-         1e-9 * static_cast<double>(change.tv_nsec - write.tv_nsec);
-}
-
-void Advise(Bytes file, Bytes part, int advice) {
+void Advise(Bytes file, Bytes part, os::Advice advice) {
   const uintptr_t offset =
       reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(file.data());
   if (!FitsWithin(offset, part.size(), file.size())) return;
-  const size_t into_page = offset % static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  madvise(const_cast<uint8_t*>(part.data()) - into_page, part.size() + into_page, advice);
+  const size_t into_page = offset % os::MappingUnit();
+  os::Advise({part.data() - into_page, part.size() + into_page}, advice);
 }
 
 }  // namespace
 
 MappedFile::~MappedFile() {
-  if (!pages_.empty()) munmap(const_cast<uint8_t*>(pages_.data()), pages_.size());
+  if (!pages_.empty()) os::Unmap(pages_);
 }
 
 Status MappedFile::Open(const char* path, Diagnostic& diagnostic) {
-  // O_NONBLOCK keeps a named pipe from hanging the caller.
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int descriptor = os::OpenToRead(path);
   if (descriptor < 0) {
     return TALLOW_FAIL(diagnostic, kFileAccess, "cannot open '{}': {}", path, std::strerror(errno));
   }
-  struct stat info = {};
+  os::FileInfo info = {};
   Status status;
-  if (fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode)) {
+  if (!os::Describe(descriptor, &info) || info.kind != os::FileInfo::kFile) {
     status = TALLOW_FAIL(diagnostic, kFileAccess,
                          "cannot read '{}'" TALLOW_CAUSE("it is a {}, not a file")
                              TALLOW_FIX("give the path of a file"),
-                         path, S_ISDIR(info.st_mode) ? "folder" : "pipe or a device");
+                         path, info.kind == os::FileInfo::kFolder ? "folder" : "pipe or a device");
   } else {
-    status = Map(descriptor, 0, info.st_size, path, diagnostic);
+    status = Map(descriptor, 0, info.size, path, diagnostic);
   }
-  seconds_from_write_to_change_ = SecondsFromWriteToChange(info);
-  close(descriptor);
+  seconds_from_write_to_change_ =
+      1e-9 * (static_cast<double>(info.changed) - static_cast<double>(info.written));
+  os::Close(descriptor);
   return status;
 }
 
 Status MappedFile::OpenPart(int descriptor, uint64_t offset, uint64_t length,
                             Diagnostic& diagnostic) {
-  struct stat info = {};
-  if (fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode)) {
+  os::FileInfo info = {};
+  if (!os::Describe(descriptor, &info) || info.kind != os::FileInfo::kFile) {
     return TALLOW_FAIL(diagnostic, kFileAccess,
                        "cannot read the descriptor {}"  //
                        TALLOW_CAUSE("it is closed, or it is not a file") TALLOW_FIX(
@@ -67,9 +54,9 @@ Status MappedFile::OpenPart(int descriptor, uint64_t offset, uint64_t length,
                        descriptor);
   }
   // Reading a mapping past the file's end would crash.
-  if (!FitsWithin(offset, length, info.st_size)) {
+  if (!FitsWithin(offset, length, info.size)) {
     return TALLOW_FAIL(diagnostic, kBadCall, "a file of {} bytes has no {} bytes at the offset {}",
-                       info.st_size, length, offset);
+                       info.size, length, offset);
   }
   if (offset % 4 != 0) {
     return TALLOW_FAIL(diagnostic, kBadCall,
@@ -91,34 +78,22 @@ Status MappedFile::Map(int descriptor, uint64_t offset, uint64_t length, const c
                            TALLOW_FIX("free other programs, or raise the limit on open files"),
                        name, std::strerror(errno));
   }
-  const auto into_page = static_cast<size_t>(offset % sysconf(_SC_PAGESIZE));
+  const auto into_page = static_cast<size_t>(offset % os::MappingUnit());
   const auto size = static_cast<size_t>(length + into_page);
   errno = ENOMEM;  // for a file that is larger than the address space
-  void* address = size != length + into_page
-                      ? MAP_FAILED
-                      : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor,
-                             static_cast<off_t>(offset - into_page));
-  if (address == MAP_FAILED) {
+  const uint8_t* address =
+      size == length + into_page ? os::Map(descriptor, offset - into_page, size) : nullptr;
+  if (address == nullptr) {
     return diagnostic.Fail(errno == ENOMEM ? Error::kOutOfMemory : Error::kFileAccess,
                            "cannot map '{}': {}", name, std::strerror(errno));
   }
-  pages_ = {static_cast<const uint8_t*>(address), size};
+  pages_ = {address, size};
   bytes_ = {pages_.data() + into_page, size - into_page};
   return {};
 }
 
-void MappedFile::PreferHugePages() const {
-#ifdef MADV_HUGEPAGE
-  Advise(pages_, bytes_, MADV_HUGEPAGE);
-#endif
-}
-
-void MappedFile::Populate([[maybe_unused]] Bytes part) const {
-#ifdef MADV_POPULATE_READ
-  Advise(pages_, part, MADV_POPULATE_READ);
-#endif
-}
-
-void MappedFile::Release(Bytes part) const { Advise(pages_, part, MADV_DONTNEED); }
+void MappedFile::PreferHugePages() const { Advise(pages_, bytes_, os::Advice::kHugePages); }
+void MappedFile::Populate(Bytes part) const { Advise(pages_, part, os::Advice::kPopulate); }
+void MappedFile::Release(Bytes part) const { Advise(pages_, part, os::Advice::kRelease); }
 
 }  // namespace tallow

@@ -1,14 +1,14 @@
 #include "runtime/platform/packed_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <cmath>
 #include <cstring>
-#include <ctime>
 
 #include "runtime/platform/atomic_file.h"
 #include "runtime/platform/heap.h"
+
+#ifdef __EMSCRIPTEN__
+#include <emscripten.h>  // xxHash would include it within extern "C"
+#endif
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
@@ -28,7 +28,7 @@ class PageWriter {
 
   Status Open(const char* path) {
     TALLOW_TRY(page_.Reset(Heap(), kHugePageBytes, diagnostic_));
-    return file_.Open(path, diagnostic_, AtomicFile::Access::kOwnerOnly);
+    return file_.Open(path, diagnostic_, os::Access::kOwnerOnly);
   }
 
   Status Write(Bytes bytes) {
@@ -108,10 +108,7 @@ Status WritePackedFile(const char* path, uint64_t identity, const PackedOrigin& 
 }
 
 void Seal(const char* path) {
-  timespec times[2] = {{0, UTIME_OMIT}, {}};
-  clock_gettime(CLOCK_REALTIME, &times[1]);
-  times[1].tv_sec -= kSealSeconds;
-  utimensat(AT_FDCWD, path, times, 0);
+  os::SetTimeOfWriting(path, os::FileClock() - kSealSeconds * os::kSecond);
 }
 
 bool IsSealed(const MappedFile& file) {

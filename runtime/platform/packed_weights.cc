@@ -16,7 +16,9 @@ namespace {
 uint64_t IdentityOf(Bytes model, Bytes packers) {
   uint64_t facts[8] = {QuickChecksum(model), QuickChecksum(packers), sizeof(void*)};
   if (cpuinfo_initialize()) {
+#ifndef __wasm__
     facts[3] = QuickChecksum(BytesOf(&cpuinfo_isa));
+#endif
     for (uint32_t i = 0; i < std::min(cpuinfo_get_uarchs_count(), 4U); ++i)
       facts[4 + i] = cpuinfo_get_uarch(i)->uarch;
   }

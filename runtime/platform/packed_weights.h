@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <climits>
 #include <mutex>
 
 #include "runtime/platform/file_watch.h"
@@ -64,7 +63,7 @@ class PackedWeights final : public PackedStore {
   MappedFile cache_{watch_};
   PackedOrigin origin_ = {};
   uint64_t most_bytes_ = 0;
-  char path_[PATH_MAX] = {};  // empty without a cache
+  os::Path path_ = {};  // empty without a cache
   uint64_t identity_ = 0;
   std::atomic<bool> is_unsaved_{false};
 };

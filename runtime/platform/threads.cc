@@ -1,14 +1,12 @@
 #include "runtime/platform/threads.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <mutex>
 
 #include "pthreadpool.h"
 #include "runtime/platform/heap.h"
+#include "runtime/platform/system.h"
 
 // From pthreadpool_short_spin.patch: makes the workers sleep, and not spin, until the next task.
 extern "C" void pthreadpool_rest(pthreadpool_t pool);
@@ -21,30 +19,11 @@ using Clock = std::chrono::steady_clock;
 // Workers spin for this long at most.
 constexpr auto kSpin = std::chrono::milliseconds(1);
 
-// New threads inherit the caller's cores, and it may be bound to one.
-pthreadpool_t CreatePool(int count) {
-#ifdef __linux__
-  cpu_set_t own;
-  if (sched_getaffinity(0, sizeof(own), &own) == 0 && CPU_COUNT(&own) == 1) {
-    const CoreSet cores = ProcessCores();
-    cpu_set_t all = own;
-    for (size_t i = 0; i < cores.size(); ++i) {
-      if (cores[i]) CPU_SET(i, &all);
-    }
-    sched_setaffinity(0, sizeof(all), &all);
-    pthreadpool_t pool = pthreadpool_create(count);
-    sched_setaffinity(0, sizeof(own), &own);
-    return pool;
-  }
-#endif
-  return pthreadpool_create(count);
-}
-
 }  // namespace
 
 struct Threads::Pool {
   pthreadpool_t threads = nullptr;
-  std::atomic<pid_t> process{0};  // in which they run
+  std::atomic<int> process{0};  // in which they run
   std::atomic<int> owners{1};
   std::mutex starting;
   std::atomic<Clock::time_point> last_end{Clock::time_point()};
@@ -53,7 +32,7 @@ struct Threads::Pool {
 Threads::~Threads() {
   if (pool_ == nullptr || pool_->owners.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
   // Another process's threads would be waited for for good.
-  if (pool_->process == getpid()) pthreadpool_destroy(pool_->threads);
+  if (pool_->process == os::ProcessId()) os::DestroyThreadPool(pool_->threads);
   Deleter{&Heap()}(pool_);
 }
 
@@ -70,7 +49,7 @@ Status Threads::Start(int count, Diagnostic& diagnostic) {
                            TALLOW_FIX("leave it out to use the fast cores"),
                        count, kMaxCount);
   }
-  if (count == 0) count = DefaultThreadCount();
+  if (count == 0) count = os::DefaultThreadCount();
   if (count == 1) return {};
   Owned<Pool> pool;
   TALLOW_TRY(New<Pool>(Heap(), diagnostic, &pool));
@@ -82,10 +61,10 @@ Status Threads::Start(int count, Diagnostic& diagnostic) {
 Status Threads::Revive(Diagnostic& diagnostic) {
   if (pool_ == nullptr) return {};
   follows_closely_ = Clock::now() - pool_->last_end.load(std::memory_order_relaxed) < kSpin;
-  if (pool_->process == getpid()) return {};
+  if (pool_->process == os::ProcessId()) return {};
   const std::lock_guard<std::mutex> lock(pool_->starting);
-  if (pool_->process == getpid()) return {};
-  pool_->threads = CreatePool(count_);
+  if (pool_->process == os::ProcessId()) return {};
+  pool_->threads = os::CreateThreadPool(count_);
   if (pool_->threads == nullptr) {
     return TALLOW_FAIL(diagnostic, kOutOfMemory,
                        "cannot start {} threads"  //
@@ -93,7 +72,8 @@ Status Threads::Revive(Diagnostic& diagnostic) {
                            TALLOW_FIX("ask for fewer; with 1, none is started"),
                        count_);
   }
-  pool_->process = getpid();
+  count_ = static_cast<int>(pthreadpool_get_threads_count(pool_->threads));
+  pool_->process = os::ProcessId();
   return {};
 }
 

@@ -2,7 +2,6 @@
 
 #include "runtime/core/status.h"
 #include "runtime/core/thread_pool.h"
-#include "runtime/platform/cores.h"
 
 namespace tallow {
 

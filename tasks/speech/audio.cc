@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "miniaudio.h"
+#include "runtime/platform/streams.h"
 #include "speex_resampler.h"
 #include "tasks/failure.h"
 
@@ -37,14 +38,19 @@ struct AudioFile::Decoder {
 
 AudioFile::AudioFile(const char* path) : path_(path), decoder_(std::make_unique<Decoder>()) {
   // miniaudio would only say that the file is invalid.
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path, "rb"), std::fclose);
+  const os::Stream file = os::OpenStream(path);
   if (file == nullptr) {
     throw Failure(Error::kFileAccess, Text("cannot read '", path, "': ", std::strerror(errno)),
                   "the path is wrong, or the file's permissions forbid it",
                   "check the path and the permissions");
   }
   const ma_decoder_config config = ma_decoder_config_init(ma_format_f32, 0, 0);
+#ifdef _WIN32
+  decoder_->is_open =
+      ma_decoder_init_file_w(os::WidePath(path).data(), &config, &decoder_->state) == MA_SUCCESS;
+#else
   decoder_->is_open = ma_decoder_init_file(path, &config, &decoder_->state) == MA_SUCCESS;
+#endif
   if (!decoder_->is_open) {
     throw Failure(Error::kForeignFile, Text("cannot read '", path, "' as audio"),
                   "it is damaged, or is no WAV, AIFF, FLAC or MP3 file",

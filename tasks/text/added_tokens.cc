@@ -60,15 +60,15 @@ AddedTokens::AddedTokens(const Json& list, const Vocabulary& vocabulary,
     const bool is_special = MemberOr(entry, "special", false);
     const bool is_normalized = MemberOr(entry, "normalized", !is_special);
     const auto [place, is_new] = by_id_.emplace(id, all_.size());
-    (is_new ? all_.emplace_back() : all_[place->second]) = {
-        content,
-        is_normalized ? normalizer(content) : content,
-        id,
-        is_special,
-        is_normalized,
-        MemberOr(entry, "single_word", false),
-        MemberOr(entry, "lstrip", false),
-        MemberOr(entry, "rstrip", false)};
+    (is_new ? all_.emplace_back() : all_[place->second]) =
+        AddedToken{content,
+                   is_normalized ? normalizer(content) : content,
+                   id,
+                   is_special,
+                   is_normalized,
+                   MemberOr(entry, "single_word", false),
+                   MemberOr(entry, "lstrip", false),
+                   MemberOr(entry, "rstrip", false)};
   }
   for (const AddedToken& token : all_) {
     if (token.is_special) specials_.insert(token.content);

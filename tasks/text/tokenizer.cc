@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "runtime/platform/streams.h"
 #include "tasks/text/unicode.h"
 
 namespace tallow::tasks {
@@ -36,19 +37,13 @@ std::unique_ptr<const Tokenizer> Tokenizer::Parse(std::string_view json,
 }
 
 std::unique_ptr<const Tokenizer> Tokenizer::Load(const char* path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path, "rb"), std::fclose);
-  std::string json;
-  while (file != nullptr && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0 &&
-         json.size() <= kMostTokenizerBytes) {
-    char block[4096];
-    json.append(block, std::fread(block, 1, sizeof(block), file.get()));
-  }
-  if (file == nullptr || std::ferror(file.get()) != 0) {
+  const std::optional<std::string> json = os::ReadStream(path, kMostTokenizerBytes);
+  if (!json) {
     throw Failure(Error::kFileAccess, Text("cannot read '", path, "': ", std::strerror(errno)),
                   "the path is wrong, or the file's permissions forbid it",
                   "give the path of a tokenizer.json");
   }
-  return Parse(json);
+  return Parse(*json);
 }
 
 Tokenizer::Tokenizer(TokenizerFile file, std::string_view chat_template)

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "runtime/executor/size_arithmetic.h"
+#include "runtime/platform/system.h"
 #include "runtime/platform/threads.h"
 #include "test/test_model.h"
 
@@ -75,9 +76,9 @@ TEST(Threads, TheDefaultKeepsWithinTheAffinity) {
       sched_setaffinity(std::stoi(thread.path().filename()), sizeof(cores), &cores);
   };
   bind_process(one);
-  EXPECT_EQ(DefaultThreadCount(), 1);
+  EXPECT_EQ(os::DefaultThreadCount(), 1);
   bind_process(before);
-  EXPECT_LE(DefaultThreadCount(), CPU_COUNT(&before));
+  EXPECT_LE(os::DefaultThreadCount(), CPU_COUNT(&before));
 }
 #endif
 

@@ -1,10 +1,11 @@
 // The default number of threads, on the files that Linux shows on real devices.
-#include "runtime/platform/cores.h"
+#ifdef __linux__
 
 #include <filesystem>
 #include <fstream>
 
 #include "gtest/gtest.h"
+#include "runtime/platform/linux_cores.h"
 
 namespace tallow {
 namespace {
@@ -105,3 +106,5 @@ TEST_F(Cores, SoDoesThatOfTheFirstVersion) {
 
 }  // namespace
 }  // namespace tallow
+
+#endif

@@ -1,10 +1,13 @@
 // The caller's memory, and the limit on the executor's.
+#ifndef _WIN32
 #include <sys/mman.h>
-#include <unistd.h>
+#endif
 
 #include <cstring>
 #include <deque>
 
+#include "runtime/platform/system.h"
+#include "runtime/platform/windows_support.h"
 #include "test/safety/loaded.h"
 
 namespace tallow::test {
@@ -13,15 +16,26 @@ namespace {
 // Bytes that end where a page begins that cannot be touched, or begin where one ends.
 class Guarded {
  public:
-  Guarded(size_t bytes, bool at_end) : page_(sysconf(_SC_PAGESIZE)), room_(RoundUp(bytes, page_)) {
+  Guarded(size_t bytes, bool at_end) : page_(os::MappingUnit()), room_(RoundUp(bytes, page_)) {
+#ifdef _WIN32
+    start_ =
+        static_cast<uint8_t*>(VirtualAlloc(nullptr, room_ + 2 * page_, MEM_RESERVE, PAGE_NOACCESS));
+    EXPECT_TRUE(room_ == 0 ||
+                VirtualAlloc(start_ + page_, room_, MEM_COMMIT, PAGE_READWRITE) != nullptr);
+#else
     start_ = static_cast<uint8_t*>(
         mmap(nullptr, room_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     EXPECT_EQ(mprotect(start_ + page_, room_, PROT_READ | PROT_WRITE), 0);
+#endif
     data = start_ + page_ + (at_end ? room_ - bytes : 0);
   }
   Guarded(const Guarded&) = delete;
   Guarded& operator=(const Guarded&) = delete;
+#ifdef _WIN32
+  ~Guarded() { VirtualFree(start_, 0, MEM_RELEASE); }
+#else
   ~Guarded() { munmap(start_, room_ + 2 * page_); }
+#endif
 
   uint8_t* data;
 

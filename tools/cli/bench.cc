@@ -2,8 +2,9 @@
 #include <iostream>
 #include <random>
 
-#include "compiler/ir/output_path.h"
-#include "runtime/platform/threads.h"
+#include "compiler/ir/failure.h"
+#include "compiler/ir/paths.h"
+#include "runtime/platform/system.h"
 #include "tools/cli/files.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/terminal.h"
@@ -91,7 +92,7 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
     spent += times.emplace_back(Milliseconds([&] { model.Call(inputs); }));
   }
   std::sort(times.begin(), times.end());
-  const int threads = arguments.threads != 0 ? arguments.threads : DefaultThreadCount();
+  const int threads = arguments.threads != 0 ? arguments.threads : os::DefaultThreadCount();
   const double median = times[times.size() / 2];
   const double slow = times[times.size() * 9 / 10];
   const size_t working = model.executor().working_bytes();

@@ -1,11 +1,10 @@
 // The commands that write sources for a build.
 #include "tools/bundle/bundle.h"
 
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 
 #include "compiler/ir/failure.h"
+#include "compiler/ir/paths.h"
 #include "tools/bundle/interface.h"
 #include "tools/bundle/selection.h"
 #include "tools/cli/commands.h"
@@ -14,20 +13,20 @@
 namespace tallow::cli {
 namespace {
 
-void RefuseUsersFile(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return;
-  std::string first_line;
-  if (!std::getline(std::ifstream(path), first_line) ||
-      first_line.find(bundle::kMark) != std::string::npos)
-    return;
-  throw compiler::Failure(Error::kFileAccess, compiler::Text("'", path.string(), "' is in the way"),
+void RefuseUsersFile(const std::string& path) {
+  if (compiler::KindAt(path) != os::FileInfo::kFile) return;
+  MappedFile file;
+  if (Diagnostic ignored; !file.Open(path.c_str(), ignored).ok() || file.bytes().empty()) return;
+  const std::string first_line(file.bytes().begin(),
+                               std::find(file.bytes().begin(), file.bytes().end(), '\n'));
+  if (first_line.find(bundle::kMark) != std::string::npos) return;
+  throw compiler::Failure(Error::kFileAccess, compiler::Text("'", path, "' is in the way"),
                           "Tallow did not write it, so it will not replace it",
                           "choose another output, or remove the file");
 }
 
-std::string NameAfter(const std::filesystem::path& model) {
-  const std::string name = bundle::Sanitized(model.stem());
+std::string NameAfter(const std::string& model) {
+  const std::string name = bundle::Sanitized(compiler::ParsePath(model).stem().u8string());
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 ? name
                                                                                  : "model_" + name;
 }
@@ -60,12 +59,13 @@ void Bundle(const BundleArguments& arguments) {
             << std::flush;
   CheckBudget("flash", own.flash(), arguments.max_flash);
   CheckBudget("RAM", own.ram(), arguments.max_ram);
-  const std::filesystem::path parent = arguments.folder;
-  for (const auto& [path, text] : sources) RefuseUsersFile(parent / path);
+  for (const auto& [name, text] : sources)
+    RefuseUsersFile(compiler::JoinPaths(arguments.folder, name));
   FileSet files;
-  for (const auto& [path, text] : sources) {
-    MakeFolder((parent / path).parent_path());
-    files.Add(parent / path, {BytesOf(text.data(), text.size())});
+  for (const auto& [name, text] : sources) {
+    const std::string path = compiler::JoinPaths(arguments.folder, name);
+    MakeFolder(compiler::ParsePath(path).parent_path().u8string());
+    files.Add(path, {BytesOf(text.data(), text.size())});
   }
   files.Commit();
 }

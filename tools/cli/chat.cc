@@ -1,12 +1,11 @@
-#include <unistd.h>
-
 #include <atomic>
 #include <csignal>
-#include <filesystem>
 #include <iostream>
 
 #include "compiler/ir/failure.h"
+#include "compiler/ir/paths.h"
 #include "tools/cli/command_line.h"
+#include "tools/cli/console.h"
 #include "tools/cli/files.h"
 #include "tools/cli/owned_tensor.h"
 #include "tools/cli/tasks.h"
@@ -60,11 +59,11 @@ void Reply(tallow_chat* chat, const std::string& text, const Arguments& argument
 }
 
 void Converse(tallow_chat* chat, const Arguments& arguments) {
-  const bool is_typed = isatty(STDIN_FILENO) != 0;
+  const bool is_typed = IsTerminal(kInput);
   std::string line;
   for (bool is_first = true; std::cout; is_first = false) {
     if (is_typed) std::cerr << "> ";
-    if (!std::getline(std::cin, line)) return;
+    if (!ReadLine(line)) return;
     if (is_first) line = Utf8Of(BytesOf(line.data(), line.size()), "the standard input");
     if (!line.empty() && line.back() == '\r') line.pop_back();
     if (line.empty()) continue;
@@ -94,7 +93,7 @@ void Chat(Arguments arguments) {
   tallow_chat* chat = nullptr;
   Check(tallow_chat_create(arguments.Load().get(), &options, &chat));
   const Handle<tallow_chat> owner(chat, tallow_chat_free);
-  if (std::error_code unknown; std::filesystem::exists(arguments.conversation, unknown))
+  if (compiler::KindAt(arguments.conversation))
     Check(tallow_chat_restore(chat, arguments.conversation.c_str()));
   if (arguments.prompt) return Reply(chat, *arguments.prompt, arguments);
   Converse(chat, arguments);

@@ -5,6 +5,7 @@
 #include "compiler/ir/failure.h"
 #include "tallow/tallow.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/console.h"
 #include "tools/cli/tasks.h"
 #include "tools/cli/terminal.h"
 
@@ -103,10 +104,11 @@ void SetExamples(CLI::App& command, std::initializer_list<const char*> examples)
 
 int Main(int argc, char** argv, const char* name, const char* description, bool takes_plugins,
          FunctionRef<void(CLI::App&)> add_commands) {
+  const Console console;
   try {
     CLI::App app(description, name);
     add_commands(app);
-    return Parse(app, argc, argv, takes_plugins);
+    return Parse(app, argc, app.ensure_utf8(argv), takes_plugins);
   } catch (const Failure& failure) {
     PrintError(failure.what());
   } catch (const std::bad_alloc&) {

@@ -2,11 +2,11 @@
 
 #include <charconv>
 #include <cstdlib>
-#include <filesystem>
 #include <iostream>
 #include <optional>
 
 #include "compiler/ir/failure.h"
+#include "compiler/ir/paths.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/text.h"
@@ -82,8 +82,7 @@ void Compile(const CompileArguments& arguments) {
                   {"strip", arguments.strip}};
   for (const std::string& source : arguments.sources) {
     const size_t sign = source.find('=');
-    std::error_code ignored;
-    const bool is_named = sign < source.find('/') && !std::filesystem::exists(source, ignored);
+    const bool is_named = sign < source.find_first_of("/\\") && !compiler::KindAt(source);
     request["sources"].push_back(
         {{"method", is_named ? source.substr(0, sign) : ""},
          {"path", PathBytes(is_named ? source.substr(sign + 1) : source)}});

@@ -1,5 +1,5 @@
 #include "compiler/ir/failure.h"
-#include "compiler/ir/output_path.h"
+#include "compiler/ir/paths.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/npy.h"
 #include "tools/cli/tasks.h"

@@ -1,15 +1,13 @@
 #include "tools/cli/files.h"
 
-#include <unistd.h>
-
 #include <codecvt>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <locale>
 
 #include "compiler/ir/failure.h"
+#include "compiler/ir/paths.h"
+#include "runtime/platform/streams.h"
 
 namespace tallow::cli {
 namespace {
@@ -31,7 +29,11 @@ class SignalsHeld {
   }
 
  private:
+#ifdef _WIN32
+  static constexpr int kNumbers[] = {SIGBREAK, SIGINT, SIGTERM};
+#else
   static constexpr int kNumbers[] = {SIGHUP, SIGINT, SIGTERM};
+#endif
   static inline volatile std::sig_atomic_t caught = 0;
 
   void (*handlers_[std::size(kNumbers)])(int) = {};
@@ -41,18 +43,18 @@ class SignalsHeld {
 class Undo {
  public:
   explicit Undo(std::string path)
-      : path_(std::move(path)), old_(compiler::Text(path_, ".", getpid(), ".old")) {
-    existed_ = access(path_.c_str(), F_OK) == 0;
+      : path_(std::move(path)), old_(compiler::Text(path_, ".", os::ProcessId(), ".old")) {
+    existed_ = compiler::KindAt(path_).has_value();
     // Without links, the path is empty for a moment.
-    has_old_ = existed_ && (link(path_.c_str(), old_.c_str()) == 0 ||
-                            (errno != EEXIST && std::rename(path_.c_str(), old_.c_str()) == 0));
+    has_old_ = existed_ && (os::Link(path_.c_str(), old_.c_str()) ||
+                            (errno != EEXIST && os::Rename(path_.c_str(), old_.c_str())));
   }
   Undo(const Undo&) = delete;
   Undo& operator=(const Undo&) = delete;
   ~Undo() {
-    if (!is_dropped_ && !existed_) unlink(path_.c_str());
-    if (has_old_ && (is_dropped_ || std::rename(old_.c_str(), path_.c_str()) == 0))
-      unlink(old_.c_str());
+    if (!is_dropped_ && !existed_) os::Remove(path_.c_str());
+    if (has_old_ && (is_dropped_ || os::Rename(old_.c_str(), path_.c_str())))
+      os::Remove(old_.c_str());
   }
 
   void Drop() { is_dropped_ = true; }
@@ -97,23 +99,19 @@ std::string Utf8Of(Bytes text, const std::string& name) {
 #pragma GCC diagnostic pop
 
 std::string ReadText(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string bytes;
-  for (char block[4096]; file.read(block, sizeof(block)).gcount() > 0;)
-    bytes.append(block, file.gcount());
-  if (!file.eof()) {
+  const std::optional<std::string> bytes = os::ReadStream(path.c_str());
+  if (!bytes) {
     throw compiler::Failure::Usual(
         Error::kFileAccess, compiler::Text("cannot read '", path, "': ", std::strerror(errno)));
   }
-  return Utf8Of(BytesOf(bytes.data(), bytes.size()), "'" + path + "'");
+  return Utf8Of(BytesOf(bytes->data(), bytes->size()), "'" + path + "'");
 }
 
 void MakeFolder(const std::string& path) {
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (!error) return;
+  if (os::MakeFolder(path.c_str(), os::Access::kUsual)) return;
   throw compiler::Failure::Usual(
-      Error::kFileAccess, compiler::Text("cannot make the folder '", path, "': ", error.message()));
+      Error::kFileAccess,
+      compiler::Text("cannot make the folder '", path, "': ", std::strerror(errno)));
 }
 
 void WriteAtomically(const std::string& path, std::initializer_list<Bytes> pieces) {

@@ -1,9 +1,7 @@
 #include "tools/cli/page.h"
 
-#include <filesystem>
-
 #include "compiler/ir/failure.h"
-#include "compiler/ir/output_path.h"
+#include "compiler/ir/paths.h"
 #include "tools/cli/files.h"
 
 namespace tallow::cli {
@@ -83,7 +81,7 @@ std::string Inert(const Json& data) {
 void WritePage(const Json& report, const InspectArguments& arguments) {
   compiler::RefuseToReplace({arguments.model, arguments.profile}, arguments.html);
   const Json data = {
-      {"name", std::filesystem::path(arguments.model).filename().string()},
+      {"name", compiler::ParsePath(arguments.model).filename().u8string()},
       {"report", report},
       {"profile", arguments.profile.empty() ? Json() : ReadProfile(report, arguments)}};
   const std::string page =

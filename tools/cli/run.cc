@@ -1,6 +1,4 @@
-#include <filesystem>
-
-#include "compiler/ir/output_path.h"
+#include "compiler/ir/paths.h"
 #include "tools/cli/files.h"
 #include "tools/cli/model.h"
 #include "tools/cli/npy.h"
@@ -14,8 +12,8 @@ void Run(const CallArguments& arguments, const std::string& output_folder) {
   const ProgressLine progress("running " + arguments.model);
   Model model(arguments);
   const Tensors outputs = model.Call(model.ReadInputs());
-  const auto path_of = [&](size_t i) -> std::string {
-    return std::filesystem::path(output_folder) / Text("output_", i, ".npy");
+  const auto path_of = [&](size_t i) {
+    return compiler::JoinPaths(output_folder, Text("output_", i, ".npy"));
   };
   // First, as a path may lead through a folder that is not there yet.
   MakeFolder(output_folder);

@@ -1,14 +1,12 @@
 #include "tools/cli/terminal.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
 #include <sstream>
 #include <string_view>
 
+#include "tools/cli/console.h"
 #include "tools/cli/text.h"
 
 namespace tallow::cli {
@@ -23,24 +21,23 @@ std::string_view Environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool IsTerminal(int descriptor) { return isatty(descriptor) != 0 && Environment("TERM") != "dumb"; }
+bool TakesEscapes(Descriptor descriptor) {
+  return IsTerminal(descriptor) && Environment("TERM") != "dumb";
+}
 
-std::string Styled(int descriptor, const char* style, const std::string& text) {
-  if (!IsTerminal(descriptor) || !Environment("NO_COLOR").empty()) return text;
+std::string Styled(Descriptor descriptor, const char* style, const std::string& text) {
+  if (!TakesEscapes(descriptor) || !Environment("NO_COLOR").empty()) return text;
   return std::string("\033[") + style + "m" + text + "\033[0m";
 }
 
-size_t Columns() {
-  winsize size = {};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
+size_t Columns() { return TerminalColumns() > 0 ? TerminalColumns() : 80; }
 
 }  // namespace
 
-std::string Heading(const std::string& text) { return Styled(STDOUT_FILENO, kBold, text); }
+std::string Heading(const std::string& text) { return Styled(kOutput, kBold, text); }
 
 std::string Printable(std::string text) {
-  if (isatty(STDOUT_FILENO) == 0) return text;
+  if (!IsTerminal(kOutput)) return text;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
     if (byte == 0xc2 && (text[i + 1] & 0xe0) == 0x80) text.replace(i, 2, "??");
@@ -50,14 +47,14 @@ std::string Printable(std::string text) {
 }
 
 void PrintError(const std::string& message) {
-  std::cerr << Styled(STDERR_FILENO, kBoldRed, "error:") << ' ';
+  std::cerr << Styled(kErrors, kBoldRed, "error:") << ' ';
   std::istringstream lines(message);
   for (std::string line; std::getline(lines, line);) std::cerr << Plain(line) << '\n';
 }
 
 ProgressLine::ProgressLine(std::string step) : step_(std::move(step)) {
   try {
-    if (IsTerminal(STDERR_FILENO)) thread_ = std::thread([this] { Draw(); });
+    if (TakesEscapes(kErrors)) thread_ = std::thread([this] { Draw(); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the work matters more
   }
 }

@@ -82,7 +82,12 @@ struct tallow_plugin {
 };
 
 /* What a plugin's shared library defines. */
-TALLOW_API const tallow_plugin* tallow_plugin_entry(void);
+#ifdef _WIN32
+__declspec(dllexport)
+#else
+__attribute__((visibility("default")))
+#endif
+const tallow_plugin* tallow_plugin_entry(void);
 
 /* Loads a shared library, which stays loaded, and gives its plugin. */
 TALLOW_API tallow_error* tallow_plugin_load(const char* path, const tallow_plugin** plugin);

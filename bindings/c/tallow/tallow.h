@@ -1,6 +1,7 @@
 /* Tallow's runtime. This is the stable ABI: all other languages sit on it.
  *
- * A function that can fail returns NULL on success, and else an error that the caller must free. */
+ * A function that can fail returns NULL on success, and else an error that the caller must free.
+ * On Windows too, paths are UTF-8. */
 #ifndef TALLOW_TALLOW_H
 #define TALLOW_TALLOW_H
 
@@ -11,7 +12,11 @@
 extern "C" {
 #endif
 
+#ifdef _WIN32
+#define TALLOW_API /* The DLLs list what they export. */
+#else
 #define TALLOW_API __attribute__((visibility("default")))
+#endif
 
 #define TALLOW_VERSION "0.1.0"
 #define TALLOW_MAX_RANK 8

@@ -7,6 +7,7 @@
 #include "compiler/frontends/method_builder.h"
 #include "compiler/ir/builders/indexing.h"
 #include "compiler/ir/builders/quantization.h"
+#include "compiler/ir/paths.h"
 #include "runtime/core/file_kind.h"
 
 namespace tallow::compiler::onnx {
@@ -60,19 +61,20 @@ void TensorReader::RefuseTensor(const TensorProto& tensor, const std::string& wh
 // A download cache links the model and its data to files that lie side by side elsewhere.
 const std::shared_ptr<const MappedFile>& TensorReader::Open(Name location) {
   if (const auto known = others_.find(location); known != others_.end()) return known->second;
-  std::error_code error;
-  const fs::path folder = fs::canonical(fs::absolute(file_.path).parent_path(), error);
-  const fs::path real_folder = fs::canonical(file_.path, error).parent_path();
-  const fs::path named = (folder / location).lexically_normal();
-  const fs::path real = fs::weakly_canonical(named, error);
-  if (location.find('\0') != Name::npos || !LiesIn(named, folder) ||
-      !(LiesIn(real, folder) || LiesIn(real, real_folder))) {
+  const fs::path folder = FolderOf(file_.path);
+  const fs::path named = (folder / ParsePath(location)).lexically_normal();
+  // On Windows, even to look at a path may reach another machine.
+  const bool is_named_within = location.find('\0') == Name::npos && LiesIn(named, folder);
+  const fs::path target = is_named_within ? RealPath(named.u8string()) : fs::path();
+  if (!is_named_within || !(target.empty() || LiesIn(target, folder) ||
+                            LiesIn(target, RealPath(file_.path).parent_path()))) {
     throw Failure(Error::kUnsupportedModel,
                   Text("the model's data '", location, "' lies outside its folder"),
                   "a model could otherwise copy any of your files into the compiled one",
                   "save the model again, with its data beside it");
   }
-  if (!fs::is_regular_file(real, error)) {
+  const std::string real = target.u8string();
+  if (KindAt(real) != os::FileInfo::kFile) {
     throw Failure(Error::kFileAccess, Text("the model's data '", location, "' is missing"),
                   "the model keeps its weights in that file, which was not copied along with it",
                   "put it into the model's folder");

@@ -1,7 +1,5 @@
 #include "compiler/frontends/pt2/state.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -10,6 +8,7 @@
 #include "compiler/ir/dim_order.h"
 #include "runtime/executor/container.h"
 #include "runtime/executor/size_arithmetic.h"
+#include "runtime/platform/glob.h"
 
 namespace tallow::compiler {
 namespace {
@@ -18,8 +17,8 @@ bool Matches(const std::string& pattern, const LiftedWeight& weight) {
   return weight.weight != nullptr &&
          std::any_of(weight.names.begin(), weight.names.end(), [&](const std::string& name) {
            // A module's name stands for its weights.
-           return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
-                  fnmatch((pattern + ".*").c_str(), name.c_str(), 0) == 0;
+           return name == pattern || MatchesGlob(pattern, name) ||
+                  MatchesGlob(pattern + ".*", name);
          });
 }
 

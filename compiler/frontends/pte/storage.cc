@@ -1,14 +1,12 @@
 #include "compiler/frontends/pte/storage.h"
 
-#include <filesystem>
 #include <numeric>
 
+#include "compiler/ir/paths.h"
 #include "runtime/core/file_kind.h"
 
 namespace tallow::compiler::pte {
 namespace {
-
-namespace fs = std::filesystem;
 
 // The headers that follow the FlatBuffer's own say where the segments begin.
 constexpr size_t kProgramBase = 24;
@@ -22,17 +20,17 @@ Part SegmentOf(const SourceFile& source, size_t base_at, const file::Segment& se
 
 // The one with the program's name, or else all.
 std::vector<SourceFile> DataFilesBeside(const std::string& program) {
-  const fs::path own = fs::path(program).replace_extension(".ptd");
-  std::set<fs::path> paths;
-  std::error_code error;
-  for (const fs::directory_entry& entry :
-       fs::directory_iterator(fs::absolute(program).parent_path(), error)) {
-    if (entry.path().extension() == ".ptd" && entry.is_regular_file(error))
-      paths.insert(entry.path());
-  }
-  if (fs::is_regular_file(own, error)) paths = {own};
+  const std::string own = ParsePath(program).replace_extension(".ptd").u8string();
+  const std::string folder = FolderOf(program).u8string();
+  std::set<std::string> paths;
+  os::ListFolder(folder.c_str(), [&](const char* name) {
+    const std::string path = JoinPaths(folder, name);
+    if (ParsePath(name).extension() == ".ptd" && KindAt(path) == os::FileInfo::kFile)
+      paths.insert(path);
+  });
+  if (KindAt(own) == os::FileInfo::kFile) paths = {own};
   std::vector<SourceFile> files;
-  for (const fs::path& path : paths) {
+  for (const std::string& path : paths) {
     const auto contents = std::make_shared<MappedFile>();
     ThrowIfFails([&](Diagnostic& diagnostic) { return contents->Open(path.c_str(), diagnostic); });
     files.push_back({{path, ""}, contents});

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "runtime/platform/streams.h"
 #include "tasks/text/jinja/builtins.h"
 #include "tasks/text/unicode.h"
 
@@ -39,11 +40,9 @@ Value Range(const Arguments& arguments) {
 }
 
 std::string FormatNow(const std::string& format) {
-  const std::time_t now = std::time(nullptr);
-  std::tm local = {};
+  const std::tm local = os::LocalTime(std::time(nullptr));
   char text[256];
-  localtime_r(&now, &local);
-  return ReplaceInvalid({text, std::strftime(text, sizeof(text), format.c_str(), &local)});
+  return ReplaceInvalid({text, os::FormatTime(text, format.c_str(), local)});
 }
 
 }  // namespace

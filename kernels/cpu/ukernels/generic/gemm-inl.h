@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 
 constexpr int kTileRows = 6;
-#if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3
+#if HWY_ARCH_WASM || (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3)
 constexpr int kPanelVectors = 2;  // of 16 registers
 #else
 constexpr int kPanelVectors = 4;  // of 32

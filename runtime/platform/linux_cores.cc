@@ -1,14 +1,10 @@
-#include "runtime/platform/cores.h"
+#include "runtime/platform/linux_cores.h"
 
-#include <dirent.h>
+#ifdef __linux__
+
 #include <dlfcn.h>
-#include <sched.h>
-#include <unistd.h>
-#ifdef __APPLE__
-#include <sys/sysctl.h>
-#else
 #include <link.h>
-#endif
+#include <sched.h>
 
 #include <algorithm>
 #include <climits>
@@ -18,6 +14,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
+
+#include "runtime/platform/system.h"
 
 namespace tallow {
 namespace {
@@ -129,7 +127,6 @@ int CountThreadsFor(const CoreSet& allowed, const char* root) {
   return static_cast<int>(std::min<double>(CountFastCores(allowed, root), std::ceil(Quota(root))));
 }
 
-#ifdef __linux__
 namespace {
 
 int FindOpenMp(dl_phdr_info* library, size_t /*size*/, void* path) {
@@ -173,33 +170,13 @@ CoreSet ProcessCores() {
   add(0);
   if (cores.count() > 1) return cores;
   // If it was the whole process that was bound, as by taskset, the other threads are too.
-  if (DIR* threads = opendir("/proc/self/task")) {
-    while (const dirent* entry = readdir(threads))
-      add(static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10)));
-    closedir(threads);
-  }
+  os::ListFolder("/proc/self/task", [&](const char* thread) {
+    add(static_cast<pid_t>(std::strtol(thread, nullptr, 10)));
+  });
   AddOpenMpPlaces(cores);
   return cores;
 }
 
-int DefaultThreadCount() { return CountThreadsFor(ProcessCores(), ""); }
-
-#else
-
-CoreSet ProcessCores() { return {}; }
-
-int DefaultThreadCount() {
-#ifdef __APPLE__
-  // Before iOS 15 and macOS 12, the system does not tell the kinds of core apart.
-  for (const char* name : {"hw.perflevel0.physicalcpu", "hw.physicalcpu"}) {
-    int count = 0;
-    size_t bytes = sizeof(count);
-    if (sysctlbyname(name, &count, &bytes, nullptr, 0) == 0 && count > 0) return count;
-  }
-#endif
-  return 1;
-}
-
-#endif
-
 }  // namespace tallow
+
+#endif

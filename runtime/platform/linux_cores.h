@@ -1,4 +1,4 @@
-// Which cores this process has, and how many are worth a thread.
+// Which cores this process has on Linux, and how many are worth a thread.
 #pragma once
 
 #include <bitset>
@@ -6,9 +6,6 @@
 namespace tallow {
 
 using CoreSet = std::bitset<1024>;
-
-// The fast cores that this process may run on, within its CPU quota.
-int DefaultThreadCount();
 
 // Linux's logical CPUs that the process may use. The calling thread alone may be bound to fewer.
 CoreSet ProcessCores();
