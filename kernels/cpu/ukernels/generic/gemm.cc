@@ -4,7 +4,7 @@
 #include "hwy/foreach_target.h"
 #include "kernels/cpu/ukernels/generic/gemm-inl.h"
 
-#if !HWY_ARCH_ARM_A64
+#if !HWY_ARCH_ARM_A64 && !HWY_ARCH_WASM
 HWY_BEFORE_NAMESPACE();
 namespace tallow::simd::HWY_NAMESPACE {
 

@@ -21,7 +21,8 @@ template <DotKind kOwnKind>
 struct BasicDot {
   static constexpr DotKind kKind = kOwnKind;
   static constexpr int32_t kWeightOffset = WeightTypeOf(kKind) == WeightType::kInt4 ? 8 : 0;
-  static constexpr int kMostRows = 6;
+  // For WebAssembly, as wasm/gemm.cc explains.
+  static constexpr int kMostRows = HWY_ARCH_WASM ? 4 : 6;
 };
 
 template <DotKind kKind>
@@ -133,6 +134,7 @@ HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, 
   static constexpr QuantParams kPlain = {};
   constexpr DotKind kKind = Dot::kKind;
   constexpr bool kHasNibbles = Packing<kKind>::kHasNibbles;
+  constexpr int kSteps = !HWY_ARCH_WASM ? 4 : kHasNibbles ? 2 : 1;
   Prefetcher next = shared;
   TileSums<Dot, kRows, kVectors> tile(p, row);
   Rows<const QuantParams> params =
@@ -140,8 +142,8 @@ HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, 
   const int64_t steps = p.steps;
   if (!kHasNibbles && groups == 0) {
     tile.Start(params);
-    for (int64_t i = steps / 4; i > 0; --i) tile.template Take<4>(next);
-    for (int64_t i = steps % 4; i > 0; --i) tile.template Take<1>(next);
+    for (int64_t i = steps / kSteps; i > 0; --i) tile.template Take<kSteps>(next);
+    for (int64_t i = steps % kSteps; i > 0; --i) tile.template Take<1>(next);
     tile.Store(static_cast<int32_t*>(sums) + row * kVectorPair);
   } else if constexpr (kKind == DotKind::kNibbleQuads && kLanes == 16) {
     // AVX-512 has the registers for the totals too. A group is 8 steps.
@@ -163,7 +165,7 @@ HWY_NOINLINE void MultiplyTile(const QgemmArgs& p, int64_t groups, int64_t row, 
         [&](int i) TALLOW_LAMBDA { WholeVector::Store(hn::Zero(D()), totals + i * kLanes); });
     for (; groups > 0; --groups, ++params.data) {
       tile.Start(params);
-      for (int64_t i = steps / 4; i > 0; --i) tile.template Take<4>(next);
+      for (int64_t i = steps / kSteps; i > 0; --i) tile.template Take<kSteps>(next);
       if (kHasNibbles) next.Step();  // for the scales
       tile.AddScaled(params, totals);
     }
@@ -224,7 +226,7 @@ constexpr QgemmKernel QgemmRow(const char* name, CpuFeatures needs = 0) {
   QgemmKernel row = {{name, kTargetNeeds | needs},
                      Dot::kKind,
                      Dot::kWeightOffset,
-                     {6, kVectorPair},
+                     {std::min(Dot::kMostRows, 6), kVectorPair},
                      Dot::kMostRows,
                      MultiplyRows<Dot>,
                      nullptr};
