@@ -92,3 +92,10 @@ install_package() {
   rm -rf "$package"
   TALLOW_OUTPUT_NAME=${output_base##*/} "$1" -m pip install --quiet --no-deps --target "$package" "$root"
 }
+
+# bazel_output [FLAGS] TARGET
+# Builds a target that has one output, and prints the path of that.
+bazel_output() {
+  "$root/tools/bazel" build --symlink_prefix=/ "$@" >&2 &&
+    echo "$output_base/execroot/tallow/$("$root/tools/bazel" cquery --symlink_prefix=/ --output=files "$@" 2>/dev/null)"
+}

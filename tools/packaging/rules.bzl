@@ -64,7 +64,7 @@ def _folder(ctx):
     for target, name in ctx.attr.placed.items():
         for file in target.files.to_list():
             pairs[name + file.basename if name.endswith("/") else name] = file
-    command = 'mkdir -p "$1/$(dirname "$name")"; cp "$file" "$1/$name"'
+    command = 'to=$1/$name; [ -d "${to%/*}" ] || mkdir -p "${to%/*}"; cp "$file" "$to"'
     return _run_on_pairs(ctx, pairs, ctx.actions.declare_directory(ctx.label.name), command)
 
 folder = rule(
@@ -73,6 +73,26 @@ folder = rule(
     `placed` gives others a path, or a folder with a slash at its end.""",
     implementation = _folder,
     attrs = _SOURCE_ATTRIBUTES | {"placed": attr.label_keyed_string_dict(allow_files = True)},
+)
+
+def _source_lists(ctx):
+    seen = {}
+    lines = []
+    for library, name in ctx.attr.lists.items():
+        for file in library[_SourcesInfo].files.to_list():
+            if not file.owner.workspace_name and file.extension in ["cc", "S"] and file not in seen:
+                seen[file] = True
+                lines.append("list(APPEND %s_SOURCES %s)\n" % (name, _path_in_repository(file)))
+    output = ctx.actions.declare_file(ctx.label.name + ".cmake")
+    ctx.actions.write(output, "".join(lines))
+    return [DefaultInfo(files = depset([output]))]
+
+source_lists = rule(
+    doc = """Writes NAME.cmake, which gives CMake a list of Tallow's own sources for each library.
+
+    A file is in the list of the first library that needs it.""",
+    implementation = _source_lists,
+    attrs = {"lists": attr.label_keyed_string_dict(aspects = [_sources])},
 )
 
 def _static_library(ctx):
