@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tallow import _native, _options
 from tallow._errors import Error, explain
 from tallow._patterns import passes_of
-from tallow._program import Program
+from tallow._program import Program, load_temporary
 
 if TYPE_CHECKING:
     from tallow._sources import Source
@@ -75,8 +75,7 @@ class Compilation:
             if error is None:
                 if "notes" in reply:
                     warnings.warn("\n".join(reply["notes"]), stacklevel=4)
-                # The mapping outlives the file.
-                return Program(bytes(request["output"]), plugins=map(bytes, request["plugins"]))
+                return load_temporary(bytes(request["output"]), map(bytes, request["plugins"]))
             changed = [source.decompose(reply["operators"]) for source in self.sources]
             if not any(changed) and not self._fold(reply["operators"]):
                 raise self._in_users_terms(error, reply["operators"])

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+import sys
 import weakref
 from collections.abc import Iterable
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
@@ -85,13 +86,18 @@ class TensorInfo(ctypes.Structure):
     )
 
 
+def library_path(name: str) -> Path:
+    pattern = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
+    return Path(__file__).with_name(pattern.format(name))
+
+
 def open_library(name: str, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
     """Loads a library. Each function has its result type, then those of its arguments."""
     try:
-        library = ctypes.CDLL(str(Path(__file__).with_name(name)))
+        library = ctypes.CDLL(str(library_path(name)))
     except OSError as error:
         raise explain(
-            f"cannot load {name}: {error}",
+            f"cannot load {library_path(name).name}: {error}",
             "the package was not built, or was built for another system",
             "install it with pip, on this machine",
             FILE_ACCESS,
@@ -107,7 +113,7 @@ def runtime() -> ctypes.CDLL:
     pointer = c_void_p
     run = (pointer, pointer, c_char_p, pointer, c_size_t, pointer, c_size_t)
     return open_library(
-        "libtallow.so",
+        "tallow",
         {
             "error_message": (c_char_p, pointer),
             "error_code": (c_int32, pointer),
@@ -144,7 +150,7 @@ def runtime() -> ctypes.CDLL:
 @functools.cache
 def _compiler() -> ctypes.CDLL:
     return open_library(
-        "libtallow_compiler.so",
+        "tallow_compiler",
         {
             "private_compile_until": (c_int32, c_char_p, c_void_p, c_void_p),
             "inspect": (c_int32, c_void_p, c_size_t, c_int32, c_void_p),

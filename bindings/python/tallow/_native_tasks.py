@@ -76,7 +76,7 @@ def library() -> ctypes.CDLL:
     convert = (pointer, pointer, pointer, c_size_t, pointer, pointer)
     one, two, three = ((pointer,) * count for count in (2, 3, 4))
     return _native.open_library(
-        "libtallow_tasks.so",
+        "tallow_tasks",
         {
             **{
                 f"{kind}_free": (None, pointer)

@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import sys
+import weakref
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -157,6 +159,26 @@ class Program:
                 DAMAGED_FILE,
             )
         return (ctypes.c_char * size.value).from_address(address)
+
+
+def load_temporary(path: _native.PathLike, plugins: Iterable[_native.PathLike] = ()) -> Program:
+    """For a file whose folder is about to be removed. The mapping outlives the file."""
+    if sys.platform == "win32":
+        import tempfile
+
+        # Windows may not remove a file that is in use. This one goes with its last handle.
+        descriptor, moved = tempfile.mkstemp(".tlw", "tallow-")
+        os.close(descriptor)
+        os.replace(path, moved)
+        descriptor = os.open(moved, os.O_RDONLY | os.O_TEMPORARY)
+        try:
+            program = Program(moved, plugins=plugins)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        weakref.finalize(program, os.close, descriptor)
+        return program
+    return Program(path, plugins=plugins)
 
 
 def load(

@@ -47,7 +47,7 @@ def digest(parts: Iterable[Any]) -> str:
 def _versions() -> str:
     """Tallow goes by its contents, as two builds may have one version number."""
     package = Path(_native.__file__).parent
-    files = sorted([package / "libtallow_compiler.so", *package.rglob("*.py")])
+    files = sorted([_native.library_path("tallow_compiler"), *package.rglob("*.py")])
     return digest([torch.__version__, sys.version, *(file.read_bytes() for file in files)])
 
 

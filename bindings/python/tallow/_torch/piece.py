@@ -14,7 +14,7 @@ from torch.fx import GraphModule, Node
 from tallow._compile import call_compiler
 from tallow._errors import Error
 from tallow._holders import holders
-from tallow._program import Program
+from tallow._program import Program, load_temporary
 from tallow._torch import archive, log, weights
 from tallow._torch.fallback import fall_back
 from tallow._torch.partition import Part
@@ -148,6 +148,6 @@ class Piece(torch.nn.Module):
             error, _ = call_compiler(request | {"output": list(os.fsencode(output))}, [source])
             if error:
                 raise error
-            program = Program(output)
+            program = load_temporary(output)
         cache.keep_program(key, program)
         return program
