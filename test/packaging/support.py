@@ -38,6 +38,10 @@ def package(kind, folder, *flags):
     return folder
 
 
+def cross(platform, *targets):
+    return Path(output_of(ROOT / "tools/cross", platform, *targets).strip())
+
+
 def cmake(source, build, *options, targets=()):
     output_of("cmake", "-S", source, "-B", build, *options)
     wanted = ["--target", *targets] if targets else []
@@ -83,13 +87,13 @@ class Case:
     expected: torch.Tensor
     tolerance: float
 
-    def check(self, *command):
+    def check(self, *command, run=output_of):
         """The command is a build of run_model.c."""
         folder = self.path.parent
         for i, tensor in enumerate(self.inputs):
             tensor.numpy().tofile(folder / f"input_{i}")
         (folder / "output_0").unlink(missing_ok=True)
-        output_of(*command, self.path, folder)
+        run(*command, self.path, folder)
         actual = torch.from_numpy(np.fromfile(folder / "output_0", np.float32))
         assert_close(actual.reshape(self.expected.shape), self.expected, self.tolerance)
 

@@ -15,8 +15,6 @@ from test.packaging.support import (
     case,
     cmake,
     exported_symbols,
-    in_environment,
-    llvm_tools,
 )
 from test.support import ALL_ON_XNNPACK, EXAMPLES, Function
 
@@ -109,45 +107,3 @@ def test_a_build_for_given_models(source, tmp_path):
     _, size = runner_for("aarch64", source, tmp_path, header)
     symbols = output_of("nm", source.parent / "aarch64/libtallow.so")
     assert size < whole and " xnn_" not in symbols and "kSoftmax" in symbols
-
-
-# zig has its own words for Clang's -march.
-ZIG_WRAPPER = """#!/usr/bin/env bash
-set -- "${@/-march=armv8.2-a/-mcpu=apple_m1}"
-exec "%s" %s %s "${@/+fp16/+fullfp16}"
-"""
-
-
-def test_it_links_for_apple_arm64(source, tmp_path):
-    zig = in_environment('conda_environment zig zig=0.15.2; echo "$cache/zig/bin/zig"')
-    build = source.parent / "apple"
-    build.mkdir(exist_ok=True)
-    for tool in ("cc", "c++", "ar", "ranlib"):
-        target = "-target aarch64-macos.11.0" if tool.startswith("c") else ""
-        (build / tool).write_text(ZIG_WRAPPER % (zig, tool, target))
-        (build / tool).chmod(0o755)
-    tools = {"C_COMPILER": "cc", "CXX_COMPILER": "c++", "AR": "ar", "RANLIB": "ranlib"}
-    options = [f"-DCMAKE_{name}={build / tool}" for name, tool in tools.items()]
-    llvm = llvm_tools()
-    options += [f"-DCMAKE_NM={llvm}/llvm-nm", f"-DCMAKE_OBJCOPY={llvm}/llvm-objcopy"]
-    options += ["-DCMAKE_SYSTEM_NAME=Darwin", "-DCMAKE_SYSTEM_PROCESSOR=arm64"]
-    cmake(
-        source,
-        build,
-        *options,
-        "-DTALLOW_TASKS=ON",
-        targets=["tallow_static", "tallow_tasks_static"],
-    )
-    app = tmp_path / "app"
-    tasks = [
-        RUN_MODEL.with_name("run_tasks.cc"),
-        build / "libtallow_tasks.a",
-        build / "libtallow.a",
-    ]
-    output_of(build / "c++", "-std=c++17", f"-I{source}/include", *tasks, "-o", app)
-    output_of(
-        build / "cc", f"-I{source}/include", RUN_MODEL, build / "libtallow.a", "-lc++", "-o", app
-    )
-    image = app.read_bytes()
-    assert image[:8] == bytes.fromhex("cffaedfe0c000001")  # Mach-O for arm64
-    assert b"_xnn_initialize.tallow" in image and b"_cpuinfo_arm_mach_init" in image

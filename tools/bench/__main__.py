@@ -159,6 +159,21 @@ def _battery(prepared: Prepared, arguments: argparse.Namespace) -> None:
         _row((model, *battery.measure(files, arguments.rounds)))
 
 
+def _web(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    from tools.bench import web
+
+    engine = (arguments.cache / "emscripten/bin/node", web.build())
+    for threads in arguments.threads:
+        _head("Model", "Threads", web.NATIVE, web.WEB, "Share of the native speed")
+        shares = []
+        for model, files in prepared.items():
+            times = web.measure(model, files, *engine, threads, max(arguments.rounds, 2))
+            shares.append(turns.ratios(times, web.NATIVE, web.WEB))
+            medians = (turns.median_text(times, name) for name in times)
+            _row((model, threads, *medians, turns.quartiles_text(shares[-1])))
+        print(f"\nGeometric mean: {statistics.geometric_mean(share[1] for share in shares):.2f}")
+
+
 def _scale(_: argparse.Namespace) -> None:
     from tools.bench import scale
 
@@ -233,6 +248,7 @@ MEASURES = {
     "quantized": _quantized,
     "instructions": _instructions,
     "battery": _battery,
+    "web": _web,
 }
 # These need no converted models.
 OTHER_MEASURES = {
@@ -266,6 +282,8 @@ def main() -> None:
     arguments.models = [model for name in arguments.models for model in SUITES.get(name, [name])]
     if arguments.measure == "formats":
         arguments.peers = [name for name in arguments.peers if name in formats.HOME_RUNTIMES]
+    if arguments.measure == "web":
+        arguments.peers = []
     arguments.runtimes = ["Tallow", *arguments.peers]
 
     if arguments.measure in OTHER_MEASURES:

@@ -33,7 +33,8 @@ if(architecture MATCHES "aarch64|wasm32")
   # What only sets up and translates is built for size, which keeps the library under 2 MB.
   file(GLOB_RECURSE sources third_party/xnnpack/src/configs/*.c third_party/xnnpack/src/operators/*.c
     third_party/xnnpack/src/subgraph/*.c delegates/xnnpack/backend/*.cc runtime/*verifier.cc
-    runtime/*program_file.cc)
+    runtime/*program_file.cc runtime/*atomic_file.cc runtime/*glob.cc runtime/*linux*.cc runtime/*posix.cc
+    runtime/*packed_folder.cc)
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 if(TALLOW_SELECTION)
