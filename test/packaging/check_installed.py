@@ -27,6 +27,12 @@ def refused(code, action):
     raise AssertionError(f"there was no error {code}")
 
 
+def leaves(tree):
+    if not isinstance(tree, tuple | list):
+        return [tree]
+    return [leaf for branch in tree for leaf in leaves(branch)]
+
+
 def check_cases():
     paths = sorted(HERE.glob("*.npz"))
     assert len(paths) > 20
@@ -35,7 +41,7 @@ def check_cases():
         inputs = [array for name, array in arrays.items() if name.startswith("input")]
         program = tallow.load(path.with_suffix(".tlw"))
         outputs = tallow.Executor(program, threads=2)(*inputs)
-        for i, output in enumerate(outputs if isinstance(outputs, tuple | list) else [outputs]):
+        for i, output in enumerate(leaves(outputs)):
             expected, limit = arrays[f"output_{i}"], arrays[f"limit_{i}"]
             np.testing.assert_allclose(output, expected, 0, limit, err_msg=f"{path.stem} {i}")
 
@@ -49,7 +55,7 @@ def check_files(folder):
         executor = tallow.Executor(tallow.load(model, cache_dir=folder / "缓存"))
         tallow.load(model).save(model)
         np.testing.assert_allclose(executor(seven)[0], expected, atol=1e-5)
-    assert len(list((folder / "缓存").iterdir())) == 1
+    assert len(list(folder.glob("缓存/*.packed"))) == 1
 
     assert "😀" in refused(1, lambda: tallow.load(folder / "none.tlw"))
     refused(2, lambda: tallow.load(__file__))

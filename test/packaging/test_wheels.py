@@ -60,7 +60,7 @@ def wheel_for(platform, tag, folder):
 def install(wheel, tag, folder):
     """pip takes the wheel only if it suits a Python of that platform."""
     tags = [f"--platform={tag}", f"--platform={tag.replace('_2_28', '2014')}"]
-    flags = ["--quiet", "--python-version=3.12", "--only-binary=:all:", f"--target={folder}"]
+    flags = ["--quiet", "--python-version=3.10", "--only-binary=:all:", f"--target={folder}"]
     # Newer ones need functions that Wine 8 lacks.
     output_of(sys.executable, "-m", "pip", "install", *tags, *flags, wheel, "numpy==1.26.4")
     return folder
@@ -68,7 +68,7 @@ def install(wheel, tag, folder):
 
 def python_for(subdir):
     name = f"python-{subdir}"
-    script = f"CONDA_SUBDIR={subdir} CONDA_OVERRIDE_GLIBC=2.28 conda_environment {name} python=3.12"
+    script = f"CONDA_SUBDIR={subdir} CONDA_OVERRIDE_GLIBC=2.28 conda_environment {name} python=3.10"
     return Path(in_environment(f'{script}; echo "$cache/{name}"'))
 
 
@@ -94,7 +94,7 @@ def test_linux_with_glibc_2_28(cpu, subdir, fixtures, tmp_path):
         start = [shutil.which("qemu-aarch64"), "-cpu", "cortex-a76", "-L", system]
         variables["TALLOW_IS_EMULATED"] = "1"
     run = functools.partial(output_of, *start, env=variables)
-    assert run(python_for(subdir) / "bin/python3.12", fixtures / "check_installed.py") == "passed\n"
+    assert run(python_for(subdir) / "bin/python3.10", fixtures / "check_installed.py") == "passed\n"
     run(site / "bin/tallow", "compile", fixtures / "digits.pt2", "-o", tmp_path / "digits.tlw")
     assert (tmp_path / "digits.tlw").read_bytes() == (fixtures / "bindings/digits.tlw").read_bytes()
 
@@ -112,6 +112,7 @@ def test_windows(fixtures, tmp_path):
         )
     script = "import runpy, sys; sys.path.insert(0, sys.argv[1]); runpy.run_path(sys.argv[2])"
     python = python_for("win-64") / "python.exe"
+    shutil.rmtree(python.with_name("lib"), ignore_errors=True)  # pip's, which would hide Lib
     assert wine(python, "-c", script, site, fixtures / "check_installed.py") == b"passed\r\n"
     assert wine(site / "bin/tallow.exe", "--version").startswith(b"tallow ")
 

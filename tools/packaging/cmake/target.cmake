@@ -35,7 +35,11 @@ add_compile_options(-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-
   $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 add_compile_definitions(_FILE_OFFSET_BITS=64)
 
-if(WIN32)
+if(APPLE)
+  # Only on a Mac does CMake find out that there is an rpath.
+  set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,)
+  set(CMAKE_SHARED_LIBRARY_RUNTIME_CXX_FLAG -Wl,-rpath,)
+elseif(WIN32)
   add_compile_definitions(_USE_MATH_DEFINES _WIN32_WINNT=0x0A00 NOMINMAX)
   if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     # GCC spills AVX registers with aligned moves, to a stack that Windows aligns only to 16 bytes.
