@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from test.packaging.support import package
 from test.support import ROOT
 
 USE = """
@@ -17,7 +18,7 @@ print(tallow.Executor(tallow.load("digits.tlw"))(image).argmax())
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("source", ["folder", "git", "wheel"])
+@pytest.mark.parametrize("source", ["folder", "git", "wheel", "source package"])
 def test_install(source, tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     environment["PATH"] = f"{tmp_path / 'venv/bin'}:{environment['PATH']}"
@@ -32,6 +33,8 @@ def test_install(source, tmp_path):
     if source == "wheel":
         run("pip", "wheel", "--no-deps", ROOT)
         (target,) = tmp_path.glob("tallow-*-py3-none-*.whl")
+    if source == "source package":
+        target = package("source", tmp_path / "source")
     run("pip", "install", target)
     assert run("sh", "-c", "command -v tallow").strip() == str(tmp_path / "venv/bin/tallow")
     run("tallow", "compile", ROOT / "examples/digits/digits.pt2", "-o", "digits.tlw")

@@ -215,7 +215,7 @@ export async function tasks() {
   const ids = tokenizer.encode("a\0\u{1f600}");
   equal(tokenizer.decode(ids), "a\0\u{1f600}");
   equal((await Tokenizer.load("llama/tokenizer.json")).encode("a\0\u{1f600}"), ids);
-  await fails(2, "", () => Tokenizer.load("checks.mjs"));
+  await fails(15, "JSON", () => Tokenizer.load("checks.mjs"));
   const score = chat.score(ids).reduce((sum, x) => sum + x);
   const vector = new Embedder(await load("embedder.tlw")).embed(["a", "H\u00e9 there"])[1][5];
 
@@ -257,4 +257,17 @@ export async function dropOnTheExample(names) {
     shown.push([status, ...page.document.querySelectorAll("li")].map((x) => x.textContent));
   }
   return shown;
+}
+
+export function inWorker(call) {
+  const worker = new Worker(import.meta.url, { type: "module" });
+  worker.postMessage(call);
+  return new Promise((resolve, reject) => {
+    worker.onmessage = ({ data }) => (data instanceof Error ? reject : resolve)(data);
+    worker.onerror = reject;
+  });
+}
+
+if (globalThis.WorkerGlobalScope) {
+  addEventListener("message", ({ data }) => runCases(data).then(postMessage, postMessage));
 }

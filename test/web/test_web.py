@@ -84,6 +84,30 @@ def test_each_operator_and_precision(engine, asked, threads, site, answers):
         answer.check(map(tensor_of, results[name]))
 
 
+def test_in_a_web_worker(site, answers):
+    results = call("isolated page", site, "inWorker", {"names": ["default"], "threads": 2})
+    assert results["threads"] == 2
+    answers["default"].check(map(tensor_of, results["default"]))
+
+
+def test_through_webpack(site, answers, tmp_path):
+    """The one that comes with Emscripten."""
+    (webpack,) = Path(node("node 26")).parents[1].glob("lib/emscripten-*/node_modules/webpack")
+    config = {
+        "mode": "production",
+        "entry": str(site / "checks.mjs"),
+        "experiments": {"outputModule": True},
+        "output": {"path": str(tmp_path), "filename": "checks.mjs", "library": {"type": "module"}},
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    output_of(node("node 26"), webpack / "bin/webpack.js", "--config", tmp_path / "config.json")
+    for path in site.glob("default.*"):
+        shutil.copy(path, tmp_path)
+    results = call("isolated page", tmp_path, "runCases", {"names": ["default"], "threads": 2})
+    assert results["threads"] == 2
+    answers["default"].check(map(tensor_of, results["default"]))
+
+
 @pytest.mark.parametrize("engine", [*NODES, "plain page", "isolated page"])
 @pytest.mark.parametrize("check", ["theInterface", "errors"])
 def test_the_interface(check, engine, site):
