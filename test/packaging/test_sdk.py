@@ -149,4 +149,5 @@ def test_bazel_and_cmake_build_highway_for_the_same_instruction_sets():
         set(re.findall(r"HWY_\w+", (ROOT / path).read_text()))
         for path in ("third_party/highway.BUILD", "tools/packaging/dependencies.cmake")
     )
-    assert bazel == cmake and "HWY_AVX2" in bazel
+    # Only CMake builds for the web.
+    assert bazel | {"HWY_WASM"} == cmake and "HWY_AVX2" in bazel
