@@ -7,7 +7,7 @@ namespace {
 std::string_view Take(std::string_view& text) {
   size_t bytes = 1;
   while (bytes < text.size() && (text[bytes] & 0xc0) == 0x80) ++bytes;
-  const std::string_view character(text.data(), bytes);
+  const std::string_view character = text.substr(0, bytes);
   text.remove_prefix(bytes);
   return character;
 }

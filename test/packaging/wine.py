@@ -11,8 +11,12 @@ from test.packaging.support import in_environment
 def environment():
     prefix = in_environment('need wine "wine wine64"; echo "$cache/wine"')
     own = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    # It would offer to download .NET and a browser, and its debugger would hide a crash's status.
-    own |= {"WINEPREFIX": prefix, "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe="}
+    # It would offer to download .NET and a browser, and its debugger would hide a crash.
+    own |= {
+        "WINEPREFIX": prefix,
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe=",
+    }
     own["LC_ALL"] = "C.UTF-8"
     subprocess.run(["wine", "wineboot", "--init"], env=own, check=True, capture_output=True)
     return own

@@ -14,7 +14,7 @@ class Console {
   Console();
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
-  ~Console();
+  ~Console();  // NOLINT(performance-trivially-destructible): on Windows it is not
 };
 
 bool IsTerminal(Descriptor descriptor);
