@@ -138,7 +138,7 @@ def test_macos(cpu, tmp_path):
 
 
 def test_an_app_links_it_for_apple_arm64(tmp_path):
-    build, app = cross("macos-arm64", "tallow_static", "tallow_tasks_static"), tmp_path / "app"
+    build, app = cross("macos-arm64"), tmp_path / "app"
     flags = [f"-I{build.parent}/source/include", build / "libtallow.a", "-lc++", "-o", app]
     tasks = [RUN_MODEL.with_name("run_tasks.cc"), build / "libtallow_tasks.a"]
     output_of(build / "c++", "-std=c++17", *tasks, *flags)

@@ -34,7 +34,8 @@ if(architecture MATCHES "aarch64|wasm32")
   file(GLOB_RECURSE sources third_party/xnnpack/src/configs/*.c third_party/xnnpack/src/operators/*.c
     third_party/xnnpack/src/subgraph/*.c delegates/xnnpack/backend/*.cc runtime/*verifier.cc
     runtime/*program_file.cc runtime/*atomic_file.cc runtime/*glob.cc runtime/*linux*.cc runtime/*posix.cc
-    runtime/*packed_folder.cc)
+    runtime/*packed_folder.cc third_party/xnnpack/src/subgraph.c third_party/xnnpack/src/runtime.c
+    third_party/xnnpack/src/tensor.c third_party/xnnpack/src/memory-planner.c)
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 if(TALLOW_SELECTION)
