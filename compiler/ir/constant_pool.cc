@@ -21,6 +21,7 @@ uint64_t ConstantPool::Add(const Data& data) {
 }
 
 const void* ConstantPool::Find(uint64_t offset, uint64_t bytes) const {
+  if (offset == 0 && bytes == 0) return this;  // where Add puts what is empty
   const auto entry = entries_.find(offset);
   if (entry == entries_.end() || entry->second.bytes.size() < bytes) return nullptr;
   return entry->second.bytes.data();

@@ -4,7 +4,6 @@
 
 #include "delegates/xnnpack/backend/allocation.h"
 #include "kernels/portable/arithmetic.h"
-#include "runtime/executor/flatbuffer.h"
 
 namespace tallow::xnnpack {
 namespace {
@@ -17,10 +16,6 @@ bool AllFinite(const void* data, int64_t count) {
 
 }  // namespace
 
-const Tensor& GraphCall::Operand(const KernelContext& call, uint32_t id) const {
-  return id < graph_.input_count() ? call.input(id) : call.output(id - graph_.input_count());
-}
-
 void GraphCall::Trim() {
   runtime_.Clear();
   own_memory_.Clear();
@@ -28,20 +23,13 @@ void GraphCall::Trim() {
 }
 
 Status GraphCall::Prepare(const KernelContext& call) {
-  Diagnostic& diagnostic = call.diagnostic();
-  TALLOW_VERIFY(call.input_count() == graph_.input_count() &&
-                call.output_count() == graph_.output_count() &&
-                call.int_count() == graph_.size_count());
-  if (calls_.size() == 0) TALLOW_TRY(Allocate(diagnostic));
-  frame_ = {tensors_.data(), sizes_.data(), &diagnostic, call.frame->threads};
-  frame_.budget = call.frame->budget;
-  for (size_t i = 0; i < sizes_.size(); ++i) {
-    is_prepared_ &= std::exchange(sizes_[i], call.integer(i)) == call.integer(i);
-  }
+  TALLOW_TRY(TakeSizes(call, &is_prepared_));
+  TALLOW_TRY(externals_.Reserve(environment_.allocator, external_count(), call.diagnostic()));
+  TALLOW_TRY(kernels_.Reserve(environment_.allocator, calls_.size(), call.diagnostic()));
   if (!is_prepared_) {
     runtime_.Clear();
     bool fits_xnnpack = true;
-    TALLOW_TRY(ShapeValues(diagnostic));
+    TALLOW_TRY(ShapeValues());
     TALLOW_TRY(CheckNodes(&fits_xnnpack));
     TALLOW_TRY(fits_xnnpack ? Build() : ChooseKernels());
     own_scratch_ = frame_.scratch_bytes;
@@ -49,47 +37,7 @@ Status GraphCall::Prepare(const KernelContext& call) {
   }
   call.ReserveScratch(own_scratch_);
   if (runtime_.get() != nullptr) call.ReserveScratch(runtime_.ScratchBytes());
-  for (uint32_t id = 0; id < externals_.size(); ++id) {
-    TALLOW_VERIFY(Operand(call, id).type == tensors_[id].type &&
-                  Operand(call, id).shape == tensors_[id].shape);
-  }
-  return {};
-}
-
-Status GraphCall::Allocate(Diagnostic& diagnostic) {
-  Allocator& allocator = environment_.allocator;
-  const uint32_t nodes = graph_.nodes()->size();
-  TALLOW_TRY(sizes_.Reset(allocator, graph_.size_count(), diagnostic));
-  TALLOW_TRY(tensors_.Reset(allocator, graph_.values()->size(), diagnostic));
-  TALLOW_TRY(externals_.Reset(allocator, graph_.input_count() + graph_.output_count(), diagnostic));
-  TALLOW_TRY(output_ids_.Reset(allocator, nodes, diagnostic));
-  TALLOW_TRY(kernels_.Reset(allocator, nodes, diagnostic));
-  TALLOW_TRY(calls_.Reset(allocator, nodes, diagnostic));
-  for (uint32_t i = 0; i < nodes; ++i) {
-    const schema::xnnpack::Node& node = *graph_.nodes()->Get(i);
-    output_ids_[i] = node.output();
-    calls_[i] = {&frame_,           View(node.inputs()), {&output_ids_[i], 1},
-                 View(node.ints()), View(node.floats()), KindAt(i).op};
-  }
-  return {};
-}
-
-Status GraphCall::ShapeValues(Diagnostic& diagnostic) {
-  for (uint32_t id = 0; id < tensors_.size(); ++id) {
-    const schema::xnnpack::Value& value = *graph_.values()->Get(id);
-    Tensor& tensor = tensors_[id] = {nullptr, static_cast<DType>(value.type()), {}};
-    for (const uint32_t size : *value.shape()) tensor.shape.Append(sizes_[size]);
-    if (!IsValidShape(tensor.shape, tensor.type)) {
-      return TALLOW_FAIL(diagnostic, kBadOperands, "a tensor would have the shape {}",
-                         tensor.shape);
-    }
-    if (value.constant() == 0) continue;
-    const schema::xnnpack::Constant& constant = *graph_.constants()->Get(value.constant());
-    TALLOW_VERIFY(constant.bytes() == tensor.bytes());
-    // The verifier has shown that no node writes to it.
-    tensor.data = const_cast<void*>(environment_.weights.Find(constant.offset(), constant.bytes()));
-  }
-  return {};
+  return CheckOperands(call);
 }
 
 Status GraphCall::CheckNodes(bool* fits_xnnpack) {

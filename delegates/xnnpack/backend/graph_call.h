@@ -1,5 +1,6 @@
 #pragma once
 
+#include "delegates/blob/nodes.h"
 #include "delegates/xnnpack/backend/node_table.h"
 #include "delegates/xnnpack/backend/runtime.h"
 #include "delegates/xnnpack/backend/subgraph.h"
@@ -19,18 +20,19 @@ struct Environment {
 // but not its slices, pads and reshapes, and it then keeps in-place plans that no longer hold.
 // Shapes that XNNPACK cannot take, such as empty ones, run on Tallow's kernels. So does a run whose
 // data XNNPACK would get wrong.
-class GraphCall final : public DelegateCall {
+class GraphCall final : public DelegateCall, private blob::Nodes {
  public:
   GraphCall(const Environment& environment, const schema::xnnpack::Graph& graph)
-      : environment_(environment), graph_(graph), provider_(environment.weights.packed_store()) {}
+      : Nodes(graph, environment.weights, environment.allocator,
+              [](schema::xnnpack::Op op) { return KindOf(op).op; }),
+        environment_(environment),
+        provider_(environment.weights.packed_store()) {}
 
   Status Prepare(const KernelContext& call) override;
   Status Run(const KernelContext& call) override;
   void Trim() override;
 
  private:
-  Status Allocate(Diagnostic& diagnostic);
-  Status ShapeValues(Diagnostic& diagnostic);
   Status CheckNodes(bool* fits_xnnpack);
   Status Build();
 
@@ -44,21 +46,14 @@ class GraphCall final : public DelegateCall {
     return static_cast<pthreadpool_t>(frame_.threads != nullptr ? frame_.threads->native()
                                                                 : nullptr);
   }
-  const Tensor& Operand(const KernelContext& call, uint32_t id) const;
   const NodeKind& KindAt(uint32_t node) const { return KindOf(graph_.nodes()->Get(node)->op()); }
   bool IsInternal(uint32_t id) const {
     return id >= externals_.size() && graph_.values()->Get(id)->constant() == 0;
   }
 
   const Environment& environment_;
-  const schema::xnnpack::Graph& graph_;
   bool is_prepared_ = false;
   bool is_set_up_ = false;
-  Frame frame_;
-  Array<int64_t> sizes_;
-  Array<Tensor> tensors_;
-  Array<uint32_t> output_ids_;
-  Array<KernelContext> calls_;
   Array<xnn_external_value> externals_;
   Array<KernelFunction> kernels_;
   uint64_t own_scratch_ = 0;

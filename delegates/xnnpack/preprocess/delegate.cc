@@ -1,19 +1,37 @@
 #include "delegates/xnnpack/preprocess/delegate.h"
 
+#include <numeric>
 #include <set>
 #include <sstream>
 
+#include "compiler/ir/builder.h"
 #include "compiler/ir/failure.h"
+#include "delegates/blob/builder.h"
 #include "delegates/xnnpack/backend/backend.h"
-#include "delegates/xnnpack/preprocess/blob_builder.h"
 #include "delegates/xnnpack/preprocess/passes.h"
 #include "delegates/xnnpack/preprocess/slow_spots.h"
 #include "delegates/xnnpack/preprocess/visitors.h"
 
 namespace tallow::xnnpack {
 
+namespace {
+
 using compiler::Failure;
+using compiler::Join;
 using compiler::Text;
+
+void RequireDefaultDimOrder(const compiler::Value& input) {
+  std::vector<int> expected(input.shape.size());
+  std::iota(expected.begin(), expected.end(), 0);
+  if (input.dim_order.empty() || input.dim_order == expected) return;
+  throw Failure(
+      Error::kDelegateFailed,
+      Text("the placeholder '", input.name, "' has the dim order (", Join(input.dim_order),
+           "), but the XNNPACK delegate needs (", Join(expected), ")"),
+      "XNNPACK reads only contiguous tensors", "put an explicit permute before the partition");
+}
+
+}  // namespace
 
 Delegate::Delegate(const std::map<std::string, std::string>& specs) {
   std::set<std::string> known;
@@ -94,7 +112,8 @@ std::string Delegate::WhyNot(const compiler::Node& node) const {
 compiler::Preprocessed Delegate::Preprocess(compiler::Module& module, compiler::Graph& partition,
                                             compiler::ConstantPool& weights) const {
   RunPass("xnnpack", rules_, module, partition);
-  BlobBuilder blob(weights);
+  for (const compiler::Value* input : partition.inputs) RequireDefaultDimOrder(*input);
+  blob::Builder blob(weights);
   blob.AddExternals(module, partition);
   for (const compiler::Node* node : partition.nodes) {
     const std::optional<schema::xnnpack::Op> op = FindVisitor(*node);
@@ -105,9 +124,9 @@ compiler::Preprocessed Delegate::Preprocess(compiler::Module& module, compiler::
                          origin.operator_name, " ", origin.source),
                     reason, "leave it out of the partition, with disabled_ops");
     }
-    blob.AddNode(*op, *node);
+    blob.AddNode(static_cast<uint8_t>(*op), *node);
   }
-  return blob.Finish();
+  return blob.Finish(schema::xnnpack::GraphIdentifier());
 }
 
 }  // namespace tallow::xnnpack
