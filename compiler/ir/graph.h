@@ -65,6 +65,7 @@ struct Blob {
   // For each node of the blob.
   std::vector<uint32_t> debug_handles;
   std::vector<std::string> operators;
+  bool may_overwrite_inputs = false;  // as a DelegateCall says
 };
 
 enum class NodeKind : uint8_t {

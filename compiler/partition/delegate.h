@@ -27,6 +27,9 @@ class Delegate {
   // False for a node that it should take only along with the one that makes its input.
   virtual bool IsWorthAPartition(const Node& /*node*/) const { return true; }
 
+  // Whether its operands are copied to and from memory of its own.
+  virtual bool HasOwnMemory() const { return false; }
+
   // Turns a partition, which it may rewrite, into a blob. The call's operands will be the
   // partition's inputs that are not constants, and its outputs. Throws a Failure to refuse.
   virtual Preprocessed Preprocess(Module& module, Graph& partition,

@@ -45,6 +45,11 @@ class Partitioner {
       : module_(module), delegate_(delegate), disabled_(disabled), weights_(weights) {}
 
   void Run(Graph& graph) {
+    is_in_loop_ = loops_.count(&graph) != 0;
+    for (const Node* node : graph.nodes) {
+      if (!is_in_loop_ && node->kind != NodeKind::kWhile) continue;
+      for (const Graph& block : node->blocks) loops_.insert(&block);
+    }
     std::map<int, Nodes> phases = AssignPhases(graph);
     // Backwards, so that it is known which results the later phases need.
     needed_ = {graph.outputs.begin(), graph.outputs.end()};
@@ -65,7 +70,10 @@ class Partitioner {
     const bool is_disabled = disabled_.count(node.op->name) + disabled_.count(aten) +
                                  disabled_.count(aten.substr(0, aten.rfind('.'))) >
                              0;
-    return is_disabled ? "it is in disabled_ops" : delegate_.WhyNot(node);
+    if (is_disabled) return "it is in disabled_ops";
+    if (is_in_loop_ && node.Has(kUpdatesInput) && delegate_.HasOwnMemory())
+      return "each round of its loop would copy all of the tensor that it updates";
+    return delegate_.WhyNot(node);
   }
 
   std::map<int, Nodes> AssignPhases(const Graph& graph) const {
@@ -153,6 +161,7 @@ class Partitioner {
     Preprocessed result = delegate_.Preprocess(module_, partition, weights_);
     call.blob = std::move(result.blob);
     call.blob.backend = delegate_.backend().name;
+    call.blob.may_overwrite_inputs = delegate_.HasOwnMemory();
     call.ints = std::move(result.ints);
     TrialBuild(delegate_.backend(), call, weights_);
     return module_.NewNode(std::move(call));
@@ -163,6 +172,8 @@ class Partitioner {
   const std::set<std::string>& disabled_;
   ConstantPool& weights_;
   std::unordered_set<const Value*> needed_;
+  std::unordered_set<const Graph*> loops_;
+  bool is_in_loop_ = false;
 };
 
 }  // namespace

@@ -61,8 +61,9 @@ class PlanVerifier {
     for (Value* output : step.outputs) {
       for (Value* input : step.inputs) {
         if (schedule_.RootOf(input)->constant || BufferOf(input) != BufferOf(output)) continue;
-        Ensure(step.node->Has(kElementwise | kUpdatesInput | kAddsResidual) &&
-                   input->shape == output->shape,
+        Ensure(step.node->blob.may_overwrite_inputs ||
+                   (step.node->Has(kElementwise | kUpdatesInput | kAddsResidual) &&
+                    input->shape == output->shape),
                "only an operator that allows it works in place");
       }
       Write(output, at);

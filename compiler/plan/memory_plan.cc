@@ -118,6 +118,11 @@ class Planner {
     if (IsPlaced(root) || !dead_ends.insert(root).second) return false;
     const uint32_t at = lifetimes_.at(root).first;
     const Step& step = schedule_.steps[at];
+    if (step.node->blob.may_overwrite_inputs && lifetimes_.at(input).last <= at &&
+        root->bytes() == input->bytes()) {
+      chain.push_back(root);
+      return true;
+    }
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (CanOverwrite(at, i) &&
           FindChain(schedule_.RootOf(step.inputs[i]), input, chain, dead_ends)) {

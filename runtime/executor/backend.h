@@ -14,6 +14,12 @@ inline bool IsUnavailable(Status status) {
          status.error() == Error::kDelegateFailed;
 }
 
+// The message for an update of a state at a bad index, given the state's name and shape.
+#define TALLOW_FULL_STATE                                                             \
+  "the state '{}' of shape {} has no room at the position given: an index is out of " \
+  "range" TALLOW_CAUSE("if it is a cache, it is full")                                \
+      TALLOW_FIX("start again from position 0, or export the model with a longer cache")
+
 // The weight section, which blobs refer to by offset.
 class Weights {
  public:
@@ -41,13 +47,21 @@ class DelegateCall {
 
   // Frees what it holds for the latest shapes. Prepare is called before the next run.
   virtual void Trim() {}
+
+  // Whether it has read its inputs before it writes an output, which may then lie over them.
+  virtual bool MayOverwriteInputs() const { return false; }
+  // The node of its blob that the latest failure came from, or -1.
+  virtual int64_t failed_node() const { return -1; }
 };
+
+class GpuSession;
 
 // What a backend keeps for one executor.
 class BackendSession {
  public:
   virtual ~BackendSession() = default;
   virtual Status Instantiate(Bytes blob, Diagnostic& diagnostic, Owned<DelegateCall>* call) = 0;
+  virtual GpuSession* gpu() { return nullptr; }
 };
 
 // What a backend keeps for one program. Many threads use it at once.
@@ -64,6 +78,7 @@ struct Backend {
   const char* name;  // stored in files
   Status (*open)(const Backend& self, const Weights& weights, Allocator& allocator,
                  Diagnostic& diagnostic, Owned<BackendStore>* store);
+  bool is_gpu = false;
 };
 
 }  // namespace tallow

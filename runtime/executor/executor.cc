@@ -19,29 +19,48 @@ Status Executor::Create(const Program& program, Allocator& allocator,
     created->InitializeState(i);
   }
 
-  if (!kIsFirmware)
-    TALLOW_TRY(resources.sessions.Reset(allocator, root.backends()->size(), diagnostic));
-
-  TALLOW_TRY(created->plans_.Reset(allocator, root.methods()->size(), diagnostic));
-  for (uint32_t i = 0; i < created->plans_.size(); ++i) {
-    TALLOW_TRY(created->ChooseBody(i, diagnostic));
-  }
+  TALLOW_TRY(created->ChooseBodies(options.body, diagnostic));
   *executor = std::move(created);
   return {};
 }
 
-Status Executor::ChooseBody(uint32_t method, Diagnostic& diagnostic) {
+Status Executor::ChooseBodies(const char* name, Diagnostic& diagnostic) {
+  const schema::Program& root = resources_.program.root();
+  Status status;
+  if (!kIsFirmware) {
+    plans_.Clear();  // before the sessions that they use
+    resources_.arena.Clear();
+    status = resources_.sessions.Reset(resources_.allocator, root.backends()->size(), diagnostic);
+  }
+  if (status.ok()) status = plans_.Reset(resources_.allocator, root.methods()->size(), diagnostic);
+  for (uint32_t i = 0; i < plans_.size() && status.ok(); ++i)
+    status = ChooseBody(i, name, diagnostic);
+  if (!kIsFirmware && !status.ok()) {
+    plans_.Clear();
+    resources_.sessions.Clear();
+  }
+  return status;
+}
+
+GpuSession* Executor::gpu() const {
+  for (const Owned<BackendSession>& session : resources_.sessions) {
+    if (session != nullptr && session->gpu() != nullptr) return session->gpu();
+  }
+  return nullptr;
+}
+
+Status Executor::ChooseBody(uint32_t method, const char* name, Diagnostic& diagnostic) {
   if (kIsFirmware) return plans_[method].Initialize(resources_, method, diagnostic);
   const Program& program = resources_.program;
-  const char* name = resources_.options.body;
   Status status;
   const bool has_ended =
       program.file().OfferBodies(method, program.registry().cpu, name, [&](const Body& body) {
-        if (!program.IsLinked(body.id)) return false;
+        if (!program.IsLinked(body.id) || (name == nullptr && program.UsesGpu(body))) return false;
         status = plans_[method].Initialize(resources_, body.id, diagnostic);
         return !IsUnavailable(status);
       });
   if (has_ended || !status.ok()) return status;
+  if (name == nullptr) name = kBaseBody;
   status = TALLOW_FAIL(
       diagnostic, kBadCall,
       "the model has no body '{}' that can run here"  //
@@ -59,7 +78,7 @@ Status Executor::Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& dia
   if (method >= plans_.size()) {
     return TALLOW_FAIL(diagnostic, kBadCall, "the model has no method number {}", method);
   }
-  resources_.cancelled.store(false, std::memory_order_relaxed);
+  resources_.own_cancelled.store(false, std::memory_order_relaxed);
   const Status status = plans_[method].Run(inputs, diagnostic);
   // What it took for these inputs could leave too little for smaller ones.
   if (!kIsFirmware && status.error() == Error::kOutOfMemory) Trim();

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/core/memory.h"
+#include "runtime/executor/gpu.h"
 #include "runtime/executor/plan.h"
 #include "runtime/executor/program.h"
 
@@ -23,6 +24,13 @@ class Executor {
            const ExecutorOptions& options)
       : resources_(program, allocator, options) {}
 
+  // Takes the body of this name for each method or, without a name, the first that suits the CPU
+  // and is not the GPU's. The state stays. After a failure, nothing may run until it succeeds.
+  Status ChooseBodies(const char* name, Diagnostic& diagnostic);
+  bool has_bodies() const { return plans_.size() > 0; }
+  // Null unless a body runs on a GPU.
+  GpuSession* gpu() const;
+
   // How many bytes must be readable after each input.
   size_t input_padding(uint32_t method) const {
     return plans_[method].reads_past_inputs() ? kTensorPadding : 0;
@@ -31,6 +39,9 @@ class Executor {
   // Inputs are used in place. Prepares the method if shapes have changed, and otherwise allocates
   // nothing.
   Status Run(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic);
+
+  // After a run that failed: whether it came as far as its first instruction.
+  bool HasBegun(uint32_t method) const { return plans_[method].has_begun(); }
 
   // Makes the checks that a first run with such inputs would, up to where sizes depend on data.
   Status Rehearse(uint32_t method, Span<const Tensor> inputs, Diagnostic& diagnostic) {
@@ -42,7 +53,6 @@ class Executor {
     return plans_[method].output(index);
   }
 
-  // The one that was chosen when the executor was made.
   Body body(uint32_t method) const { return resources_.program.file().body(plans_[method].body()); }
 
   // The memory that it has taken for intermediate results and scratch, apart from that of later
@@ -67,10 +77,10 @@ class Executor {
   void Seed(uint64_t seed);
 
   // From any thread: stops the run in progress, after the tasks that its kernel has begun.
-  void Cancel() { resources_.cancelled.store(true, std::memory_order_relaxed); }
+  void Cancel() { resources_.cancelled().store(true, std::memory_order_relaxed); }
 
  private:
-  Status ChooseBody(uint32_t method, Diagnostic& diagnostic);
+  Status ChooseBody(uint32_t method, const char* name, Diagnostic& diagnostic);
   void InitializeState(uint32_t index);
 
   Resources resources_;

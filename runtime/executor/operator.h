@@ -28,6 +28,14 @@ class Observer {
   ~Observer() = default;
 };
 
+// What a GPU has done for one node.
+struct GpuWork {
+  double microseconds = 0;  // by its own clock
+  uint32_t dispatches = 0;
+  uint64_t bytes = 0;       // that they read and write
+  const char* shader = "";  // that of the costliest
+};
+
 // What all calls of one method share.
 struct Frame {
   const Tensor* tensors = nullptr;
@@ -40,6 +48,7 @@ struct Frame {
   Budget* budget = nullptr;
   // Null while preparing. Once it is set, a kernel may leave its work undone.
   const std::atomic<bool>* cancelled = nullptr;
+  const GpuWork* gpu_work = nullptr;  // while an observer hears of a node that ran on a GPU
 };
 
 // The operands and attributes of one instruction. The ids index the frame's tensors and sizes.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "runtime/core/span.h"
 #include "runtime/core/tensor.h"
 
 namespace tallow {
@@ -32,6 +33,11 @@ class PackedStore {
   // Gives the data that stands for the key, which another thread may have packed first.
   virtual const void* Insert(const PackingKey& key, void* reserved) = 0;
   virtual void Discard(void* reserved) = 0;
+
+  // These two are for a backend with memory of its own. The first says that some weights need not
+  // stay in this process. The second gives the folder for caches, or null.
+  virtual void Release(Bytes /*weights*/) {}
+  virtual const char* cache_folder() const { return nullptr; }
 
  protected:
   ~PackedStore() = default;

@@ -116,7 +116,7 @@ Status Plan::BindMovableValues(const Stage& stage) {
 
 Status Plan::Execute(Stage& stage, uint32_t* next_stage) {
   uint8_t* scratch = ArenaOf(stage);
-  frame_.cancelled = &resources_->cancelled;
+  frame_.cancelled = &resources_->cancelled();
   uint32_t next = stage.begin.instructions;
   while (next < stage.end.instructions) {
     const Step& step = steps_[next];
@@ -144,7 +144,7 @@ Status Plan::Execute(Stage& stage, uint32_t* next_stage) {
 }
 
 Status Plan::CheckCancelled() const {
-  if (!resources_->cancelled.load(std::memory_order_relaxed)) return {};
+  if (!resources_->cancelled().load(std::memory_order_relaxed)) return {};
   return TALLOW_FAIL(diagnostic(), kCancelled, "the run was stopped");
 }
 
@@ -157,12 +157,8 @@ Status Plan::ExplainFullState(Status status, const KernelContext& call) const {
   if (buffer.kind() != schema::BufferKind::State) return status;
   const schema::State& state =
       *resources_->program.root().states()->Get(static_cast<uint32_t>(buffer.location()));
-  return TALLOW_FAIL(
-      diagnostic(), kBadData,
-      "the state '{}' of shape {} has no room at the position given: an index is out of range"  //
-      TALLOW_CAUSE("if it is a cache, it is full")
-          TALLOW_FIX("start again from position 0, or export the model with a longer cache"),
-      state.name()->c_str(), call.output().shape);
+  return TALLOW_FAIL(diagnostic(), kBadData, TALLOW_FULL_STATE, state.name()->c_str(),
+                     call.output().shape);
 }
 
 Status Plan::LocateWriter(Status status, uint32_t value) const {
@@ -176,7 +172,10 @@ Status Plan::LocateWriter(Status status, uint32_t value) const {
 }
 
 Status Plan::Locate(Status status, uint32_t instruction) const {
-  if (!status.ok()) resources_->program.file().AppendOrigin(body_, instruction, diagnostic());
+  if (status.ok()) return status;
+  const DelegateCall* delegate = kIsFirmware ? nullptr : steps_[instruction].delegate.get();
+  resources_->program.file().AppendOrigin(
+      body_, instruction, delegate != nullptr ? delegate->failed_node() : -1, diagnostic());
   return status;
 }
 

@@ -32,10 +32,12 @@ struct ExecutorOptions {
   Span<uint8_t> fixed_arena = {};
   // Pays for the weights that this executor packs into the program's store.
   Budget* budget = nullptr;
-  // Insists on the body of this name. It is read only while the executor is made.
+  // As for ChooseBodies. It is read only while the executor is made.
   const char* body = nullptr;
   // Zeroes state in place of memset, and may give its pages back meanwhile.
   void (*zero)(Span<uint8_t> memory) = nullptr;
+  // Takes the place of its own flag for Cancel. A run does not clear this one.
+  std::atomic<bool>* cancelled = nullptr;
 };
 
 // What the methods of one executor share.
@@ -44,6 +46,9 @@ struct Resources {
       : program(program), allocator(allocator), options(options) {}
 
   bool has_fixed_arena() const { return kIsFirmware || !options.fixed_arena.empty(); }
+  std::atomic<bool>& cancelled() {
+    return !kIsFirmware && options.cancelled != nullptr ? *options.cancelled : own_cancelled;
+  }
 
   const Program& program;
   Allocator& allocator;
@@ -52,7 +57,7 @@ struct Resources {
   Observer* observer = nullptr;
   Array<Array<uint8_t>> states;
   Array<Owned<BackendSession>> sessions;  // null until a body needs one
-  std::atomic<bool> cancelled{false};
+  std::atomic<bool> own_cancelled{false};
 };
 
 inline uint64_t FixedScratchOffset(const schema::Method& method) {
@@ -77,6 +82,8 @@ class Plan {
   // Whether a delegate reads an input, and so perhaps kTensorPadding bytes past its end.
   bool reads_past_inputs() const { return reads_past_inputs_; }
   Status Run(Span<const Tensor> inputs, Diagnostic& diagnostic);
+  // After a run that failed: whether it came as far as its first instruction.
+  bool has_begun() const { return prepared_stages_ > 0; }
   Status Rehearse(Span<const Tensor> inputs, Diagnostic& diagnostic) {
     frame_.diagnostic = &diagnostic;
     prepared_stages_ = 0;

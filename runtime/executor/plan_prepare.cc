@@ -205,7 +205,7 @@ uint64_t Plan::StackBuffers(const Stage& stage) {
   constexpr uint64_t kTooHigh = uint64_t{1} << 62;  // no allocation succeeds, and no sum overflows
   uint64_t height = 0;
   if (!resources_->has_fixed_arena()) skyline_.Clear();
-  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers && !resources_->cancelled; ++i) {
+  for (uint32_t i = stage.begin.buffers; i < stage.end.buffers && !resources_->cancelled(); ++i) {
     const schema::Buffer& buffer = *method_->buffers()->Get(i);
     if (!IsInArena(buffer)) continue;
     Block& block = blocks_[i];
@@ -320,7 +320,9 @@ Status Plan::CheckOverlaps(const Stage& stage, const Step& step) const {
     bool overlaps = output.Overlaps(scratch);
     for (size_t other = 0; other < o; ++other)
       overlaps |= output.Overlaps(RegionOf(stage, call.output_ids[other]));
-    for (size_t i = 0; i < call.input_count(); ++i) {
+    const bool reads_first =
+        !kIsFirmware && step.delegate != nullptr && step.delegate->MayOverwriteInputs();
+    for (size_t i = 0; i < call.input_count() && !reads_first; ++i) {
       const Region input = RegionOf(stage, call.input_ids[i]);
       const bool may_be_same = call.op != nullptr && call.op->MayOverwrite(i);
       overlaps |= output.Overlaps(input) &&

@@ -108,6 +108,19 @@ Status Program::LinkBlob(const schema::Blob& blob, Allocator& allocator, Diagnos
   return store->Verify(View(blob.data()), diagnostic);
 }
 
+bool Program::UsesGpu(const Body& body) const {
+  const auto& instructions = *body.code->instructions();
+  return std::any_of(instructions.begin(), instructions.end(),
+                     [&](const schema::Instruction* own) { return IsOnGpu(*own); });
+}
+
+bool Program::IsOnGpu(const schema::Instruction& instruction) const {
+  if (instruction.kind() != schema::InstructionKind::Delegate) return false;
+  const uint32_t index = root().blobs()->Get(instruction.target())->backend();
+  const Backend* backend = FindByName(registry_.backends, root().backends()->Get(index)->c_str());
+  return backend != nullptr && backend->is_gpu;
+}
+
 const void* Program::Find(uint64_t offset, uint64_t bytes) const {
   const Bytes section = file_.container().sections[schema::kWeightSection];
   return FitsWithin(offset, bytes, section.size()) ? section.data() + offset : nullptr;

@@ -28,6 +28,9 @@ class Program final : public Weights {
   const Registry& registry() const { return registry_; }
   // Whether this runtime has all that a body calls. Each method has such a body.
   bool IsLinked(uint32_t body) const { return kIsFirmware || is_linked_[body] != 0; }
+  // Whether it calls the backend for GPUs, if this runtime has that.
+  bool UsesGpu(const Body& body) const;
+  bool IsOnGpu(const schema::Instruction& instruction) const;
   // These two are for what a linked body calls.
   const Operator& op(uint32_t index) const { return *operators_[index]; }
   BackendStore& store(uint32_t backend) const { return *stores_[backend]; }

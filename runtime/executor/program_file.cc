@@ -108,14 +108,16 @@ bool ProgramFile::OfferBodies(uint32_t method, CpuFeatures cpu, const char* name
 }
 
 void ProgramFile::AppendOrigin([[maybe_unused]] uint32_t body,
-                               [[maybe_unused]] uint32_t instruction,
+                               [[maybe_unused]] uint32_t instruction, [[maybe_unused]] int64_t node,
                                [[maybe_unused]] Diagnostic& diagnostic) const {
 #ifndef TALLOW_NO_MESSAGES
   if (debug_ == nullptr) return;
   const auto& handles = *debug_of(body)->instructions()->Get(instruction)->handles();
   if (handles.size() == 0) return;
-  const schema::Origin& origin = *debug_->origins()->Get(handles[0]);
-  diagnostic.Append(handles.size() == 1 ? "\n  at:    {} {}" : "\n  after: {} {}",
+  const bool is_known = node >= 0 && node < handles.size();
+  const schema::Origin& origin =
+      *debug_->origins()->Get(handles[is_known ? static_cast<uint32_t>(node) : 0]);
+  diagnostic.Append(is_known || handles.size() == 1 ? "\n  at:    {} {}" : "\n  after: {} {}",
                     origin.operator_name()->c_str(), origin.source()->c_str());
   if (origin.module_path()->size() > 0) diagnostic.Append(" in {}", origin.module_path()->c_str());
 #endif

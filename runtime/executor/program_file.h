@@ -47,8 +47,10 @@ class ProgramFile {
   bool OfferBodies(uint32_t method, CpuFeatures cpu, const char* name,
                    FunctionRef<bool(const Body&)> take) const;
 
-  // Adds to a message where in the user's model an instruction came from.
-  void AppendOrigin(uint32_t body, uint32_t instruction, Diagnostic& diagnostic) const;
+  // Adds to a message where in the user's model an instruction came from or, unless it is -1, a
+  // node of its blob.
+  void AppendOrigin(uint32_t body, uint32_t instruction, int64_t node,
+                    Diagnostic& diagnostic) const;
 
  private:
   // A bundle has only base bodies.

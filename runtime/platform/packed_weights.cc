@@ -55,6 +55,7 @@ Status PackedWeights::UseCache(const Cache& cache, Diagnostic& diagnostic) {
                            TALLOW_FIX("give a folder that this process may write to, or none"),
                        cache.folder, std::strerror(errno));
   }
+  std::memcpy(folder_, path_, std::strrchr(path_, '/') - path_);
   identity_ = IdentityOf(cache.model, cache.packers);
   most_bytes_ = cache.most_bytes;
   origin_.path = cache.origin;

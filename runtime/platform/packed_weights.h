@@ -46,6 +46,10 @@ class PackedWeights final : public PackedStore {
   void* Reserve(uint64_t bytes, Budget* budget) override;
   const void* Insert(const PackingKey& key, void* reserved) override;
   void Discard(void* reserved) override;
+  void Release(Bytes weights) override {
+    if (file_ != nullptr) file_->Release(weights);
+  }
+  const char* cache_folder() const override { return folder_[0] != '\0' ? folder_ : nullptr; }
 
  private:
   struct Entry;
@@ -63,7 +67,9 @@ class PackedWeights final : public PackedStore {
   MappedFile cache_{watch_};
   PackedOrigin origin_ = {};
   uint64_t most_bytes_ = 0;
-  os::Path path_ = {};  // empty without a cache
+  // Both are empty without a cache.
+  os::Path folder_ = {};
+  os::Path path_ = {};
   uint64_t identity_ = 0;
   std::atomic<bool> is_unsaved_{false};
 };

@@ -48,6 +48,12 @@ bool Translate(int result, const struct stat& own, FileInfo* info) {
   return true;
 }
 
+void* Find(void* library, const char* name, Span<char> reason) {
+  void* function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr) std::snprintf(reason.data(), reason.size(), "%s", dlerror());
+  return function;
+}
+
 }  // namespace
 
 int OpenToRead(const char* path, Reading reading) {
@@ -145,10 +151,30 @@ void* FindInLibrary(const char* path, const char* name, Span<char> reason) {
   Path explicit_path;
   std::snprintf(explicit_path, sizeof(explicit_path), "%s%s",
                 std::strchr(path, '/') != nullptr ? "" : "./", path);
-  void* library = dlopen(explicit_path, RTLD_NOW | RTLD_LOCAL);
-  void* function = library != nullptr ? dlsym(library, name) : nullptr;
-  if (function == nullptr) std::snprintf(reason.data(), reason.size(), "%s", dlerror());
-  return function;
+  return Find(dlopen(explicit_path, RTLD_NOW | RTLD_LOCAL), name, reason);
+}
+
+void* FindInOwnLibrary(const char* library, const char* name, Span<char> reason) {
+#ifdef __EMSCRIPTEN__
+  std::snprintf(reason.data(), reason.size(), "WebAssembly cannot load %s for %s", library, name);
+  return nullptr;
+#else
+#ifdef __APPLE__
+  constexpr const char* kSuffix = "dylib";
+#else
+  constexpr const char* kSuffix = "so";
+#endif
+  Dl_info own = {};
+  dladdr(reinterpret_cast<void*>(&FindInOwnLibrary), &own);
+  // A relative path is from a folder that the process may have left.
+  const char* full = own.dli_fname != nullptr && own.dli_fname[0] == '/' ? own.dli_fname : "";
+  const int folder = *full != '\0' ? static_cast<int>(std::strrchr(full, '/') + 1 - full) : 0;
+  Path path;
+  std::snprintf(path, sizeof(path), "%.*slib%s.%s", folder, full, library, kSuffix);
+  void* found = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  return Find(found != nullptr ? found : dlopen(path + folder, RTLD_NOW | RTLD_LOCAL), name,
+              reason);
+#endif
 }
 
 }  // namespace tallow::os

@@ -91,5 +91,8 @@ bool MayUseTiles();
 
 // Loads a shared library for good, and gives the address of a function in it, or null and why.
 void* FindInLibrary(const char* path, const char* name, Span<char> reason);
+// The same, for libNAME.so or this system's form of that. It is sought beside the library that
+// holds this code, and then where the system looks.
+void* FindInOwnLibrary(const char* library, const char* name, Span<char> reason);
 
 }  // namespace tallow::os

@@ -4,6 +4,8 @@
 #include <malloc.h>
 
 #include <cstdio>
+#include <cstring>
+#include <iterator>
 
 #include "pthreadpool.h"
 #include "runtime/platform/windows_support.h"
@@ -96,6 +98,20 @@ void* FindInLibrary(const char* path, const char* name, Span<char> reason) {
                                                : "it is no DLL for this CPU, or did not start",
                 error);
   return nullptr;
+}
+
+void* FindInOwnLibrary(const char* library, const char* name, Span<char> reason) {
+  HMODULE own = nullptr;
+  GetModuleHandleExW(
+      GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+      reinterpret_cast<const wchar_t*>(&FindInOwnLibrary), &own);
+  wchar_t wide[kPathBytes] = {};
+  GetModuleFileNameW(own, wide, kPathBytes - 1);
+  Path path = {};
+  WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, kPathBytes - 1, nullptr, nullptr);
+  char* slash = std::strrchr(path, '\\');
+  if (slash != nullptr) std::snprintf(slash, std::end(path) - slash, "\\%s.dll", library);
+  return FindInLibrary(path, name, reason);
 }
 
 }  // namespace tallow::os
