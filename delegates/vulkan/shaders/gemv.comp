@@ -1,0 +1,28 @@
+#version 450
+// A product with few rows, which is bound by reading the weights. A team shares out the depth of
+// four columns.
+#include "types.glsl"
+#include "layer.glsl"
+#include "sums_and_maxima.glsl"
+
+layout(constant_id = 6) const int TEAM = 32;
+layout(constant_id = 7) const int ROWS = 1;
+
+void main() {
+  const ivec2 tile = FindTile(ROWS, 4 * THREADS / TEAM);
+  const int member = ThreadNumber() % TEAM, column = tile.y + ThreadNumber() / TEAM * 4;
+  vec4 sums[ROWS];
+  [[unroll]] for (int r = 0; r < ROWS; ++r) sums[r] = vec4(0);
+  for (int k = 4 * member; k < p.depth; k += 4 * TEAM) {
+    mat4 weights;
+    [[unroll]] for (int i = 0; i < 4; ++i) weights[i] = ReadColumn(column + i, k);
+    [[unroll]] for (int r = 0; r < ROWS; ++r) sums[r] += ReadRow(CornerOf(tile.x + r), k) * weights;
+  }
+  // Each of the first members finishes a row.
+  vec4 own = vec4(0);
+  [[unroll]] for (int r = 0; r < ROWS; ++r) {
+    const vec4 total = Fold(SUM, sums[r], 1, TEAM);
+    if (member == r) own = total;
+  }
+  if (member < ROWS) Finish(tile.x + member, column, own);
+}
