@@ -1,0 +1,2 @@
+#define VMA_IMPLEMENTATION
+#include "delegates/vulkan/backend/vulkan.h"
