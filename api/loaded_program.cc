@@ -107,6 +107,7 @@ Status LoadedProgram::Start(Session& session, const tallow_executor_options& opt
   TALLOW_TRY(CheckUnchanged(diagnostic));
   TALLOW_TRY(CheckWeights(diagnostic));
   if (options.memory_limit != 0) session.LimitMemory(options.memory_limit);
+  session.AskForDevice(options.device, bytes);
   TALLOW_TRY(session.Start(options.threads, diagnostic, partner));
   session.executor().Seed(options.seed != nullptr ? *options.seed : FreshSeed());
   return {};

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "api/built_in.h"
+#include "api/gpu_library.h"
 #include "api/session.h"
 #include "kernels/cpu/features.h"
 #include "runtime/platform/heap.h"
@@ -153,7 +154,7 @@ Status PluginRegistry::Assemble(Span<const tallow_plugin* const> plugins, Diagno
   TALLOW_TRY(plugin_backends_.Reset(Heap(), delegates, diagnostic));
   const Registry own = BuiltIn();
   TALLOW_TRY(operators_.Reset(Heap(), operators + own.operators.size(), diagnostic));
-  TALLOW_TRY(backends_.Reset(Heap(), delegates + own.backends.size(), diagnostic));
+  TALLOW_TRY(backends_.Reset(Heap(), delegates + own.backends.size() + 1, diagnostic));
   std::copy(own.operators.begin(), own.operators.end(), operators_.begin() + operators);
   std::copy(own.backends.begin(), own.backends.end(), backends_.begin() + delegates);
   operators = delegates = 0;
@@ -163,6 +164,7 @@ Status PluginRegistry::Assemble(Span<const tallow_plugin* const> plugins, Diagno
     for (size_t i = 0; i < plugin->delegate_count; ++i)
       TALLOW_TRY(Add(plugin->delegates[i], delegates++, diagnostic));
   }
+  backends_[backends_.size() - 1] = &kGpuInLibrary;
   return {};
 }
 

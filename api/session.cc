@@ -107,8 +107,8 @@ Status Session::Create(Diagnostic& diagnostic) {
   TALLOW_TRY(tensors_.Reset(budget_, inputs, diagnostic));
   TALLOW_TRY(input_slots_.Reset(budget_, inputs, diagnostic));
   TALLOW_TRY(output_slots_.Reset(budget_, outputs, diagnostic));
-  return Executor::Create(program_, budget_, {&threads_, this, {}, &budget_, body_, ZeroLazily},
-                          diagnostic, &executor_);
+  return device_.Open(budget_, {&threads_, this, {}, &budget_, body_, ZeroLazily, &cancelled_},
+                      diagnostic, &executor_);
 }
 
 Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
@@ -125,6 +125,7 @@ Status Session::Run(const char* method, Span<const tallow_tensor> inputs,
                        description.outputs()->size(), outputs.size());
   }
   if (is_busy_.exchange(true, std::memory_order_acquire)) return RefuseBusy(diagnostic);
+  cancelled_.store(false, std::memory_order_relaxed);
   inputs_ = inputs;
   outputs_ = outputs;
   Status status = Explain(RunAlone(index, diagnostic), diagnostic);
@@ -156,8 +157,12 @@ Status Session::BetweenRuns(Diagnostic& diagnostic, FunctionRef<Status(const Sta
 }
 
 Status Session::Reset(Diagnostic& diagnostic) {
+  return BetweenRuns(diagnostic, [&](const States&) { return device_.Reset(diagnostic); });
+}
+
+Status Session::DescribeDevice(tallow_device_info& info, Diagnostic& diagnostic) {
   return BetweenRuns(diagnostic, [&](const States&) {
-    executor_->Reset();
+    info = device_.Describe();
     return Status();
   });
 }
@@ -175,6 +180,7 @@ Status Session::GetState(const char* name, tallow_tensor& tensor, Diagnostic& di
   return BetweenRuns(diagnostic, [&](const States& states) {
     Tensor state;
     TALLOW_TRY(states.Find(name, &state));
+    TALLOW_TRY(states.Fetch({state.as<uint8_t>(), state.bytes()}));
     tallow_tensor copy = ExportTensor(state);
     if (tensor.data == nullptr) {
       TALLOW_TRY(AllocateElements(allocator_, copy.capacity, 1, diagnostic, &copy.data));
@@ -212,6 +218,7 @@ Status Session::SetState(const char* name, const tallow_tensor& tensor, Diagnost
       return TALLOW_FAIL(diagnostic, kBadCall, "the data for '{}' is null or too short", name);
     ops::CopyStrided(state.shape, ops::Contiguous(state), LayoutOf(tensor, given),
                      ElementBytes(state.type));
+    states.NoteSet({state.as<uint8_t>(), state.bytes()});
     return Status();
   });
 }
@@ -238,10 +245,18 @@ Status Session::RunAlone(uint32_t method, Diagnostic& diagnostic) {
   for (uint32_t i = 0; i < inputs_.size(); ++i) {
     if (description.inputs()->Get(i)->mutated()) TALLOW_TRY(CheckApart(description, i, diagnostic));
   }
-  for (uint32_t i = 0; i < inputs_.size(); ++i)
-    TALLOW_TRY(Stage(i, executor_->input_padding(method), diagnostic));
-  TALLOW_TRY(executor_->Run(method, {tensors_.data(), inputs_.size()}, diagnostic));
+  const Span<const Tensor> inputs = {tensors_.data(), inputs_.size()};
+  TALLOW_TRY(
+      device_.Run(method, inputs, [&] { return StageInputs(method, diagnostic); }, diagnostic));
   CopyBack(method);
+  return {};
+}
+
+Status Session::StageInputs(uint32_t method, Diagnostic& diagnostic) {
+  for (uint32_t i = 0; i < inputs_.size(); ++i) {
+    tensors_[i].data = inputs_[i].data;
+    TALLOW_TRY(Stage(i, executor_->input_padding(method), diagnostic));
+  }
   return {};
 }
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "api/device.h"
 #include "api/state.h"
 #include "runtime/core/budget.h"
 #include "runtime/executor/executor.h"
@@ -26,7 +27,8 @@ class Session final : private OutputMemory {
         allocator_(results != nullptr ? *results : allocator),
         budget_(allocator) {}
 
-  // These two come before Start.
+  // These three come before Start. With the program's file, TALLOW_AUTO can time both devices.
+  void AskForDevice(int64_t device, Bytes file) { device_.Ask(device, file); }
   void InsistOnBody(const char* name) { body_ = name; }
   void LimitMemory(uint64_t bytes) { budget_.set_limit(bytes); }
 
@@ -44,7 +46,8 @@ class Session final : private OutputMemory {
   // Null names are all.
   Status SaveState(const char* path, const Span<const char* const>* names, Diagnostic& diagnostic);
   Status LoadState(const char* path, Diagnostic& diagnostic);
-  void Cancel() { executor_->Cancel(); }
+  Status DescribeDevice(tallow_device_info& info, Diagnostic& diagnostic);
+  void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
   Executor& executor() { return *executor_; }
   const Threads& threads() const { return threads_; }
 
@@ -60,6 +63,7 @@ class Session final : private OutputMemory {
   Status BetweenRuns(Diagnostic& diagnostic, FunctionRef<Status(const States&)> function);
   void FreeCopies();
   Status RunAlone(uint32_t method, Diagnostic& diagnostic);
+  Status StageInputs(uint32_t method, Diagnostic& diagnostic);
   Status CheckApart(const schema::Method& method, uint32_t written, Diagnostic& diagnostic) const;
   Status Stage(size_t index, size_t padding, Diagnostic& diagnostic);
   Status Provide(uint32_t index, const Tensor& tensor, Diagnostic& diagnostic,
@@ -74,6 +78,8 @@ class Session final : private OutputMemory {
   const char* body_ = RequestedBody();
   Threads threads_;
   Owned<Executor> executor_;
+  DeviceChoice device_{program_};
+  std::atomic<bool> cancelled_{false};
   std::atomic<bool> is_busy_{false};
   Span<const tallow_tensor> inputs_;
   Span<tallow_tensor> outputs_;

@@ -183,6 +183,7 @@ Status States::Save(const char* path, const Span<const char* const>* names) cons
   for (uint32_t i = 0; i < states.size(); ++i) {
     if (!is_saved(*states[i])) continue;
     ++header.count;
+    TALLOW_TRY(Fetch(executor.state(i)));
     contents[i] = WithoutLastZeros(executor.state(i));
     if (contents[i].size() < executor.state(i).size()) header.version = kShortEntriesVersion;
     if (!states[i]->is_replaceable()) access = os::Access::kOwnerOnly;
@@ -223,6 +224,7 @@ Status States::Load(const MappedFile& mapped, const char* path) const {
           if (copies) {
             std::memcpy(own.data(), data.data(), data.size());
             ZeroLazily({own.data() + data.size(), own.size() - data.size()});
+            NoteSet(own);
           }
           return header.version >= kShortEntriesVersion ? data.size() <= own.size()
                                                         : data.size() == own.size();

@@ -11,6 +11,14 @@ struct States {
   // Gives its type, its shape and its memory.
   Status Find(const char* name, Tensor* tensor) const;
 
+  // These two come before a state's memory is read, and after it is written, as a GPU may keep it.
+  Status Fetch(Span<uint8_t> memory) const {
+    return executor.gpu() != nullptr ? executor.gpu()->FetchState(memory, diagnostic) : Status();
+  }
+  void NoteSet(Span<uint8_t> memory) const {
+    if (executor.gpu() != nullptr) executor.gpu()->NoteStateSet(memory, false);
+  }
+
   // Each name may be a pattern with * and ?. Null names are all.
   Status Save(const char* path, const Span<const char* const>* names) const;
   // Changes nothing unless the whole file is sound. The path is for messages.

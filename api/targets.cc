@@ -3,6 +3,8 @@
 #include <optional>
 #include <sstream>
 
+#include "runtime/executor/gpu.h"
+
 namespace tallow {
 
 using compiler::Target;
@@ -34,7 +36,8 @@ bool IsFasterOnXnnpackInFloat16(const compiler::Module& module) {
 }  // namespace
 
 Targets::Targets(const std::string& names, std::map<std::string, std::string> specs,
-                 compiler::Precision precision, Span<const PluginBackend> plugins) {
+                 compiler::Precision precision, Span<const PluginBackend> plugins)
+    : vulkan_(precision == compiler::Precision::kFloat16) {
   // XNNPACK computes in float16, which is faster only on a CPU that does so too.
   const bool is_for_fp16 = precision == compiler::Precision::kFloat16 && specs.count("only") == 0 &&
                            specs.emplace("prefer", "xnnpack").second;
@@ -43,8 +46,7 @@ Targets::Targets(const std::string& names, std::map<std::string, std::string> sp
   Target plugins_alone;
   // How many of those come before an XNNPACK that takes only what it is best at.
   std::optional<size_t> position;
-  std::istringstream list(names);
-  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+  for (const std::string& name : TakeGpu(names, plugins)) {
     if (name == "none") continue;
     const bool is_xnnpack = name == "xnnpack";
     const compiler::Delegate& delegate =
@@ -87,6 +89,26 @@ Targets::Targets(const std::string& names, std::map<std::string, std::string> sp
   all_.push_back(base);
 }
 
+// Adds the GPU's body if it is named, and gives the delegates of the CPU's bodies.
+std::vector<std::string> Targets::TakeGpu(const std::string& names,
+                                          Span<const PluginBackend> plugins) {
+  const bool is_plugin = std::any_of(plugins.begin(), plugins.end(), [](const PluginBackend& own) {
+    return own.name == std::string_view(kGpuName);
+  });
+  std::vector<std::string> others;
+  std::istringstream list(names);
+  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    if (name != kGpuName || is_plugin) {
+      others.push_back(name);
+    } else if (all_.empty()) {
+      all_.push_back({kGpuName, 0, {}, true, {&vulkan_}});
+    }
+  }
+  // Without a GPU, the file is to run as fast as one that was compiled for none.
+  if (others.empty() && !all_.empty()) others.emplace_back("xnnpack");
+  return others;
+}
+
 void Targets::AddDefaults(const Target& others, size_t position) {
   const auto split = others.before_fusion.begin() + static_cast<ptrdiff_t>(position);
   const Target fused = {others.name,
@@ -108,7 +130,7 @@ void Targets::AddHalves(const char* name, CpuFeatures cpu, compiler::HalfProduct
 
 const compiler::Delegate& Targets::AddPlugin(const std::string& name,
                                              Span<const PluginBackend> plugins) {
-  std::vector<std::string> known = {"xnnpack", "none"};
+  std::vector<std::string> known = {"xnnpack", kGpuName, "none"};
   for (const PluginBackend& backend : plugins) {
     if (name == backend.name) return plugins_.emplace_back(backend);
     known.emplace_back(backend.name);

@@ -7,6 +7,7 @@
 #include "api/plugin_delegate.h"
 #include "compiler/quantize/quantize.h"
 #include "compiler/target.h"
+#include "delegates/vulkan/preprocess/delegate.h"
 #include "delegates/xnnpack/preprocess/delegate.h"
 
 namespace tallow {
@@ -24,9 +25,11 @@ class Targets {
 
  private:
   const compiler::Delegate& AddPlugin(const std::string& name, Span<const PluginBackend> plugins);
+  std::vector<std::string> TakeGpu(const std::string& names, Span<const PluginBackend> plugins);
   void AddHalves(const char* name, CpuFeatures cpu, compiler::HalfProducts products);
   void AddDefaults(const compiler::Target& others, size_t position);
 
+  vulkan::Delegate vulkan_;
   std::deque<xnnpack::Delegate> xnnpacks_;
   std::deque<PluginDelegate> plugins_;
   std::vector<compiler::Target> all_;

@@ -49,9 +49,9 @@ tallow_tensor ViewOf(Span<const float> numbers, std::initializer_list<int64_t> s
   return View(numbers, TALLOW_FLOAT32, sizes);
 }
 
-Model::Model(const tallow_program* program, std::string_view task, int threads,
+Model::Model(const tallow_program* program, std::string_view task, int threads, int64_t device,
              const tallow_executor* threads_of)
-    : program_(program) {
+    : program_(program), device_(device) {
   const std::string_view text = MetadataOf(program, "tallow.task");
   if (text.empty()) {
     throw Failure(Error::kBadCall, Text("this model cannot ", task),
@@ -69,7 +69,8 @@ Model::Model(const tallow_program* program, std::string_view task, int threads,
                   Text("it was made to ", own.substr(0, 20)),
                   "use it for that, or take another model");
   }
-  const tallow_executor_options options = {sizeof(options), threads, threads_of, 0, nullptr};
+  const tallow_executor_options options = {sizeof(options), threads, threads_of, 0,
+                                           nullptr,         device};
   tallow_executor* executor = nullptr;
   Check(tallow_executor_create(program, &options, &executor));
   executor_.reset(executor);

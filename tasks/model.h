@@ -27,12 +27,13 @@ tallow_tensor ViewOf(Span<const float> numbers, std::initializer_list<int64_t> s
 class Model {
  public:
   // Throws unless the program is for this task: "chat", "transcribe" or "embed".
-  Model(const tallow_program* program, std::string_view task, int threads,
+  Model(const tallow_program* program, std::string_view task, int threads, int64_t device,
         const tallow_executor* threads_of = nullptr);
 
   // The executor keeps it alive.
   const tallow_program* program() const { return program_; }
   tallow_executor* executor() const { return executor_.get(); }
+  int64_t device() const { return device_; }  // as it was asked for
   const Json& settings() const { return settings_; }
   // A setting that must be a whole number within these bounds.
   size_t Count(const char* key, size_t least, size_t most) const;
@@ -51,6 +52,7 @@ class Model {
 
  private:
   const tallow_program* program_;
+  int64_t device_;
   Json settings_;
   std::unique_ptr<tallow_executor, void (*)(tallow_executor*)> executor_{nullptr,
                                                                          tallow_executor_free};

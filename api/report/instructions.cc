@@ -1,11 +1,13 @@
 #include "api/report/instructions.h"
 
 #include "api/report/memory.h"
+#include "delegates/vulkan/lowering/operators.h"
 #include "delegates/xnnpack/backend/backend.h"
 #include "delegates/xnnpack/backend/node_table.h"
 #include "delegates/xnnpack/backend/verify_blob.h"
 #include "runtime/core/checked.h"
 #include "runtime/executor/flatbuffer.h"
+#include "runtime/executor/gpu.h"
 #include "runtime/platform/heap.h"
 
 namespace tallow::report {
@@ -80,9 +82,11 @@ class Walk {
     const schema::Blob& blob = *root.blobs()->Get(target);
     Json entry = {{"kind", "delegate"}, {"backend", Clipped(root.backends()->Get(blob.backend()))}};
     const bool is_new = tally_.blobs.insert(target).second;
-    if (is_new && entry["backend"] == xnnpack::kBackend.name) {
-      if (const schema::xnnpack::Graph* graph = ReadableGraph(instruction, View(blob.data()))) {
-        entry["nodes"] = XnnpackNodes(instruction, *graph);
+    const bool is_vulkan = entry["backend"] == kGpuName;
+    if (is_new && (is_vulkan || entry["backend"] == xnnpack::kBackend.name)) {
+      if (const schema::xnnpack::Graph* graph =
+              ReadableGraph(instruction, View(blob.data()), is_vulkan)) {
+        entry["nodes"] = NodesOf(instruction, *graph, is_vulkan);
         return entry;
       }
     }
@@ -90,11 +94,11 @@ class Walk {
     return MarkOutputs(instruction, std::move(entry));
   }
 
-  const schema::xnnpack::Graph* ReadableGraph(const schema::Instruction& instruction,
-                                              Bytes blob) const {
+  const schema::xnnpack::Graph* ReadableGraph(const schema::Instruction& instruction, Bytes blob,
+                                              bool is_vulkan) const {
     const WeightSection weights(program_.container().sections[schema::kWeightSection]);
-    if (Diagnostic ignored; !xnnpack::VerifyBlob(blob, weights, Heap(), ignored).ok())
-      return nullptr;
+    const auto verify = is_vulkan ? vulkan::VerifyBlob : xnnpack::VerifyBlob;
+    if (Diagnostic ignored; !verify(blob, weights, Heap(), ignored).ok()) return nullptr;
     const auto* graph = schema::xnnpack::GetGraph(blob.data());
     const bool fits = graph->input_count() == View(instruction.inputs()).size() &&
                       graph->output_count() == View(instruction.outputs()).size() &&
@@ -102,7 +106,8 @@ class Walk {
     return fits ? graph : nullptr;
   }
 
-  Json XnnpackNodes(const schema::Instruction& instruction, const schema::xnnpack::Graph& graph) {
+  Json NodesOf(const schema::Instruction& instruction, const schema::xnnpack::Graph& graph,
+               bool is_vulkan) {
     std::vector<int64_t> writers(graph.values()->size(), kNobody);
     for (uint32_t i = 0; i < graph.input_count(); ++i)
       writers[i] = WriterOf(instruction.inputs()->Get(i));
@@ -120,7 +125,9 @@ class Walk {
       for (const uint32_t size : *graph.values()->Get(node->output())->shape())
         flow.shape.push_back(OrNull(sizes_[instruction.ints()->Get(size)]));
       writers[node->output()] = next_id_;
-      Json entry = {{"operator", xnnpack::KindOf(node->op()).op->name}};
+      const Operator* op =
+          is_vulkan ? vulkan::OperatorOf(node->op()) : xnnpack::KindOf(node->op()).op;
+      Json entry = {{"operator", op->name}};
       Complete(entry, nodes.size(), std::move(flow));
       nodes.push_back(std::move(entry));
     }

@@ -286,6 +286,13 @@ tallow_error* tallow_executor_trim(tallow_executor* executor) {
   return WithSession(executor, std::mem_fn(&Session::Trim));
 }
 
+tallow_error* tallow_executor_device(tallow_executor* executor, tallow_device_info* info) {
+  return WithSession(executor, [&](Session& session, Diagnostic& diagnostic) {
+    TALLOW_TRY(Require(diagnostic, info));
+    return session.DescribeDevice(*info, diagnostic);
+  });
+}
+
 tallow_error* tallow_executor_get_state(tallow_executor* executor, const char* name,
                                         tallow_tensor* tensor) {
   return WithSession(executor, [&](Session& session, Diagnostic& diagnostic) {

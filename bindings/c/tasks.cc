@@ -69,6 +69,11 @@ tallow_error* With(Task* task, const Function& function) {
   return error;
 }
 
+template <typename Task>
+tallow_error* DescribeDevice(Task* task, tallow_device_info* info) {
+  return With(task, [&](Task& own) { tasks::Check(tallow_executor_device(own.executor(), info)); });
+}
+
 // `make` gives a new object.
 template <typename Object, typename Function>
 tallow_error* Create(const void* source, Object** result, const Function& make) {
@@ -171,11 +176,15 @@ tallow_error* tallow_chat_create(const tallow_program* program, const tallow_cha
                                  tallow_chat** chat) {
   return Create(program, chat, [&] {
     const tallow_chat_options read = ReadOptions(options);
-    return new tallow_chat(program, read.system, read.threads);
+    return new tallow_chat(program, read.system, read.threads, read.device);
   });
 }
 
 void tallow_chat_free(tallow_chat* chat) { delete chat; }
+
+tallow_error* tallow_chat_device(tallow_chat* chat, tallow_device_info* info) {
+  return DescribeDevice(chat, info);
+}
 
 tallow_error* tallow_chat_begin(tallow_chat* chat, const char* text, size_t size,
                                 const tallow_reply_options* options) {
@@ -231,6 +240,10 @@ tallow_error* tallow_transcriber_create(const tallow_program* program,
 
 void tallow_transcriber_free(tallow_transcriber* transcriber) { delete transcriber; }
 
+tallow_error* tallow_transcriber_device(tallow_transcriber* transcriber, tallow_device_info* info) {
+  return DescribeDevice(transcriber, info);
+}
+
 tallow_error* tallow_transcriber_open(tallow_transcriber* transcriber, const char* path) {
   return With(transcriber, [&](tasks::Transcriber& own) { own.Open(SpanOf(path, 1).data()); });
 }
@@ -266,10 +279,19 @@ void tallow_transcriber_cancel(tallow_transcriber* transcriber) {
 
 tallow_error* tallow_embedder_create(const tallow_program* program, int32_t threads,
                                      tallow_embedder** embedder) {
-  return Create(program, embedder, [&] { return new tallow_embedder(program, threads); });
+  return tallow_embedder_create_on(program, threads, TALLOW_AUTO, embedder);
+}
+
+tallow_error* tallow_embedder_create_on(const tallow_program* program, int32_t threads,
+                                        int64_t device, tallow_embedder** embedder) {
+  return Create(program, embedder, [&] { return new tallow_embedder(program, threads, device); });
 }
 
 void tallow_embedder_free(tallow_embedder* embedder) { delete embedder; }
+
+tallow_error* tallow_embedder_device(tallow_embedder* embedder, tallow_device_info* info) {
+  return DescribeDevice(embedder, info);
+}
 
 size_t tallow_embedder_width(const tallow_embedder* embedder) {
   return embedder != nullptr ? embedder->width() : 0;

@@ -9,7 +9,7 @@
 namespace tallow::tasks {
 
 Transcriber::Transcriber(const tallow_program* program, const tallow_transcriber_options& options)
-    : model_(program, "transcribe", options.threads),
+    : model_(program, "transcribe", options.threads, options.device),
       decoder_(model_, options.language != nullptr ? options.language : "",
                options.translates != 0),
       tokenizer_(Tokenizer::Parse(MetadataOf(program, kTokenizerKey))),

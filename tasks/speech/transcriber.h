@@ -21,6 +21,8 @@ class Transcriber {
 
   Transcriber(const tallow_program* program, const tallow_transcriber_options& options);
 
+  tallow_executor* executor() const { return model_.executor(); }
+
   void Open(const char* path);
   void Feed(Span<const float> samples, AudioFormat format);
   void Finish();

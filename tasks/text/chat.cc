@@ -41,8 +41,8 @@ void WriteConversation(tallow_executor* executor, std::string_view text) {
 
 }  // namespace
 
-Chat::Chat(const tallow_program* program, const char* system, int threads)
-    : model_(program, "chat", threads),
+Chat::Chat(const tallow_program* program, const char* system, int threads, int64_t device)
+    : model_(program, "chat", threads, device),
       language_(model_),
       tokenizer_(
           Tokenizer::Parse(MetadataOf(program, kTokenizerKey), MetadataOf(program, kTemplateKey))),
@@ -169,7 +169,7 @@ std::vector<float> Chat::Score(const Ids& tokens) const {
                   "their probabilities depend on a source", "use a causal model");
   }
   // An executor of its own leaves the cache as it is, and shares the packed weights.
-  Model second(model_.program(), "chat", 0, model_.executor());
+  Model second(model_.program(), "chat", 0, model_.device(), model_.executor());
   return LanguageModel(second).Score(tokens);
 }
 

@@ -10,7 +10,9 @@ namespace tallow::tasks {
 // tallow/tasks.h says what each call does.
 class Chat {
  public:
-  Chat(const tallow_program* program, const char* system, int threads);
+  Chat(const tallow_program* program, const char* system, int threads, int64_t device);
+
+  tallow_executor* executor() const { return model_.executor(); }
 
   void Begin(std::string_view text, const tallow_reply_options& options);
   // Null at the end.

@@ -8,8 +8,8 @@
 
 namespace tallow::tasks {
 
-Embedder::Embedder(const tallow_program* program, int threads)
-    : model_(program, "embed", threads),
+Embedder::Embedder(const tallow_program* program, int threads, int64_t device)
+    : model_(program, "embed", threads, device),
       tokenizer_(Tokenizer::Parse(MetadataOf(program, kTokenizerKey))),
       width_(model_.ResultWidth("embed")),
       most_tokens_(model_.Count("context", 1, 1 << 24)),

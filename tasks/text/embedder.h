@@ -8,7 +8,9 @@ namespace tallow::tasks {
 
 class Embedder {
  public:
-  Embedder(const tallow_program* program, int threads);
+  Embedder(const tallow_program* program, int threads, int64_t device);
+
+  tallow_executor* executor() const { return model_.executor(); }
 
   size_t width() const { return width_; }
   // Writes `width` floats for each text.

@@ -106,6 +106,7 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
   progress->Show("timing each body");
   const Json bodies = CompareBodies(model, inputs, std::min(times.size(), kMostProfiledRuns));
   progress.reset();
+  const tallow_device_info device = model.Device();
   if (options.json) {
     Json result = {{"method", arguments.method},
                    {"threads", threads},
@@ -117,7 +118,11 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
                    {"p90_ms", slow},
                    {"working_bytes", working},
                    {"body", model.body()},
-                   {"bodies", bodies}};
+                   {"bodies", bodies},
+                   {"device",
+                    {{"kind", device.device == TALLOW_GPU ? "gpu" : "cpu"},
+                     {"name", device.name},
+                     {"reason", device.reason}}}};
     if (options.profile) result["profile"] = steps;
     std::cout << report::Dump(result, 2) << '\n';
     return;
@@ -128,6 +133,9 @@ void Bench(const CallArguments& arguments, const BenchArguments& options) {
             << ") over " << times.size() << " runs on " << Counted(threads, "thread") << "\nload "
             << load << " ms, first run " << first << " ms, working memory " << Readable(working)
             << '\n';
+  if (std::any_of(bodies.begin(), bodies.end(),
+                  [](const Json& body) { return body["name"] == kGpuName; }))
+    std::cout << "device " << Plain(device.name) << ", as " << Plain(device.reason) << '\n';
   for (const Json& body : bodies) {
     std::cout << "body " << Plain(body.at("name")) << ": ";
     if (body.at("median_ms").is_null()) {

@@ -89,7 +89,8 @@ void Chat(Arguments arguments) {
   if (arguments.seed) arguments.reply.seed = &*arguments.seed;
   if (!arguments.schema_file.empty()) arguments.reply.json_schema = schema.c_str();
   const tallow_chat_options options = {sizeof(options), arguments.threads,
-                                       arguments.system ? arguments.system->c_str() : nullptr};
+                                       arguments.system ? arguments.system->c_str() : nullptr,
+                                       arguments.device};
   tallow_chat* chat = nullptr;
   Check(tallow_chat_create(arguments.Load().get(), &options, &chat));
   const Handle<tallow_chat> owner(chat, tallow_chat_free);

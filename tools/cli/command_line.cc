@@ -25,6 +25,7 @@ void AddCallOptions(CLI::App& command, CallArguments& call, bool takes_plugins,
   command.add_option("--method", call.method, "The method to call")->capture_default_str();
   command.add_option("--threads", call.threads, "The default is one for each fast core")
       ->check(CLI::Range(1, 1024));
+  AddDevice(command, call.device);
   command.add_option("--cache-dir", call.cache_dir, "Keep packed weights here, to start sooner")
       ->type_name("DIR");
   command
@@ -93,6 +94,16 @@ int Parse(CLI::App& app, int argc, char** argv, bool takes_plugins) {
 void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values,
              const char* name, const char* help) {
   command.add_option(flag, values, help)->type_name(name)->allow_extra_args(false);
+}
+
+void AddDevice(CLI::App& command, int64_t& device) {
+  const auto take = [&device](const std::string& name) {
+    device = name == "cpu" ? TALLOW_CPU : name == "gpu" ? TALLOW_GPU : TALLOW_AUTO;
+  };
+  command
+      .add_option_function<std::string>("--device", take,
+                                        "For a model with a Vulkan body; the default is auto")
+      ->check(CLI::IsMember({"auto", "cpu", "gpu"}));
 }
 
 void SetExamples(CLI::App& command, std::initializer_list<const char*> examples) {

@@ -10,6 +10,8 @@ namespace tallow::cli {
 void AddList(CLI::App& command, const char* flag, std::vector<std::string>& values,
              const char* name, const char* help);
 
+void AddDevice(CLI::App& command, int64_t& device);
+
 // For the help. Each is what follows the program's name.
 void SetExamples(CLI::App& command, std::initializer_list<const char*> examples);
 

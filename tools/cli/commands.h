@@ -37,6 +37,7 @@ struct CallArguments {
   std::vector<std::string> inputs;
   std::string method = "forward";
   int threads = 0;
+  int64_t device = 0;
   std::vector<std::string> plugins;
   std::string cache_dir;
   uint64_t cache_size = 0;

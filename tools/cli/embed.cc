@@ -31,7 +31,8 @@ void Embed(const Arguments& arguments) {
   const std::vector<tallow_text> lines = LinesOf(text);
   const ProgressLine progress("embedding " + arguments.texts);
   tallow_embedder* embedder = nullptr;
-  Check(tallow_embedder_create(arguments.Load().get(), arguments.threads, &embedder));
+  Check(tallow_embedder_create_on(arguments.Load().get(), arguments.threads, arguments.device,
+                                  &embedder));
   const Handle<tallow_embedder> owner(embedder, tallow_embedder_free);
   const OwnedTensor vectors = OwnedTensor::Allocate(
       TALLOW_FLOAT32,

@@ -1,3 +1,5 @@
+#include "api/gpu_library.h"
+#include "delegates/vulkan/backend/backend.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
 
@@ -19,7 +21,7 @@ void AddCompile(CLI::App& app, CompileArguments& compile) {
   command->add_option("-o,--output", compile.output, "The .tlw file to write")->required();
   command
       ->add_option("--delegate", compile.delegate,
-                   "xnnpack, none or a plugin's; several are tried in order")
+                   "xnnpack, vulkan, none or a plugin's; several are tried in order")
       ->capture_default_str();
   AddList(*command, "--delegate-option", compile.delegate_options, "KEY=VALUE",
           "A compile spec for XNNPACK");
@@ -119,6 +121,8 @@ void AddCommands(CLI::App& app, Arguments& given) {
 }  // namespace tallow::cli
 
 int main(int argc, char** argv) {
+  // A wheel installs this program far from the libraries, so it links the backend.
+  tallow::find_gpu_entry = [](tallow::Span<char> /*reason*/) { return &tallow::vulkan::Entry; };
   tallow::cli::Arguments given;
   return tallow::cli::Main(argc, argv, "tallow", "Compiles PyTorch models and runs them.", true,
                            [&](CLI::App& app) { AddCommands(app, given); });

@@ -40,13 +40,19 @@ Model::Model(const Model& first, const std::string& body)
     TALLOW_TRY(New<tallow_executor>(Heap(), diagnostic, &created, *program_));
     executor_.reset(created.release());
     executor_->session.InsistOnBody(body.c_str());
-    return program_->Start(executor_->session, Options(), &first.executor_->session, diagnostic);
+    tallow_executor_options options = Options();
+    options.device = TALLOW_AUTO;
+    return program_->Start(executor_->session, options, &first.executor_->session, diagnostic);
   });
 }
 
 tallow_executor_options Model::Options() const {
-  return {sizeof(tallow_executor_options), arguments_.threads, nullptr, arguments_.memory_limit,
-          arguments_.seed ? &*arguments_.seed : nullptr};
+  return {sizeof(tallow_executor_options),
+          arguments_.threads,
+          nullptr,
+          arguments_.memory_limit,
+          arguments_.seed ? &*arguments_.seed : nullptr,
+          arguments_.device};
 }
 
 const char* Model::body() const {
@@ -55,6 +61,12 @@ const char* Model::body() const {
     return program_->program->file().FindMethod(arguments_.method.c_str(), diagnostic, &index);
   });
   return executor().body(index).name;
+}
+
+tallow_device_info Model::Device() const {
+  tallow_device_info info = {};
+  Check(tallow_executor_device(executor_.get(), &info));
+  return info;
 }
 
 Json Model::Describe() const {

@@ -24,6 +24,7 @@ class Model {
   void Reset() { Check(tallow_executor_reset(executor_.get())); }
   Executor& executor() const;
   const char* body() const;
+  tallow_device_info Device() const;
 
  private:
   tallow_executor_options Options() const;

@@ -68,6 +68,16 @@ void Profile::Record(Place place, const KernelContext& call) {
   events_.push_back({place, since(start_, mark_), duration, CountOperations(call), call.op,
                      call.fast, call.output_count() > 0 ? call.output().shape : Shape()});
   mark_ = Clock::now();
+  const GpuWork* work = call.frame->gpu_work;
+  if (work == nullptr) return;
+  // A GPU tells of all its nodes once they have ended. In a trace, they follow each other.
+  Event& event = events_.back();
+  if (placed_ + 1 < events_.size())
+    event.start_us = (&event - 1)->start_us + (&event - 1)->duration_us;
+  event.duration_us = work->microseconds;
+  event.shader = *work->shader != '\0' ? work->shader : "view";
+  event.dispatches = work->dispatches;
+  event.bytes = work->bytes;
 }
 
 void Profile::NodeEnded(uint32_t node, const KernelContext& call) { Record({0, node}, call); }
@@ -84,13 +94,17 @@ Json Profile::Describe(const Event& event) const {
       !instruction.contains("nodes")
           ? instruction
           : instruction["nodes"].at(std::clamp<int64_t>(node, 0, instruction["nodes"].size() - 1));
-  return {{"id", origin.at("id")},
-          {"operator", event.op != nullptr ? event.op->name : "delegate"},
-          {"kernel",
-           instruction.value("backend", event.fast != nullptr ? event.fast->name : "portable")},
-          {"shape", std::vector(event.shape.begin(), event.shape.end())},
-          {"module", origin.value("module", "")},
-          {"source", origin.value("source", "")}};
+  Json step = {{"id", origin.at("id")},
+               {"operator", event.op != nullptr ? event.op->name : "delegate"},
+               {"kernel", instruction.value("backend",
+                                            event.fast != nullptr ? event.fast->name : "portable")},
+               {"shape", std::vector(event.shape.begin(), event.shape.end())},
+               {"module", origin.value("module", "")},
+               {"source", origin.value("source", "")}};
+  if (!event.shader.empty())
+    step.update(
+        {{"shader", event.shader}, {"dispatches", event.dispatches}, {"bytes", event.bytes}});
+  return step;
 }
 
 Json Profile::Steps() const {
@@ -138,7 +152,8 @@ void PrintProfile(const Json& steps) {
   Total all;
   std::cout << kHead << ", result, place\n";
   for (const Json& step : steps) {
-    const std::string kind = Text(Plain(step.at("operator")), " (", Plain(step.at("kernel")), ")");
+    const std::string kind = Text(Plain(step.at("operator")), " (", Plain(step.at("kernel")),
+                                  step.contains("shader") ? " " + Plain(step["shader"]) : "", ")");
     Total own;
     for (Total* total : {&own, &kinds[kind], &all}) total->Add(step);
     PrintRow(own, Text(kind, " ", step.at("shape").dump(), " ", PlaceOf(step)));

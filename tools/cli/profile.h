@@ -31,6 +31,9 @@ class Profile final : private Observer {
     const Operator* op;  // null for a delegate that does not show its nodes
     const FastKernel* fast;
     Shape shape;
+    std::string shader = {};  // the rest is for a GPU
+    uint32_t dispatches = 0;
+    uint64_t bytes = 0;
   };
 
   void NodeEnded(uint32_t node, const KernelContext& call) override;

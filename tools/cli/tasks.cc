@@ -1,5 +1,6 @@
 #include "tools/cli/tasks.h"
 
+#include "tools/cli/command_line.h"
 #include "tools/cli/owned_tensor.h"
 
 namespace tallow::cli {
@@ -8,6 +9,7 @@ void TaskArguments::AddTo(CLI::App& command) {
   command.add_option("model", model, "A .tlw file from tallow-pretrained")->required();
   command.add_option("--threads", threads, "The default is one for each fast core")
       ->check(CLI::Range(1, 1024));
+  AddDevice(command, device);
   command.add_option("--cache-dir", cache_dir, "Keep packed weights here, to start sooner")
       ->type_name("DIR");
 }

@@ -19,6 +19,7 @@ struct TaskArguments {
 
   std::string model;
   int threads = 0;
+  int64_t device = TALLOW_AUTO;
   std::string cache_dir;
 };
 

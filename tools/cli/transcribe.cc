@@ -61,7 +61,8 @@ std::string Entry(const tallow_segment& segment, size_t number, const std::strin
 void Transcribe(const Arguments& arguments) {
   const tallow_transcriber_options options = {
       sizeof(options), arguments.threads,
-      arguments.language ? arguments.language->c_str() : nullptr, arguments.translates ? 1 : 0};
+      arguments.language ? arguments.language->c_str() : nullptr, arguments.translates ? 1 : 0,
+      arguments.device};
   tallow_transcriber* transcriber = nullptr;
   Check(tallow_transcriber_create(arguments.Load().get(), &options, &transcriber));
   const Handle<tallow_transcriber> owner(transcriber, tallow_transcriber_free);

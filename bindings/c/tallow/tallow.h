@@ -206,6 +206,13 @@ TALLOW_API tallow_error* tallow_program_state(const tallow_program* program, siz
 /* The memory, state and threads for running a program, one call at a time. */
 typedef struct tallow_executor tallow_executor;
 
+/* What a model runs on. It needs a body for the GPU, which `--delegate vulkan` gives it. */
+enum {
+  TALLOW_AUTO, /* the GPU, unless it is missing, wrong or slower */
+  TALLOW_CPU,
+  TALLOW_GPU /* or else an error */
+};
+
 typedef struct tallow_executor_options {
   size_t struct_size;
   /* Including the caller's. 0 means one for each fast core. */
@@ -218,6 +225,8 @@ typedef struct tallow_executor_options {
   uint64_t memory_limit;
   /* If not NULL, it fixes the model's random numbers. Otherwise each executor has its own. */
   const uint64_t* seed;
+  /* TALLOW_AUTO, TALLOW_CPU or TALLOW_GPU. */
+  int64_t device;
 } tallow_executor_options;
 
 /* A program's first executor verifies its weights. */
@@ -235,7 +244,8 @@ TALLOW_API void tallow_executor_free(tallow_executor* executor);
 TALLOW_API tallow_error* tallow_executor_run(tallow_executor* executor, const char* method,
                                              const tallow_tensor* inputs, size_t input_count,
                                              tallow_tensor* outputs, size_t output_count);
-/* Puts the model's state back to its initial values. Replaceable weights stay as they are. */
+/* Puts the model's state back to its initial values. Replaceable weights stay as they are. If the
+ * GPU was lost, it opens that again. */
 TALLOW_API tallow_error* tallow_executor_reset(tallow_executor* executor);
 
 /* Copies a state out. The tensor is as one of a run's outputs. */
@@ -250,6 +260,20 @@ TALLOW_API tallow_error* tallow_executor_save_state(tallow_executor* executor, c
                                                     const char* const* names, size_t name_count);
 /* Sets the state that the file holds, and keeps the rest. After a failure nothing has changed. */
 TALLOW_API tallow_error* tallow_executor_load_state(tallow_executor* executor, const char* path);
+
+/* The text lives until the next call on the executor. */
+typedef struct tallow_device_info {
+  /* TALLOW_CPU or TALLOW_GPU. */
+  int32_t device;
+  /* "CPU", or what its driver calls the GPU. */
+  const char* name;
+  /* Why it is this one. */
+  const char* reason;
+} tallow_device_info;
+
+/* With TALLOW_AUTO, a run may move the model to the CPU. So ask after one. */
+TALLOW_API tallow_error* tallow_executor_device(tallow_executor* executor,
+                                                tallow_device_info* info);
 
 /* Gives back the working memory of earlier runs, and keeps the state. */
 TALLOW_API tallow_error* tallow_executor_trim(tallow_executor* executor);

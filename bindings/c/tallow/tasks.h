@@ -47,11 +47,15 @@ typedef struct tallow_chat_options {
   int32_t threads;
   /* The system message, or NULL. */
   const char* system;
+  /* As for an executor. */
+  int64_t device;
 } tallow_chat_options;
 
 TALLOW_API tallow_error* tallow_chat_create(const tallow_program* program,
                                             const tallow_chat_options* options, tallow_chat** chat);
 TALLOW_API void tallow_chat_free(tallow_chat* chat);
+/* This and its like are as tallow_executor_device. */
+TALLOW_API tallow_error* tallow_chat_device(tallow_chat* chat, tallow_device_info* info);
 
 /* For the options that a model's own files may set. */
 enum { TALLOW_MODEL_DEFAULT = -1 };
@@ -141,6 +145,7 @@ typedef struct tallow_transcriber_options {
   const char* language;
   /* If not 0, the text is in English. */
   int32_t translates;
+  int64_t device;
 } tallow_transcriber_options;
 
 /* Times are seconds from the start of the recording. The text lives until the next call. */
@@ -155,6 +160,8 @@ TALLOW_API tallow_error* tallow_transcriber_create(const tallow_program* program
                                                    const tallow_transcriber_options* options,
                                                    tallow_transcriber** transcriber);
 TALLOW_API void tallow_transcriber_free(tallow_transcriber* transcriber);
+TALLOW_API tallow_error* tallow_transcriber_device(tallow_transcriber* transcriber,
+                                                   tallow_device_info* info);
 /* Makes a WAV, AIFF, FLAC or MP3 file the recording, whole and finished. It is read as it is
  * needed. */
 TALLOW_API tallow_error* tallow_transcriber_open(tallow_transcriber* transcriber, const char* path);
@@ -178,7 +185,12 @@ typedef struct tallow_embedder tallow_embedder;
 
 TALLOW_API tallow_error* tallow_embedder_create(const tallow_program* program, int32_t threads,
                                                 tallow_embedder** embedder);
+/* The same, with the device as for an executor. */
+TALLOW_API tallow_error* tallow_embedder_create_on(const tallow_program* program, int32_t threads,
+                                                   int64_t device, tallow_embedder** embedder);
 TALLOW_API void tallow_embedder_free(tallow_embedder* embedder);
+TALLOW_API tallow_error* tallow_embedder_device(tallow_embedder* embedder,
+                                                tallow_device_info* info);
 TALLOW_API size_t tallow_embedder_width(const tallow_embedder* embedder);
 /* Writes `width` floats for each text. */
 TALLOW_API tallow_error* tallow_embedder_embed(tallow_embedder* embedder, const tallow_text* texts,

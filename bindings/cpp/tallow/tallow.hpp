@@ -240,20 +240,51 @@ class Program {
   std::shared_ptr<tallow_program> handle_;
 };
 
+// With kAuto, a model that has a body for the GPU runs there, unless that is missing, wrong or
+// slower.
+enum class Device : uint8_t { kAuto = TALLOW_AUTO, kCpu = TALLOW_CPU, kGpu = TALLOW_GPU };
+
+// What a model runs on, and why.
+struct DeviceInfo {
+  Device kind;
+  std::string name;
+  std::string reason;
+};
+
+namespace detail {
+
+template <typename T>
+DeviceInfo DeviceOf(tallow_error* (*ask)(T*, tallow_device_info*), T* handle) {
+  tallow_device_info info = {};
+  Check(ask(handle, &info));
+  return {static_cast<Device>(info.device), info.name, info.reason};
+}
+
+}  // namespace detail
+
 // Runs a program, one call at a time.
 class Executor {
  public:
   // 0 threads means one for each fast core. The limit is in bytes, and 0 means none. Without a
   // seed, it has random numbers of its own.
   explicit Executor(Program program, int threads = 0, uint64_t memory_limit = 0,
-                    std::optional<uint64_t> seed = {})
+                    std::optional<uint64_t> seed = {}, Device device = Device::kAuto)
       : program_(std::move(program)) {
-    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit,
-                                             seed ? &*seed : nullptr};
+    const tallow_executor_options options = {sizeof(options),
+                                             threads,
+                                             nullptr,
+                                             memory_limit,
+                                             seed ? &*seed : nullptr,
+                                             static_cast<int64_t>(device)};
     tallow_executor* executor = nullptr;
     detail::Check(tallow_executor_create(program_.handle_.get(), &options, &executor));
     handle_.reset(executor);
   }
+
+  Executor(Program program, Device device) : Executor(std::move(program), 0, 0, {}, device) {}
+
+  // A run may move the model to the CPU, so ask after one.
+  DeviceInfo device() { return detail::DeviceOf(tallow_executor_device, handle_.get()); }
 
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) {
     return Run("forward", inputs);

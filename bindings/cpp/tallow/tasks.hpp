@@ -76,8 +76,11 @@ struct ReplyOptions {
 class Chat {
  public:
   explicit Chat(const Program& program, const std::optional<std::string>& system = {},
-                int threads = 0)
-      : handle_(Open(program, {sizeof(tallow_chat_options), threads, detail::OrNull(system)})) {}
+                int threads = 0, Device device = Device::kAuto)
+      : handle_(Open(program, {sizeof(tallow_chat_options), threads, detail::OrNull(system),
+                               static_cast<int64_t>(device)})) {}
+
+  DeviceInfo device() { return detail::DeviceOf(tallow_chat_device, handle_.get()); }
 
   // Gives the whole reply, and each piece to `show` as it comes.
   std::string Reply(std::string_view text, const ReplyOptions& options = {},
@@ -152,9 +155,13 @@ class Transcriber {
  public:
   // Without a language, it is detected in each recording.
   explicit Transcriber(const Program& program, int threads = 0,
-                       const std::optional<std::string>& language = {}, bool translates = false)
-      : handle_(Open(program, {sizeof(tallow_transcriber_options), threads,
-                               detail::OrNull(language), translates ? 1 : 0})) {}
+                       const std::optional<std::string>& language = {}, bool translates = false,
+                       Device device = Device::kAuto)
+      : handle_(
+            Open(program, {sizeof(tallow_transcriber_options), threads, detail::OrNull(language),
+                           translates ? 1 : 0, static_cast<int64_t>(device)})) {}
+
+  DeviceInfo device() { return detail::DeviceOf(tallow_transcriber_device, handle_.get()); }
 
   // Of a WAV, AIFF, FLAC or MP3 file. Each segment also goes to `show` as it comes.
   std::vector<Segment> Transcribe(const std::string& path,
@@ -201,9 +208,11 @@ class Transcriber {
 
 class Embedder {
  public:
-  explicit Embedder(const Program& program, int threads = 0)
-      : handle_(detail::Create(tallow_embedder_free, tallow_embedder_create, program.handle(),
-                               threads)) {}
+  explicit Embedder(const Program& program, int threads = 0, Device device = Device::kAuto)
+      : handle_(detail::Create(tallow_embedder_free, tallow_embedder_create_on, program.handle(),
+                               threads, static_cast<int64_t>(device))) {}
+
+  DeviceInfo device() { return detail::DeviceOf(tallow_embedder_device, handle_.get()); }
 
   // [texts, width]
   Tensor Embed(const std::vector<std::string>& texts) {
