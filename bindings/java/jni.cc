@@ -213,14 +213,21 @@ TALLOW_JNI(jobjectArray, metadata)(JNIEnv* env, jclass native, jlong address) {
 }
 
 TALLOW_JNI(jlong, createExecutor)(JNIEnv* env, jclass native, jlong program, jint threads,
-                                  jlong memory_limit, jboolean has_seed, jlong seed) {
+                                  jlong memory_limit, jboolean has_seed, jlong seed, jint device) {
   const auto bits = static_cast<uint64_t>(seed);
-  const tallow_executor_options options = {sizeof(options), threads, nullptr,
+  const tallow_executor_options options = {sizeof(options),
+                                           threads,
+                                           nullptr,
                                            static_cast<uint64_t>(memory_limit),
-                                           has_seed != JNI_FALSE ? &bits : nullptr};
+                                           has_seed != JNI_FALSE ? &bits : nullptr,
+                                           device};
   tallow_executor* executor = nullptr;
   Failed(env, native, tallow_executor_create(From<tallow_program>(program), &options, &executor));
   return AddressOf(executor);
+}
+
+TALLOW_JNI(jbyteArray, executorDevice)(JNIEnv* env, jclass native, jlong executor) {
+  return DescribeDevice(env, native, tallow_executor_device, executor);
 }
 
 TALLOW_JNI(void, freeExecutor)(JNIEnv* /*env*/, jclass /*native*/, jlong executor) {

@@ -4,6 +4,7 @@
 
 #include <jni.h>
 
+#include <cstdio>
 #include <memory>
 #include <new>
 #include <string_view>
@@ -63,6 +64,18 @@ template <typename T>
 T* From(jlong address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): Java holds pointers as longs.
   return reinterpret_cast<T*>(static_cast<uintptr_t>(address));
+}
+
+// As DeviceInfo.java reads it.
+template <typename T>
+jbyteArray DescribeDevice(JNIEnv* env, jclass native, tallow_error* (*ask)(T*, tallow_device_info*),
+                          jlong object) {
+  tallow_device_info info = {};
+  if (Failed(env, native, ask(From<T>(object), &info))) return nullptr;
+  char text[1024];
+  std::snprintf(text, sizeof(text), "%d\n%s\n%s", static_cast<int>(info.device), info.name,
+                info.reason);
+  return BytesOf(env, text);
 }
 
 inline jlong AddressOf(const void* pointer) {

@@ -85,12 +85,16 @@ TALLOW_JNI(jbyteArray, decode)(JNIEnv* env, jclass native, jlong tokenizer, jint
 }
 
 TALLOW_JNI(jlong, createChat)(JNIEnv* env, jclass native, jlong program, jbyteArray system,
-                              jint threads) {
+                              jint threads, jint device) {
   const Text text(env, system);
-  const tallow_chat_options options = {sizeof(options), threads, text.get()};
+  const tallow_chat_options options = {sizeof(options), threads, text.get(), device};
   return Create<tallow_chat>(env, native, [&](auto result) {
     return tallow_chat_create(From<tallow_program>(program), &options, result);
   });
+}
+
+TALLOW_JNI(jbyteArray, chatDevice)(JNIEnv* env, jclass native, jlong chat) {
+  return DescribeDevice(env, native, tallow_chat_device, chat);
 }
 
 TALLOW_JNI(void, freeChat)(JNIEnv* /*env*/, jclass /*native*/, jlong chat) {
@@ -163,13 +167,18 @@ TALLOW_JNI(void, saveOrRestore)(JNIEnv* env, jclass native, jlong chat, jbyteArr
 }
 
 TALLOW_JNI(jlong, createTranscriber)
-(JNIEnv* env, jclass native, jlong program, jint threads, jbyteArray language,
- jboolean translates) {
+(JNIEnv* env, jclass native, jlong program, jint threads, jbyteArray language, jboolean translates,
+ jint device) {
   const Text code(env, language);
-  const tallow_transcriber_options options = {sizeof(options), threads, code.get(), translates};
+  const tallow_transcriber_options options = {sizeof(options), threads, code.get(), translates,
+                                              device};
   return Create<tallow_transcriber>(env, native, [&](auto result) {
     return tallow_transcriber_create(From<tallow_program>(program), &options, result);
   });
+}
+
+TALLOW_JNI(jbyteArray, transcriberDevice)(JNIEnv* env, jclass native, jlong transcriber) {
+  return DescribeDevice(env, native, tallow_transcriber_device, transcriber);
 }
 
 TALLOW_JNI(void, freeTranscriber)(JNIEnv* /*env*/, jclass /*native*/, jlong transcriber) {
@@ -210,10 +219,15 @@ TALLOW_JNI(void, cancelTranscriber)(JNIEnv* /*env*/, jclass /*native*/, jlong tr
   tallow_transcriber_cancel(From<tallow_transcriber>(transcriber));
 }
 
-TALLOW_JNI(jlong, createEmbedder)(JNIEnv* env, jclass native, jlong program, jint threads) {
+TALLOW_JNI(jlong, createEmbedder)(JNIEnv* env, jclass native, jlong program, jint threads,
+                                  jint device) {
   return Create<tallow_embedder>(env, native, [&](auto result) {
-    return tallow_embedder_create(From<tallow_program>(program), threads, result);
+    return tallow_embedder_create_on(From<tallow_program>(program), threads, device, result);
   });
+}
+
+TALLOW_JNI(jbyteArray, embedderDevice)(JNIEnv* env, jclass native, jlong embedder) {
+  return DescribeDevice(env, native, tallow_embedder_device, embedder);
 }
 
 TALLOW_JNI(void, freeEmbedder)(JNIEnv* /*env*/, jclass /*native*/, jlong embedder) {

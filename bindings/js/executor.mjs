@@ -2,11 +2,14 @@ import { count, withDefaults, wrongArgument } from "./errors.mjs";
 import { Handle, using } from "./handle.mjs";
 import { bytesOf } from "./native.mjs";
 import { create, portsOf, statesOf } from "./program.mjs";
-import { EXECUTOR_OPTIONS, TENSOR } from "./structs.mjs";
+import { DEVICE_INFO, EXECUTOR_OPTIONS, TENSOR } from "./structs.mjs";
 import { copyIn, takeOut } from "./tensors.mjs";
 
 /** @typedef {import("./index.d.mts").Input} Input */
 /** @typedef {import("./index.d.mts").TensorInfo} TensorInfo */
+
+// In the order of their numbers in the C ABI.
+const DEVICES = ["auto", "cpu", "gpu"];
 
 export class Executor extends Handle {
   #program;
@@ -18,14 +21,25 @@ export class Executor extends Handle {
    * @param {import("./index.d.mts").ExecutorOptions} options
    */
   constructor(program, options = {}) {
-    const { memoryLimit, seed } = withDefaults(options, { memoryLimit: 0, seed: undefined });
+    const defaults = { memoryLimit: 0, seed: undefined, device: "auto" };
+    const { memoryLimit, seed, device: name } = withDefaults(options, defaults);
+    const device = DEVICES.indexOf(name);
+    if (device < 0) throw wrongArgument("device", name, '"auto", "cpu" or "gpu"');
     const memory_limit = count("memoryLimit", memoryLimit);
     super(
       create(program, "executor", (scope) => [
-        scope.structs(EXECUTOR_OPTIONS, [{ memory_limit, seed: scope.seed(seed) }]),
+        scope.structs(EXECUTOR_OPTIONS, [{ memory_limit, seed: scope.seed(seed), device }]),
       ]),
     );
     this.#program = using(program, (_, address) => address);
+  }
+
+  get device() {
+    return using(this, (scope, self) => {
+      const { device, name, reason } = scope.ask(DEVICE_INFO, "executor_device", self);
+      const { native } = scope;
+      return { kind: DEVICES[device], name: native.text(name), reason: native.text(reason) };
+    });
   }
 
   /**

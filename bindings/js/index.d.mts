@@ -104,10 +104,20 @@ export interface ExecutorOptions {
   memoryLimit?: number;
   /** Fixes the model's random numbers. */
   seed?: number | bigint;
+  /** WebAssembly cannot reach Vulkan, so "gpu" is an error. */
+  device?: "auto" | "cpu" | "gpu";
+}
+
+/** What a model runs on, and why. */
+export interface DeviceInfo {
+  kind: "cpu" | "gpu";
+  name: string;
+  reason: string;
 }
 
 export class Executor extends Handle {
   constructor(program: Program, options?: ExecutorOptions);
+  readonly device: DeviceInfo;
   /** Inputs that the model changes are written back. */
   run(method: string, inputs?: readonly Input[]): Tensor[];
   /** Puts the state back to its initial values. */

@@ -90,7 +90,9 @@ export const EXECUTOR_OPTIONS = new Struct({
   threads_of: "pointer",
   memory_limit: "uint64",
   seed: "pointer",
+  device: "int64",
 });
+export const DEVICE_INFO = new Struct({ device: "int32", name: "pointer", reason: "pointer" });
 // Only the first of its three planes has names.
 export const FRAME = new Struct({
   format: "int32",

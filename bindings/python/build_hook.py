@@ -16,7 +16,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LIBRARIES = ("libtallow.so", "libtallow_compiler.so", "libtallow_tasks.so")
+LIBRARIES = ("libtallow.so", "libtallow_compiler.so", "libtallow_tasks.so", "libtallow_vulkan.so")
 OLDEST_MACOS = "11.0"
 
 

@@ -4,7 +4,8 @@ project(Tallow C CXX ASM)
 
 option(TALLOW_JNI "Build the library for Java, tallow_jni" OFF)
 option(TALLOW_TASKS "Build chat, speech and embeddings, as libraries of their own" OFF)
-option(TALLOW_COMPILER "Build the compiler and the program tallow, and with them the tasks" OFF)
+option(TALLOW_VULKAN "Build the backend for GPUs, as a library of its own" OFF)
+option(TALLOW_COMPILER "Build the compiler and the program tallow, and with them the tasks and Vulkan" OFF)
 option(TALLOW_TESTS "Build the C++ tests, and with them the compiler" OFF)
 set(TALLOW_SELECTION "" CACHE FILEPATH "A header from `tallow select`, to link only what some models use")
 
@@ -32,7 +33,8 @@ set_source_files_properties(${sources} PROPERTIES
 if(architecture MATCHES "aarch64|wasm32")
   # What only sets up and translates is built for size, which keeps the library under 2 MB.
   file(GLOB_RECURSE sources third_party/xnnpack/src/configs/*.c third_party/xnnpack/src/operators/*.c
-    third_party/xnnpack/src/subgraph/*.c delegates/xnnpack/backend/*.cc runtime/*verifier.cc
+    third_party/xnnpack/src/subgraph/*.c delegates/xnnpack/backend/*.cc delegates/blob/*.cc
+    api/device.cc api/gpu_library.cc api/race.cc runtime/*verifier.cc
     runtime/*program_file.cc runtime/*atomic_file.cc runtime/*glob.cc runtime/*linux*.cc runtime/*posix.cc
     runtime/*packed_folder.cc third_party/xnnpack/src/subgraph.c third_party/xnnpack/src/runtime.c
     third_party/xnnpack/src/tensor.c third_party/xnnpack/src/memory-planner.c)
@@ -73,6 +75,9 @@ if(TALLOW_TASKS OR TALLOW_COMPILER)
     tallow_jni_library(tallow_tasks_jni bindings/java/tasks_jni.cc ${TASKS_ABI})
     target_link_libraries(tallow_tasks_jni PRIVATE tallow_jni)
   endif()
+endif()
+if(TALLOW_VULKAN OR TALLOW_COMPILER)
+  include(cmake/vulkan.cmake)
 endif()
 if(TALLOW_COMPILER)
   include(cmake/compiler.cmake)

@@ -9,6 +9,7 @@ from tallow._chat import Chat, ChatInfo
 from tallow._compare import compare
 from tallow._comparison import Comparison
 from tallow._compile import compile
+from tallow._device import DeviceInfo
 from tallow._embedder import Embedder
 from tallow._errors import Error
 from tallow._executor import Executor
@@ -24,6 +25,7 @@ __all__ = [
     "Chat",
     "ChatInfo",
     "Comparison",
+    "DeviceInfo",
     "Embedder",
     "Error",
     "Executor",

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tallow import _native, _native_tasks, _options
+from tallow import _device, _native, _native_tasks, _options
 from tallow._errors import explain
 from tallow._native_tasks import MODEL_DEFAULT, call, utf8
 from tallow._program import Program
@@ -54,17 +54,27 @@ class Chat:
     __module__ = "tallow"
 
     def __init__(
-        self, program: Program, system: str | None = None, threads: int | None = None
+        self,
+        program: Program,
+        system: str | None = None,
+        threads: int | None = None,
+        device: str = "auto",
     ) -> None:
         options = _native_tasks.ChatOptions(
             ctypes.sizeof(_native_tasks.ChatOptions),
             _native_tasks.thread_count(threads),
             None if system is None else utf8(system, "the system message", False),
+            _device.number_of("tallow.Chat", device),
         )
         self._handle = _native_tasks.create(
             self, "chat_create", _native_tasks.handle_of(program), ctypes.byref(options)
         )
         self._replies = 0
+
+    @property
+    def device(self) -> _device.DeviceInfo:
+        """As an Executor's."""
+        return _device.describe(_native_tasks.library().tallow_chat_device, self._handle)
 
     def reply(
         self,

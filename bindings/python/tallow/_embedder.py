@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tallow import _native_tasks
+from tallow import _device, _native_tasks
 from tallow._errors import explain
 from tallow._program import Program
 
@@ -18,13 +18,19 @@ _TEXTS_AT_ONCE = 512
 class Embedder:
     __module__ = "tallow"
 
-    def __init__(self, program: Program, threads: int | None = None) -> None:
+    def __init__(self, program: Program, threads: int | None = None, device: str = "auto") -> None:
         self._handle = _native_tasks.create(
             self,
-            "embedder_create",
+            "embedder_create_on",
             _native_tasks.handle_of(program),
             _native_tasks.thread_count(threads),
+            _device.number_of("tallow.Embedder", device),
         )
+
+    @property
+    def device(self) -> _device.DeviceInfo:
+        """As an Executor's."""
+        return _device.describe(_native_tasks.library().tallow_embedder_device, self._handle)
 
     def embed(self, texts: Iterable[str]) -> "np.ndarray":
         """A row for each text, truncated, pooled and normalized as the model's files say."""

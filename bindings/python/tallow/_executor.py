@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from tallow import _native
+from tallow import _device, _native
 from tallow._errors import DAMAGED_FILE, explain
 from tallow._program import Program
 
@@ -49,11 +49,13 @@ class Executor:
         threads: int | None = None,
         memory_limit: int | None = None,
         seed: int | None = None,
+        device: str = "auto",
     ) -> None:
         """`threads` includes the caller's. The default is one for each fast core.
 
         `memory_limit` is the most bytes that it may allocate, with the weights that it packs.
         `seed` fixes the model's random numbers. Without it, each executor has its own.
+        `device` is "cpu", "gpu", or "auto" for the GPU unless it is missing, wrong or slower.
         """
         if not isinstance(program, Program):
             raise explain(
@@ -81,7 +83,7 @@ class Executor:
                 "it must be an int of 64 bits",
                 "pass one, or None",
             )
-        self._open(program, threads or 0, None, memory_limit or 0, seed)
+        self._open(program, threads or 0, None, memory_limit or 0, seed, device)
 
     def _open(
         self,
@@ -90,6 +92,7 @@ class Executor:
         partner: "Executor | None",
         limit: int = 0,
         seed: int | None = None,
+        device: str = "auto",
     ) -> None:
         """With a partner, it runs on that one's threads."""
         self._library = _native.runtime()
@@ -102,6 +105,7 @@ class Executor:
             partner._handle if partner else None,
             limit,
             None if seed is None else ctypes.pointer(ctypes.c_uint64(seed)),
+            _device.number_of("tallow.Executor", device),
         )
         _native.check(
             self._library.tallow_executor_create(
@@ -109,6 +113,11 @@ class Executor:
             )
         )
         _native.free_with(self, self._library.tallow_executor_free, self._handle)
+
+    @property
+    def device(self) -> _device.DeviceInfo:
+        """What it runs on, and why. With "auto", a run may move it to the CPU."""
+        return _device.describe(self._library.tallow_executor_device, self._handle)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the method "forward"."""

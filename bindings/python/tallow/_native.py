@@ -59,7 +59,12 @@ class ExecutorOptions(ctypes.Structure):
         ("threads_of", c_void_p),
         ("memory_limit", ctypes.c_uint64),
         ("seed", POINTER(ctypes.c_uint64)),
+        ("device", c_int64),
     )
+
+
+class DeviceInfo(ctypes.Structure):
+    _fields_ = (("device", c_int32), ("name", c_char_p), ("reason", c_char_p))
 
 
 class ProgramInfo(ctypes.Structure):
@@ -131,6 +136,7 @@ def runtime() -> ctypes.CDLL:
             "program_input": (pointer, pointer, c_char_p, c_size_t, pointer),
             "program_output": (pointer, pointer, c_char_p, c_size_t, pointer),
             "executor_create": (pointer, pointer, pointer, pointer),
+            "executor_device": (pointer, pointer, pointer),
             "executor_free": (None, pointer),
             "executor_run": run,
             "private_run_until_interrupted": run,

@@ -20,7 +20,12 @@ class Text(ctypes.Structure):
 
 
 class ChatOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32), ("system", c_char_p))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("threads", c_int32),
+        ("system", c_char_p),
+        ("device", ctypes.c_int64),
+    )
 
 
 class ReplyOptions(ctypes.Structure):
@@ -57,6 +62,7 @@ class TranscriberOptions(ctypes.Structure):
         ("threads", c_int32),
         ("language", c_char_p),
         ("translates", c_int32),
+        ("device", ctypes.c_int64),
     )
 
 
@@ -82,6 +88,7 @@ def library() -> ctypes.CDLL:
                 f"{kind}_free": (None, pointer)
                 for kind in ("tasks", "tokenizer", "chat", "transcriber", "embedder")
             },
+            **{f"{kind}_device": two for kind in ("chat", "transcriber", "embedder")},
             "tokenizer_load": two,
             "tokenizer_create": two,
             "tokenizer_encode": convert,
@@ -103,7 +110,7 @@ def library() -> ctypes.CDLL:
             "transcriber_next": two,
             "transcriber_reset": one,
             "transcriber_cancel": (None, pointer),
-            "embedder_create": (*one, c_int32, pointer),
+            "embedder_create_on": (*one, c_int32, ctypes.c_int64, pointer),
             "embedder_width": (c_size_t, pointer),
             "embedder_embed": (*two, c_size_t, pointer),
         },

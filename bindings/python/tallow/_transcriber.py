@@ -4,7 +4,7 @@ import ctypes
 import os
 from typing import Any, NamedTuple
 
-from tallow import _native, _native_tasks, _options
+from tallow import _device, _native, _native_tasks, _options
 from tallow._errors import INPUT_TYPE, explain
 from tallow._native_tasks import call
 from tallow._program import Program
@@ -46,6 +46,7 @@ class Transcriber:
         *,
         language: str | None = None,
         translate: bool = False,
+        device: str = "auto",
     ) -> None:
         """`language` is a code such as "de". By default it is detected in each recording."""
         options = _native_tasks.TranscriberOptions(
@@ -53,10 +54,16 @@ class Transcriber:
             _native_tasks.thread_count(threads),
             None if language is None else _native_tasks.utf8(language, "the language", False),
             bool(translate),
+            _device.number_of("tallow.Transcriber", device),
         )
         self._handle = _native_tasks.create(
             self, "transcriber_create", _native_tasks.handle_of(program), ctypes.byref(options)
         )
+
+    @property
+    def device(self) -> _device.DeviceInfo:
+        """As an Executor's."""
+        return _device.describe(_native_tasks.library().tallow_transcriber_device, self._handle)
 
     def transcribe(self, path_or_samples: Any, rate: int = 16_000) -> list[Segment]:
         """Of a whole recording: a WAV, AIFF, FLAC or MP3 file, or samples as `feed` takes them."""

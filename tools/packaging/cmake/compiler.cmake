@@ -7,6 +7,7 @@ tallow_dependency(minizip minizip SOURCES *.c contrib/minizip/*.c DEFINES NOUNCR
 tallow_code(tallow_compiler_own HOST ${COMPILER_SOURCES})
 # As in compiler/frontends/tflite/BUILD.bazel.
 target_compile_definitions(tallow_compiler_own PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+list(APPEND OBJECTS ${VULKAN_LOWERING_OBJECTS})
 set(COMPILER_OBJECTS ${OBJECTS})
 
 list(APPEND OBJECTS ${CORE_OBJECTS})
@@ -14,7 +15,7 @@ tallow_code(tallow_compiler_abi HOST ${COMPILER_ABI_SOURCES})
 tallow_shared_library(tallow_compiler include/tallow/compiler.h ${COMPILER_ABI_SOURCES})
 add_library(Tallow::compiler ALIAS tallow_compiler)
 
-set(OBJECTS ${RUNTIME_OBJECTS} ${TASKS_OBJECTS} ${COMPILER_OBJECTS})
+set(OBJECTS ${RUNTIME_OBJECTS} ${TASKS_OBJECTS} ${COMPILER_OBJECTS} ${VULKAN_OBJECTS})
 tallow_code(tallow_firmware DEVICE ${FIRMWARE_SOURCES})
 set(ALL_OBJECTS ${OBJECTS})
 
@@ -23,6 +24,6 @@ set_target_properties(tallow_program PROPERTIES OUTPUT_NAME tallow)
 
 set_target_properties(tallow_tasks PROPERTIES INSTALL_RPATH $<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>
   BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS tallow tallow_tasks tallow_compiler tallow_program
+install(TARGETS tallow tallow_tasks tallow_vulkan tallow_compiler tallow_program
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
 install(DIRECTORY include licenses DESTINATION .)

@@ -5,7 +5,7 @@ import os
 import sys
 
 from tallow._errors import FILE_ACCESS, Error, explain
-from tallow._pretrained import CACHE_TYPES, MODES, compile_pretrained
+from tallow._pretrained import CACHE_TYPES, DELEGATES, MODES, compile_pretrained
 
 
 def main() -> None:
@@ -30,6 +30,12 @@ def main() -> None:
         choices=CACHE_TYPES,
         help="by default float16 if quantized, and else float32",
     )
+    parser.add_argument(
+        "--delegate",
+        choices=DELEGATES,
+        default=DELEGATES[0],
+        help="with vulkan, it can run on a GPU too",
+    )
     arguments = parser.parse_args()
     try:
         # Before the work, which may take an hour.
@@ -42,7 +48,11 @@ def main() -> None:
                 FILE_ACCESS,
             )
         program = compile_pretrained(
-            arguments.model, arguments.quantize, arguments.context, arguments.cache_type
+            arguments.model,
+            arguments.quantize,
+            arguments.context,
+            arguments.cache_type,
+            delegate=arguments.delegate,
         )
         program.save(arguments.output)
     except Error as error:

@@ -78,6 +78,7 @@ def compile_checkpoint(job: Job) -> Program:
         metadata["tallow.chat_template"] = settings.pop("template")
     metadata["tallow.task"] = json.dumps({"version": SETTINGS_VERSION, **settings})
     options = {
+        "delegate": job.delegate,
         "metadata": metadata,
         # The layers of 4 bits are rounded by now.
         "quantize": "int8-dynamic" if job.mode == "int4" else job.mode,

@@ -29,6 +29,7 @@ class Job:
     mode: str
     context: int | None
     cache_type: str
+    delegate: str
     shows_progress: bool
 
     def say(self, step: str) -> None:

@@ -20,7 +20,13 @@ from tallow._program import Program
 from tallow._torch import guards, log, weights
 from tallow._torch.cache import digest
 from tallow._torch.runner import Runner
-from tallow._torch.settings import cache_of, refuse_calibration, threads_of, trusts_weights
+from tallow._torch.settings import (
+    cache_of,
+    device_of,
+    refuse_calibration,
+    threads_of,
+    trusts_weights,
+)
 from tallow._torch.tracing import Terms, trace_and_compile
 
 _OWNER = "tallow.compile_forward"
@@ -70,13 +76,18 @@ class Forward:
                 "pass a module, a bound method or a function",
             )
         _options.check_names(
-            _OWNER, options, (*_options.COMPILER_OPTIONS, "cache_size", "freeze", "threads")
+            _OWNER,
+            options,
+            (*_options.COMPILER_OPTIONS, "cache_size", "device", "freeze", "threads"),
         )
         self._is_dynamic = _options.choose(_OWNER, "mode", mode, ["static", "replay"]) == "replay"
         refuse_calibration(_OWNER, options)
         self._function: Callable[..., Any] = function
+        self._device = device_of(_OWNER, options, "auto")
         self._options = dict(options)
-        self._request = _options.request_for(options)
+        if "device" in options and self._device != "cpu":
+            self._options.setdefault("delegate", "vulkan")
+        self._request = _options.request_for(self._options)
         self._patterns = passes_of(options.get("passes"))
         self._threads = threads_of(options)
         self._watch = functools.partial(
@@ -177,7 +188,7 @@ class Forward:
         return self._current_survey()
 
     def _adopt(self, compiled: _Compiled, key: Any, inputs: list[torch.Tensor]) -> Any:
-        runner = Runner(compiled.program, self._threads)
+        runner = Runner(compiled.program, self._threads, self._device)
         results = compiled.run(runner, inputs)
         if len(self._plans) == _MOST_PLANS:
             del self._plans[next(iter(self._plans))]

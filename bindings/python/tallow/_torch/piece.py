@@ -130,7 +130,9 @@ class Piece(torch.nn.Module):
                     module = GraphModule({}, self._graph)
                     self._fallback = [fall_back(module, error, self._settings.fallback)]
                     return None
-                variant.runners[sizes] = Runner(program, self._settings.threads)
+                variant.runners[sizes] = Runner(
+                    program, self._settings.threads, self._settings.device
+                )
             return variant.runners[sizes]
 
     def _compile(self, frozen: dict[int, torch.Tensor], sizes: tuple[int, ...]) -> Program:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tallow import _options
+from tallow import _device, _options
 from tallow._decompositions import overloads_of, table_of
 from tallow._errors import explain
 from tallow._patterns import passes_of
@@ -35,6 +35,12 @@ def threads_of(options: Mapping[str, Any]) -> int:
     return _options.count("threads", torch.get_num_threads() if threads is None else threads, 1)
 
 
+def device_of(owner: str, options: Mapping[str, Any], default: str) -> str:
+    return _options.choose(
+        owner, "device", str(options.get("device", default)).lower(), _device.DEVICES
+    )
+
+
 def refuse_calibration(owner: str, options: Mapping[str, Any]) -> None:
     if options.get("quantize") in ("int8", "int16"):
         raise explain(
@@ -56,7 +62,7 @@ def cache_of(folder: Any, options: Mapping[str, Any]) -> Cache:
 class Settings:
     def __init__(self, options: Mapping[str, Any]) -> None:
         _options.check_names(_OWNER, options, sorted((*_OWN, *_FOR_THE_COMPILER)))
-        _options.choose(_OWNER, "device", str(options.get("device", "cpu")).lower(), ["cpu"])
+        self.device = device_of(_OWNER, options, "cpu")
         refuse_calibration(_OWNER, options)
         self.threads = threads_of(options)
         self.decompositions = table_of(options.get("decompositions"))
@@ -74,6 +80,7 @@ class Settings:
         self.cache = cache_of(folder if _flag(options, "cache") else None, options)
         self.request = _options.request_for(
             {name: options[name] for name in _FOR_THE_COMPILER if name in options}
+            | ({} if self.device == "cpu" else {"delegate": "vulkan"})
         )
 
 

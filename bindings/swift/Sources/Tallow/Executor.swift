@@ -9,12 +9,14 @@ public final class Executor: @unchecked Sendable {
   /// 0 threads means one for each fast core. The limit is the most bytes that it may allocate, with
   /// the weights that it packs, and 0 means none. Without a seed, it has random numbers of its own.
   public init(
-    _ program: Program, threads: Int = 0, memoryLimit: UInt64 = 0, seed: UInt64? = nil
+    _ program: Program, threads: Int = 0, memoryLimit: UInt64 = 0, seed: UInt64? = nil,
+    device: Device = .auto
   ) throws {
     var options = tallow_executor_options()
     options.struct_size = MemoryLayout.size(ofValue: options)
     options.threads = Int32(clamping: threads)
     options.memory_limit = memoryLimit
+    options.device = device.rawValue
     var created: OpaquePointer?
     try withUnsafePointer(to: seed ?? 0) { (bits: UnsafePointer<UInt64>) in
       options.seed = seed == nil ? nil : bits
@@ -25,6 +27,10 @@ public final class Executor: @unchecked Sendable {
   }
 
   deinit { tallow_executor_free(handle) }
+
+  public var device: DeviceInfo {
+    get throws { try DeviceInfo { tallow_executor_device(handle, $0) } }
+  }
 
   /// Runs "forward", for a model with one output.
   public func callAsFunction<Element>(_ inputs: AnyTensor...) throws -> Tensor<Element> {

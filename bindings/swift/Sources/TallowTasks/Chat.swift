@@ -37,12 +37,14 @@ public final class Chat: @unchecked Sendable {
   private let handle: OpaquePointer
   private let program: Program
 
-  public init(_ program: Program, system: String? = nil, threads: Int = 0) throws {
+  public init(
+    _ program: Program, system: String? = nil, threads: Int = 0, device: Device = .auto
+  ) throws {
     var created: OpaquePointer?
     try CTexts.with { texts in
       var options = tallow_chat_options(
         struct_size: MemoryLayout<tallow_chat_options>.size, threads: Int32(clamping: threads),
-        system: texts.add(system))
+        system: texts.add(system), device: device.rawValue)
       try check(tallow_chat_create(program.handle, &options, &created))
     }
     self.handle = created!
@@ -50,6 +52,10 @@ public final class Chat: @unchecked Sendable {
   }
 
   deinit { tallow_chat_free(handle) }
+
+  public var device: DeviceInfo {
+    get throws { try DeviceInfo { tallow_chat_device(handle, $0) } }
+  }
 
   /// Gives the whole reply, and each piece to `show` as it comes.
   @discardableResult

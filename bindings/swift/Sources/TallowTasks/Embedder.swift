@@ -7,14 +7,19 @@ public final class Embedder: @unchecked Sendable {
   private let handle: OpaquePointer
   private let program: Program
 
-  public init(_ program: Program, threads: Int = 0) throws {
+  public init(_ program: Program, threads: Int = 0, device: Device = .auto) throws {
     var created: OpaquePointer?
-    try check(tallow_embedder_create(program.handle, Int32(clamping: threads), &created))
+    try check(
+      tallow_embedder_create_on(program.handle, Int32(clamping: threads), device.rawValue, &created))
     self.handle = created!
     self.program = program
   }
 
   deinit { tallow_embedder_free(handle) }
+
+  public var device: DeviceInfo {
+    get throws { try DeviceInfo { tallow_embedder_device(handle, $0) } }
+  }
 
   /// A vector for each text, truncated, pooled and normalized as the model's files say.
   public func embed(_ texts: [String]) throws -> [[Float]] {

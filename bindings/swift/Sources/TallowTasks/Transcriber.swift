@@ -17,14 +17,15 @@ public final class Transcriber: @unchecked Sendable {
 
   /// The language is a code such as "de". Without one, it is detected in each recording.
   public init(
-    _ program: Program, threads: Int = 0, language: String? = nil, translates: Bool = false
+    _ program: Program, threads: Int = 0, language: String? = nil, translates: Bool = false,
+    device: Device = .auto
   ) throws {
     var created: OpaquePointer?
     try CTexts.with { texts in
       var options = tallow_transcriber_options(
         struct_size: MemoryLayout<tallow_transcriber_options>.size,
         threads: Int32(clamping: threads), language: texts.add(language),
-        translates: translates ? 1 : 0)
+        translates: translates ? 1 : 0, device: device.rawValue)
       try check(tallow_transcriber_create(program.handle, &options, &created))
     }
     self.handle = created!
@@ -32,6 +33,10 @@ public final class Transcriber: @unchecked Sendable {
   }
 
   deinit { tallow_transcriber_free(handle) }
+
+  public var device: DeviceInfo {
+    get throws { try DeviceInfo { tallow_transcriber_device(handle, $0) } }
+  }
 
   /// Of a WAV, AIFF, FLAC or MP3 file.
   public func transcribe(_ file: URL) throws -> [Segment] {

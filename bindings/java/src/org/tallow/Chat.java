@@ -19,14 +19,24 @@ public final class Chat implements Closeable {
 
   /** The system message may be null. 0 threads means one for each fast core. */
   public Chat(Program program, String system, int threads) {
+    this(program, system, threads, Device.AUTO);
+  }
+
+  public Chat(Program program, String system, int threads, Device device) {
     Handle owner = TallowException.notNull(program, "the program").handle;
     long source = owner.acquire();
     try {
-      long address = NativeTasks.createChat(source, NativeTasks.encodeOrNull(system), threads);
+      long address = NativeTasks.createChat(
+          source, NativeTasks.encodeOrNull(system), threads, Device.numberOf(device));
       handle = new Handle(this, Handle.Kind.CHAT, address, owner.model);
     } finally {
       owner.release();
     }
+  }
+
+  /** What it runs on, and why. */
+  public DeviceInfo device() {
+    return new DeviceInfo(handle, NativeTasks::chatDevice);
   }
 
   /** The pieces of one reply. Each is computed when it is asked for, and has whole characters. */

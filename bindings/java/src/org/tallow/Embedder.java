@@ -13,14 +13,23 @@ public final class Embedder implements Closeable {
   }
 
   public Embedder(Program program, int threads) {
+    this(program, threads, Device.AUTO);
+  }
+
+  public Embedder(Program program, int threads, Device device) {
     Handle owner = TallowException.notNull(program, "the program").handle;
     long source = owner.acquire();
     try {
-      long address = NativeTasks.createEmbedder(source, threads);
+      long address = NativeTasks.createEmbedder(source, threads, Device.numberOf(device));
       handle = new Handle(this, Handle.Kind.EMBEDDER, address, owner.model);
     } finally {
       owner.release();
     }
+  }
+
+  /** What it runs on, and why. */
+  public DeviceInfo device() {
+    return new DeviceInfo(handle, NativeTasks::embedderDevice);
   }
 
   /** A vector for each text, truncated, pooled and normalized as the model's files say. */

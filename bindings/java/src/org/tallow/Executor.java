@@ -21,24 +21,40 @@ public final class Executor implements Closeable {
 
   /** The limit is the most bytes that it may allocate, with the weights that it packs; 0 is none. */
   public Executor(Program program, int threads, long memoryLimit) {
-    this(program, threads, memoryLimit, false, 0);
+    this(program, threads, memoryLimit, false, 0, Device.AUTO);
   }
 
   /** The seed fixes the model's random numbers. Without one, each executor has its own. */
   public Executor(Program program, int threads, long memoryLimit, long seed) {
-    this(program, threads, memoryLimit, true, seed);
+    this(program, threads, memoryLimit, true, seed, Device.AUTO);
   }
 
-  private Executor(Program program, int threads, long memoryLimit, boolean hasSeed, long seed) {
+  public Executor(Program program, Device device) {
+    this(program, 0, 0, false, 0, device);
+  }
+
+  /** The seed may be null. */
+  public Executor(Program program, int threads, long memoryLimit, Long seed, Device device) {
+    this(program, threads, memoryLimit, seed != null, seed != null ? seed : 0, device);
+  }
+
+  private Executor(
+      Program program, int threads, long memoryLimit, boolean hasSeed, long seed, Device device) {
     if (memoryLimit < 0) throw TallowException.badCall("the memory limit is negative", "give 0 for none");
     Handle owner = TallowException.notNull(program, "the program").handle;
     this.program = owner.acquire();
     try {
-      long address = Native.createExecutor(this.program, threads, memoryLimit, hasSeed, seed);
+      long address = Native.createExecutor(
+          this.program, threads, memoryLimit, hasSeed, seed, Device.numberOf(device));
       handle = new Handle(this, Handle.Kind.EXECUTOR, address, owner.model);
     } finally {
       owner.release();
     }
+  }
+
+  /** What it runs on, and why. */
+  public DeviceInfo device() {
+    return new DeviceInfo(handle, Native::executorDevice);
   }
 
   /** Runs "forward". In Kotlin, this is {@code executor(x)}. */

@@ -48,7 +48,9 @@ final class Native {
   static native byte[][] metadata(long program);
 
   static native long createExecutor(
-      long program, int threads, long memoryLimit, boolean hasSeed, long seed);
+      long program, int threads, long memoryLimit, boolean hasSeed, long seed, int device);
+
+  static native byte[] executorDevice(long executor);
 
   static native void freeExecutor(long executor);
 

@@ -26,7 +26,9 @@ final class NativeTasks {
 
   static native byte[] decode(long tokenizer, int[] ids);
 
-  static native long createChat(long program, byte[] system, int threads);
+  static native long createChat(long program, byte[] system, int threads, int device);
+
+  static native byte[] chatDevice(long chat);
 
   static native void freeChat(long chat);
 
@@ -47,7 +49,9 @@ final class NativeTasks {
   static native void saveOrRestore(long chat, byte[] path, boolean saves);
 
   static native long createTranscriber(
-      long program, int threads, byte[] language, boolean translates);
+      long program, int threads, byte[] language, boolean translates, int device);
+
+  static native byte[] transcriberDevice(long transcriber);
 
   static native void freeTranscriber(long transcriber);
 
@@ -61,7 +65,9 @@ final class NativeTasks {
 
   static native void cancelTranscriber(long transcriber);
 
-  static native long createEmbedder(long program, int threads);
+  static native long createEmbedder(long program, int threads, int device);
+
+  static native byte[] embedderDevice(long embedder);
 
   static native void freeEmbedder(long embedder);
 

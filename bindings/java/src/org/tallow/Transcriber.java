@@ -14,15 +14,26 @@ public final class Transcriber implements Closeable {
 
   /** The language is a code such as "de". If it is null, it is detected in each recording. */
   public Transcriber(Program program, int threads, String language, boolean translates) {
+    this(program, threads, language, translates, Device.AUTO);
+  }
+
+  public Transcriber(
+      Program program, int threads, String language, boolean translates, Device device) {
     byte[] code = NativeTasks.encodeOrNull(language);
     Handle owner = TallowException.notNull(program, "the program").handle;
     long source = owner.acquire();
     try {
-      long address = NativeTasks.createTranscriber(source, threads, code, translates);
+      long address =
+          NativeTasks.createTranscriber(source, threads, code, translates, Device.numberOf(device));
       handle = new Handle(this, Handle.Kind.TRANSCRIBER, address, owner.model);
     } finally {
       owner.release();
     }
+  }
+
+  /** What it runs on, and why. */
+  public DeviceInfo device() {
+    return new DeviceInfo(handle, NativeTasks::transcriberDevice);
   }
 
   /** Of a WAV, AIFF, FLAC or MP3 file. */
