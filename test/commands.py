@@ -24,9 +24,9 @@ def cli(*arguments, status=0, **options):
     return result
 
 
-def cli_error(*arguments, status=1):
+def cli_error(*arguments, status=1, **options):
     """Gives the message, which must have all three parts."""
-    message = cli(*arguments, status=status).stderr
+    message = cli(*arguments, status=status, **options).stderr
     assert message.startswith("error: ") and "\n  cause: " in message and "\n  fix:   " in message
     return message
 

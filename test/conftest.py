@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+from test.vulkan import lavapipe
+
 pytest.register_assert_rewrite("test.commands", "test.support")
 
 
@@ -8,6 +10,20 @@ pytest.register_assert_rewrite("test.commands", "test.support")
 def _reproducible():
     torch.manual_seed(0)
     torch.set_num_threads(1)  # the tests run side by side
+
+
+@pytest.fixture(scope="session")
+def vulkan_findings(tmp_path_factory):
+    """Starts lavapipe. Gives a function for what the validation layers have found."""
+    scratch = tmp_path_factory.mktemp("vulkan")
+    lavapipe.start(scratch)
+    return lambda: lavapipe.findings(scratch)
+
+
+@pytest.fixture(autouse=lavapipe.IS_EVERYWHERE)
+def _validated(vulkan_findings):
+    yield
+    assert vulkan_findings() == ""
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from torch import nn
 from torch.utils import _pytree as pytree
 
 import tallow
+from test.vulkan import lavapipe
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
@@ -26,6 +27,9 @@ WAYS = {
     "portable": ({}, True),
 }
 MAIN_WAYS = tuple(WAYS)[:3]
+if lavapipe.IS_EVERYWHERE:
+    WAYS["Vulkan"] = ({"delegate": "vulkan"}, False)
+    MAIN_WAYS = ("default", "Vulkan")
 TYPE_NAMES = (
     "float32",
     "float64",
@@ -124,6 +128,13 @@ def compile_way(source, way, **further):
         return tallow.compile(source, **options, **further)
 
 
+def assert_stayed(executor, way):
+    """The CPU would give the right answer, and hide that the GPU was not trusted."""
+    assert (
+        way != "Vulkan" or executor.device.kind == "gpu" or "no body" in executor.device.reason
+    ), executor.device
+
+
 def compile_plain(exported, folder, **options):
     """Compiles from a file, so that Python decomposes nothing."""
     torch.export.save(exported, folder / "model.pt2")
@@ -177,6 +188,7 @@ def check(
             with pytest.raises(tallow.Error, match=r"(?s)cause: .*fix: "):
                 executor(*inputs)
             _check_call(executor, reference, example, tolerance)
+        assert_stayed(executor, way)
     return reports[0]
 
 

@@ -83,6 +83,12 @@ test_environment() {
   "$cache/test/bin/python" -m pip install --quiet --no-deps -r "$root/test/requirements.txt"
 }
 
+# Lavapipe, Vulkan's loader, its validation layers and the tests' own layer, in $cache/vulkan.
+vulkan_environment() {
+  conda_environment vulkan mesa-lavapipe=26.2.3 vulkan-validation-layers=1.4.341.0 libvulkan-loader=1.4.357.0
+  install -C "$(bazel_output //test/vulkan:libfaults.so)" "$cache/vulkan/lib"
+}
+
 # install_package PYTHON
 # Builds the checkout and installs it into the folder $package, apart from any environment.
 install_package() {

@@ -24,7 +24,7 @@ import tallow
 from tallow._torch.storages import with_aliases_as_views
 from test.random_graphs.generator import Graph
 from test.random_graphs.reference import Reference
-from test.support import MAIN_WAYS, clone, compile_way, runs_in_pytorch
+from test.support import MAIN_WAYS, assert_stayed, clone, compile_way, runs_in_pytorch
 
 # Static graphs go through torch.export together, as it has a large fixed cost.
 BATCH = 20
@@ -111,6 +111,7 @@ def _compare(exported, graphs):
     for way, executor in zip(MAIN_WAYS, executors, strict=True):
         faults = {}
         _check_calls(executor, exported, graphs, references, faults)
+        assert_stayed(executor, way)
         for index, fault in faults.items():
             verdicts.setdefault(index, f"seed {graphs[index].seed}, {way}: {fault}")
     _check_edges(executors, graphs[0])
