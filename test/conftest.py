@@ -6,6 +6,13 @@ from test.vulkan import lavapipe
 pytest.register_assert_rewrite("test.commands", "test.support")
 
 
+def pytest_collection_modifyitems(items):
+    need_subnormals = ("test_softmax_keeps_its_tail", "test_matches_pytorch[special functions]")
+    for item in items if lavapipe.IS_EVERYWHERE else ():
+        if item.name in need_subnormals:
+            item.add_marker(pytest.mark.xfail(reason="a GPU flushes subnormals", strict=True))
+
+
 @pytest.fixture(autouse=True)
 def _reproducible():
     torch.manual_seed(0)

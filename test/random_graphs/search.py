@@ -25,6 +25,7 @@ from tallow._torch.storages import with_aliases_as_views
 from test.random_graphs.generator import Graph
 from test.random_graphs.reference import Reference
 from test.support import MAIN_WAYS, assert_stayed, clone, compile_way, runs_in_pytorch
+from test.vulkan import lavapipe
 
 # Static graphs go through torch.export together, as it has a large fixed cost.
 BATCH = 20
@@ -158,7 +159,10 @@ def main():
     seeds = range(arguments.first, arguments.first + arguments.count)
     counts = collections.Counter()
     # Tracing makes much garbage, and each full collection would walk all of PyTorch.
-    check_seeds(range(BATCH))
+    if lavapipe.IS_EVERYWHERE:
+        lavapipe.start(scratch := Path(tempfile.mkdtemp(prefix="tallow-vulkan-")))
+    else:
+        check_seeds(range(BATCH))  # Vulkan, once started, would not outlive the fork
     gc.freeze()
     gc.set_threshold(50_000)
     with multiprocessing.get_context("fork").Pool(arguments.jobs, maxtasksperchild=200) as pool:
@@ -172,7 +176,8 @@ def main():
             if counts.total() % 1000 == 0:
                 print(dict(counts), flush=True)
     print(", ".join(f"{counts[name]} {name}" for name in (*SOUND, "different")))
-    sys.exit(1 if counts["different"] else 0)
+    findings = lavapipe.findings(scratch) if lavapipe.IS_EVERYWHERE else ""
+    sys.exit(findings or (1 if counts["different"] else 0))
 
 
 if __name__ == "__main__":

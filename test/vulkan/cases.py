@@ -448,6 +448,7 @@ CASES = {
     "wide_attention": lambda: Case(
         attention, attention_inputs(600, 260), tolerance=3e-5, features=TEAMS
     ),
+    "wider_attention": lambda: Case(attention, attention_inputs(20, 1030), tolerance=3e-5),
     "cache": lambda: Case(over_a_cache, cache_inputs(), tolerance=1e-5, features=TEAMS),
     "bf16": lambda: quantized("bf16", *linear_layers()[:3], convolutions()[4]),
     "fp16": lambda: quantized("fp16", *linear_layers(), *convolutions(), mobile_block(), **HALVES),

@@ -27,7 +27,8 @@ void ProbeAttention(const KernelContext& real, Probe& probe) {
   constexpr int64_t kRows = 5;
   constexpr int64_t kKeys = 150;
   const ops::AttentionOperands a = OperandsOf(real);
-  const int64_t widths[] = {a.key.width(), a.key.width(), a.value.width()};
+  int64_t widths[] = {a.key.width(), a.key.width(), a.value.width()};
+  for (int64_t& width : widths) width = std::min(width, kMostWidth + 32 + width % 32);
   const DType type = real.input(ops::kKey).type;
   for (const int operand : {ops::kQuery, ops::kKey, ops::kValue}) {
     const bool is_query = operand == ops::kQuery;
@@ -35,7 +36,7 @@ void ProbeAttention(const KernelContext& real, Probe& probe) {
     probe.AddInput(is_query ? kFloat : type,
                    {1, is_query ? kRows : kKeys, is_query ? 4 : 2, widths[operand]}, -most, most);
   }
-  probe.SetResult(kFloat, {1, kRows, 4, a.value.width()});
+  probe.SetResult(kFloat, {1, kRows, 4, widths[ops::kValue]});
   if (real.input_count() > 3 && real.input(3).type == DType::kInt64)
     probe.AddInput(DType::kInt64, {kRows}, 100, kKeys);
   if (IsCached(real)) {
@@ -73,20 +74,26 @@ class Attention {
     }
     sharing_ = std::gcd(a_.query.heads() / a_.key.heads(), a_.query.heads() / a_.value.heads());
     heads_ = a_.query.heads() / sharing_;
-    width_ = PowerOf2(std::max(a_.key.width(), a_.value.width()), 16, kMostWidth);
+    const int64_t widest = std::max(a_.key.width(), a_.value.width());
+    width_ = PowerOf2(widest, 16, kMostWidth);
+    is_wide_ = widest > kMostWidth;
     fours_ = l.Chooses(IsAligned(ops::kQuery, a_.query) && IsAligned(ops::kKey, a_.key) &&
                        IsAligned(ops::kValue, a_.value));
     // More would not fit in the least shared memory that a device may have.
     rows_ = l.Choose(a_.query.rows() * sharing_ > 4 && width_ < kMostWidth ? 8 : 4);
     tiles_ = CeilDivide(a_.query.rows() * sharing_, rows_);
-    ShareOutKeys();
+    if (is_wide_) {
+      parts_ = CeilDivide(a_.value.width(), width_);
+    } else {
+      ShareOutKeys();
+    }
   }
 
   void Run() {
     const int64_t batch = a_.query.shape[0];
-    if (parts_ > 1) partials_ = l_.Temporary(kFloat, PartialsOf(batch, 0, 0));
+    if (Merges()) partials_ = l_.Temporary(kFloat, PartialsOf(batch, 0, 0));
     l_.Split({tiles_, heads_, batch, parts_}, [&](const Box& box) { return Attend(box); });
-    if (parts_ == 1) return;
+    if (!Merges()) return;
     l_.Split({tiles_, heads_, batch, 1}, [&](const Box& box) {
       Launch launch = Describe("merge_attention", box);
       launch.operands[0] = Partials(box);
@@ -98,6 +105,7 @@ class Attention {
  private:
   enum Axis : uint8_t { kTiles, kHeads, kBatch, kParts };
 
+  bool Merges() const { return parts_ > 1 && !is_wide_; }
   bool IsAligned(int operand, const Heads& heads) const {
     return l_.Input(operand).Plus(offsets_[operand]).IsAligned() && offsets_[operand] % 4 == 0 &&
            (heads.width() | heads.strides[0] | heads.strides[1] | heads.strides[2]) % 4 == 0;
@@ -167,7 +175,7 @@ class Attention {
 
   Launch Attend(const Box& box) const {
     Launch launch = Describe(l_.ForTeams("attention"), box);
-    launch.constants.Add(parts_ > 1);
+    launch.constants.Add(Merges(), is_wide_);
     const int64_t keys = a_.key.rows();
     const std::pair<int64_t, int64_t> read = {
         box.first[kParts] * part_keys_,
@@ -191,10 +199,10 @@ class Attention {
     for (int i = 0; has_scales_ && i < 2; ++i)
       operands[6 + i] = of_keys(CachedOperands::kKeyScales + i, scales_[i], 0);
     operands[kResultSlot] =
-        parts_ > 1 ? Partials(box) : OfQueries(box, l_.Result(), a_.result, 0, a_.result.width());
+        Merges() ? Partials(box) : OfQueries(box, l_.Result(), a_.result, 0, a_.result.width());
     // How much of a cache is in use is known only on the device, so all of it counts.
     const int64_t widths = a_.key.width() + a_.value.width();
-    const int64_t own_keys = CeilDivide(keys * box.size(kParts), parts_);
+    const int64_t own_keys = CeilDivide(keys * box.size(kParts), is_wide_ ? 1 : parts_);
     const int64_t matrices = box.size(kHeads) * box.size(kBatch);
     launch.operations = 2 * static_cast<double>(box.size(kTiles) * rows_ * matrices) *
                         static_cast<double>(own_keys * widths);
@@ -215,6 +223,7 @@ class Attention {
   int64_t sharing_ = 1;
   int64_t heads_ = 1;
   int width_ = 0;
+  bool is_wide_ = false;
   bool fours_ = false;
   int rows_ = 0;
   int64_t tiles_ = 0;
@@ -226,10 +235,7 @@ class Attention {
 }  // namespace
 
 const char* WhyNotAttention(const KernelContext& call) {
-  if (call.output().type != kFloat) return "the GPU has it only for float32";
-  const ops::AttentionOperands a = OperandsOf(call);
-  return std::max(a.key.width(), a.value.width()) > kMostWidth ? "its heads are over 512 wide"
-                                                               : nullptr;
+  return call.output().type != kFloat ? "the GPU has it only for float32" : nullptr;
 }
 
 void LowerAttention(Lowering& l) {

@@ -4,6 +4,7 @@ namespace tallow::vulkan {
 namespace {
 
 constexpr int64_t kLongestSum = 2048;
+constexpr int64_t kLongestSumOfSums = 1 << 18;
 // With fewer workgroups than this, smaller tiles keep more of a device busy.
 constexpr int64_t kManyGroups = 64;
 // As in shaders/gemm_matrices.comp.
@@ -46,7 +47,7 @@ Tiling GemmArgs::TileFloats(Lowering& l) const {
   const Capabilities& device = l.capabilities();
   Tiling tiling = {
       "gemm", {}, kMatrixTile, kMatrixTile, l.Chooses(TakesFours()), l.Chooses(GivesFours())};
-  if (l.Chooses(HasFewRows())) {
+  if (l.Chooses(HasFewRows() || depth > kLongestSumOfSums)) {
     TileByTeams(l, "gemv", rows, depth / 4, tiling);
     return tiling;
   }

@@ -7,6 +7,8 @@
 
 // Then the workgroup takes only some keys, and merge_attention.comp finishes.
 layout(constant_id = 5) const bool HAS_PARTS = false;
+// Then the workgroup makes only WIDTH columns of the result, and its queries stay in memory.
+layout(constant_id = 6) const bool IS_WIDE = false;
 
 const int QUADS = WIDTH / 4, ROW_QUADS = ROWS / 4;
 
@@ -73,8 +75,8 @@ float Score(int r, int k, float product, int visible) {
 
 void main() {
   FindPlace();
-  const int thread = ThreadNumber(), column = thread % QUADS * 4;
-  for (int i = thread; i < ROWS * QUADS; i += THREADS)
+  const int thread = ThreadNumber(), column = thread % QUADS * 4 + (IS_WIDE ? place.w * WIDTH : 0);
+  for (int i = thread; !IS_WIDE && i < ROWS * QUADS; i += THREADS)
     queries[i] = ReadQuery(p.query.w + Offset(p.query, RowOf(i / QUADS)), i % QUADS * 4);
   int visible[ROWS], most_visible = 0;
   vec4 sums[ROWS], largest[ROW_QUADS], totals[ROW_QUADS];
@@ -96,7 +98,10 @@ void main() {
     for (int i = 0; is_scored && i < p.width; i += 4) {
       vec4 key = ReadKey(p.key.w + Offset(p.key, key_row), i);
       if (HAS(6)) key *= Load6(Offset(p.key_scales, key_row) + i / 32);
-      [[unroll]] for (int r = 0; r < ROWS; ++r) products[r] += dot(queries[r * QUADS + i / 4], key);
+      [[unroll]] for (int r = 0; r < ROWS; ++r) {
+        const vec4 query = IS_WIDE ? ReadQuery(p.query.w + Offset(p.query, RowOf(r)), i) : queries[r * QUADS + i / 4];
+        products[r] += dot(query, key);
+      }
     }
     [[unroll]] for (int q = 0; q < ROW_QUADS; ++q) {
       vec4 scores;

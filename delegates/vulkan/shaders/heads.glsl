@@ -16,7 +16,7 @@ PARAMS {
 } p;
 
 layout(constant_id = 2) const bool FOURS = false;
-// A power of 2 that neither width exceeds.
+// A power of 2 that neither width exceeds, unless it is the largest.
 layout(constant_id = 3) const int WIDTH = 64;
 layout(constant_id = 4) const int ROWS = 4;
 

@@ -53,11 +53,11 @@ void main() {
   vec4 total = vec4(AVERAGES ? 0.0 : TYPE(0) == I8 ? -128.0 : -INFINITY);
   ivec4 whole = ivec4(0);
   int count = 0;
+  // Kahan's sum, as a window may be all of a picture or a recording.
+  precise vec4 sum = vec4(0), lost = vec4(0);
   for (int z = begin.z; z < end.z; z += skip.z) {
     for (int y = begin.y; y < end.y; y += skip.y) {
       const int line = ((image * p.size.z + z) * p.size.y + y) * p.size.x;
-      // Kahan's sum along a line, which may be all of a recording.
-      precise vec4 sum = vec4(0), lost = vec4(0);
       for (int x = begin.x; x < end.x; x += skip.x, ++count) {
         const vec4 value = Load0(FOURS, (line + x) * p.channels + channel);
         if (is_quantized) whole += ivec4(value) - p.input_zero;
@@ -68,12 +68,11 @@ void main() {
         }
         sum = next;
       }
-      if (AVERAGES) total += sum;
     }
   }
   const int divisor = p.divisor == 0 ? count : p.divisor == -1 ? padded.x * padded.y * padded.z : p.divisor;
   [[unroll]] for (int k = 0; k < (AVERAGES ? step_size : 0); ++k) {
-    total[k] = !is_quantized ? Divide(total[k], divisor)
+    total[k] = !is_quantized ? Divide(sum[k], divisor)
                              : RoundToRange(Quotient(Multiply(LongOf(whole[k]), LongOf(p.ratio)),
                                                      LongOf(max(divisor, 1))),
                                             p.range.xyz);
