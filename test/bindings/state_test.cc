@@ -33,4 +33,12 @@ TEST(State, IsListedSetSavedAndLoaded) {
   EXPECT_THROW(executor.GetState("other"), tallow::Error);
 }
 
+TEST(Device, IsTheCpuWithoutABodyForTheGpu) {
+  const tallow::Program program("test/formats/version_3_state.tlw");
+  const tallow::DeviceInfo info = tallow::Executor(program).device();
+  EXPECT_EQ(info.kind, tallow::Device::kCpu);
+  EXPECT_THAT(info.reason, testing::HasSubstr("no body"));
+  EXPECT_THROW(tallow::Executor(program, tallow::Device::kGpu), tallow::Error);
+}
+
 }  // namespace

@@ -6,11 +6,14 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+import torch
 
+import tallow
 from test.bindings import models
 from test.commands import cli, output_of
 from test.packaging.support import in_environment, package
-from test.support import EXAMPLES, ROOT
+from test.support import EXAMPLES, ROOT, Function
+from test.vulkan import lavapipe
 
 CAMERA_APP = EXAMPLES / "camera/android"
 JUNIT = ["/usr/share/java/junit4.jar", "/usr/share/java/hamcrest.jar"]
@@ -23,13 +26,13 @@ def library(tmp_path_factory):
     return package("java", tmp_path_factory.mktemp("java"))
 
 
-def java(library, folder, *arguments, typed=""):
+def java(library, folder, *arguments, typed="", environment=os.environ):
     """Compiles nothing. -Xcheck:jni only prints what it finds, so this looks for that."""
     path = os.pathsep.join(
         map(str, [library / "tallow.jar", folder, *folder.glob("*.jar"), *JUNIT])
     )
     command = ["java", "-Xcheck:jni", f"-Djava.library.path={library}", "-cp", path, *arguments]
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
+    environment = environment | {"XDG_CACHE_HOME": str(folder / "cache")}
     done = subprocess.run(
         command,
         stdout=subprocess.PIPE,
@@ -71,6 +74,15 @@ def test_tasks(library, task_models, tmp_path):
     javac(library, tmp_path, Path(__file__).parent / "java/TasksTest.java")
     runner = ["org.junit.runner.JUnitCore", "TasksTest"]
     assert "OK (3 tests)" in java(library, tmp_path, f"-Dmodels={task_models}", *runner)
+
+
+def test_each_device(library, tmp_path):
+    model = Function(lambda x: (x * 3).sum(1))
+    tallow.compile(model, (torch.ones(1, 2),), delegate="vulkan").save(tmp_path / "model.tlw")
+    javac(library, tmp_path, Path(__file__).parent / "java/Devices.java")
+    environment = lavapipe.child_environment(tmp_path)
+    printed = java(library, tmp_path, "Devices", tmp_path / "model.tlw", environment=environment)
+    assert re.fullmatch(r"(GPU llvmpipe.* 9.0\n)CPU CPU 9.0\n\1", printed)
 
 
 def test_the_example(library, tmp_path):

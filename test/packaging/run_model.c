@@ -31,7 +31,7 @@ int main(int argc, char** argv) {
   if (argc != 3) return 2;
   check(tallow_program_load(argv[1], NULL, &program));
   check(tallow_program_method(program, NULL, &method));
-  const tallow_executor_options options = {sizeof(options), 2, NULL, 0, NULL};
+  const tallow_executor_options options = {sizeof(options), 2, NULL, 0, NULL, TALLOW_AUTO};
   check(tallow_executor_create(program, &options, &executor));
   if (method.input_count > kMostTensors || method.output_count > kMostTensors) return 2;
 

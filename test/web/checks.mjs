@@ -84,7 +84,8 @@ export async function theInterface() {
   equal(program.inputs("double")[0].isMutated, true);
 
   const executor = new Executor(program, { seed: 1 });
-  const twin = new Executor(program, { seed: 1n });
+  const twin = new Executor(program, { seed: 1n, device: "cpu" });
+  equal([twin.device.kind, twin.device.reason], ["cpu", "the caller chose it"]);
   program.close();
   program.close();
   const [doubled, best] = executor.run("forward", [{ ...floats(1, 2, 4, 3), shape: [2, 2] }]);

@@ -244,3 +244,18 @@ _Static_assert(sizeof(tallow_chat_info) == 40 && sizeof(tallow_segment) == 40, "
 _Static_assert(TALLOW_MODEL_DEFAULT == -1 && TALLOW_UNFINISHED == 0 && TALLOW_COMPLETE == 1, "");
 _Static_assert(TALLOW_MAX_TOKENS == 2 && TALLOW_STOP_STRING == 3, "");
 _Static_assert(TALLOW_CONTEXT_FULL == 4 && TALLOW_CANCELLED == 5, "");
+
+tallow_error* tallow_executor_device(tallow_executor* executor, tallow_device_info* info);
+tallow_error* tallow_chat_device(tallow_chat* chat, tallow_device_info* info);
+tallow_error* tallow_transcriber_device(tallow_transcriber* transcriber, tallow_device_info* info);
+tallow_error* tallow_embedder_device(tallow_embedder* embedder, tallow_device_info* info);
+tallow_error* tallow_embedder_create_on(const tallow_program* program, int32_t threads,
+                                        int64_t device, tallow_embedder** embedder);
+FIELD(tallow_executor_options, device, 40, 8);
+FIELD(tallow_chat_options, device, 24, 8);
+FIELD(tallow_transcriber_options, device, 32, 8);
+FIELD(tallow_device_info, device, 0, 4);
+FIELD(tallow_device_info, name, 8, 8);
+FIELD(tallow_device_info, reason, 16, 8);
+_Static_assert(sizeof(tallow_device_info) == 24, "");
+_Static_assert(TALLOW_AUTO == 0 && TALLOW_CPU == 1 && TALLOW_GPU == 2, "");

@@ -42,6 +42,13 @@ final class TallowTests: XCTestCase {
     XCTAssertEqual(try FileManager.default.contentsOfDirectory(atPath: cache.path).count, 1)
   }
 
+  func testDevices() throws {
+    let program = try Program(contentsOf: file("methods.tlw"))
+    XCTAssertEqual(try Executor(program).device.kind, .cpu)
+    XCTAssertEqual(try Executor(program, device: .cpu).device.reason, "the caller chose it")
+    assertFails(12, "--delegate vulkan", try Executor(program, device: .gpu))
+  }
+
   func testDescriptions() throws {
     let program = try Program(contentsOf: file("methods.tlw"))
     XCTAssertEqual(try program.inputs()[0].shape, [nil, 2])
