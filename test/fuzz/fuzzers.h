@@ -11,6 +11,7 @@
 
 #include "runtime/core/span.h"
 #include "runtime/core/tensor.h"
+#include "runtime/executor/backend.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 
@@ -24,6 +25,12 @@ void RunProgram(Bytes file);
 // arena would hide small overruns from the sanitizer, and refuse most changes of shape.
 void RunKernels(Bytes file);
 void RunBlobs(Bytes file);
+// All that the Vulkan delegate does with a blob before it calls Vulkan, for several kinds of
+// device.
+void LowerVulkanBlobs(Bytes file);
+extern const Backend kLoweringBackend;
+// Tries a GPU's cache as it is, and with its checksum repaired.
+void ReadVulkanCache(Bytes file);
 // The input is a list of changes to a real cache, whose own bytes depend on the CPU.
 void RunWithCache(Bytes changes);
 // Tries a saved state as it is, and with its checksum repaired.

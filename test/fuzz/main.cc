@@ -18,6 +18,8 @@ const Fuzzer& Chosen() {
                                         {"kernels", RunKernels, MutateProgram},
                                         {"blobs", RunBlobs, MutateBlobs},
                                         {"cache", RunWithCache, nullptr},
+                                        {"vulkan", LowerVulkanBlobs, MutateBlobs},
+                                        {"vulkan_cache", ReadVulkanCache, nullptr},
                                         {"pt2", CompileModel, MutateArchive},
                                         {"onnx", CompileModel, MutateProtobuf},
                                         {"tflite", CompileModel, MutateFlatBuffer},

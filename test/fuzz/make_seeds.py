@@ -17,6 +17,7 @@ WAYS = [
     {"delegate_options": XNNPACK},
     {"quantize": "int4"},
     {"quantize": "bf16"},
+    {"delegate": "vulkan,none"},
 ]
 
 
@@ -58,7 +59,8 @@ def main(tests, output):
                 break
             program.save(output / "seed")
             is_delegated = '"delegate"' in json.dumps(program.report()["methods"])
-            keep(output / "seed", "program", "blobs" if is_delegated else "kernels")
+            blobs = "vulkan" if "vulkan" in options.get("delegate", "") else "blobs"
+            keep(output / "seed", "program", blobs if is_delegated else "kernels")
         else:
             shrink(source, output / "seed")
             keep(output / "seed", "pt2")

@@ -3,6 +3,7 @@
 shopt -s nullglob
 case $TALLOW_FUZZER in
   program | kernels | blobs) seeds=(test/formats/*.tlw) longest=100000 ;;
+  vulkan) seeds=(test/formats/*vulkan*.tlw) longest=100000 ;;
   pt2) seeds=(examples/digits/digits.pt2) longest=100000 ;;
   onnx | tflite | pte) seeds=() longest=30000 ;;
   arrays) seeds=(examples/digits/calibration.npz) longest=8000 ;;

@@ -109,11 +109,11 @@ class Alone {
   KernelContext call_;
 };
 
-void RunEach(Bytes file, InstructionKind kind) {
+void RunEach(Bytes file, InstructionKind kind, const Registry& registry) {
   Diagnostic diagnostic;
   Owned<PackedWeights> store;
   Owned<Program> program;
-  if (!Program::Load(file, test::FullRegistry(), Heap(), diagnostic, &program).ok() ||
+  if (!Program::Load(file, registry, Heap(), diagnostic, &program).ok() ||
       !New<PackedWeights>(Heap(), diagnostic, &store,
                           program->file().container().sections[schema::kWeightSection], nullptr)
            .ok())
@@ -141,7 +141,14 @@ void RunEach(Bytes file, InstructionKind kind) {
 
 }  // namespace
 
-void RunKernels(Bytes file) { RunEach(file, InstructionKind::Kernel); }
-void RunBlobs(Bytes file) { RunEach(file, InstructionKind::Delegate); }
+void RunKernels(Bytes file) { RunEach(file, InstructionKind::Kernel, test::FullRegistry()); }
+void RunBlobs(Bytes file) { RunEach(file, InstructionKind::Delegate, test::FullRegistry()); }
+
+void LowerVulkanBlobs(Bytes file) {
+  static constexpr const Backend* kBackends[] = {&kLoweringBackend};
+  Registry registry = test::FullRegistry();
+  registry.backends = kBackends;
+  RunEach(file, InstructionKind::Delegate, registry);
+}
 
 }  // namespace tallow::fuzz

@@ -80,7 +80,8 @@ void LoadAndRun(Bytes file, const char* cache_dir, uint32_t variants) {
   const tallow_program_options loading = {sizeof(loading), nullptr, 0, cache_dir, 0};
   tallow_program* program = nullptr;
   if (!Succeeded(tallow_program_load_buffer(file.data(), file.size(), &loading, &program))) return;
-  const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit, &kSeed};
+  const tallow_executor_options options = {sizeof(options), 1,      nullptr,
+                                           kMemoryLimit,    &kSeed, TALLOW_CPU};
   tallow_executor* executor = nullptr;
   if (Succeeded(tallow_executor_create(program, &options, &executor))) {
     const Deadline deadline([&] { tallow_executor_cancel(executor); });
@@ -140,7 +141,8 @@ void RunProgram(Bytes file) {
 void LoadState(Bytes file) {
   tallow_program* program = nullptr;
   tallow_executor* executor = nullptr;
-  const tallow_executor_options options = {sizeof(options), 1, nullptr, kMemoryLimit, &kSeed};
+  const tallow_executor_options options = {sizeof(options), 1,      nullptr,
+                                           kMemoryLimit,    &kSeed, TALLOW_CPU};
   if (!Succeeded(tallow_program_load("test/formats/version_3_state.tlw", nullptr, &program)) ||
       !Succeeded(tallow_executor_create(program, &options, &executor)))
     std::abort();

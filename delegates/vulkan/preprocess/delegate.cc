@@ -3,6 +3,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/example_call.h"
 #include "delegates/blob/builder.h"
+#include "delegates/vulkan/lowering/dry_backend.h"
 #include "delegates/vulkan/lowering/failure.h"
 #include "delegates/vulkan/lowering/operators.h"
 
@@ -21,40 +22,6 @@ struct TrialCall final : DelegateCall {
 
   BlobPartition partition;
 };
-
-struct TrialSession final : BackendSession {
-  TrialSession(const Weights& weights, Allocator& allocator)
-      : weights(weights), allocator(allocator) {}
-
-  Status Instantiate(Bytes blob, Diagnostic& diagnostic, Owned<DelegateCall>* call) override {
-    return New<TrialCall>(allocator, diagnostic, call, blob, weights, allocator);
-  }
-
-  const Weights& weights;
-  Allocator& allocator;
-};
-
-struct TrialStore final : BackendStore {
-  TrialStore(const Weights& weights, Allocator& allocator)
-      : weights(weights), allocator(allocator) {}
-
-  Status Verify(Bytes blob, Diagnostic& diagnostic) override {
-    return VerifyBlob(blob, weights, allocator, diagnostic);
-  }
-  Status OpenSession(Allocator& own, ThreadPool* /*threads*/, Diagnostic& diagnostic,
-                     Owned<BackendSession>* session) override {
-    return New<TrialSession>(own, diagnostic, session, weights, own);
-  }
-
-  const Weights& weights;
-  Allocator& allocator;
-};
-
-constexpr Backend kTrialBackend = {
-    kGpuName, [](const Backend& /*self*/, const Weights& weights, Allocator& allocator,
-                 Diagnostic& diagnostic, Owned<BackendStore>* store) {
-      return New<TrialStore>(allocator, diagnostic, store, weights, allocator);
-    }};
 
 // A stack keeps a few lines in a CPU's cache, which a GPU has no use for.
 void Unstack(compiler::Module& module, const compiler::Node& stack,
@@ -86,7 +53,7 @@ void Unstack(compiler::Module& module, const compiler::Node& stack,
 
 }  // namespace
 
-const Backend& Delegate::backend() const { return kTrialBackend; }
+const Backend& Delegate::backend() const { return kDryBackend<TrialCall>; }
 
 std::string Delegate::WhyNot(const compiler::Node& node) const {
   if (node.op == &ops::kConvolutionStack) return "";
