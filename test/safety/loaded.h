@@ -53,8 +53,8 @@ struct Loaded {
         tensor.as<float>()[k] = static_cast<float>(k % 7) / 4 - 0.5F;
       inputs.push_back(ExportTensor(tensor));
     }
-    const tallow_executor_options options = {sizeof(options), threads, nullptr, memory_limit,
-                                             nullptr};
+    const tallow_executor_options options = {sizeof(options), threads, nullptr,
+                                             memory_limit,    nullptr, TALLOW_AUTO};
     return Code(tallow_executor_create(source, &options, &executor));
   }
 
