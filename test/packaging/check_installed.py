@@ -64,6 +64,18 @@ def check_files(folder):
     refused(6, lambda: tallow.Executor(tallow.load(model), memory_limit=100)(seven))
 
 
+def check_gpu_library(_):
+    """With or without a GPU, the wheel's own library is found, and the answer is right."""
+    seven = np.fromfile(BINDINGS / "digits.input", np.float32).reshape(1, 1, 8, 8)
+    expected = np.fromfile(BINDINGS / "digits.output", np.float32)
+    executor = tallow.Executor(tallow.compile(HERE / "digits.pt2", delegate="vulkan"))
+    np.testing.assert_allclose(executor(seven)[0], expected, atol=1e-5)
+    reason = executor.device.reason
+    assert executor.device.kind == "gpu" or "no GPU to run on" in reason or "faster" in reason, (
+        reason
+    )
+
+
 def check_state_and_interrupt(folder):
     program = tallow.load(BINDINGS / "methods.tlw")
     executor, other = tallow.Executor(program), tallow.Executor(program)
@@ -98,7 +110,7 @@ def check_tasks(folder):
 with tempfile.TemporaryDirectory(" 😀") as scratch:
     tempfile.tempdir = scratch
     check_cases()
-    for check in (check_files, check_state_and_interrupt, check_tasks):
+    for check in (check_files, check_gpu_library, check_state_and_interrupt, check_tasks):
         check(Path(scratch))
     gc.collect()
     assert not list(Path(scratch).glob("tallow-*")), "a temporary file is left"

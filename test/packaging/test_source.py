@@ -26,7 +26,8 @@ def build_for(target, source, selection=""):
     options = [f"-DCMAKE_C_COMPILER={prefix}gcc", f"-DCMAKE_CXX_COMPILER={prefix}g++"]
     if processor:
         options += ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={processor}"]
-    options += ["-DTALLOW_JNI=ON", "-DTALLOW_TASKS=ON", f"-DTALLOW_SELECTION={selection}"]
+    options += [f"-DTALLOW_{part}=ON" for part in ("JNI", "TASKS", "VULKAN")]
+    options.append(f"-DTALLOW_SELECTION={selection}")
     return cmake(source, source.parent / target, *options)
 
 
@@ -80,6 +81,18 @@ def test_the_jni_library_suits_android(name, kind, target, source):
     assert set(re.findall(r"LOAD .* (0x\w+)\n", headers)) == {"0x4000"}
     needed = re.findall(r"NEEDED.*(libtallow\w*)", output_of("readelf", "--dynamic", library))
     assert needed == (["libtallow_jni"] if name == "tallow_tasks" else [])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_vulkan_library_suits_android(target, source, tmp_path):
+    library = build_for(target, source) / "libtallow_vulkan.so"
+    assert exported_symbols(library) == {"tallow_private_vulkan"}
+    headers = output_of("readelf", "--program-headers", "--wide", library)
+    assert set(re.findall(r"LOAD .* (0x\w+)\n", headers)) == {"0x4000"}
+    needed = re.findall(r"NEEDED.*\[(.*)\]", output_of("readelf", "--dynamic", library))
+    assert needed and not any(re.search("tallow|vulkan", name) for name in needed)
+    output_of(f"{TARGETS[target][0]}strip", library, "-o", tmp_path / "stripped.so")
+    print(f"{target}: the GPU's library has {(tmp_path / 'stripped.so').stat().st_size} bytes")
 
 
 def test_a_build_for_given_models(source, tmp_path):

@@ -20,7 +20,7 @@ from test.packaging.wine import wine
 from test.support import EXAMPLES
 
 pytestmark = pytest.mark.platforms
-LIBRARIES = ("tallow", "tallow_compiler", "tallow_tasks")
+LIBRARIES = ("tallow", "tallow_compiler", "tallow_tasks", "tallow_vulkan")
 
 
 @pytest.fixture(scope="module")
