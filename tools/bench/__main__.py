@@ -174,6 +174,22 @@ def _web(prepared: Prepared, arguments: argparse.Namespace) -> None:
         print(f"\nGeometric mean: {statistics.geometric_mean(share[1] for share in shares):.2f}")
 
 
+def _gpu(prepared: Prepared, arguments: argparse.Namespace) -> None:
+    from tools.bench import gpu
+
+    _head(*gpu.COLUMNS)
+    results = []
+    for model, files in prepared.items():
+        results.append(gpu.measure(model, files, arguments.threads[-1], arguments.rounds))
+        _row(results[-1].cells())
+    print(f"\nOn {results[0].device}")
+    if speedups := [quartiles[1] for result in results if (quartiles := result.speedups())]:
+        print(f"Geometric mean: {statistics.geometric_mean(speedups):.2f}")
+    _head(*gpu.SHADER_COLUMNS)
+    for row in gpu.shaders(results, arguments.gpu_peak):
+        _row(row)
+
+
 def _scale(_: argparse.Namespace) -> None:
     from tools.bench import scale
 
@@ -249,6 +265,7 @@ MEASURES = {
     "instructions": _instructions,
     "battery": _battery,
     "web": _web,
+    "gpu": _gpu,
 }
 # These need no converted models.
 OTHER_MEASURES = {
@@ -275,6 +292,9 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=10, help="turns that each runtime gets")
     parser.add_argument("--compute", action="store_true", help="emulate the products when counting")
+    parser.add_argument(
+        "--gpu-peak", nargs=2, type=float, metavar=("GFLOP/s", "GB/s"), help="from its data sheet"
+    )
     parser.add_argument("--chart", type=Path, help="draw the latencies into this .svg file")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peak", type=Path, required=True, help=argparse.SUPPRESS)
@@ -282,6 +302,8 @@ def main() -> None:
     arguments.models = [model for name in arguments.models for model in SUITES.get(name, [name])]
     if arguments.measure == "formats":
         arguments.peers = [name for name in arguments.peers if name in formats.HOME_RUNTIMES]
+    if arguments.measure == "gpu":
+        arguments.peers = [name for name in arguments.peers if name == "ncnn"]
     if arguments.measure == "web":
         arguments.peers = []
     arguments.runtimes = ["Tallow", *arguments.peers]

@@ -176,19 +176,20 @@ def _convert_ncnn(model: Any, inputs: tuple[Any, ...], path: Path) -> None:
     pnnx.export(model, "model.pt", inputs, fp16=False)
 
 
-def _load_ncnn(path: Path, inputs: Inputs, threads: int, cache: Path | None) -> Runner:
+def load_ncnn(
+    path: Path, inputs: Inputs, threads: int, cache: Path | None, gpu: str | None = None
+) -> Runner:
+    """With the name of a GPU, it runs there, in float16."""
     import ncnn
 
     net = ncnn.Net()
     net.opt.num_threads = threads
-    for kind in (
-        "fp16_packed",
-        "fp16_storage",
-        "fp16_arithmetic",
-        "bf16_storage",
-        "vulkan_compute",
-    ):
-        setattr(net.opt, f"use_{kind}", False)
+    net.opt.use_bf16_storage = False
+    for kind in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "vulkan_compute"):
+        setattr(net.opt, f"use_{kind}", gpu is not None)
+    if gpu is not None:
+        names = [ncnn.get_gpu_info(i).device_name() for i in range(ncnn.get_gpu_count())]
+        net.set_vulkan_device(names.index(gpu))
     if net.load_param(str(path)) != 0 or net.load_model(str(path.with_suffix(".bin"))) != 0:
         raise RuntimeError("ncnn cannot load what pnnx wrote")
     # ncnn has no batch dimension, and no int64.
@@ -254,6 +255,6 @@ RUNTIMES = {
         _load_converted_litert,
         ("ai_edge_litert.interpreter", "ai_edge_litert.compiled_model"),
     ),
-    "ncnn": Runtime("ncnn", ".ncnn.param", _convert_ncnn, _load_ncnn, ("ncnn",)),
+    "ncnn": Runtime("ncnn", ".ncnn.param", _convert_ncnn, load_ncnn, ("ncnn",)),
     "MNN": Runtime("mnn", ".mnn", _convert_mnn, _load_mnn, ("MNN",), from_onnx=True),
 }
