@@ -46,9 +46,9 @@ bool Has(const char* fault) {
 // The loader's part of a list of extensions, which leads to the next layer.
 template <typename Info>
 auto TakeLink(const void* list, VkStructureType type) {
-  auto* info = static_cast<Info*>(const_cast<void*>(list));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO)
-    info = static_cast<Info*>(const_cast<void*>(info->pNext));
+  const auto at = [](const void* entry) { return static_cast<Info*>(const_cast<void*>(entry)); };
+  Info* info = at(list);
+  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) info = at(info->pNext);
   auto* link = info->u.pLayerInfo;
   info->u.pLayerInfo = link->pNext;
   return link;

@@ -26,7 +26,7 @@ void Call::MakePlan(const KernelContext& call) {
   Forget();
   Plan plan = Lower(blob_.partition(), session_.device().adapter.capabilities, narrows_);
   session_.Provide(blob_.partition(), plan, call.frame->budget);
-  plan_ = std::move(plan);
+  plan_ = std::make_unique<Plan>(std::move(plan));
 }
 
 void Call::Forget() {
@@ -60,7 +60,7 @@ ErrorReport Call::Submit(const KernelContext& call) {
   if (!recording_ || !recording_->Serves(is_timed)) {
     recording_.reset();
     session_.workspace().Reserve(session_.device(), *plan_);
-    recording_.emplace(
+    recording_ = std::make_unique<Recording>(
         *plan_, session_.constants(), session_.workspace(), session_.stream(),
         [&](int state) { return session_.BufferOf(state); }, is_timed);
   }

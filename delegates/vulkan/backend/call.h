@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "delegates/vulkan/backend/recording.h"
 #include "delegates/vulkan/backend/session.h"
 #include "delegates/vulkan/lowering/operators.h"
@@ -29,8 +31,8 @@ class Call final : public DelegateCall {
   BlobPartition blob_;
   bool narrows_ = true;  // until float16 has overflowed
   int64_t failed_node_ = -1;
-  std::optional<Plan> plan_;
-  std::optional<Recording> recording_;
+  std::unique_ptr<Plan> plan_;
+  std::unique_ptr<Recording> recording_;
 };
 
 }  // namespace tallow::vulkan

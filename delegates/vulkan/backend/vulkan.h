@@ -19,7 +19,7 @@ namespace tallow::vulkan {
 // A struct with its type, and zeros for the rest.
 template <typename T>
 T Blank(VkStructureType type) {
-  T blank = {};
+  T blank = {};  // NOLINT(bugprone-invalid-enum-default-initialization): the caller sets those
   blank.sType = type;
   return blank;
 }

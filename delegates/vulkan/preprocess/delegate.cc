@@ -77,6 +77,7 @@ compiler::Preprocessed Delegate::Preprocess(compiler::Module& module, compiler::
   for (const compiler::Node* node : partition.nodes) {
     const bool rounds = may_round_ && node->Has(kIsLayer) &&
                         node->inputs[1]->type == DType::kFloat16 && !KeepsPrecision(module, *node);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): WhyNot has refused those without one.
     blob.AddNode(NumberOf(*node->op).value() | (rounds ? kMayRound : 0), *node);
   }
   return blob.Finish(kBlobIdentifier);
