@@ -109,6 +109,19 @@ def test_bfloat16_stays_so_from_layer_to_layer(body, monkeypatch):
     assert_close(tallow.Executor(program)(x), model(x), 1e-3)
 
 
+@pytest.mark.parametrize("quantize", ["int4", "int8-dynamic"])
+def test_xnnpack_scales_the_last_row_of_any_tile(quantize, monkeypatch):
+    model, x = nn.Linear(256, 64, bias=False), torch.randn(33, 256) * torch.arange(1, 34)[:, None]
+    shapes = ({0: torch.export.Dim("rows")},)
+    program = tallow.compile(
+        model, (x,), dynamic_shapes=shapes, quantize=quantize, **ALL_ON_XNNPACK
+    )
+    assert delegated(program.report()) == ["dynamic_linear"]
+    monkeypatch.setenv("TALLOW_BODY", "xnnpack")
+    for rows in range(1, 34):
+        assert_close(tallow.Executor(program, 1)(x[:rows]), model(x[:rows]), 0.15)
+
+
 def test_the_bodies_agree_on_4_bit_weights(monkeypatch):
     model, x = nn.Linear(256, 64), torch.randn(3, 256)
     program = tallow.compile(model, (x,), quantize="int4", **ALL_ON_XNNPACK)
