@@ -82,7 +82,9 @@ def test_each_device(library, tmp_path):
     javac(library, tmp_path, Path(__file__).parent / "java/Devices.java")
     environment = lavapipe.child_environment(tmp_path)
     printed = java(library, tmp_path, "Devices", tmp_path / "model.tlw", environment=environment)
-    assert re.fullmatch(r"(GPU llvmpipe.* 9.0\n)CPU CPU 9.0\n\1", printed)
+    # The validation layers add a line of their own.
+    assert re.match(r"(GPU llvmpipe.* 9.0\n)CPU CPU 9.0\n\1", printed)
+    assert lavapipe.findings(tmp_path) == ""
 
 
 def test_the_example(library, tmp_path):

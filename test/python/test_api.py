@@ -147,7 +147,7 @@ def test_executors_share_a_program_between_threads(layer):
         ),
         (
             lambda run: tallow.compile(nn.ReLU(), randn(2), delegate="gpu"),
-            "choose from: xnnpack, none",
+            "choose from: xnnpack, vulkan, none",
         ),
         (lambda run: tallow.compile(nn.ReLU(), randn(2), optimize="sped"), "choose from: speed"),
         (lambda run: tallow.compile(nn.Linear(2, 2), randn(3)), "PyTorch cannot export"),

@@ -58,7 +58,9 @@ def test_arguments_that_are_nested_repeated_or_no_tensors():
 @pytest.mark.parametrize(("mode", "compiles"), [("static", 3), ("replay", 1)])
 def test_each_shape_keeps_its_plan(activity, monkeypatch, mode, compiles):
     executors, open_executor = [], tallow.Executor._open
-    monkeypatch.setattr(tallow.Executor, "_open", lambda *a: executors.append(open_executor(*a)))
+    monkeypatch.setattr(
+        tallow.Executor, "_open", lambda *a, **k: executors.append(open_executor(*a, **k))
+    )
     model = small_cnn()
     fast = tallow.compile_forward(model, mode)
     for shape in ((1, 3, 8, 9), (4, 3, 12, 12), (2, 3, 7, 20)) * 3:
