@@ -45,7 +45,8 @@ DEVICES = {
     ),
     "sums in float16": ({"FAULTS": "denormals", "TALLOW_VULKAN_DISABLE": "matrices"}, "matrices"),
     "subgroups of 4": (width(4), "subgroups"),
-    "subgroups of 16": (width(16), "subgroups"),
+    # Lavapipe offers its matrices with 16 lanes too, but its compiler needs 8, and crashes.
+    "subgroups of 16": (width(16) | {"TALLOW_VULKAN_DISABLE": "matrices"}, "subgroups"),
     **{
         f"without {name}": ({"TALLOW_VULKAN_DISABLE": name}, name)
         for name in ALL_FEATURES.split(",")
@@ -120,8 +121,9 @@ def test_each_case_matches_the_portable_kernels(device, prepare, tmp_path):
     assert not faults and not cases, "\n".join(faults)
     assert lavapipe.findings(tmp_path) == ""
     if feature is None:
-        # A variant of each shader, and both of the chain.
-        lacks_matrices = "matrices" in settings.get("TALLOW_VULKAN_DISABLE", "")
+        # A variant of each shader, and both of the chain. Matrices need more shared memory than a
+        # small device has.
+        lacks_matrices = "BINDING_BYTES" in settings
         assert facts["shaders"] == len(list(SHADERS.glob("*.comp"))) + 1 - lacks_matrices
     if "BINDING_BYTES" in settings:
         for name in SPLIT:
