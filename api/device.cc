@@ -111,9 +111,8 @@ void DeviceChoice::NoteStateIsInitial() {
   for (uint32_t i = 0; gpu != nullptr && i < states.size(); ++i) {
     const schema::State& state = *states[i];
     if (state.is_replaceable()) continue;
-    gpu->NoteStateSet(
-        executor_->state(i),
-        state.initial() == -1 && std::strcmp(state.name()->c_str(), kRandomState) != 0);
+    gpu->NoteStateSet(executor_->state(i),
+                      state.initial() == -1 && state.name()->string_view() != kRandomState);
   }
 }
 

@@ -34,7 +34,8 @@ if(architecture MATCHES "aarch64|wasm32")
   # What only sets up and translates is built for size, which keeps the library under 2 MB.
   file(GLOB_RECURSE sources third_party/xnnpack/src/configs/*.c third_party/xnnpack/src/operators/*.c
     third_party/xnnpack/src/subgraph/*.c delegates/xnnpack/backend/*.cc delegates/blob/*.cc
-    api/device.cc api/gpu_library.cc api/race.cc runtime/*verifier.cc
+    api/device.cc api/gpu_library.cc api/loaded_program.cc api/plugin*.cc api/race.cc api/state.cc
+    bindings/c/tallow.cc third_party/xnnpack/src/microparams-init.c runtime/*verifier.cc
     runtime/*program_file.cc runtime/*atomic_file.cc runtime/*glob.cc runtime/*linux*.cc runtime/*posix.cc
     runtime/*packed_folder.cc third_party/xnnpack/src/subgraph.c third_party/xnnpack/src/runtime.c
     third_party/xnnpack/src/tensor.c third_party/xnnpack/src/memory-planner.c)

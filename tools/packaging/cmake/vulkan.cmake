@@ -16,6 +16,7 @@ endforeach()
 # From an archive, the linker takes only the portable kernels and what those need.
 add_library(tallow_core STATIC EXCLUDE_FROM_ALL ${CORE_OBJECTS})
 set_target_properties(tallow_core PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(tallow_core PRIVATE ${SYSTEM_LIBRARIES})
 list(APPEND OBJECTS ${VULKAN_LOWERING_OBJECTS})
 tallow_code(tallow_vulkan_abi HOST ${VULKAN_ABI_SOURCES})
 tallow_shared_library(tallow_vulkan ${VULKAN_ABI_SOURCES})
