@@ -19,7 +19,7 @@ from test.support import EXAMPLES, ROOT, assert_close
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build Tallow itself, download a model or need a device, and have suites of their own.
-ELSEWHERE = re.compile(r"(\w+=1 )?tools/|pip |adb |cmake |java |tallow-pretrained |.*pkg-config")
+ELSEWHERE = re.compile(r"(\w+=\w+ )?tools/|pip |adb |cmake |java |tallow-pretrained |.*pkg-config")
 
 
 def blocks(language):
