@@ -43,6 +43,7 @@ jobs:
       - run: apt-get update && apt-get install --yes ca-certificates git
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD" && .ci/run
+      - run: tools/test --platforms test/web
       - run: tools/package web out/web && tar -C out --transform 's/^web/package/' -czf tallow-web.tgz web
       - uses: actions/upload-artifact@v4
         with:

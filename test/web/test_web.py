@@ -21,6 +21,7 @@ from test.packaging.support import cross, in_environment, package
 from test.support import EXAMPLES, ROOT, Function
 from test.web.engines import NODES, PAGES, call, in_chromium, in_node, node
 
+pytestmark = pytest.mark.platforms
 BOTH = ["node 20", "isolated page"]
 
 
@@ -159,7 +160,6 @@ def test_a_page_downloads_only_what_it_needs(page, model, module, task_site):
     assert module == "tasks" or size <= 700_000
 
 
-@pytest.mark.platforms
 def test_the_cpp_tests_of_the_kernels():
     printed = output_of(node("node 26"), cross("web", "kernels_test") / "kernels_test.js")
     assert "OK ] Microkernel.IsReachedByMasking/f32_gemm_wasm" in printed
